@@ -1,0 +1,101 @@
+package backend
+
+import (
+	"maps"
+	"slices"
+)
+
+const usageSample = 256 // rows of a dense matrix from which the use of its columns is estimated
+
+// tableFits reports whether a table with an entry for each column is in proportion to the data.
+func tableFits(m *Matrix) bool { return m.Columns() <= 4*m.Stored()+1<<16 }
+
+// usedColumns lists, in rising order, the columns that are not all zeros.
+func usedColumns(m *Matrix) []usedColumn {
+	var used []usedColumn
+	add := func(column int32, count, rows int) {
+		if count > 0 {
+			used = append(used, usedColumn{index: column, share: float64(count) / float64(rows)})
+		}
+	}
+	switch {
+	case m.singles != nil:
+		countDense(m.singles, m.rows, m.columns, add)
+	case m.doubles != nil:
+		countDense(m.doubles, m.rows, m.columns, add)
+	case tableFits(m):
+		counts := make([]int32, m.columns)
+		for _, column := range m.sparse.Index {
+			counts[column]++
+		}
+		for column, count := range counts {
+			add(int32(column), int(count), m.rows)
+		}
+	default:
+		counts := map[int32]int{}
+		for _, column := range m.sparse.Index {
+			counts[column]++
+		}
+		for _, column := range slices.Sorted(maps.Keys(counts)) {
+			add(column, counts[column], m.rows)
+		}
+	}
+	return used
+}
+
+// countDense counts each column's non-zeros in a sample of the rows. A column that has none there
+// counts once if any row uses it.
+func countDense[T Float](values []T, rows, columns int, add func(column int32, count, rows int)) {
+	sample := min(rows, usageSample)
+	counts := make([]int, columns)
+	for i := range sample {
+		for column, v := range values[spreadRow(i, sample, rows)*columns:][:columns] {
+			if v != 0 {
+				counts[column]++
+			}
+		}
+	}
+	unseen := slices.DeleteFunc(Sequence(columns), func(column int32) bool { return counts[column] > 0 })
+	for i := 0; i < rows && len(unseen) > 0; i++ {
+		row := values[i*columns:][:columns]
+		unseen = slices.DeleteFunc(unseen, func(column int32) bool {
+			if row[column] != 0 {
+				counts[column] = 1
+			}
+			return row[column] != 0
+		})
+	}
+	for column, count := range counts {
+		add(int32(column), count, sample)
+	}
+}
+
+// columnMap takes a column of the user's matrix to its packed column.
+type columnMap struct {
+	table  []int32         // packed column + 1, or 0
+	hashed map[int32]int32 // the same, where a table would be mostly empty
+}
+
+// newColumnMap maps order[k] to k.
+func newColumnMap(m *Matrix, order []int32) columnMap {
+	if !tableFits(m) {
+		hashed := make(map[int32]int32, len(order))
+		for packed, column := range order {
+			hashed[column] = int32(packed) + 1
+		}
+		return columnMap{hashed: hashed}
+	}
+	table := make([]int32, m.Columns())
+	for packed, column := range order {
+		table[column] = int32(packed) + 1
+	}
+	return columnMap{table: table}
+}
+
+// find returns the packed column, or −1 if there is none.
+func (c *columnMap) find(column int32) int32 {
+	if int(column) < len(c.table) {
+		return c.table[column] - 1
+	}
+	return c.hashed[column] - 1
+}

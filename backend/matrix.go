@@ -1,0 +1,216 @@
+package backend
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"gorgonia.org/tensor"
+)
+
+// MaxSize is the largest number of rows, and of columns, that a Matrix may have.
+const MaxSize = math.MaxInt32
+
+// Float is an element type that the backends compute in.
+type Float interface{ float32 | float64 }
+
+// CSR holds sparse rows. Row i is Index[Start[i]:Start[i+1]] with the Values at the same places.
+type CSR struct {
+	Start  []int
+	Index  []int32
+	Values []float64
+}
+
+// Row returns the columns and values of row i.
+func (c *CSR) Row(i int) ([]int32, []float64) {
+	from, to := c.Start[i], c.Start[i+1]
+	return c.Index[from:to], c.Values[from:to]
+}
+
+// Matrix is a read-only table of finite numbers, held as a dense tensor or as CSR. It shares the
+// storage that it was made from, and is safe for concurrent use.
+type Matrix struct {
+	rows, columns int
+	sparse        *CSR
+	dense         *tensor.Dense
+	singles       []float32 // the elements of a float32 tensor
+	doubles       []float64 // the elements of a float64 tensor
+	everyColumn   []int32   // 0, 1, 2, …: the columns of each dense row
+}
+
+// NewDense wraps a two-dimensional tensor of float32 or float64, one example a row.
+func NewDense(t *tensor.Dense) (*Matrix, error) {
+	if t == nil || t.Dims() != 2 {
+		return nil, errors.New("a dense matrix needs a tensor with two dimensions")
+	}
+	if t.DataOrder().IsColMajor() {
+		return nil, errors.New("a dense matrix needs a row-major tensor")
+	}
+	if t.IsMaterializable() {
+		t = t.Materialize().(*tensor.Dense)
+	}
+	rows, columns := t.Shape()[0], t.Shape()[1]
+	if rows > MaxSize || columns > MaxSize {
+		return nil, fmt.Errorf("a matrix has at most %d rows and as many columns", MaxSize)
+	}
+	var m *Matrix
+	var bad int
+	switch t.Dtype() {
+	case tensor.Float32:
+		m = &Matrix{singles: t.Float32s()}
+		bad = firstNonFinite(m.singles)
+	case tensor.Float64:
+		m = &Matrix{doubles: t.Float64s()}
+		bad = firstNonFinite(m.doubles)
+	default:
+		return nil, fmt.Errorf("a dense matrix needs float32 or float64, not %v", t.Dtype())
+	}
+	if bad >= 0 {
+		return nil, nonFiniteError(bad/columns, bad%columns)
+	}
+	m.rows, m.columns, m.dense, m.everyColumn = rows, columns, t, Sequence(columns)
+	return m, nil
+}
+
+// FromValues wraps row-major values as a dense matrix.
+func FromValues[T Float](rows, columns int, values []T) (*Matrix, error) {
+	if rows < 0 || columns < 0 || len(values) != rows*columns {
+		return nil, fmt.Errorf("%d values do not make %d rows of %d columns", len(values), rows, columns)
+	}
+	if len(values) == 0 { // A tensor cannot be empty.
+		return NewSparse(columns, CSR{Start: make([]int, rows+1)})
+	}
+	return NewDense(tensor.New(tensor.WithShape(rows, columns), tensor.WithBacking(values)))
+}
+
+// NewSparse wraps sparse rows. The columns of each row must rise strictly.
+func NewSparse(columns int, c CSR) (*Matrix, error) {
+	rows := len(c.Start) - 1
+	if rows < 0 || c.Start[0] != 0 || c.Start[rows] != len(c.Index) || len(c.Index) != len(c.Values) {
+		return nil, errors.New("sparse rows: Start must run from 0 to the length of both Index and Values")
+	}
+	if rows > MaxSize || columns < 0 || columns > MaxSize {
+		return nil, fmt.Errorf("a matrix has at most %d rows and as many columns", MaxSize)
+	}
+	for i := range rows {
+		if c.Start[i] > c.Start[i+1] || c.Start[i+1] > len(c.Index) {
+			return nil, fmt.Errorf("sparse rows: Start is out of order at row %d", i)
+		}
+		index, values := c.Row(i)
+		previous := int32(-1)
+		for _, column := range index {
+			if column <= previous || int(column) >= columns {
+				return nil, fmt.Errorf("row %d: column %d is out of order or not below %d", i, column, columns)
+			}
+			previous = column
+		}
+		if bad := firstNonFinite(values); bad >= 0 {
+			return nil, nonFiniteError(i, int(index[bad]))
+		}
+	}
+	return &Matrix{rows: rows, columns: columns, sparse: &c}, nil
+}
+
+func firstNonFinite[T Float](values []T) int {
+	for i, v := range values {
+		if v*0 != 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+func nonFiniteError(row, column int) error {
+	return fmt.Errorf("row %d, column %d (both from 0) is not a finite number", row, column)
+}
+
+// Sequence returns 0, 1, …, n−1.
+func Sequence(n int) []int32 {
+	numbers := make([]int32, n)
+	for i := range numbers {
+		numbers[i] = int32(i)
+	}
+	return numbers
+}
+
+// Rows returns the number of rows.
+func (m *Matrix) Rows() int { return m.rows }
+
+// Columns returns the number of columns. A sparse matrix spends no memory on unused ones.
+func (m *Matrix) Columns() int { return m.columns }
+
+// Dense returns the tensor of a dense matrix, and nil for a sparse one.
+func (m *Matrix) Dense() *tensor.Dense { return m.dense }
+
+// Sparse returns the rows of a sparse matrix, and nil for a dense one.
+func (m *Matrix) Sparse() *CSR { return m.sparse }
+
+// Stored returns how many values the matrix holds.
+func (m *Matrix) Stored() int {
+	if m.sparse != nil {
+		return len(m.sparse.Values)
+	}
+	return m.rows * m.columns
+}
+
+// Row returns the stored entries of row i, by rising column; values may be zero. The results are
+// read-only. Values that need widening go into *scratch, which grows as needed.
+func (m *Matrix) Row(i int, scratch *[]float64) (columns []int32, values []float64) {
+	switch {
+	case m.sparse != nil:
+		return m.sparse.Row(i)
+	case m.doubles != nil:
+		return m.everyColumn, m.doubles[i*m.columns:][:m.columns]
+	}
+	narrow := m.singles[i*m.columns:][:m.columns]
+	*scratch = Resize(*scratch, len(narrow))
+	values = (*scratch)[:len(narrow)]
+	for j, v := range narrow {
+		values[j] = float64(v)
+	}
+	return m.everyColumn, values
+}
+
+// Take returns a copy of the given rows, in that order and in the same storage form.
+func (m *Matrix) Take(rows []int32) *Matrix {
+	taken := &Matrix{rows: len(rows), columns: m.columns, everyColumn: m.everyColumn}
+	switch {
+	case m.sparse != nil || len(rows) == 0:
+		taken.sparse = takeSparse(m.sparse, rows)
+	case m.doubles != nil:
+		taken.doubles, taken.dense = takeDense(m.doubles, m.columns, rows)
+	default:
+		taken.singles, taken.dense = takeDense(m.singles, m.columns, rows)
+	}
+	return taken
+}
+
+func takeDense[T Float](values []T, columns int, rows []int32) ([]T, *tensor.Dense) {
+	taken := make([]T, 0, len(rows)*columns)
+	for _, row := range rows {
+		taken = append(taken, values[int(row)*columns:][:columns]...)
+	}
+	return taken, tensor.New(tensor.WithShape(len(rows), columns), tensor.WithBacking(taken))
+}
+
+func takeSparse(c *CSR, rows []int32) *CSR {
+	start := make([]int, len(rows)+1)
+	for i, row := range rows {
+		start[i+1] = start[i] + c.Start[row+1] - c.Start[row]
+	}
+	taken := &CSR{start, make([]int32, start[len(rows)]), make([]float64, start[len(rows)])}
+	for i, row := range rows {
+		index, values := c.Row(int(row))
+		copy(taken.Index[start[i]:], index)
+		copy(taken.Values[start[i]:], values)
+	}
+	return taken
+}
+
+// Resize returns a slice of length n with unspecified content, in buffer's storage if that suffices.
+func Resize[T any](buffer []T, n int) []T {
+	if cap(buffer) < n {
+		return make([]T, n, max(n, cap(buffer)+cap(buffer)/2))
+	}
+	return buffer[:n]
+}

@@ -1,0 +1,192 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"gputrain/graph"
+	"gputrain/internal/parallel"
+	"gputrain/kernels"
+)
+
+const (
+	centreSample = 63   // rows whose median is a column's centre
+	denseShare   = 0.35 // from this share of non-zeros, dense products are the faster
+	headShare    = 0.03 // a column that this share of rows use is cheaper dense than as a list
+	fewColumns   = 512  // up to here, every column is in the head
+	maxHead      = 2048
+
+	// A radial kernel's exponent, computed from norms in float64, is off by about γ‖x‖²·2⁻⁵³. Past
+	// the first bound on γ‖x‖², distances are better taken from differences, which needs dense rows.
+	// Past the second, they must be.
+	preferDifferences = 1e7
+	needDifferences   = 1e11
+	maxForcedDense    = 1 << 29 // values
+)
+
+// Space is a matrix prepared for one kind of kernel, in the form that every device computes from.
+// Unused columns are gone, a radial kernel's rows are centred, and the rows are dense or sparse as
+// their share of non-zeros suits, whichever way they came.
+//
+// Under a precomputed kernel, the space is dense, keeps its columns, and K(x, row j) is x[j].
+type Space struct {
+	Rows    *Matrix
+	Kernel  kernels.Kernel
+	Program *graph.Program // of the kernel
+
+	Columns int // of a packed row; at least 1
+	Dense   bool
+	// Head is the number of leading columns that many rows use. In a sparse space, products over the
+	// others are cheaper from lists of rows by column.
+	Head int
+	// Singles holds every row, packed in float32.
+	Singles *Points[float32]
+	// Reach is the largest squared length of a packed row. It is +Inf if a value overflows float32.
+	Reach float64
+
+	columns columnMap
+	centre  []float64 // of the leading packed columns
+}
+
+// NewSpace prepares rows for a kernel.
+func NewSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel kernels.Kernel) (*Space, error) {
+	program, err := kernel.Program()
+	if err != nil {
+		return nil, err
+	}
+	s := &Space{Rows: rows, Kernel: kernel, Program: program}
+	if kernel.Kind == kernels.Precomputed {
+		if rows.Columns() != rows.Rows() {
+			return nil, fmt.Errorf("a precomputed kernel must be square, not %d by %d", rows.Rows(), rows.Columns())
+		}
+		s.Columns, s.Dense = max(1, rows.Columns()), true
+		s.columns = newColumnMap(rows, Sequence(rows.Columns()))
+	} else {
+		s.chooseLayout()
+	}
+	if err := s.packSingles(ctx, pool); err != nil {
+		return nil, err
+	}
+
+	if spread := kernel.Gamma * s.Reach; kernel.Kind.Radial() && !s.Dense && spread > preferDifferences {
+		if rows.Rows()*s.Columns <= maxForcedDense {
+			s.Dense, s.Head = true, s.Columns
+			return s, s.packSingles(ctx, pool)
+		}
+		if spread > needDifferences {
+			return nil, errors.New("the features are too large for this gamma to give accurate distances: scale them")
+		}
+	}
+	return s, nil
+}
+
+func (s *Space) packSingles(ctx context.Context, pool *parallel.Pool) (err error) {
+	if s.Singles, err = PackAll[float32](ctx, pool, s); err == nil {
+		s.Reach = s.Singles.reach
+	}
+	return err
+}
+
+// EntryCost estimates the multiply-adds behind one kernel value, before the kernel function.
+func (s *Space) EntryCost() float64 {
+	switch {
+	case s.Kernel.Kind == kernels.Precomputed:
+		return 1
+	case s.Dense:
+		return float64(s.Columns)
+	}
+	return float64(len(s.Singles.Values)) / float64(max(1, s.Singles.Count))
+}
+
+// usedColumn is a column in which some row is not zero.
+type usedColumn struct {
+	index  int32
+	share  float64 // of rows that differ from the centre
+	centre float64
+}
+
+// chooseLayout numbers the used columns, the centred ones first and then by falling use.
+func (s *Space) chooseLayout() {
+	used := usedColumns(s.Rows)
+	if s.Kernel.Kind.Radial() {
+		findCentres(s.Rows, used)
+	}
+	nonZeros := 0.0
+	for _, column := range used {
+		nonZeros += column.share
+	}
+	s.Columns = max(1, len(used))
+	s.Dense = nonZeros >= denseShare*float64(len(used))
+	s.Head = s.Columns
+	if !s.Dense {
+		rank := func(c usedColumn) float64 {
+			if c.centre != 0 {
+				return 2
+			}
+			return c.share
+		}
+		slices.SortFunc(used, func(a, b usedColumn) int {
+			return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.index, b.index))
+		})
+		if len(used) > fewColumns {
+			for s.Head = 1; s.Head < min(maxHead, len(used)) && rank(used[s.Head]) >= headShare; {
+				s.Head++
+			}
+		}
+	}
+
+	order := make([]int32, len(used))
+	for packed, column := range used {
+		order[packed] = column.index
+		if column.centre != 0 {
+			s.centre = append(append(s.centre, make([]float64, packed-len(s.centre))...), column.centre)
+		}
+	}
+	s.columns = newColumnMap(s.Rows, order)
+}
+
+// findCentres gives each mostly non-zero column the median of a sample of its values. Unlike the
+// mean, that keeps whole numbers exact, ignores outliers, and makes a 0/1 column sparse.
+func findCentres(m *Matrix, used []usedColumn) {
+	count := min(centreSample, m.Rows())
+	samples := map[int32][]float64{}
+	for _, column := range used {
+		if column.share > 0.5 {
+			samples[column.index] = make([]float64, count)
+		}
+	}
+	if len(samples) == 0 {
+		return
+	}
+	var scratch []float64
+	for i := range count {
+		columns, values := m.Row(spreadRow(i, count, m.Rows()), &scratch)
+		for k, column := range columns {
+			if sample := samples[column]; sample != nil {
+				sample[i] = values[k]
+			}
+		}
+	}
+	for i := range used {
+		sample := samples[used[i].index]
+		if sample == nil {
+			continue
+		}
+		slices.Sort(sample)
+		used[i].centre, used[i].share = sample[count/2], 0
+		for _, v := range sample {
+			if v != used[i].centre {
+				used[i].share += 1 / float64(count)
+			}
+		}
+	}
+}
+
+// spreadRow returns the i-th of count rows spread over n, off any period that the rows may have.
+func spreadRow(i, count, n int) int {
+	from, to := i*n/count, (i+1)*n/count
+	return from + int(uint32(i)*2654435761>>8)%(to-from)
+}

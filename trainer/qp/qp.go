@@ -1,0 +1,142 @@
+// Package qp states the one quadratic program that every SVM formulation is an adapter onto:
+//
+//	minimise ½ βᵀKβ − pᵀβ  subject to  lower ≤ β ≤ upper  and a fixed Σβ in each group.
+//
+// The variables are signed (β = yα for classification), and g = p − Kβ is called the gradient. A
+// variable can rise if β < upper and fall if β > lower. A group's gap is the largest g that can rise
+// minus the smallest g that can fall; a problem is solved when every gap is below its tolerance.
+package qp
+
+import (
+	"context"
+	"math"
+
+	"gputrain/backend"
+	"gputrain/kernels"
+)
+
+// MaxGroups is the largest number of sum groups in a problem.
+const MaxGroups = backend.MaxQueues / 2
+
+// Problem is one quadratic program over some rows of a space.
+type Problem struct {
+	Kernel kernels.Kernel
+	// Rows maps variables to rows of the space, without repeats: variable v belongs to
+	// Rows[v % len(Rows)]. Regression has two variables to a row, which share its kernel values.
+	Rows []int32
+
+	// By variable:
+	Linear       []float64 // p
+	Lower, Upper []float64 // finite, with Lower < Upper
+	Start        []float64 // a feasible β, which fixes the sums; nil is all zeros
+	Group        []uint8   // 0 or 1; nil is one group
+
+	Tolerance float64
+	// Relative holds the gap to Tolerance·r, with r = (Bias[1] − Bias[0])/2. That suits ν-SVC, with
+	// its positive variables in group 0, whose solution is divided by r afterwards.
+	Relative bool
+}
+
+// Solution is the state in which a solver left a problem. It is always feasible.
+type Solution struct {
+	Beta []float64 // by variable
+	// Bias is, for each group, the mean g of the free variables, or with none the gap's midpoint.
+	Bias      [MaxGroups]float64
+	Objective float64
+	Gap       float64
+	// Unfinished is nil if the problem was solved, and otherwise the reason why not, such as the
+	// context's error. The figures above are then finite estimates.
+	Unfinished error
+	Precision  backend.Precision // of the kernel values that the solver ended on
+	Steps      int64             // updates of a pair, or of one variable
+}
+
+// Job is a list of problems over one space. They are made as needed and handed back when done, so that
+// thousands of class pairs take no more memory than a few. Its functions are called concurrently.
+type Job struct {
+	Space *backend.Space
+	Gram  backend.Gram
+
+	Count   int
+	MaxRows int // in any one problem
+	Problem func(index int) *Problem
+	// Solved receives each problem once, even if the context is cancelled before its turn.
+	Solved func(index int, problem *Problem, solution *Solution)
+	// Progress, if not nil, receives estimates of the share of a problem that is done.
+	Progress func(index int, done float64)
+}
+
+// Solver solves the problems of a job. A cancelled context is not an error: it leaves solutions
+// Unfinished.
+type Solver func(ctx context.Context, job *Job) error
+
+// Groups returns the number of sum groups.
+func (p *Problem) Groups() int {
+	if p.Group == nil {
+		return 1
+	}
+	return MaxGroups
+}
+
+// GroupOf returns the group of a variable.
+func (p *Problem) GroupOf(variable int) int {
+	if p.Group == nil {
+		return 0
+	}
+	return int(p.Group[variable])
+}
+
+// Coefficient returns the weight of the kernel function of Rows[i]: the sum of that row's variables.
+func (p *Problem) Coefficient(beta []float64, i int) float64 {
+	sum := 0.0
+	for v := i; v < len(beta); v += len(p.Rows) {
+		sum += beta[v]
+	}
+	return sum
+}
+
+// Assess fills in a solution's Bias, Objective and Gap from its Beta. outputs[i] is (Kβ) at Rows[i].
+func (p *Problem) Assess(s *Solution, outputs []float64) {
+	var groups [MaxGroups]struct{ rise, fall, freeSum, free float64 }
+	for k := range groups {
+		groups[k].rise, groups[k].fall = math.Inf(-1), math.Inf(1)
+	}
+	s.Objective, s.Gap = 0, 0
+	for first := 0; first < len(s.Beta); first += len(p.Rows) {
+		for i, output := range outputs {
+			v := first + i
+			beta, g, group := s.Beta[v], p.Linear[v]-output, &groups[p.GroupOf(v)]
+			s.Objective += beta * (output/2 - p.Linear[v])
+			rises, falls := beta < p.Upper[v], beta > p.Lower[v]
+			if rises && g > group.rise {
+				group.rise = g
+			}
+			if falls && g < group.fall {
+				group.fall = g
+			}
+			if rises && falls {
+				group.freeSum, group.free = group.freeSum+g, group.free+1
+			}
+		}
+	}
+	for k, group := range groups[:p.Groups()] {
+		s.Gap = max(s.Gap, group.rise-group.fall)
+		if s.Bias[k] = Midpoint(group.rise, group.fall); group.free > 0 {
+			s.Bias[k] = group.freeSum / group.free
+		}
+	}
+}
+
+// Midpoint returns the middle of a gap. Where no variable can rise or none can fall, that end is
+// infinite, and the other stands for both.
+func Midpoint(rise, fall float64) float64 {
+	switch {
+	case math.IsInf(rise, 0) && math.IsInf(fall, 0):
+		return 0
+	case math.IsInf(rise, 0):
+		return fall
+	case math.IsInf(fall, 0):
+		return rise
+	}
+	return (rise + fall) / 2
+}
