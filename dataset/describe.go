@@ -1,0 +1,105 @@
+package dataset
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const listedItems = 12
+
+// Describe returns a few lines on how the rows were read.
+func (d *Dataset) Describe() []string {
+	lines := []string{counted(d.Rows(), "row") + ", " + counted(d.Features(), "feature")}
+	if d.Format != "" {
+		lines[0] += " (" + d.Format + ")"
+	}
+	if d.Schema != nil {
+		lines = append(lines, d.Schema.Describe()...)
+	}
+	return lines
+}
+
+// Describe returns a line each for the label, the weights and the ignored columns, where there are any.
+func (s *Schema) Describe() []string {
+	var lines []string
+	for _, role := range []Role{Label, Weight, Ignored} {
+		var items []string
+		for _, column := range s.Columns {
+			if column.Role == role && column.Reason != "" {
+				items = append(items, column.Name+" ("+column.Reason+")")
+			} else if column.Role == role {
+				items = append(items, column.Name)
+			}
+		}
+		lines = appendList(lines, string(role), items)
+	}
+	return lines
+}
+
+// Describe returns a line each for the columns that are encoded, filled and scaled, where there are any.
+func (t *Transform) Describe() []string {
+	var encoded, filled []string
+	for j, cells := range t.saved.Filled {
+		feature := t.encoder.features[j]
+		fill := fmt.Sprintf("the mean, %.4g", t.saved.Fill[j])
+		if feature.Role == Categorical {
+			encoded, fill = append(encoded, fmt.Sprintf("%s (%d)", feature.Name, len(feature.Categories))), "no category"
+		}
+		if cells > 0 {
+			filled = append(filled, fmt.Sprintf("%s (%s with %s)", feature.Name, counted(cells, "cell"), fill))
+		}
+	}
+	lines := appendList(appendList(nil, "encoded, a column for each category", encoded), "filled", filled)
+	return appendList(lines, "scaled", t.describeScaling())
+}
+
+func (t *Transform) describeScaling() []string {
+	shifted, divided := "shifted and divided", "divided but not shifted"
+	switch t.saved.Scale {
+	case ScaleAuto:
+		shifted, divided = "standardised", "divided by the largest magnitude"
+	case ScaleStandard:
+		shifted, divided = "standardised", "divided by the standard deviation"
+	case ScaleMinMax:
+		shifted, divided = "mapped onto [0, 1]", "divided by the range"
+	case ScaleNone:
+	}
+	var parts []string
+	if count := len(t.scaler.zero.columns); count > 0 {
+		parts = append(parts, counted(count, "column")+" "+shifted)
+	}
+	if count := len(t.saved.Scaling.Columns) - len(t.scaler.zero.columns); count > 0 {
+		parts = append(parts, counted(count, "column")+" "+divided)
+	}
+	return parts
+}
+
+func appendList(lines []string, title string, items []string) []string {
+	if len(items) == 0 {
+		return lines
+	}
+	return append(lines, title+": "+listed(items))
+}
+
+func counted(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(count) + " " + noun + "s"
+}
+
+func listed(items []string) string {
+	if len(items) > listedItems {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:listedItems], ", "), len(items)-listedItems)
+	}
+	return strings.Join(items, ", ")
+}
+
+func quoted(texts []string) []string {
+	items := make([]string, len(texts))
+	for i, text := range texts {
+		items[i] = strconv.Quote(text)
+	}
+	return items
+}

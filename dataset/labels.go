@@ -1,0 +1,188 @@
+package dataset
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Labels holds one label a row: all numbers, or all words.
+type Labels struct {
+	// Values holds the numbers. For words it holds codes that mean nothing outside these Labels.
+	Values []float64
+
+	words     []string           // by code; nil for numbers
+	spellings map[float64]string // how numbers were written, for enough of them to name any classes
+}
+
+// Numbers returns labels that share values.
+func Numbers(values []float64) *Labels { return &Labels{Values: values} }
+
+// Words returns labels from their texts. If all of them are numbers, so are the labels.
+func Words(words []string) *Labels {
+	codes, values := map[string]int{}, make([]float64, len(words))
+	var distinct []string
+	for i, word := range words {
+		code, seen := codes[word]
+		if !seen {
+			code, codes[word], distinct = len(distinct), len(distinct), append(distinct, word)
+		}
+		values[i] = float64(code)
+	}
+	return Coded(values, distinct)
+}
+
+// Coded returns the labels words[codes[i]], and takes over codes. If all of the words are numbers, so
+// are the labels.
+func Coded(codes []float64, words []string) *Labels {
+	numbers := make([]float64, len(words))
+	var spellings Spellings
+	for code, word := range words {
+		var ok bool
+		if numbers[code], ok = labelNumber(word); !ok {
+			return &Labels{Values: codes, words: words}
+		}
+		spellings.Add(numbers[code], word)
+	}
+	for i, code := range codes {
+		codes[i] = numbers[int(code)]
+	}
+	return spellings.Labels(codes)
+}
+
+func labelNumber(text string) (float64, bool) {
+	value, err := strconv.ParseFloat(text, 64)
+	return value, err == nil && finite(value) && !strings.ContainsAny(text, "xX_")
+}
+
+// Spellings records how numeric labels were written. Of several ways to write one number it keeps
+// the shortest, and of those the first in alphabetical order, so that the order of rows plays no
+// part. Past MaxClasses numbers it takes no new ones. The zero value is ready for use.
+type Spellings struct{ texts map[float64]string }
+
+// Add records that value was written as text. It copies what it keeps.
+func (s *Spellings) Add(value float64, text string) {
+	old, seen := s.texts[value]
+	if !seen && s.Full() || seen && (len(old) < len(text) || len(old) == len(text) && old <= text) {
+		return
+	}
+	if s.texts == nil {
+		s.texts = map[float64]string{}
+	}
+	s.texts[value] = strings.Clone(text)
+}
+
+// Full reports whether there are too many numbers for them to be classes.
+func (s *Spellings) Full() bool { return len(s.texts) > MaxClasses }
+
+// Merge adds the spellings of other.
+func (s *Spellings) Merge(other *Spellings) {
+	for _, value := range slices.Sorted(maps.Keys(other.texts)) {
+		s.Add(value, other.texts[value])
+	}
+}
+
+// Labels returns labels that share values and are written in these spellings.
+func (s *Spellings) Labels(values []float64) *Labels {
+	return &Labels{Values: values, spellings: maps.Clone(s.texts)}
+}
+
+// Len returns the number of labels.
+func (l *Labels) Len() int { return len(l.Values) }
+
+// Numeric reports whether the labels are numbers.
+func (l *Labels) Numeric() bool { return l.words == nil }
+
+// Text returns the label of a row as it was written.
+func (l *Labels) Text(row int) string { return l.text(l.Values[row]) }
+
+func (l *Labels) text(value float64) string {
+	if !l.Numeric() {
+		return l.words[int(value)]
+	}
+	if text, ok := l.spellings[value]; ok {
+		return text
+	}
+	if value == math.Trunc(value) && math.Abs(value) < 1e18 {
+		return strconv.FormatInt(int64(value), 10)
+	}
+	return strconv.FormatFloat(value, 'g', -1, 64)
+}
+
+// Take returns a copy of the labels of the given rows.
+func (l *Labels) Take(rows []int32) *Labels {
+	return &Labels{Values: take(l.Values, rows), words: l.words, spellings: l.spellings}
+}
+
+// Targets returns the labels as the targets of a regression.
+func (l *Labels) Targets() ([]float64, error) {
+	for _, word := range l.words {
+		if _, ok := labelNumber(word); !ok {
+			return nil, fmt.Errorf("regression needs numbers as labels, and %q is not one", word)
+		}
+	}
+	return l.Values, nil
+}
+
+// Classes returns the distinct labels.
+func (l *Labels) Classes() (Classes, error) { return l.tally().Classes() }
+
+// Task returns the task that the labels call for, and the reason: see [Tally.Task].
+func (l *Labels) Task() (task Task, reason string, err error) { return l.tally().Task() }
+
+func (l *Labels) tally() *Tally {
+	var tally Tally
+	tally.Add(l)
+	return &tally
+}
+
+func (l *Labels) validate() error {
+	if row := slices.IndexFunc(l.Values, func(v float64) bool { return !finite(v) }); row >= 0 {
+		return fmt.Errorf("the label of row %d (from 0) is not a finite number", row)
+	}
+	return nil
+}
+
+// Classes lists distinct labels: numbers by rising value, and words in alphabetical order.
+type Classes struct {
+	Names  []string  `json:"names"`            // as written
+	Values []float64 `json:"values,omitempty"` // nil for words
+}
+
+// Len returns the number of classes.
+func (c Classes) Len() int { return len(c.Names) }
+
+// Find returns the class of a label, or −1. A number may be written in any way, and a word may differ
+// in letter case if that leaves no doubt.
+func (c Classes) Find(name string) int {
+	if class := slices.Index(c.Names, name); class >= 0 {
+		return class
+	}
+	if value, ok := labelNumber(name); ok {
+		return slices.Index(c.Values, value)
+	}
+	return Find(c.Names, name)[0]
+}
+
+// Index returns the class of each label, or −1 where it is none of these.
+func (c Classes) Index(labels *Labels) []int32 {
+	known := make(map[float64]int32, c.Len())
+	if labels.Numeric() {
+		for class, value := range c.Values {
+			known[value] = int32(class)
+		}
+	}
+	index := make([]int32, labels.Len())
+	for i, value := range labels.Values {
+		class, ok := known[value]
+		if !ok {
+			class = int32(c.Find(labels.text(value)))
+			known[value] = class
+		}
+		index[i] = class
+	}
+	return index
+}

@@ -1,0 +1,74 @@
+package dataset
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// FormatLIBSVM is the Format of rows read from LIBSVM text, whose feature numbers are not the
+// positions of a table's columns.
+const FormatLIBSVM = "LIBSVM"
+
+// DefaultChunkBytes is how much input a Stream turns into one chunk, unless told otherwise.
+const DefaultChunkBytes = 8 << 20
+
+// ErrEmpty reports input without a single example.
+var ErrEmpty = errors.New("there are no rows of data")
+
+// Options says how to read a file. The zero value reads labelled training data. A column is given by
+// its name, or by its number from 1.
+type Options struct {
+	Threads int    // 0 for all processors
+	Format  string // empty to tell it from the content
+
+	Label     string   // the column of labels; empty to find it
+	Ignore    []string // columns to leave out
+	Weight    string   // the column of row weights
+	ID        string   // the column to keep as the rows' IDs
+	LabelFile string   // a file of labels, for data that holds features alone
+
+	Unlabelled bool    // no labels are needed, and no column is guessed to hold them
+	Predicting bool    // the rows are for a trained model, and may or may not have labels
+	Like       *Schema // the layout of the table that this model was trained on
+
+	ChunkBytes int // about how much input makes one chunk of a Stream; 0 for DefaultChunkBytes
+}
+
+// Stream yields a file's rows in order, a bounded chunk at a time. Each notice comes with one chunk.
+type Stream interface {
+	// Next returns at least one row, or io.EOF after the last. A file without rows is ErrEmpty.
+	Next(ctx context.Context) (*Dataset, error)
+	Close() error
+}
+
+// Pieces is a file cut into runs of rows that can be read in any order, and concurrently. Each row
+// belongs to one piece, and a piece may be empty.
+type Pieces interface {
+	Len() int
+	// Read returns the rows of the given pieces, in that order.
+	Read(ctx context.Context, pieces []int) (*Dataset, error)
+	Close() error
+}
+
+// PlaceError is a fault in a file. Lines and columns count from 1, and are 0 where they do not apply.
+// A column is a field in a table, and a byte of the line in LIBSVM text.
+type PlaceError struct {
+	File         string
+	Line, Column int
+	Err          error
+}
+
+func (e *PlaceError) Error() string {
+	place := e.File
+	if e.Line > 0 {
+		place += fmt.Sprintf(", line %d", e.Line)
+	}
+	if e.Column > 0 {
+		place += fmt.Sprintf(", column %d", e.Column)
+	}
+	return place + ": " + e.Err.Error()
+}
+
+// Unwrap returns the fault without its place.
+func (e *PlaceError) Unwrap() error { return e.Err }

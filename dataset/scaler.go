@@ -1,0 +1,144 @@
+package dataset
+
+import (
+	"context"
+	"fmt"
+
+	"gputrain/backend"
+	"gputrain/internal/parallel"
+)
+
+const grainValues = 1 << 15 // the values in one task of a parallel loop over rows
+
+// scaler is a Scaling arranged for speed.
+type scaler struct {
+	scaling Scaling
+	low     []affine // by column, as far as that is in proportion to the scaling
+	zero    entries  // what becomes of a row of zeros
+	width   int      // one more than the last column of zero
+}
+
+type affine struct{ centre, spread float64 }
+
+func (a affine) of(v float64) float64 { return (v - a.centre) / a.spread }
+
+func newScaler(scaling Scaling) scaler {
+	s := scaler{scaling: scaling}
+	for k, column := range scaling.Columns {
+		a := affine{scaling.Centre[k], scaling.Spread[k]}
+		if int(column) < 16*len(scaling.Columns)+1<<12 {
+			for len(s.low) < int(column) {
+				s.low = append(s.low, affine{0, 1})
+			}
+			s.low = append(s.low, a)
+		}
+		if a.centre != 0 {
+			s.zero.add(column, a.of(0))
+			s.width = int(column) + 1
+		}
+	}
+	return s
+}
+
+func (s *scaler) at(column int32) affine {
+	if int(column) < len(s.low) {
+		return s.low[column]
+	}
+	centre, spread := s.scaling.Of(column)
+	return affine{centre, spread}
+}
+
+// row scales the stored entries of a row, and adds those of its zeros that do not stay zero.
+func (s *scaler) row(columns []int32, values []float64, out *entries) {
+	out.reset()
+	next := 0
+	for k, column := range columns {
+		for ; next < len(s.zero.columns) && s.zero.columns[next] <= column; next++ {
+			if s.zero.columns[next] < column {
+				out.add(s.zero.columns[next], s.zero.values[next])
+			}
+		}
+		out.add(column, s.at(column).of(values[k]))
+	}
+	out.columns, out.values = append(out.columns, s.zero.columns[next:]...), append(out.values, s.zero.values[next:]...)
+}
+
+// matrix returns a scaled copy of m.
+func (s *scaler) matrix(ctx context.Context, pool *parallel.Pool, m *backend.Matrix) (*backend.Matrix, error) {
+	if m.Sparse() == nil && s.width <= m.Columns() {
+		return s.dense(ctx, pool, m)
+	}
+	shape := outputShape{m.Rows(), max(m.Columns(), s.width), m.Stored() + m.Rows()*len(s.zero.columns)}
+	return shape.build(ctx, pool, func(i int, buffer *RowBuffer) *entries {
+		columns, values := m.Row(i, &buffer.cells)
+		s.row(columns, values, &buffer.scaled)
+		return &buffer.scaled
+	})
+}
+
+func (s *scaler) dense(ctx context.Context, pool *parallel.Pool, m *backend.Matrix) (*backend.Matrix, error) {
+	maps := make([]affine, m.Columns())
+	for column := range maps {
+		maps[column] = s.at(int32(column))
+	}
+	scaled := make([]float64, m.Stored())
+	err := pool.For(ctx, m.Rows(), 1+grainValues/len(maps), func(from, to int) {
+		var scratch []float64
+		for i := from; i < to; i++ {
+			_, values := m.Row(i, &scratch)
+			values, out := values[:len(maps)], scaled[i*len(maps):][:len(maps)]
+			for j, a := range maps {
+				out[j] = a.of(values[j])
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return scaledMatrix(backend.FromValues(m.Rows(), m.Columns(), scaled))
+}
+
+func scaledMatrix(m *backend.Matrix, err error) (*backend.Matrix, error) {
+	if err != nil {
+		return nil, fmt.Errorf("a value is too far outside the training data to be scaled: %w", err)
+	}
+	return m, nil
+}
+
+// outputShape is the size of a transformed matrix, with an upper bound on its entries.
+type outputShape struct{ rows, columns, entries int }
+
+// build collects rows as a dense matrix or as CSR, whichever is smaller.
+func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(int, *RowBuffer) *entries) (*backend.Matrix, error) {
+	each := func(use func(int, *entries)) error {
+		return pool.For(ctx, o.rows, 1+grainValues*o.rows/(o.entries+1), func(from, to int) {
+			var buffer RowBuffer
+			for i := from; i < to; i++ {
+				use(i, row(i, &buffer))
+			}
+		})
+	}
+	if 2*o.rows*o.columns <= 3*o.entries {
+		values := make([]float64, o.rows*o.columns)
+		if err := each(func(i int, e *entries) { scatter(values[i*o.columns:], o.columns, e.columns, e.values) }); err != nil {
+			return nil, err
+		}
+		return scaledMatrix(backend.FromValues(o.rows, o.columns, values))
+	}
+	c := backend.CSR{Start: make([]int, o.rows+1)}
+	if err := each(func(i int, e *entries) { c.Start[i+1] = len(e.columns) }); err != nil {
+		return nil, err
+	}
+	for i := range o.rows {
+		c.Start[i+1] += c.Start[i]
+	}
+	c.Index, c.Values = make([]int32, c.Start[o.rows]), make([]float64, c.Start[o.rows])
+	err := each(func(i int, e *entries) {
+		copy(c.Index[c.Start[i]:], e.columns)
+		copy(c.Values[c.Start[i]:], e.values)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return scaledMatrix(backend.NewSparse(o.columns, c))
+}

@@ -1,0 +1,86 @@
+package dataset
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Role is what a table's column is used for.
+type Role string
+
+// The roles of a column. Numeric and Categorical columns are the features.
+const (
+	Numeric     Role = "numeric"
+	Categorical Role = "categorical"
+	Label       Role = "label"
+	Weight      Role = "weight"
+	Ignored     Role = "ignored"
+)
+
+// Column describes one column of a table.
+type Column struct {
+	Name       string   `json:"name"` // "column 3" where the table gives none
+	Role       Role     `json:"role"`
+	Categories []string `json:"categories,omitempty"`
+	Reason     string   `json:"reason,omitempty"` // why the column is ignored, or is the label
+}
+
+// IsFeature reports whether the column is one of a Dataset's X.
+func (c *Column) IsFeature() bool { return c.Role == Numeric || c.Role == Categorical }
+
+// Schema is the layout of a table.
+type Schema struct {
+	Columns []Column `json:"columns"` // in the file's order
+	Named   bool     `json:"named"`   // the names are the file's own
+}
+
+// Features returns the columns of X, in order.
+func (s *Schema) Features() []*Column {
+	features := make([]*Column, 0, len(s.Columns))
+	for i := range s.Columns {
+		if s.Columns[i].IsFeature() {
+			features = append(features, &s.Columns[i])
+		}
+	}
+	return features
+}
+
+// PositionName names the column at a position, counted from 0, of a table without a header.
+func PositionName(position int) string { return "column " + strconv.Itoa(position+1) }
+
+// Find returns the position of the column of each name, or −1. A name that has no exact match may
+// differ from a single column's in letter case and spacing.
+func Find(columns []string, names ...string) []int {
+	exact, loose := make(map[string]int, len(columns)), make(map[string]int, len(columns))
+	for i, column := range columns {
+		exact[column] = i + 1
+		if key := looseName(column); loose[key] == 0 {
+			loose[key] = i + 1
+		} else {
+			loose[key] = -1
+		}
+	}
+	for _, name := range names { // A column that is asked for exactly stands in for no other.
+		if exact[name] > 0 {
+			delete(loose, looseName(name))
+		}
+	}
+	positions := make([]int, len(names))
+	for i, name := range names {
+		if positions[i] = exact[name] - 1; positions[i] < 0 {
+			positions[i] = max(loose[looseName(name)], 0) - 1
+		}
+	}
+	return positions
+}
+
+func looseName(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+
+// Names returns the names of columns.
+func Names(columns []*Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
+}

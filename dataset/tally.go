@@ -1,0 +1,141 @@
+package dataset
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+)
+
+// MaxClasses is the largest number of classes.
+const MaxClasses = 1000
+
+const (
+	autoClasses  = 30 // so many integers are classes without being asked,
+	rowsPerClass = 5  // if they have so many rows each, on average
+)
+
+// Task is a kind of supervised learning.
+type Task string
+
+// The tasks that labels can call for.
+const (
+	Classify Task = "classify"
+	Regress  Task = "regress"
+)
+
+// Tally sums up labels, which may come in many chunks, in bounded memory. The zero value is ready
+// for use.
+type Tally struct {
+	rows       int
+	numbers    map[float64]int
+	words      map[string]int
+	spellings  Spellings
+	fractional bool
+	moments    moments
+}
+
+// Add counts more labels.
+func (t *Tally) Add(labels *Labels) {
+	if t.numbers == nil {
+		t.numbers, t.words = map[float64]int{}, map[string]int{}
+	}
+	t.rows += labels.Len()
+	if !labels.Numeric() {
+		t.addWords(labels)
+		return
+	}
+	t.spellings.Merge(&Spellings{labels.spellings})
+	for _, value := range labels.Values {
+		if len(t.numbers) <= MaxClasses {
+			t.numbers[value]++
+		}
+		t.fractional = t.fractional || value != math.Trunc(value)
+		t.moments.add(value)
+	}
+}
+
+func (t *Tally) addWords(labels *Labels) {
+	counts := make([]int, len(labels.words))
+	for _, code := range labels.Values {
+		counts[int(code)]++
+	}
+	for code, count := range counts {
+		if count > 0 && len(t.words) <= MaxClasses {
+			t.words[labels.words[code]] += count
+		}
+	}
+}
+
+// Rows returns the number of labels.
+func (t *Tally) Rows() int { return t.rows }
+
+// Moments returns the mean and the standard deviation of numeric labels.
+func (t *Tally) Moments() (mean, deviation float64) { return t.moments.summary(t.moments.count) }
+
+// Classes returns the distinct labels, and refuses more than MaxClasses.
+func (t *Tally) Classes() (Classes, error) {
+	classes, _ := t.count()
+	switch {
+	case classes.Len() <= MaxClasses:
+		return classes, nil
+	case classes.Values == nil:
+		return Classes{}, fmt.Errorf("the labels are more than %d different words, such as %q, which is the limit on classes; "+
+			"--label chooses another column, and --task regress needs numbers", MaxClasses, classes.Names[classes.Len()-1])
+	}
+	return Classes{}, fmt.Errorf("the labels have more than %d distinct values, which is the limit on classes; "+
+		"use --task regress to predict a quantity", MaxClasses)
+}
+
+// Counts returns the number of rows in each of the Classes.
+func (t *Tally) Counts() []int {
+	_, counts := t.count()
+	return counts
+}
+
+func (t *Tally) count() (classes Classes, counts []int) {
+	spelled := Labels{spellings: t.spellings.texts}
+	if len(t.words) == 0 {
+		classes.Values = slices.Sorted(maps.Keys(t.numbers))
+		for _, value := range classes.Values {
+			classes.Names, counts = append(classes.Names, spelled.text(value)), append(counts, t.numbers[value])
+		}
+		return classes, counts
+	}
+	words := maps.Clone(t.words)
+	for value, count := range t.numbers { // These come from chunks that happened to hold no word.
+		words[spelled.text(value)] += count
+	}
+	classes.Names = slices.Sorted(maps.Keys(words))
+	for _, name := range classes.Names {
+		counts = append(counts, words[name])
+	}
+	return classes, counts
+}
+
+// Task returns the task that the labels call for, and the reason. Words, two values, and up to 30
+// integers with 5 rows each on average are classes. Other non-integers, and integers that rarely
+// repeat, are a quantity. Anything between those is an error that asks for the task.
+func (t *Tally) Task() (task Task, reason string, err error) {
+	distinct := len(t.numbers)
+	switch {
+	case t.rows == 0:
+		return "", "", ErrEmpty
+	case len(t.words) > 0:
+		return Classify, "the labels are words", nil
+	case distinct == 1:
+		return Classify, "the labels have one value", nil
+	case distinct == 2:
+		return Classify, "the labels have two values", nil
+	case t.fractional:
+		return Regress, "the labels are not all integers", nil
+	case distinct > MaxClasses:
+		return Regress, fmt.Sprintf("the labels are more than %d distinct integers", MaxClasses), nil
+	case t.rows < rowsPerClass*distinct && (distinct > autoClasses || t.rows < 2*distinct):
+		return Regress, "the labels are integers that rarely repeat", nil
+	case t.rows >= rowsPerClass*distinct && distinct <= autoClasses:
+		return Classify, fmt.Sprintf("the labels are %d distinct integers", distinct), nil
+	}
+	return "", "", fmt.Errorf("the labels are %d distinct integers in %d rows, which could be classes or a quantity: "+
+		"give --task classify or --task regress", distinct, t.rows)
+}

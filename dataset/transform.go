@@ -1,0 +1,213 @@
+package dataset
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"gputrain/backend"
+	"gputrain/internal/parallel"
+)
+
+const maxColumns = backend.MaxSize
+
+// Transform turns rows as they were read into the rows that a model works on. It encodes each
+// category as a 0/1 column, fills a missing number with its column's mean, and scales. Numbered
+// features keep their numbers, and those that training never had pass through unchanged.
+//
+// A Transform is saved and loaded as JSON, and is safe for concurrent use.
+type Transform struct {
+	saved   savedTransform
+	encoder *encoder // nil for numbered features
+	scaler  scaler
+}
+
+// savedTransform is all that defines a Transform. Saved models depend on its JSON form.
+type savedTransform struct {
+	Scale   Scale     `json:"scale,omitempty"`
+	Width   int       `json:"width,omitempty"` // the columns of the training rows' X; 0 if unknown
+	Schema  *Schema   `json:"schema,omitempty"`
+	Fill    []float64 `json:"fill,omitempty"`   // by feature
+	Filled  []int     `json:"filled,omitempty"` // by feature: how many training cells were missing
+	Scaling Scaling   `json:"scaling,omitzero"`
+}
+
+// Identity returns the Transform that changes nothing.
+func Identity() *Transform { return &Transform{saved: savedTransform{Scale: ScaleNone}} }
+
+// NewScaled returns the Transform that applies a scaling to numbered features.
+func NewScaled(scaling Scaling) (*Transform, error) {
+	return newTransform(savedTransform{Scaling: scaling})
+}
+
+func newTransform(saved savedTransform) (*Transform, error) {
+	if err := saved.Scaling.validate(); err != nil {
+		return nil, err
+	}
+	t := &Transform{saved: saved, scaler: newScaler(saved.Scaling)}
+	if saved.Schema != nil {
+		features := saved.Schema.Features()
+		if len(saved.Fill) != len(features) || len(saved.Filled) != len(features) {
+			return nil, errors.New("a table's transform needs a fill for each feature")
+		}
+		t.encoder = newEncoder(features, saved.Fill)
+	}
+	return t, nil
+}
+
+// MarshalJSON implements json.Marshaler.
+func (t *Transform) MarshalJSON() ([]byte, error) { return json.Marshal(t.saved) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (t *Transform) UnmarshalJSON(text []byte) error {
+	var saved savedTransform
+	if err := json.Unmarshal(text, &saved); err != nil {
+		return err
+	}
+	loaded, err := newTransform(saved)
+	if err == nil {
+		*t = *loaded
+	}
+	return err
+}
+
+// Schema returns the layout of the training table, with the categories that occurred in it, or nil if
+// the features are known by number alone.
+func (t *Transform) Schema() *Schema { return t.saved.Schema }
+
+// Scaling returns the scaling, which applies after encoding and filling.
+func (t *Transform) Scaling() Scaling { return t.saved.Scaling }
+
+// Rescales reports whether the scaling changes any column.
+func (t *Transform) Rescales() bool { return len(t.saved.Scaling.Columns) > 0 }
+
+// Encodes reports whether the training rows had categories or missing cells.
+func (t *Transform) Encodes() bool {
+	for j, filled := range t.saved.Filled {
+		if filled > 0 || t.encoder.codes[j] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Name returns the name of a column of the result, such as "age", "sex=Male" or "17".
+func (t *Transform) Name(column int32) string {
+	if t.encoder == nil || column >= t.encoder.width() {
+		return strconv.Itoa(int(column))
+	}
+	return t.encoder.name(column)
+}
+
+// Category returns the value that stands for a category of a table's feature in [Transform.Row]. It
+// is NaN, like a missing cell, for one that training never had.
+func (t *Transform) Category(feature int, name string) float64 { return t.encoder.code(feature, name) }
+
+// Apply returns the matrix of d for a model, and the categories in d that training never had. A
+// table's columns are matched by name. If nothing changes, the result is d.X itself.
+func (t *Transform) Apply(ctx context.Context, d *Dataset, threads int) (*backend.Matrix, Unseen, error) {
+	if err := d.Validate(); err != nil {
+		return nil, nil, err
+	}
+	match, err := t.match(d)
+	if err != nil {
+		return nil, nil, err
+	}
+	pool := parallel.NewPool(threads)
+	x := d.X
+	switch {
+	case match != nil:
+		x, err = t.encodeAll(ctx, pool, d, match)
+	case t.Rescales():
+		x, err = t.scaler.matrix(ctx, pool, x)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return x, match.unseenCategories(), nil
+}
+
+// RowBuffer is the working memory of [Transform.Row]. The zero value is ready for use.
+type RowBuffer struct {
+	every           []int32
+	cells           []float64
+	encoded, scaled entries
+}
+
+// entries is a sparse row.
+type entries struct {
+	columns []int32
+	values  []float64
+}
+
+func (e *entries) reset() { e.columns, e.values = e.columns[:0], e.values[:0] }
+
+func (e *entries) add(column int32, value float64) {
+	e.columns, e.values = append(e.columns, column), append(e.values, value)
+}
+
+// Row transforms one row, given by rising columns and their values, or by values alone if columns is
+// nil. A table's row has the features of the Schema in their order, with NaN for a missing cell and
+// categories as [Transform.Category] gives them.
+//
+// The results are read-only, and valid until the buffer's next use. Row allocates nothing once the
+// buffer has grown to the size of a row.
+func (t *Transform) Row(columns []int32, values []float64, buffer *RowBuffer) ([]int32, []float64, error) {
+	if columns == nil {
+		if t.encoder != nil && len(values) != len(t.encoder.features) {
+			return nil, nil, fmt.Errorf("the row has %d values, but the model has %d features", len(values), len(t.encoder.features))
+		}
+		if len(buffer.every) < len(values) {
+			buffer.every = backend.Sequence(len(values))
+		}
+		columns = buffer.every[:len(values)]
+	}
+	if err := t.checkRow(columns, values); err != nil {
+		return nil, nil, err
+	}
+	if t.encoder != nil {
+		buffer.cells = scatter(buffer.cells, len(t.encoder.features), columns, values)
+		t.encoder.encode(buffer.cells, &buffer.encoded)
+		columns, values = buffer.encoded.columns, buffer.encoded.values
+	}
+	if t.Rescales() {
+		t.scaler.row(columns, values, &buffer.scaled)
+		columns, values = buffer.scaled.columns, buffer.scaled.values
+	}
+	for k, v := range values {
+		if !finite(v) {
+			return nil, nil, fmt.Errorf("feature %s is not a finite number", t.Name(columns[k]))
+		}
+	}
+	return columns, values, nil
+}
+
+func (t *Transform) checkRow(columns []int32, values []float64) error {
+	if len(columns) != len(values) {
+		return fmt.Errorf("the row has %d columns but %d values", len(columns), len(values))
+	}
+	previous := int32(-1)
+	for _, column := range columns {
+		if column <= previous || t.encoder != nil && int(column) >= len(t.encoder.features) {
+			return fmt.Errorf("column %d of the row is out of order or out of range", column)
+		}
+		previous = column
+	}
+	return nil
+}
+
+// scatter returns a row with all its zeros, in the storage of cells.
+func scatter(cells []float64, width int, columns []int32, values []float64) []float64 {
+	cells = backend.Resize(cells, width)
+	if len(values) == width {
+		copy(cells, values)
+		return cells
+	}
+	clear(cells)
+	for k, column := range columns {
+		cells[column] = values[k]
+	}
+	return cells
+}
