@@ -1,7 +1,7 @@
 GO            ?= go
 GOLANGCI_LINT ?= golangci-lint
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-LDFLAGS       := -X main.version=$(VERSION)
+GO_LDFLAGS    := -X main.version=$(VERSION)
 
 # Each assembly generator is a module of its own, so that users do not download avo.
 GENERATORS := $(patsubst %/go.mod,%,$(wildcard */*/_generate/go.mod))
@@ -12,9 +12,9 @@ ARCHIVES   := $(addprefix dist-,$(PLATFORMS))
 
 # bin/gputrain in pure Go, with the CPU backend alone. `make gpu` builds it with CUDA too.
 build:
-	CGO_ENABLED=0 $(GO) build -ldflags '$(LDFLAGS)' -o bin/gputrain ./cmd/gputrain
+	CGO_ENABLED=0 $(GO) build -ldflags '$(GO_LDFLAGS)' -o bin/gputrain ./cmd/gputrain
 
-# Targets gpu, test-gpu, gpu-bundle and cuda-headers, and GPU_ENV: the environment of a `-tags gpu` build.
+# Targets gpu, test-gpu and gpu-bundle.
 -include gpu.mk
 
 test: test-cpu test-gpu
@@ -24,14 +24,14 @@ test-cpu:
 	$(GO) test ./...
 	$(GO) test -tags purego ./cpu/...
 
-vet: cuda-headers
+vet:
 	$(GO) vet ./...
 	$(GO) vet -tags purego ./cpu/...
-	$(GPU_ENV) $(GO) vet -tags gpu ./...
+	gpu/scripts/with-cuda $(GO) vet -tags gpu ./...
 
-lint: cuda-headers
+lint:
 	$(GOLANGCI_LINT) run ./...
-	$(GPU_ENV) $(GOLANGCI_LINT) run --build-tags gpu,purego ./...
+	gpu/scripts/with-cuda $(GOLANGCI_LINT) run --build-tags gpu,purego ./...
 	for module in $(GENERATORS); do (cd $$module && $(GOLANGCI_LINT) run ./...) || exit; done
 
 generate:
@@ -51,7 +51,7 @@ endef
 
 $(ARCHIVES): dist-%:
 	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
-		$(GO) build -trimpath -ldflags '-s -w $(LDFLAGS)' -o dist/$(call folder,$*)/ ./cmd/gputrain
+		$(GO) build -trimpath -ldflags '-s -w $(GO_LDFLAGS)' -o dist/$(call folder,$*)/ ./cmd/gputrain
 	$(call archive,$*)
 
 dist-cuda: gpu
