@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 )
 
 // FormatLIBSVM is the Format of rows read from LIBSVM text, whose feature numbers are not the
@@ -12,6 +13,12 @@ const FormatLIBSVM = "LIBSVM"
 
 // DefaultChunkBytes is how much input a Stream turns into one chunk, unless told otherwise.
 const DefaultChunkBytes = 8 << 20
+
+// WholeFile, as ChunkBytes, makes a Stream yield all rows in one chunk.
+const WholeFile = math.MaxInt / 2
+
+// ErrSequential reports a file that cannot be cut into Pieces.
+var ErrSequential = errors.New("only an uncompressed file of LIBSVM text can be read in any order")
 
 // ErrEmpty reports input without a single example.
 var ErrEmpty = errors.New("there are no rows of data")
@@ -22,11 +29,12 @@ type Options struct {
 	Threads int    // 0 for all processors
 	Format  string // empty to tell it from the content
 
-	Label     string   // the column of labels; empty to find it
-	Ignore    []string // columns to leave out
-	Weight    string   // the column of row weights
-	ID        string   // the column to keep as the rows' IDs
-	LabelFile string   // a file of labels, for data that holds features alone
+	Label       string   // the column of labels; empty to find it
+	Ignore      []string // columns to leave out
+	Categorical []string // columns whose cells are categories, even where they are numbers
+	Weight      string   // the column of row weights
+	ID          string   // the column to keep as the rows' IDs
+	LabelFile   string   // a file of labels, for data that holds features alone
 
 	Unlabelled bool    // no labels are needed, and no column is guessed to hold them
 	Predicting bool    // the rows are for a trained model, and may or may not have labels
@@ -34,6 +42,9 @@ type Options struct {
 
 	ChunkBytes int // about how much input makes one chunk of a Stream; 0 for DefaultChunkBytes
 }
+
+// NeedsLabels reports whether the file itself must hold labels.
+func (o *Options) NeedsLabels() bool { return !o.Unlabelled && !o.Predicting && o.LabelFile == "" }
 
 // Stream yields a file's rows in order, a bounded chunk at a time. Each notice comes with one chunk.
 type Stream interface {

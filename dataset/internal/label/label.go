@@ -1,0 +1,144 @@
+// Package label collects the labels of a file, which may turn out to be numbers or words.
+package label
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"unicode/utf8"
+
+	"gputrain/dataset"
+	"gputrain/dataset/internal/decimal"
+	"gputrain/dataset/internal/lines"
+)
+
+// Among numbers, words are taken for mistakes if they are one in strayShare of the rows or fewer.
+const strayShare = 50
+
+// Column collects the labels of one block of rows. The zero value is ready for use.
+type Column struct {
+	values    []float64 // NaN for a word
+	spellings dataset.Spellings
+	recent    [4]string // spellings that need not be recorded again, by their first byte
+	wordRows  []int32   // for each word, in order, its place in words
+	words     []string
+	codes     map[string]int32
+	firstWord int // the line of words[0]
+}
+
+// Len returns the number of labels.
+func (c *Column) Len() int { return len(c.values) }
+
+// AddNumber appends a label that has no text.
+func (c *Column) AddNumber(value float64) { c.values = append(c.values, value) }
+
+// AddSpelled appends a number and the text that it was read from, which it does not keep.
+func (c *Column) AddSpelled(value float64, text string) {
+	c.AddNumber(value)
+	if slot := &c.recent[text[0]%4]; *slot != text && !c.spellings.Full() {
+		c.spellings.Add(value, text)
+		if len(c.values) < 64 {
+			*slot = strings.Clone(text)
+		}
+	}
+}
+
+// Add appends a number or a word from the given line. It does not keep text.
+func (c *Column) Add(text string, line int) error {
+	if value, ok := decimal.Parse(text); ok {
+		c.AddSpelled(value, text)
+		return nil
+	}
+	code, seen := c.codes[text]
+	if !seen {
+		if err := checkWord(text); err != nil {
+			return err
+		}
+		if c.codes == nil {
+			c.codes, c.firstWord = map[string]int32{}, line
+		}
+		code, c.words = int32(len(c.words)), append(c.words, strings.Clone(text))
+		c.codes[c.words[code]] = code
+	}
+	c.values, c.wordRows = append(c.values, math.NaN()), append(c.wordRows, code)
+	return nil
+}
+
+func checkWord(text string) error {
+	switch {
+	case NonFinite(text):
+		return fmt.Errorf("the label %s is not a finite number", lines.Quote(text))
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return fmt.Errorf("the label %s is not UTF-8 text", lines.Quote(text))
+	case strings.ContainsAny(text, "\r\n"):
+		return fmt.Errorf("the label %s has a line break, but predictions are written one a line", lines.Quote(text))
+	}
+	return nil
+}
+
+// NonFinite reports whether text spells NaN, an infinity, or a number beyond the range of float64.
+func NonFinite(text string) bool {
+	unsigned := strings.TrimLeft(text, "+-")
+	if strings.EqualFold(unsigned, "nan") || strings.EqualFold(unsigned, "inf") || strings.EqualFold(unsigned, "infinity") {
+		return true
+	}
+	value, length := decimal.Scan([]byte(text))
+	return length == len(text) && math.IsInf(value, 0)
+}
+
+// Join returns the labels of consecutive blocks, or nil if there are none.
+func Join(columns []*Column) *dataset.Labels {
+	var spellings dataset.Spellings
+	rows, words := count(columns)
+	if rows == 0 {
+		return nil
+	}
+	values := make([]float64, 0, rows)
+	for _, c := range columns {
+		values = append(values, c.values...)
+		spellings.Merge(&c.spellings)
+	}
+	numbers := spellings.Labels(values)
+	if words == 0 {
+		return numbers
+	}
+	texts := make([]string, 0, rows)
+	for _, c := range columns {
+		wordRows := c.wordRows
+		for _, value := range c.values {
+			if math.IsNaN(value) {
+				texts, wordRows = append(texts, c.words[wordRows[0]]), wordRows[1:]
+			} else {
+				texts = append(texts, numbers.Text(len(texts)))
+			}
+		}
+	}
+	return dataset.Words(texts)
+}
+
+func count(columns []*Column) (rows, words int) {
+	for _, c := range columns {
+		rows, words = rows+len(c.values), words+len(c.wordRows)
+	}
+	return rows, words
+}
+
+// Stray reports whether so few words among so many cells are more likely mistakes than categories.
+func Stray(words, cells int) bool {
+	return words > 0 && (words*strayShare <= cells || words == 1 && cells > 4)
+}
+
+// CheckStrays refuses the labels of a whole file if they are numbers but for a very few words, which
+// would otherwise make each number a class.
+func CheckStrays(columns []*Column, file string) error {
+	if rows, words := count(columns); !Stray(words, rows) {
+		return nil
+	}
+	for _, c := range columns {
+		if len(c.words) > 0 {
+			return &dataset.PlaceError{File: file, Line: c.firstWord,
+				Err: fmt.Errorf("the label %s is not a number, though nearly all other labels are", lines.Quote(c.words[0]))}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package lines
+
+import (
+	"bufio"
+	"io"
+	"strconv"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Decode returns UTF-8 text without a byte-order mark, from UTF-8 or from UTF-16 that has one.
+func Decode(source io.Reader) io.Reader {
+	buffered := bufio.NewReader(source)
+	if first, _ := buffered.Peek(1); len(first) == 0 || first[0] < 0xef {
+		return buffered // There is no mark, and the decoder would only copy.
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+}
+
+// Quote returns the start of a user's text in a form that is safe to print.
+func Quote[T string | []byte](text T) string {
+	const longest = 40
+	if len(text) > longest {
+		return strconv.Quote(strings.ToValidUTF8(string(text[:longest]), "") + "…")
+	}
+	return strconv.Quote(string(text))
+}
