@@ -1,0 +1,107 @@
+package bench
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const exitUsage = 2 // gputrain's status for flags that do not go together
+
+// TrainReply is what `gputrain train --json` prints.
+type TrainReply struct {
+	Device         string  `json:"device"`
+	Objective      float64 `json:"objective"`
+	ReadSeconds    float64 `json:"read_seconds"`
+	TrainSeconds   float64 `json:"train_seconds"`
+	StartupSeconds float64 `json:"startup_seconds"`
+	SupportVectors int     `json:"support_vectors"`
+	KernelEntries  float64 `json:"kernel_entries"`
+	KernelFlops    float64 `json:"kernel_flops"`
+	FloorEntries   float64 `json:"floor_entries"`
+}
+
+// PredictReply is what `gputrain predict --json` prints.
+type PredictReply struct {
+	Answer
+	PredictSeconds float64 `json:"predict_seconds"`
+}
+
+// Gputrain runs a subcommand of the program under test on a device, and decodes its JSON into reply.
+func (e *Env) Gputrain(ctx context.Context, reply any, subcommand, device string, args ...string) (Process, error) {
+	common := []string{subcommand, "--json", "--quiet", "--device=" + device, "--threads=" + strconv.Itoa(e.Threads)}
+	return e.ExecJSON(ctx, e.Limit, reply, e.Program, append(common, args...)...)
+}
+
+// findDevices tries the GPU in a child, which keeps the driver's memory out of this process.
+func (e *Env) findDevices(ctx context.Context) ([]string, error) {
+	probe := *e
+	probe.Progress, probe.Limit = nil, time.Minute
+	files, err := probe.Files(ctx, "gauss(64,2,2)", e.Dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := probe.Gputrain(ctx, &TrainReply{}, "train", "gpu", files.Train, filepath.Join(e.Dir, "probe.model")); err != nil {
+		e.Notef("No GPU was measured: %v", err)
+		return []string{"cpu"}, ctx.Err()
+	}
+	return []string{"cpu", "gpu"}, nil
+}
+
+func (e *Env) ownContenders() (contenders []contender) {
+	solvers := e.Solvers
+	if len(solvers) == 0 {
+		solvers = []string{""}
+	}
+	for _, device := range e.Devices {
+		peak := 0.0
+		if e.PeakFlops != nil {
+			peak = e.PeakFlops(device)
+		}
+		for _, solver := range solvers {
+			contenders = append(contenders, contender{
+				name: strings.TrimSpace("gputrain " + device + " " + solver),
+				run: func(ctx context.Context, t *trial) (Result, error) {
+					return e.runOwn(ctx, t, device, cmp.Or(solver, "smo"), peak)
+				},
+			})
+		}
+	}
+	return contenders
+}
+
+func (e *Env) runOwn(ctx context.Context, t *trial, device, solver string, peakFlops float64) (Result, error) {
+	model := filepath.Join(t.dir, "gputrain.model")
+	var trained TrainReply
+	process, err := e.Gputrain(ctx, &trained, "train", device, append(t.params.trainFlags(), "--solver="+solver, t.Train, model)...)
+	if err != nil && process.ExitCode == exitUsage && solver != "smo" {
+		return Result{Detail: err.Error()}, errUnsupported
+	} else if err != nil {
+		return Result{}, err
+	}
+	result := Result{
+		Answer:       Answer{Objective: &trained.Objective},
+		TrainSeconds: trained.TrainSeconds, StartupSeconds: trained.StartupSeconds, CommandSeconds: process.Seconds,
+		PeakBytes: process.PeakBytes, SupportVectors: trained.SupportVectors,
+		ownProblem: solver == "bsvm" || solver == "lsvm",
+	}
+	if trained.FloorEntries > 0 {
+		result.OverFloor = trained.KernelEntries / trained.FloorEntries
+	}
+	if peakFlops > 0 && trained.TrainSeconds > 0 {
+		result.PeakShare = trained.KernelFlops / trained.TrainSeconds / peakFlops
+	}
+
+	var predicted PredictReply
+	if process, err = e.Gputrain(ctx, &predicted, "predict", device, t.Test, model, filepath.Join(t.dir, "predictions")); err != nil {
+		return result, unlessOverLimit(err)
+	}
+	result.PredictSeconds, result.PredictCommandSeconds = predicted.PredictSeconds, process.Seconds
+	if t.params.Type != oneClass {
+		result.Accuracy, result.RMSE = predicted.Accuracy, predicted.RMSE
+	}
+	return result, nil
+}
