@@ -1,0 +1,155 @@
+// Package backendtest is the conformance suite that every backend.Device must pass. It checks each
+// call against plain float64 loops over the original rows.
+package backendtest
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"gputrain/backend"
+	"gputrain/internal/parallel"
+	"gputrain/kernels"
+)
+
+// scenario is one shape of data under one kernel.
+type scenario struct {
+	name          string
+	kernel        kernels.Kernel
+	rows, queries *backend.Matrix
+	cacheBytes    int64
+	doubleOnly    bool
+}
+
+func scenarios() []scenario {
+	r := rand.New(rand.NewPCG(1, 2))
+	rbf := func(gamma float64) kernels.Kernel { return kernels.Kernel{Kind: kernels.RBF, Gamma: gamma} }
+	poly := kernels.Kernel{Kind: kernels.Polynomial, Gamma: 0.05, Coef0: -0.5, Degree: 3}
+	sigmoid := kernels.Kernel{Kind: kernels.Sigmoid, Gamma: 0.1, Coef0: 0.2}
+	linear := kernels.Kernel{Kind: kernels.Linear}
+	anchors := DenseRows(r, 150, 4, 0)
+	return []scenario{
+		{name: "narrow", kernel: rbf(0.4), rows: DenseRows(r, 1300, 3, 0), queries: DenseRows(r, 300, 3, 0)},
+		{name: "offset", kernel: rbf(0.05), rows: DenseRows(r, 200, 13, 1.7e9), queries: DenseRows(r, 70, 13, 1.7e9)},
+		{name: "far apart", kernel: rbf(1e15), rows: DenseRows(r, 90, 6, 0), queries: DenseRows(r, 5, 6, 0), doubleOnly: true},
+		{name: "wide", kernel: rbf(0.004), rows: DenseRows(r, 330, 203, 1), queries: DenseRows(r, 67, 210, 1)},
+		{name: "wide, small cache", kernel: rbf(0.004), rows: DenseRows(r, 330, 130, 0), queries: DenseRows(r, 1, 120, 0), cacheBytes: 400 << 10},
+		{name: "sparse", kernel: rbf(0.1), rows: SparseRows(r, 400, 120, 20), queries: DenseRows(r, 33, 125, 0)},
+		{name: "very wide", kernel: rbf(0.02), rows: SparseRows(r, 300, 2_000_000_000, 60), queries: SparseRows(r, 290, 2_000_000_000, 60)},
+		{name: "long sparse", kernel: linear, rows: SparseRows(r, 200, 5000, 400), queries: SparseRows(r, 40, 9000, 400)},
+		{name: "polynomial", kernel: poly, rows: DenseRows(r, 170, 21, 0), queries: SparseRows(r, 50, 30, 10)},
+		{name: "sigmoid", kernel: sigmoid, rows: SparseRows(r, 170, 60, 12), queries: SparseRows(r, 50, 60, 12)},
+		{name: "all zeros", kernel: rbf(0.3), rows: SparseRows(r, 9, 4, 0), queries: DenseRows(r, 3, 4, 0)},
+		{
+			name: "precomputed", kernel: kernels.Kernel{Kind: kernels.Precomputed},
+			rows: KernelTable(rbf(0.3), anchors, anchors), queries: KernelTable(rbf(0.3), DenseRows(r, 70, 4, 0), anchors),
+		},
+	}
+}
+
+// Run checks a device.
+func Run(t *testing.T, device backend.Device) {
+	for _, s := range scenarios() {
+		t.Run(s.name, func(t *testing.T) {
+			space, err := backend.NewSpace(t.Context(), parallel.NewPool(0), s.rows, s.kernel)
+			require.NoError(t, err)
+			gram, err := device.Open(t.Context(), space, s.cacheBytes)
+			require.NoError(t, err)
+			defer func() { require.NoError(t, gram.Close()) }()
+
+			c := &checker{T: t, scenario: s, gram: gram, random: rand.New(rand.NewPCG(3, 4)), tables: map[tableKey][]float64{}}
+			other := s.kernel
+			other.Gamma *= 1.5
+			arithmetics := []backend.Arithmetic{{Kernel: other, Precision: backend.Double}, {Kernel: s.kernel}}
+			if s.doubleOnly {
+				arithmetics[1].Precision = backend.Double
+			}
+			for _, a := range arithmetics {
+				c.expand(a)
+			}
+			c.lane(arithmetics)
+			require.Positive(t, gram.Entries())
+			c.cancelled()
+		})
+	}
+}
+
+type checker struct {
+	*testing.T
+	scenario
+	gram   backend.Gram
+	random *rand.Rand
+	tables map[tableKey][]float64
+}
+
+type tableKey struct {
+	kernel kernels.Kernel
+	from   *backend.Matrix
+}
+
+// value returns K(row i of from, row j of the space).
+func (c *checker) value(kernel kernels.Kernel, from *backend.Matrix, i, j int32) float64 {
+	key := tableKey{kernel, from}
+	if c.tables[key] == nil {
+		c.tables[key] = KernelTable(kernel, from, c.rows).Dense().Float64s()
+	}
+	return c.tables[key][int(i)*c.rows.Rows()+int(j)]
+}
+
+// sum returns Σⱼ weights[j]·K(row i of from, sources[j]), and the error allowed in it.
+func (c *checker) sum(a backend.Arithmetic, from *backend.Matrix, i int32, sources []int32, weights []float64) (sum, slack float64) {
+	for j, source := range sources {
+		k := c.value(a.Kernel, from, i, source)
+		sum += weights[j] * k
+		slack += math.Abs(weights[j]) * (1 + math.Abs(k))
+	}
+	if a.Precision == backend.Double {
+		return sum, 1e-13 * slack
+	}
+	return sum, 1e-5 * slack
+}
+
+func (c *checker) near(want, got, slack float64, what string) {
+	if !(math.Abs(want-got) <= slack) {
+		c.Fatalf("%s: got %v, want %v within %v", what, got, want, slack)
+	}
+}
+
+// some returns count different numbers below n, in random order.
+func (c *checker) some(count, n int) []int32 {
+	numbers := backend.Sequence(n)
+	c.random.Shuffle(n, func(i, j int) { numbers[i], numbers[j] = numbers[j], numbers[i] })
+	return numbers[:min(count, n)]
+}
+
+func (c *checker) normals(n int) []float64 {
+	values := make([]float64, n)
+	for i := range values {
+		values[i] = c.random.NormFloat64()
+	}
+	return values
+}
+
+func (c *checker) expand(a backend.Arithmetic) {
+	n := c.rows.Rows()
+	for _, weights := range []*backend.Matrix{DenseRows(c.random, 1, n, 0), SparseRows(c.random, 45, n, 40)} {
+		out := c.normals(c.queries.Rows() * weights.Rows())
+		require.NoError(c, c.gram.Expand(c.Context(), a, c.queries, weights, out))
+		for k, got := range out {
+			sources, values := weights.Row(k%weights.Rows(), nil)
+			want, slack := c.sum(a, c.queries, int32(k/weights.Rows()), sources, values)
+			c.near(want, got, slack, "Expand")
+		}
+	}
+}
+
+func (c *checker) cancelled() {
+	ctx, cancel := context.WithCancel(c.Context())
+	cancel()
+	weights := DenseRows(c.random, 1, c.rows.Rows(), 0)
+	err := c.gram.Expand(ctx, backend.Arithmetic{Kernel: c.kernel}, c.queries, weights, make([]float64, c.queries.Rows()))
+	require.ErrorIs(c, err, context.Canceled)
+}

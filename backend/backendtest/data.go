@@ -1,0 +1,87 @@
+package backendtest
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gputrain/backend"
+	"gputrain/kernels"
+)
+
+// DenseRows returns rows of normal values around the offset.
+func DenseRows(random *rand.Rand, rows, columns int, offset float64) *backend.Matrix {
+	values := make([]float64, rows*columns)
+	for i := range values {
+		values[i] = offset + random.NormFloat64()
+	}
+	return must(backend.FromValues(rows, columns, values))
+}
+
+// SparseRows returns rows with up to so many non-zeros, some with none. As in text, a few columns are
+// common and most are rare; column 0 is nearly always there.
+func SparseRows(random *rand.Rand, rows, columns, nonZeros int) *backend.Matrix {
+	c := backend.CSR{Start: []int{0}}
+	for range rows {
+		var index []int32
+		for k := range random.IntN(nonZeros + 1) {
+			index = append(index, int32(math.Pow(float64(columns), random.Float64())*float64(min(k, 1))))
+		}
+		slices.Sort(index)
+		for _, column := range slices.Compact(index) {
+			c.Index, c.Values = append(c.Index, column), append(c.Values, 0.5+random.NormFloat64())
+		}
+		c.Start = append(c.Start, len(c.Index))
+	}
+	return must(backend.NewSparse(columns, c))
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// KernelValue computes K(row i of a, row j of b) in float64, straight from the textbook formulas.
+func KernelValue(k kernels.Kernel, a *backend.Matrix, i int, b *backend.Matrix, j int) float64 {
+	var scratchA, scratchB []float64
+	columnsA, x := a.Row(i, &scratchA)
+	columnsB, z := b.Row(j, &scratchB)
+	if k.Kind == kernels.Precomputed {
+		return x[j]
+	}
+	var dot, distance float64
+	for p, q := 0, 0; p < len(x) || q < len(z); {
+		inA := p < len(x) && (q == len(z) || columnsA[p] <= columnsB[q])
+		inB := q < len(z) && (p == len(x) || columnsB[q] <= columnsA[p])
+		var u, v float64
+		if inA {
+			u, p = x[p], p+1
+		}
+		if inB {
+			v, q = z[q], q+1
+		}
+		dot, distance = dot+u*v, distance+(u-v)*(u-v)
+	}
+	switch k.Kind {
+	case kernels.RBF:
+		return math.Exp(-k.Gamma * distance)
+	case kernels.Polynomial:
+		return math.Pow(k.Gamma*dot+k.Coef0, float64(k.Degree))
+	case kernels.Sigmoid:
+		return math.Tanh(k.Gamma*dot + k.Coef0)
+	}
+	return dot
+}
+
+// KernelTable returns K(a, b) as a dense matrix, as a precomputed kernel takes it.
+func KernelTable(k kernels.Kernel, a, b *backend.Matrix) *backend.Matrix {
+	values := make([]float64, 0, a.Rows()*b.Rows())
+	for i := range a.Rows() {
+		for j := range b.Rows() {
+			values = append(values, KernelValue(k, a, i, b, j))
+		}
+	}
+	return must(backend.FromValues(a.Rows(), b.Rows(), values))
+}

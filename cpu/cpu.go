@@ -1,0 +1,83 @@
+// Package cpu is the backend that runs everywhere: Go over the vector routines of package simd, on
+// all the threads of a pool.
+//
+// Kernel values are made a tile at a time and used while they are in the first-level cache. One side
+// of a product, the few rows that changed, is transposed into panels. The other is read where it
+// lies, through a list of rows, so that class pairs and shrunk problems need no copy of the data.
+package cpu
+
+import (
+	"context"
+	"sync/atomic"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+	"gputrain/internal/parallel"
+)
+
+// DefaultCacheBytes bounds the kernel caches where the caller does not.
+const DefaultCacheBytes = 768 << 20
+
+// cachedCost is the number of multiply-adds from which fetching a kernel value from main memory is
+// cheaper than computing it again.
+const cachedCost = 96
+
+type device struct {
+	pool  *parallel.Pool
+	level simd.Level
+}
+
+// New returns the CPU as a device, with the widest vector instructions that it has.
+func New(pool *parallel.Pool) backend.Device { return NewAt(pool, simd.Best()) }
+
+// NewAt is New with one of simd.Levels.
+func NewAt(pool *parallel.Pool, level simd.Level) backend.Device { return &device{pool, level} }
+
+func (*device) Name() string { return "cpu" }
+func (*device) Close() error { return nil }
+
+func (d *device) Open(_ context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
+	g := &gram{device: d, space: space, cacheBytes: cacheBytes}
+	if cacheBytes == 0 {
+		g.cacheBytes = DefaultCacheBytes
+	}
+	if space.EntryCost() < cachedCost {
+		g.cacheBytes = 0
+	}
+	g.singles, g.doubles = newEngine[float32](g), newEngine[float64](g)
+	g.singles.resident.Store(space.Singles)
+	return g, nil
+}
+
+type gram struct {
+	*device
+	space      *backend.Space
+	cacheBytes int64 // 0 where a cache would not pay
+	singles    *engine[float32]
+	doubles    *engine[float64]
+	entries    atomic.Int64
+}
+
+func (g *gram) Entries() int64 { return g.entries.Load() }
+func (*gram) Close() error     { return nil }
+
+// Plan gives each thread a problem of its own. Threads without one help the others.
+func (g *gram) Plan(problems, _ int) backend.Plan {
+	return backend.Plan{Lanes: max(1, min(problems, g.pool.Threads())), Slots: 1, WorkingSet: 2048}
+}
+
+func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
+	g.pool.Hold()
+	l := &lane{gram: g, slots: make([]slot, plan.Slots)}
+	for i := range l.slots {
+		l.slots[i].cacheBytes = g.cacheBytes / int64(plan.Lanes*plan.Slots)
+	}
+	return l, nil
+}
+
+func (g *gram) Expand(ctx context.Context, a backend.Arithmetic, queries, weights *backend.Matrix, out []float64) error {
+	if a.Precision == backend.Double {
+		return g.doubles.expand(ctx, a.Kernel, queries, weights, out)
+	}
+	return g.singles.expand(ctx, a.Kernel, queries, weights, out)
+}

@@ -1,0 +1,16 @@
+package cpu_test
+
+import (
+	"testing"
+
+	"gputrain/backend/backendtest"
+	"gputrain/cpu"
+	"gputrain/cpu/simd"
+	"gputrain/internal/parallel"
+)
+
+func TestConformance(t *testing.T) {
+	for _, level := range simd.Levels() {
+		t.Run(string(level), func(t *testing.T) { backendtest.Run(t, cpu.NewAt(parallel.NewPool(3), level)) })
+	}
+}

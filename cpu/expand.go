@@ -1,0 +1,90 @@
+package cpu
+
+import (
+	"context"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+	"gputrain/kernels"
+)
+
+// stripe holds the weights of tallTile consecutive rows of the space, as sparse rows: one for each
+// output that uses any of them.
+type stripe[T backend.Float] struct {
+	outputs []int32
+	start   []int
+	index   []int32 // from the stripe's first row
+	values  []T
+}
+
+func stripes[T backend.Float](weights *backend.Matrix, rows int) []stripe[T] {
+	all := make([]stripe[T], (rows+tallTile-1)/tallTile)
+	var scratch []float64
+	for output := range int32(weights.Rows()) {
+		columns, values := weights.Row(int(output), &scratch)
+		for k, row := range columns {
+			if values[k] == 0 {
+				continue
+			}
+			s := &all[row/tallTile]
+			if len(s.outputs) == 0 || s.outputs[len(s.outputs)-1] != output {
+				s.outputs, s.start = append(s.outputs, output), append(s.start, len(s.index))
+			}
+			s.index, s.values = append(s.index, row%tallTile), append(s.values, T(values[k]))
+		}
+	}
+	for i := range all {
+		all[i].start = append(all[i].start, len(all[i].index))
+	}
+	return all
+}
+
+// expansion is a worker's scratch space for expand.
+type expansion[T backend.Float] struct {
+	queries panels[T]
+	sums    []float64 // by output, then by query
+	lines   []T
+}
+
+// expand implements backend.Gram's Expand. The queries go into panels, and the space's rows pass
+// them. A tile of kernel values then serves as the panel of a second, sparse product with the weights.
+func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, weights *backend.Matrix, out []float64) error {
+	n, outputs := e.space.Rows.Rows(), weights.Rows()
+	byStripe := stripes[T](weights, n)
+	numbers, zeros := backend.Sequence(max(n, queries.Rows(), tallTile)), simd.Aligned[T](nil, tallTile)
+	grain := e.lanes * max(1, min(4, queries.Rows()/(2*e.pool.Threads()*e.lanes), 2048/max(1, outputs)))
+
+	return e.pool.For(ctx, queries.Rows(), grain, func(from, to int) {
+		w := e.worker(kernel)
+		defer w.release()
+		x, p := &w.expansion, &w.expansion.queries
+		p.packed.Pack(e.space, queries, numbers[from:to])
+		e.prepare(p, &p.packed, numbers[:to-from])
+		for panel := range e.panelCount(p) {
+			e.fill(p, panel)
+		}
+		x.sums, x.lines = simd.Aligned(x.sums, outputs*grain), simd.Aligned(x.lines, shortTile*e.lanes)
+		clear(x.sums)
+
+		for i := 0; i < len(byStripe) && ctx.Err() == nil; i++ {
+			s := &byStripe[i]
+			w.sweep(p, 0, numbers[i*tallTile:min(n, (i+1)*tallTile)], tallTile, func(t tile[T]) {
+				w.store(t, t.lines, e.lanes)
+				for first := 0; first < len(s.outputs); first += shortTile {
+					part := s.outputs[first:min(len(s.outputs), first+shortTile)]
+					e.simd.Sparse(&x.lines[0], &t.lines[0], &zeros[0], t.vectors, &s.values[0], &zeros[0],
+						&numbers[0], len(part), &s.index[0], &s.start[first], &s.start[first+1])
+					for k, output := range part {
+						e.simd.Widen(&x.sums[int(output)*grain+t.panel*e.lanes], &x.lines[k*e.lanes], t.vectors*e.simd.Width)
+					}
+				}
+			})
+		}
+		for q := range to - from {
+			results := out[(from+q)*outputs:][:outputs]
+			for output := range results {
+				results[output] = x.sums[output*grain+q]
+			}
+		}
+	})
+}

@@ -1,0 +1,116 @@
+package cpu
+
+import (
+	"context"
+
+	"gputrain/backend"
+	"gputrain/kernels"
+)
+
+type lane struct {
+	*gram
+	slots []slot
+}
+
+// slot holds one problem.
+type slot struct {
+	cacheBytes int64
+	rows       []int32
+	gradient   []float64 // with capacity to the end of a vector
+	shifts     [][]float32
+	finders    []finder
+
+	values  kernelValues // singles or doubles
+	singles *problem[float32]
+	doubles *problem[float64]
+}
+
+// kernelValues is the part of a slot that depends on its precision.
+type kernelValues interface {
+	load(ctx context.Context, kernel kernels.Kernel, rows []int32) error
+	block(ctx context.Context, request *backend.Block) error
+	update(ctx context.Context, positions []int32, steps []float64) error
+}
+
+// inTurn serves requests one after another; each spreads over the idle threads by itself.
+func inTurn[R any](ctx context.Context, requests []R, serve func(R) error) error {
+	for _, request := range requests {
+		if err := serve(request); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
+	return inTurn(ctx, requests, func(r *backend.Load) error {
+		s := &l.slots[r.Slot]
+		// A change of precision frees the other's cache.
+		if r.Arithmetic.Precision == backend.Double {
+			s.singles, s.doubles = nil, reuse(s.doubles, l.doubles, s)
+			s.values = s.doubles
+		} else {
+			s.singles, s.doubles = reuse(s.singles, l.singles, s), nil
+			s.values = s.singles
+		}
+		if err := s.values.load(ctx, r.Arithmetic.Kernel, r.Rows); err != nil {
+			return err
+		}
+		s.rows = append(s.rows[:0], r.Rows...)
+		s.gradient = backend.Resize(s.gradient, roundUp(len(r.Rows), backend.BlockAlignment))[:len(r.Rows)]
+		copy(s.gradient, r.Gradient)
+		s.shifts = backend.Resize(s.shifts, len(r.Shifts))
+		for queue, shifts := range r.Shifts {
+			s.shifts[queue] = append(s.shifts[queue][:0], shifts...)
+		}
+		return nil
+	})
+}
+
+func (l *lane) Select(ctx context.Context, requests []*backend.Selection) error {
+	return inTurn(ctx, requests, func(r *backend.Selection) error { return l.selectTop(ctx, &l.slots[r.Slot], r) })
+}
+
+func (l *lane) Block(ctx context.Context, requests []*backend.Block) error {
+	return inTurn(ctx, requests, func(r *backend.Block) error { return l.slots[r.Slot].values.block(ctx, r) })
+}
+
+func (l *lane) Update(ctx context.Context, requests []*backend.Update) error {
+	return inTurn(ctx, requests, func(r *backend.Update) error {
+		if len(r.Positions) == 0 {
+			return nil
+		}
+		s := &l.slots[r.Slot]
+		for queue, shifts := range r.Shifts {
+			for k, position := range r.Positions {
+				s.shifts[queue][position] = shifts[k]
+			}
+		}
+		return s.values.update(ctx, r.Positions, r.Steps)
+	})
+}
+
+func (l *lane) Read(ctx context.Context, requests []*backend.Read) error {
+	return inTurn(ctx, requests, func(r *backend.Read) error {
+		copy(r.Gradient, l.slots[r.Slot].gradient)
+		return nil
+	})
+}
+
+func (l *lane) Sum(ctx context.Context, requests []*backend.Sum) error {
+	return inTurn(ctx, requests, func(r *backend.Sum) error {
+		clear(r.Out)
+		if r.Arithmetic.Precision == backend.Double {
+			return l.doubles.addSums(ctx, r.Arithmetic.Kernel, r.Out, r.Targets, r.Sources, r.Weights, 1)
+		}
+		return l.singles.addSums(ctx, r.Arithmetic.Kernel, r.Out, r.Targets, r.Sources, r.Weights, 1)
+	})
+}
+
+func (l *lane) Close() error {
+	if l.slots != nil {
+		l.slots = nil
+		l.pool.Release()
+	}
+	return nil
+}

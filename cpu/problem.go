@@ -1,0 +1,151 @@
+package cpu
+
+import (
+	"context"
+	"slices"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+	"gputrain/kernels"
+)
+
+// problem computes, and keeps, the kernel values of the problem in one slot.
+type problem[T backend.Float] struct {
+	engine *engine[T]
+	slot   *slot
+	kernel kernels.Kernel
+	cache  *cache[T] // nil where it would not pay
+
+	// The last block, and the positions that it is of.
+	values    []T
+	positions []int32
+	gradient  []float64
+
+	corner []T // scratch for the part of a block that the cache lacks
+}
+
+// reuse returns p, or a new problem if p is nil.
+func reuse[T backend.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
+	if p == nil {
+		p = &problem[T]{engine: e, slot: s}
+		if s.cacheBytes > 0 {
+			p.cache = &cache[T]{engine: e, limit: int(s.cacheBytes) / e.size()}
+		}
+	}
+	return p
+}
+
+func (p *problem[T]) load(ctx context.Context, kernel kernels.Kernel, rows []int32) error {
+	if err := p.engine.makeResident(ctx); err != nil {
+		return err
+	}
+	p.kernel, p.positions = kernel, p.positions[:0]
+	if p.cache == nil {
+		return nil
+	}
+	return p.cache.rebase(ctx, kernel, rows)
+}
+
+// pick returns values[positions[0]], values[positions[1]], … in out's storage.
+func pick[V any](out, values []V, positions []int32) []V {
+	out = backend.Resize(out, len(positions))
+	for i, position := range positions {
+		out[i] = values[position]
+	}
+	return out
+}
+
+func blockStride(rows int) int {
+	// An odd number of alignments keeps the values of a column out of each other's cache sets.
+	return (roundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
+}
+
+func (p *problem[T]) block(ctx context.Context, r *backend.Block) (err error) {
+	r.Stride = blockStride(len(r.Positions))
+	if !slices.Equal(p.positions, r.Positions) {
+		p.positions = append(p.positions[:0], r.Positions...)
+		p.values = simd.Aligned(p.values, len(r.Positions)*r.Stride)
+		if p.cache != nil && len(p.cache.owners) > 0 {
+			err = p.blockFromCache(ctx, r.Stride)
+		} else {
+			err = p.engine.block(ctx, p.kernel, p.values, r.Stride, pick(nil, p.slot.rows, r.Positions))
+		}
+	}
+	p.gradient = pick(p.gradient, p.slot.gradient, r.Positions)
+	r.Gradient = p.gradient
+	r.Singles, _ = any(p.values).([]float32)
+	r.Doubles, _ = any(p.values).([]float64)
+	return err
+}
+
+// blockFromCache computes only the entries of which neither row is cached.
+func (p *problem[T]) blockFromCache(ctx context.Context, stride int) error {
+	var cached, missing []int32 // places in the block
+	for i, position := range p.positions {
+		if p.cache.row(position) != nil {
+			cached = append(cached, int32(i))
+		} else {
+			missing = append(missing, int32(i))
+		}
+	}
+	missingPositions := pick(nil, p.positions, missing)
+	cornerStride := blockStride(len(missing))
+	p.corner = simd.Aligned(p.corner, len(missing)*cornerStride)
+	if err := p.engine.block(ctx, p.kernel, p.corner, cornerStride, pick(nil, p.slot.rows, missingPositions)); err != nil {
+		return err
+	}
+	const grain = 64
+	err := p.engine.pool.For(ctx, len(cached), grain, func(from, to int) {
+		for _, i := range cached[from:to] {
+			pick(p.values[int(i)*stride:], p.cache.row(p.positions[i]), p.positions)
+		}
+		for _, j := range missing {
+			row := p.values[int(j)*stride:]
+			for _, i := range cached[from:to] {
+				row[i] = p.values[int(i)*stride+int(j)]
+			}
+		}
+	})
+	for k, i := range missing {
+		row := p.values[int(i)*stride:]
+		for l, v := range p.corner[k*cornerStride:][:len(missing)] {
+			row[missing[l]] = v
+		}
+	}
+	return err
+}
+
+func (p *problem[T]) update(ctx context.Context, positions []int32, steps []float64) error {
+	s := p.slot
+	if len(p.positions) == len(s.rows) {
+		return p.updateFromBlock(ctx, positions, steps)
+	}
+	if p.cache == nil || p.cache.capacity() < p.engine.lanes {
+		return p.engine.addSums(ctx, p.kernel, s.gradient, s.rows, pick(nil, s.rows, positions), steps, -1)
+	}
+	for first, most := 0, p.cache.capacity(); first < len(positions); first += most {
+		rows, err := p.cache.fetch(ctx, positions[first:min(len(positions), first+most)])
+		if err == nil {
+			err = p.engine.addRows(ctx, s.gradient, rows, steps[first:], -1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// updateFromBlock serves a problem that lies whole in the last block.
+func (p *problem[T]) updateFromBlock(ctx context.Context, positions []int32, steps []float64) error {
+	n, stride := len(p.positions), blockStride(len(p.positions))
+	byPosition := make([][]T, n)
+	for i, position := range p.positions {
+		byPosition[position] = p.values[i*stride:][:stride]
+	}
+	change := make([]float64, n, stride)
+	err := p.engine.addRows(ctx, change, pick(nil, byPosition, positions), steps, -1)
+	for i, position := range p.positions {
+		p.slot.gradient[position] += change[i]
+	}
+	return err
+}

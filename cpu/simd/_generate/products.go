@@ -1,0 +1,127 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const productParameters = "tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count int"
+
+// rowNumber loads rows[i].
+func rowNumber(rows Mem, i int) reg.Register {
+	row := GP64()
+	MOVLQSX(rows.Offset(4*i), row)
+	return row
+}
+
+// biases returns bias[v] + offsets[row] for the vectors from first on.
+func (t *target) biases(row reg.Register, first, vectors int) []reg.VecVirtual {
+	offset, bias := t.broadcast(t.index(pointer("offsets"), row)), pointer("bias")
+	sums := make([]reg.VecVirtual, vectors)
+	for v := range sums {
+		sums[v] = t.add(offset, bias.Offset((first+v)*t.bytes))
+	}
+	return sums
+}
+
+// denseProduct emits Dense, or Distances. A patch of the tile stays in registers over all columns:
+//
+//	for k := range columns { for i := range patch { patch[i] += row[i][k] * panel[k] } }
+func (t *target) denseProduct(field string, distances bool) {
+	t.routine(field, "func("+productParameters+", columns int)")
+	tile, rows := pointer("tile"), pointer("rows")
+	patchVectors := choose(t.avx512(), 4, 2)
+	t.byVectors(func(vectors int) {
+		for _, height := range []int{rowGroup, 1} {
+			t.while(home("count"), height, func() {
+				for first := 0; first < vectors; first += patchVectors {
+					t.densePatch(tile, rows, height, first, min(patchVectors, vectors-first), distances)
+				}
+				ADDQ(U32(height*t.line()), tile.Base)
+				ADDQ(U32(height*4), rows.Base)
+			})
+		}
+	})
+}
+
+func (t *target) densePatch(tile, rows Mem, height, first, vectors int, distances bool) {
+	patch, starts := make([][]reg.VecVirtual, height), make([]Mem, height)
+	for i := range patch {
+		row := rowNumber(rows, i)
+		if distances {
+			for range vectors {
+				patch[i] = append(patch[i], t.load(t.constant(0)))
+			}
+		} else {
+			patch[i] = t.biases(row, first, vectors)
+		}
+		IMULQ(home("columns"), row)
+		LEAQ(t.index(pointer("values"), row), row)
+		starts[i] = Mem{Base: row}
+	}
+
+	k, panel := zero(), pointer("panel")
+	t.upTo(k, home("columns"), 1, func() {
+		line := make([]reg.VecVirtual, vectors)
+		for v := range line {
+			line[v] = t.load(panel.Offset((first + v) * t.bytes))
+		}
+		for i := range patch {
+			x := t.broadcast(t.index(starts[i], k))
+			for v, z := range line {
+				if distances {
+					d := t.sub(x, z)
+					t.addProduct(d, d, patch[i][v])
+				} else {
+					t.addProduct(x, z, patch[i][v])
+				}
+			}
+		}
+		ADDQ(U32(t.line()), panel.Base)
+	})
+
+	for i, sums := range patch {
+		if distances {
+			squares := sums
+			sums = t.biases(rowNumber(rows, i), first, vectors)
+			for v := range sums {
+				t.subProduct(squares[v], t.constant(0.5), sums[v])
+			}
+		}
+		for v, sum := range sums {
+			t.store(sum, tile.Offset(i*t.line()+(first+v)*t.bytes))
+		}
+	}
+}
+
+// sparseProduct emits Sparse:
+//
+//	for each row { for k := start; k < end; k++ { line += values[k] * panel[index[k]] } }
+func (t *target) sparseProduct() {
+	t.routine("Sparse", "func("+productParameters+", index *int32, start, end *int)")
+	tile, rows, count := pointer("tile"), pointer("rows"), argument("count")
+	values, index, panel := pointer("values"), pointer("index"), pointer("panel")
+	t.byVectors(func(vectors int) {
+		t.while(count, 1, func() {
+			row, k, end := rowNumber(rows, 0), argument("start"), argument("end")
+			MOVQ(Mem{Base: k}.Idx(row, 8), k)
+			MOVQ(Mem{Base: end}.Idx(row, 8), end)
+			sums := t.biases(row, 0, vectors)
+			t.upTo(k, end, 1, func() {
+				line := rowNumber(index.Idx(k, 4), 0)
+				SHLQ(U8(choose(t.avx512(), 8, 7)), line)
+				ADDQ(panel.Base, line)
+				x := t.broadcast(t.index(values, k))
+				for v, sum := range sums {
+					t.addProduct(x, Mem{Base: line, Disp: v * t.bytes}, sum)
+				}
+			})
+			for v, sum := range sums {
+				t.store(sum, tile.Offset(v*t.bytes))
+			}
+			ADDQ(U32(t.line()), tile.Base)
+			ADDQ(U8(4), rows.Base)
+		})
+	})
+}

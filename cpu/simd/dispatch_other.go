@@ -1,0 +1,10 @@
+//go:build !amd64 || purego
+
+package simd
+
+import "gputrain/backend"
+
+// Levels lists the levels that this processor runs, narrowest first.
+func Levels() []Level { return []Level{Portable} }
+
+func accelerate[T backend.Float](*Routines[T], Level) {}

@@ -1,0 +1,155 @@
+package simd
+
+import (
+	"math"
+	"unsafe"
+
+	"gputrain/backend"
+	"gputrain/graph"
+)
+
+const (
+	portableWidth = 4
+	portableLanes = PanelVectors * portableWidth
+)
+
+// portable returns the routines in plain Go. It has no Radial finishers: an Interpreter stands in.
+func portable[T backend.Float]() *Routines[T] {
+	r := &Routines[T]{
+		Width: portableWidth,
+		Dense: dense[T], Distances: distances[T], Sparse: sparse[T],
+		Plain: Finishers[T]{Store: store[T], Sum: sum[T]}, Total: total[T],
+		Widen: widen[T], Combine: combine[T], Step: step[T], Partner: partner[T],
+	}
+	for op := graph.Add; op < graph.Ops; op++ {
+		r.Elementwise[op] = func(out, a, b *T, n int) {
+			results, x, y := unsafe.Slice(out, n), unsafe.Slice(a, n), unsafe.Slice(b, n)
+			for i := range results {
+				results[i] = T(op.Apply(float64(x[i]), float64(y[i])))
+			}
+		}
+	}
+	return r
+}
+
+// at returns the address of p[i].
+func at[T any](p *T, i int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), i*int(unsafe.Sizeof(*p)))) }
+
+// vector returns vector v of line i of a panel or a tile.
+func vector[T any](lines *T, i, v int) *[portableWidth]T {
+	return (*[portableWidth]T)(unsafe.Pointer(at(lines, i*portableLanes+v*portableWidth)))
+}
+
+func setVector[T backend.Float](out, bias *[portableWidth]T, offset, a, b, c, d T) {
+	*out = [portableWidth]T{bias[0] + offset + a, bias[1] + offset + b, bias[2] + offset + c, bias[3] + offset + d}
+}
+
+func dense[T backend.Float](tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int) {
+	for i, row := range unsafe.Slice(rows, count) {
+		for v := range vectors {
+			var a, b, c, d T
+			for k, x := range unsafe.Slice(at(values, int(row)*columns), columns) {
+				z := vector(panel, k, v)
+				a, b, c, d = a+x*z[0], b+x*z[1], c+x*z[2], d+x*z[3]
+			}
+			setVector(vector(tile, i, v), vector(bias, 0, v), *at(offsets, int(row)), a, b, c, d)
+		}
+	}
+}
+
+func distances[T backend.Float](tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int) {
+	for i, row := range unsafe.Slice(rows, count) {
+		for v := range vectors {
+			var a, b, c, d T
+			for k, x := range unsafe.Slice(at(values, int(row)*columns), columns) {
+				z := vector(panel, k, v)
+				a, b, c, d = a+(x-z[0])*(x-z[0]), b+(x-z[1])*(x-z[1]), c+(x-z[2])*(x-z[2]), d+(x-z[3])*(x-z[3])
+			}
+			setVector(vector(tile, i, v), vector(bias, 0, v), *at(offsets, int(row)), -a/2, -b/2, -c/2, -d/2)
+		}
+	}
+}
+
+func sparse[T backend.Float](tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count int, index *int32, start, end *int) {
+	for i, row := range unsafe.Slice(rows, count) {
+		from, to := *at(start, int(row)), *at(end, int(row))
+		for v := range vectors {
+			var a, b, c, d T
+			for k := from; k < to; k++ {
+				x, z := *at(values, k), vector(panel, int(*at(index, k)), v)
+				a, b, c, d = a+x*z[0], b+x*z[1], c+x*z[2], d+x*z[3]
+			}
+			setVector(vector(tile, i, v), vector(bias, 0, v), *at(offsets, int(row)), a, b, c, d)
+		}
+	}
+}
+
+func store[T backend.Float](tile *T, vectors, count int, _, out *T, stride int) {
+	n := vectors * portableWidth
+	for i := range count {
+		copy(unsafe.Slice(at(out, i*stride), n), unsafe.Slice(at(tile, i*portableLanes), n))
+	}
+}
+
+func sum[T backend.Float](tile *T, vectors, count int, _, weights, partial *T) {
+	for i := range count {
+		sums := unsafe.Slice(at(partial, i*portableWidth), portableWidth)
+		for v := range vectors {
+			w := vector(weights, 0, v)
+			for lane, k := range vector(tile, i, v) {
+				sums[lane] += w[lane] * k
+			}
+		}
+	}
+}
+
+func total[T backend.Float](out *float64, partial *T, count int) {
+	sums, lanes := unsafe.Slice(out, count), unsafe.Slice(partial, count*portableWidth)
+	for i, v := range lanes {
+		sums[i/portableWidth] += float64(v)
+	}
+	clear(lanes)
+}
+
+func widen[T backend.Float](out *float64, values *T, n int) {
+	sums := unsafe.Slice(out, n)
+	for i, v := range unsafe.Slice(values, n) {
+		sums[i] += float64(v)
+	}
+}
+
+func combine[T backend.Float](out *float64, rows *[CombinedRows]*T, weights *[CombinedRows]T, n int) {
+	sums := unsafe.Slice(out, n)
+	for j, row := range rows {
+		for i, k := range unsafe.Slice(row, n) {
+			sums[i] += float64(weights[j] * k)
+		}
+	}
+}
+
+func step[T backend.Float](gradient, shifts, rowI, rowJ *T, step T, n int) (top T, place int) {
+	g, shift, ki, kj := unsafe.Slice(gradient, n), unsafe.Slice(shifts, n), unsafe.Slice(rowI, n), unsafe.Slice(rowJ, n)
+	top, place = T(math.Inf(-1)), -1
+	for j := range g {
+		g[j] -= step * (ki[j] - kj[j])
+		if priority := g[j] + shift[j]; priority > top {
+			top, place = priority, j
+		}
+	}
+	return top, place
+}
+
+func partner[T backend.Float](gradient, shifts, rowI, diagonal *T, top, diagonalI T, n int) (gap T, place int) {
+	shift, ki, kjj := unsafe.Slice(shifts, n), unsafe.Slice(rowI, n), unsafe.Slice(diagonal, n)
+	var best T
+	place = -1
+	for j, g := range unsafe.Slice(gradient, n) {
+		if d := top + (shift[j] - g); d > 0 {
+			gap = max(gap, d)
+			if gain := d * d / max(diagonalI+kjj[j]-2*ki[j], MinCurvature); gain > best {
+				best, place = gain, j
+			}
+		}
+	}
+	return gap, place
+}

@@ -1,0 +1,117 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+	"gputrain/kernels"
+)
+
+// The heights of a tile. A short one shares the first-level cache with a panel.
+const (
+	shortTile = 4 * simd.RowGroup
+	tallTile  = 16 * simd.RowGroup
+)
+
+// tile holds the similarities of some rows (its lines) to the points of one panel (its lanes).
+type tile[T backend.Float] struct {
+	lines          []T
+	first, count   int // of the rows, in the list that was swept
+	panel, vectors int
+}
+
+// worker is the scratch space of one thread.
+type worker[T backend.Float] struct {
+	*engine[T]
+	packed  backend.Points[T]
+	tiles   []T
+	partial []T // zero between uses
+
+	kernel      kernels.Kernel
+	interpreter *simd.Interpreter[T]
+
+	expansion expansion[T]
+}
+
+// worker takes scratch space, set to compute the kernel, from the engine's pool. Release it afterwards.
+func (e *engine[T]) worker(kernel kernels.Kernel) *worker[T] {
+	w := e.workers.Get().(*worker[T])
+	if w.kernel != kernel {
+		w.kernel = kernel
+		w.interpreter.Bind(kernel.Parameters()...)
+	}
+	return w
+}
+
+func (w *worker[T]) release() { w.workers.Put(w) }
+
+// sweep visits the tiles of the given rows of the space against the panels from firstPanel on.
+func (w *worker[T]) sweep(p *panels[T], firstPanel int, rows []int32, height int, visit func(tile[T])) {
+	points, rows := w.view(&w.packed, rows)
+	count, together := w.panelCount(p), 1
+	if w.hasTail() { // A row's tail is looked up once for all panels.
+		firstPanel, together, height = 0, count, tallTile
+	}
+	size := height * w.lanes
+	w.tiles = simd.Aligned(w.tiles, together*size)
+	for panel := firstPanel; panel < count; panel += together {
+		for first := 0; first < len(rows); first += height {
+			part := rows[first:min(len(rows), first+height)]
+			for k := range together {
+				w.multiply(w.tiles[k*size:], p, panel+k, points, part)
+			}
+			if w.hasTail() {
+				w.addTail(w.tiles, p, points, part)
+			}
+			for k := range together {
+				visit(tile[T]{w.tiles[k*size:][:len(part)*w.lanes], first, len(part), panel + k, w.vectors(p, panel+k)})
+			}
+		}
+	}
+	w.entries.Add(int64(len(rows)) * int64(len(p.rows)-firstPanel*w.lanes))
+}
+
+// multiply computes one tile over the head columns.
+func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) {
+	if e.space.Kernel.Kind == kernels.Precomputed {
+		clear(lines[:len(rows)*e.lanes])
+		for lane, source := range e.panelRows(p, panel) {
+			values := p.points.Values[int(source)*e.space.Columns:][:e.space.Columns]
+			for i, row := range rows {
+				lines[i*e.lanes+lane] = values[row]
+			}
+		}
+		return
+	}
+	columns, bias, vectors := &p.lines[panel*e.lanes*e.space.Head], &p.bias[panel*e.lanes], e.vectors(p, panel)
+	values, offsets := unsafe.SliceData(points.Values), &e.offsets(points)[0]
+	switch {
+	case e.differences:
+		e.simd.Distances(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.space.Columns)
+	case e.space.Dense:
+		e.simd.Dense(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.space.Columns)
+	default:
+		e.simd.Sparse(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows),
+			unsafe.SliceData(points.Index), &points.Start[0], &points.HeadEnd[0])
+	}
+}
+
+// finishers returns the routines that finish a tile. Unless they are fused with the kernel function,
+// it applies that to the tile first.
+func (w *worker[T]) finishers(t tile[T]) *simd.Finishers[T] {
+	if w.kernel.Kind == kernels.RBF && w.simd.Radial.Sum != nil {
+		return &w.simd.Radial
+	}
+	if w.kernel.Kind.UsesGamma() {
+		inPlace := [][]T{t.lines}
+		w.interpreter.Run(inPlace, inPlace, len(t.lines))
+	}
+	return &w.simd.Plain
+}
+
+// store writes a tile's kernel values to rows of out that are stride apart.
+func (w *worker[T]) store(t tile[T], out []T, stride int) {
+	_ = out[(t.count-1)*stride+t.vectors*w.simd.Width-1]
+	w.finishers(t).Store(&t.lines[0], t.vectors, t.count, w.interpreter.Uniforms(), &out[0], stride)
+}
