@@ -5,10 +5,16 @@ import (
 	"fmt"
 
 	"gputrain/backend"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 )
 
-const grainValues = 1 << 15 // the values in one task of a parallel loop over rows
+// rowGrain returns the rows in one task of a parallel loop: enough to be worth a thread, and where
+// there are many, so many that threads rarely wait for each other's first touch of a huge page.
+func rowGrain(pool *parallel.Pool, rows, values int) int {
+	perTask := min(max(values/(4*pool.Threads()), 1<<15), 1<<21)
+	return 1 + rows*perTask/(values+1)
+}
 
 // scaler is a Scaling arranged for speed.
 type scaler struct {
@@ -81,8 +87,8 @@ func (s *scaler) dense(ctx context.Context, pool *parallel.Pool, m *backend.Matr
 	for column := range maps {
 		maps[column] = s.at(int32(column))
 	}
-	scaled := make([]float64, m.Stored())
-	err := pool.For(ctx, m.Rows(), 1+grainValues/len(maps), func(from, to int) {
+	scaled := hugepage.Make[float64](m.Stored())
+	err := pool.For(ctx, m.Rows(), rowGrain(pool, m.Rows(), m.Stored()), func(from, to int) {
 		var scratch []float64
 		for i := from; i < to; i++ {
 			_, values := m.Row(i, &scratch)
@@ -111,7 +117,7 @@ type outputShape struct{ rows, columns, entries int }
 // build collects rows as a dense matrix or as CSR, whichever is smaller.
 func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(int, *RowBuffer) *entries) (*backend.Matrix, error) {
 	each := func(use func(int, *entries)) error {
-		return pool.For(ctx, o.rows, 1+grainValues*o.rows/(o.entries+1), func(from, to int) {
+		return pool.For(ctx, o.rows, rowGrain(pool, o.rows, o.entries), func(from, to int) {
 			var buffer RowBuffer
 			for i := from; i < to; i++ {
 				use(i, row(i, &buffer))
@@ -119,7 +125,7 @@ func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(in
 		})
 	}
 	if 2*o.rows*o.columns <= 3*o.entries {
-		values := make([]float64, o.rows*o.columns)
+		values := hugepage.Make[float64](o.rows * o.columns)
 		if err := each(func(i int, e *entries) { scatter(values[i*o.columns:], o.columns, e.columns, e.values) }); err != nil {
 			return nil, err
 		}
@@ -132,7 +138,7 @@ func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(in
 	for i := range o.rows {
 		c.Start[i+1] += c.Start[i]
 	}
-	c.Index, c.Values = make([]int32, c.Start[o.rows]), make([]float64, c.Start[o.rows])
+	c.Index, c.Values = hugepage.Make[int32](c.Start[o.rows]), hugepage.Make[float64](c.Start[o.rows])
 	err := each(func(i int, e *entries) {
 		copy(c.Index[c.Start[i]:], e.columns)
 		copy(c.Values[c.Start[i]:], e.values)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 )
 
@@ -180,7 +181,7 @@ func Matrix(ctx context.Context, pool *parallel.Pool, blocks []*Block) (*backend
 }
 
 func dense[F backend.Float](ctx context.Context, pool *parallel.Pool, j *joining, write func(entries, []F, int)) (*backend.Matrix, error) {
-	values := make([]F, j.rows*j.columns)
+	values := hugepage.Make[F](j.rows * j.columns)
 	if err := j.each(ctx, pool, func(e entries, row, _ int) { write(e, values[row*j.columns:], j.columns) }); err != nil {
 		return nil, err
 	}
@@ -193,7 +194,7 @@ func Sparse(ctx context.Context, pool *parallel.Pool, blocks []*Block) (*backend
 	if err != nil {
 		return nil, err
 	}
-	c := backend.CSR{Start: make([]int, j.rows+1), Index: make([]int32, j.stored), Values: make([]float64, j.stored)}
+	c := backend.CSR{Start: make([]int, j.rows+1), Index: hugepage.Make[int32](j.stored), Values: hugepage.Make[float64](j.stored)}
 	if err := j.each(ctx, pool, func(e entries, row, start int) { e.toSparse(&c, row, start) }); err != nil {
 		return nil, err
 	}
