@@ -1,0 +1,106 @@
+package decompose
+
+import (
+	"errors"
+	"math"
+
+	"gputrain/backend"
+)
+
+const (
+	checkedRows       = 32   // support vectors whose outputs are recomputed in float64
+	objectiveAccuracy = 3e-5 // relative; a third of what is promised, since a sample estimates it
+	maxRecomputations = 4
+
+	singleRange  = 1e15 // of kernel values, leaving room to square them in float32
+	doubleRange  = 1e290
+	singleSpread = 1e5 // of γ‖x‖², past which float32 distances lose all but two digits
+)
+
+// ErrRounding is why a problem is left unfinished when even float64 cannot resolve its gradient.
+var ErrRounding = errors.New("the kernel values are too large for the tolerance, even in float64: scale the features, or lower C or gamma")
+
+// ErrOverflow says that the kernel's values do not fit in float64.
+var ErrOverflow = errors.New("the kernel overflows on these features: scale them, or lower gamma or the degree")
+
+// choosePrecision starts in float64 where float32 plainly cannot work.
+func (s *State) choosePrecision() error {
+	space, kernel := s.Slot.Space, s.Problem.Kernel
+	if kernel.Kind.Radial() {
+		if !(kernel.Gamma*space.Reach < singleSpread && space.Reach < singleRange*singleRange && kernel.Gamma < singleRange) {
+			s.Solution.Precision = backend.Double
+		}
+		return nil
+	}
+	largest := space.Reach
+	for _, similarity := range []float64{space.Reach, -space.Reach} {
+		largest = max(largest, math.Abs(space.Program.Eval(append([]float64{similarity}, kernel.Parameters()...)...)[0]))
+	}
+	if !(largest < doubleRange) {
+		return ErrOverflow
+	}
+	if largest > singleRange {
+		s.Solution.Precision = backend.Double
+	}
+	return nil
+}
+
+// Verify recomputes a sample of the outputs in float64, after a Restore. If their errors matter to the
+// gradient or to the objective, it recomputes them all, goes on in float64, and returns false. It gives
+// the solution up as Unfinished if that keeps happening.
+func (s *State) Verify() (sound bool, err error) {
+	var support, sample []int32
+	for row := range int32(len(s.Problem.Rows)) {
+		if s.Problem.Coefficient(s.Solution.Beta, int(row)) != 0 {
+			support = append(support, row)
+		}
+	}
+	count := min(checkedRows, len(support))
+	if count == 0 {
+		return true, nil
+	}
+	for k := range count {
+		sample = append(sample, support[k*len(support)/count])
+	}
+	sum := s.sumFor(sample)
+	sum.Arithmetic.Precision = backend.Double
+	for _, row := range support {
+		s.addSource(sum, row, s.Problem.Coefficient(s.Solution.Beta, int(row)))
+	}
+	if err := s.Slot.Sum(sum); err != nil {
+		return false, err
+	}
+
+	// The objective is off by ½ Σ βᵢ·errorᵢ: a bias, where the sample shows one, and a random walk.
+	var squares, mean, termSquares float64
+	for k, row := range sample {
+		e := s.Outputs[row] - sum.Out[k]
+		term := e * s.Problem.Coefficient(s.Solution.Beta, int(row))
+		squares, mean, termSquares = squares+e*e/float64(count), mean+term/float64(count), termSquares+term*term/float64(count)
+	}
+	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares*(1/float64(count)-1/float64(len(support)))))
+	objectiveError := bias*float64(len(support))/2 + math.Sqrt(termSquares*float64(len(support)))
+	objectiveHolds := s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective)
+	if objectiveHolds && math.Sqrt(squares) <= s.allowed*s.Tolerance() {
+		return true, nil
+	}
+	return false, s.Sharpen()
+}
+
+// Sharpen recomputes every output in float64, after a Restore, and goes on in that precision. It gives
+// the solution up as Unfinished if it has been called too often.
+func (s *State) Sharpen() error {
+	s.Solution.Precision = backend.Double
+	if err := s.recompute(); err != nil {
+		return err
+	}
+	before := s.Solution
+	if s.Assess(); math.IsNaN(s.Solution.Objective) || math.IsInf(s.Solution.Objective, 0) {
+		s.Solution = before
+		return ErrOverflow
+	}
+	if s.recomputed++; s.recomputed > maxRecomputations {
+		s.Solution.Unfinished = ErrRounding
+	}
+	return nil
+}

@@ -1,0 +1,194 @@
+// Package decompose holds what the working-set solvers share: a problem's state across the host and a
+// device, its active set, the pair updates on a kernel block, and the precision rules. Which rows to
+// take, when to shrink and when to stop is left to each solver.
+//
+// A "row" here is an index into Problem.Rows, and a "position" is an index into the active rows.
+package decompose
+
+import (
+	"math"
+	"slices"
+
+	"gputrain/backend"
+	"gputrain/trainer/internal/lockstep"
+	"gputrain/trainer/qp"
+)
+
+// State is a problem being solved in a slot.
+//
+// The device ranks rows, not variables. A row's gradient is that of its first variable, and its shift
+// in a queue leads from there to the best of its variables that can move that way.
+type State struct {
+	Slot    *lockstep.Slot
+	Problem *qp.Problem
+	// Solution is always feasible. Its figures are estimates until Assess.
+	Solution qp.Solution
+
+	// Active lists the rows that the device holds.
+	Active []int32
+	// Outputs is Kβ by row: for an active row as of the last Pull, for any other as of when it left.
+	Outputs []float64
+	// Gaps are those of the groups, as of the last Select or Assess.
+	Gaps [qp.MaxGroups]Gap
+
+	departures []departure
+	queues     int
+	allowed    float64 // error in the gradient, relative to the tolerance
+	recomputed int     // times that all outputs were computed again in float64
+
+	*buffers
+}
+
+// buffers outlive a problem.
+type buffers struct {
+	load      backend.Load
+	selection backend.Selection
+	block     backend.Block
+	update    backend.Update
+	singles   subproblem[float32]
+	doubles   subproblem[float64]
+}
+
+// Gap is the largest gradient that can rise and the smallest that can fall, in one group.
+type Gap struct{ Rise, Fall float64 }
+
+// Width is negative where no pair can improve.
+func (g Gap) Width() float64 { return g.Rise - g.Fall }
+
+// Midpoint estimates the group's bias.
+func (g Gap) Midpoint() float64 { return qp.Midpoint(g.Rise, g.Fall) }
+
+// New starts a problem, with no row active and all outputs current. The state is usable, for its
+// Solution, even after an error.
+func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
+	if slot.Scratch == nil {
+		slot.Scratch = new(buffers)
+	}
+	s := &State{
+		Slot: slot, Problem: withExactShifts(problem), queues: 2 * problem.Groups(),
+		Outputs: make([]float64, len(problem.Rows)), buffers: slot.Scratch.(*buffers),
+	}
+	s.Solution.Beta = make([]float64, len(problem.Linear))
+	copy(s.Solution.Beta, problem.Start)
+	s.allowed = max(1, spread(problem.Linear))
+	err := s.choosePrecision()
+	if err == nil && problem.Start != nil {
+		err = s.recompute()
+	}
+	s.Assess()
+	return s, err
+}
+
+// withExactShifts moves p, by less than a float32 rounding of the difference, so that the variables of
+// a row differ by amounts that the device holds exactly.
+func withExactShifts(problem *qp.Problem) *qp.Problem {
+	n := len(problem.Rows)
+	if len(problem.Linear) == n {
+		return problem
+	}
+	moved := *problem
+	moved.Linear = slices.Clone(problem.Linear)
+	for v := n; v < len(moved.Linear); v++ {
+		moved.Linear[v] = moved.Linear[v%n] + float64(float32(moved.Linear[v]-moved.Linear[v%n]))
+	}
+	return &moved
+}
+
+func spread(values []float64) float64 {
+	var mean, squares float64
+	for _, v := range values {
+		mean += v / float64(len(values))
+	}
+	for _, v := range values {
+		squares += (v - mean) * (v - mean)
+	}
+	return math.Sqrt(squares / float64(len(values)))
+}
+
+// Arithmetic returns how the problem's kernel values are computed at present.
+func (s *State) Arithmetic() backend.Arithmetic {
+	return backend.Arithmetic{Kernel: s.Problem.Kernel, Precision: s.Solution.Precision}
+}
+
+// Shifts returns a row's shift in each queue.
+func (s *State) Shifts(row int32) (shifts [backend.MaxQueues]float32) {
+	p, beta, none := s.Problem, s.Solution.Beta, float32(math.Inf(-1))
+	shifts = [...]float32{none, none, none, none}
+	for v := int(row); v < len(beta); v += len(p.Rows) {
+		queue, shift := 2*p.GroupOf(v), float32(p.Linear[v]-p.Linear[row])
+		if beta[v] < p.Upper[v] && shift > shifts[queue] {
+			shifts[queue] = shift
+		}
+		if beta[v] > p.Lower[v] && -shift > shifts[queue+1] {
+			shifts[queue+1] = -shift
+		}
+	}
+	return shifts
+}
+
+// Free reports whether one of a row's variables lies strictly between its bounds.
+func (s *State) Free(row int32) bool {
+	p, beta := s.Problem, s.Solution.Beta
+	for v := int(row); v < len(beta); v += len(p.Rows) {
+		if p.Lower[v] < beta[v] && beta[v] < p.Upper[v] {
+			return true
+		}
+	}
+	return false
+}
+
+// Violation returns how far a row's gradient, by Outputs, lies past the bias in a direction in which
+// the row can move. It is negative for a row that is safely at its bounds.
+func (s *State) Violation(row int32) float64 {
+	p, beta, worst := s.Problem, s.Solution.Beta, math.Inf(-1)
+	for v := int(row); v < len(beta); v += len(p.Rows) {
+		excess := p.Linear[v] - s.Outputs[row] - s.Solution.Bias[p.GroupOf(v)]
+		if beta[v] < p.Upper[v] && excess > worst {
+			worst = excess
+		}
+		if beta[v] > p.Lower[v] && -excess > worst {
+			worst = -excess
+		}
+	}
+	return worst
+}
+
+// Select returns the count best active rows of each queue, and sets Gaps from them.
+func (s *State) Select(count int) ([][]backend.Candidate, error) {
+	s.selection.Count, s.selection.Centre = count, s.Solution.Bias[0]
+	if err := s.Slot.Select(&s.selection); err != nil {
+		return nil, err
+	}
+	top := s.selection.Top[:s.queues]
+	var best [backend.MaxQueues]float64
+	for queue, candidates := range top {
+		best[queue] = math.Inf(-1)
+		for _, c := range candidates {
+			best[queue] = max(best[queue], s.Priority(queue, c))
+		}
+	}
+	s.Solution.Gap = 0
+	for group := range s.Problem.Groups() {
+		s.Gaps[group] = Gap{best[2*group], -best[2*group+1]}
+		s.Solution.Gap = max(s.Solution.Gap, s.Gaps[group].Width())
+	}
+	return top, nil
+}
+
+// Priority returns a candidate's priority in its queue.
+func (s *State) Priority(queue int, c backend.Candidate) float64 {
+	return backend.QueueSign(queue)*c.Gradient + float64(s.Shifts(s.Active[c.Position])[queue])
+}
+
+// Tolerance returns the gap below which the problem counts as solved.
+func (s *State) Tolerance() float64 {
+	if !s.Problem.Relative {
+		return s.Problem.Tolerance
+	}
+	// The margin r tends to 0 where the classes cannot be told apart, so it needs a floor.
+	const minMargin = 1e-7
+	return s.Problem.Tolerance * max(minMargin, (s.Solution.Bias[1]-s.Solution.Bias[0])/2)
+}
+
+// Assess sets the solution's figures from Outputs, which must all be current.
+func (s *State) Assess() { s.Problem.Assess(&s.Solution, s.Outputs) }

@@ -1,0 +1,219 @@
+package decompose
+
+import (
+	"math"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+	"gputrain/trainer/qp"
+)
+
+// Improve takes second-order pair steps on the rows at the given positions, until their gap is below
+// target or maxSteps are taken, and then updates the device's gradient. It returns the positions that
+// changed, which hold until the next call.
+func (s *State) Improve(positions []int32, target float64, maxSteps int) ([]int32, error) {
+	s.block.Positions = positions
+	if err := s.Slot.Block(&s.block); err != nil {
+		return nil, err
+	}
+	s.update.Positions, s.update.Steps = s.update.Positions[:0], s.update.Steps[:0]
+	if s.Solution.Precision == backend.Double {
+		s.doubles.solve(s, s.block.Doubles, target, maxSteps)
+	} else {
+		s.singles.solve(s, s.block.Singles, target, maxSteps)
+	}
+	return s.update.Positions, s.Apply(s.update.Positions, s.update.Steps)
+}
+
+// Apply tells the device that the coefficients at the positions have changed, in Solution, by the steps.
+func (s *State) Apply(positions []int32, steps []float64) error {
+	rows := make([]int32, len(positions))
+	for k, position := range positions {
+		rows[k] = s.Active[position]
+	}
+	s.update.Positions, s.update.Steps, s.update.Shifts = positions, steps, s.shiftLists(s.update.Shifts, rows)
+	return s.Slot.Update(&s.update)
+}
+
+// subproblem is the problem restricted to a working set, laid out for vector instructions. The variables
+// stay in float64. The gradient is in T, as its distance from the bias, so that it keeps its digits as
+// the gap closes.
+type subproblem[T backend.Float] struct {
+	simd      *simd.Routines[T]
+	rows      int
+	diagonal  []T
+	variables []variable[T] // variable v belongs to row v % rows
+	groups    [qp.MaxGroups]group[T]
+}
+
+type variable[T backend.Float] struct {
+	beta, lower, upper float64
+	offset             T // its gradient, less its row's in its group
+	group              uint8
+}
+
+// group holds, by row, a group's gradient and the shifts to its best variable that can rise or fall.
+type group[T backend.Float] struct {
+	gradient, rise, fall []T
+	start                []T // the gradient before any step
+}
+
+func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int) {
+	p.load(s, kernel)
+	groups := p.groups[:s.Problem.Groups()]
+	n, stride := len(p.diagonal), s.block.Stride
+	var tops [qp.MaxGroups]T
+	var risers [qp.MaxGroups]int
+	step := func(i, j int, size float64) {
+		for k := range groups {
+			tops[k], risers[k] = p.simd.Step(&groups[k].gradient[0], &groups[k].rise[0], &kernel[i*stride], &kernel[j*stride], T(size), n)
+		}
+	}
+
+	step(0, 0, 0)
+	steps := 0
+	for k, settled := 0, 0; settled < len(groups) && steps < maxSteps; {
+		if k++; k == len(groups) {
+			k = 0
+		}
+		settled++
+		g, i := &groups[k], risers[k]
+		if i < 0 {
+			continue
+		}
+		gap, j := p.simd.Partner(&g.gradient[0], &g.fall[0], &kernel[i*stride], &p.diagonal[0], tops[k], p.diagonal[i], n)
+		if j < 0 || float64(gap) < target {
+			continue
+		}
+
+		riser, faller := p.mover(i, k, g.rise[i], true), p.mover(j, k, -g.fall[j], false)
+		curvature := float64(p.diagonal[i]) + float64(p.diagonal[j]) - 2*float64(kernel[i*stride+j])
+		size := float64(tops[k]+(g.fall[j]-g.gradient[j])) / max(curvature, simd.MinCurvature)
+		size = min(size, riser.upper-riser.beta, faller.beta-faller.lower)
+		if !(size > 0) {
+			continue
+		}
+		riser.beta = advance(riser.beta, size, riser.upper)
+		faller.beta = advance(faller.beta, -size, faller.lower)
+		p.setShifts(i, k)
+		p.setShifts(j, k)
+		step(i, j, size)
+		steps, settled = steps+1, 0
+	}
+	s.Solution.Steps += int64(steps)
+	p.unload(s)
+}
+
+// advance moves a variable toward a bound, and exactly onto it if it comes within rounding.
+func advance(beta, step, bound float64) float64 {
+	if math.Abs(bound-beta-step) <= 4e-16*max(math.Abs(step), math.Abs(bound)) {
+		return bound
+	}
+	return beta + step
+}
+
+// mover returns the variable of a row and group that has the given offset and can move that way.
+func (p *subproblem[T]) mover(row, k int, offset T, rising bool) *variable[T] {
+	for ; row+p.rows < len(p.variables); row += p.rows {
+		v := &p.variables[row]
+		if int(v.group) == k && v.offset == offset && (rising && v.beta < v.upper || !rising && v.beta > v.lower) {
+			break
+		}
+	}
+	return &p.variables[row]
+}
+
+func (p *subproblem[T]) setShifts(row, k int) {
+	rise, fall := T(math.Inf(-1)), T(math.Inf(-1))
+	for place := row; place < len(p.variables); place += p.rows {
+		v := &p.variables[place]
+		if int(v.group) != k {
+			continue
+		}
+		if v.beta < v.upper && v.offset > rise {
+			rise = v.offset
+		}
+		if v.beta > v.lower && -v.offset > fall {
+			fall = -v.offset
+		}
+	}
+	p.groups[k].rise[row], p.groups[k].fall[row] = rise, fall
+}
+
+// load lays out the working set of the state's block.
+func (p *subproblem[T]) load(s *State, kernel []T) {
+	if p.simd == nil {
+		p.simd = simd.For[T](simd.Best())
+	}
+	problem, block := s.Problem, &s.block
+	p.rows = len(block.Positions)
+	n := (p.rows + 2*p.simd.Width - 1) / (2 * p.simd.Width) * (2 * p.simd.Width)
+	p.diagonal = simd.Aligned(p.diagonal, n)
+	layers := len(problem.Linear) / len(problem.Rows)
+	p.variables = backend.Resize(p.variables, layers*p.rows)
+	for k := range problem.Groups() {
+		g := &p.groups[k]
+		g.gradient, g.rise, g.fall = simd.Aligned(g.gradient, n), simd.Aligned(g.rise, n), simd.Aligned(g.fall, n)
+		for i := p.rows; i < n; i++ {
+			g.gradient[i], g.rise[i], g.fall[i], p.diagonal[i] = 0, T(math.Inf(-1)), T(math.Inf(-1)), 0
+		}
+	}
+
+	for i, position := range block.Positions {
+		row := int(s.Active[position])
+		p.diagonal[i] = kernel[i*block.Stride+i]
+		clear(kernel[i*block.Stride+p.rows : i*block.Stride+n])
+		// In each group, the row takes the gradient of the variable nearest the bias.
+		excess := func(v int) float64 {
+			return block.Gradient[i] + (problem.Linear[v] - problem.Linear[row]) - s.Solution.Bias[problem.GroupOf(v)]
+		}
+		var nearest [qp.MaxGroups]float64
+		var found [qp.MaxGroups]bool
+		for v := row; v < len(problem.Linear); v += len(problem.Rows) {
+			if k, e := problem.GroupOf(v), excess(v); !found[k] || math.Abs(e) < math.Abs(nearest[k]) {
+				nearest[k], found[k] = e, true
+			}
+		}
+		for layer := range layers {
+			v := layer*len(problem.Rows) + row
+			k := problem.GroupOf(v)
+			p.variables[layer*p.rows+i] = variable[T]{s.Solution.Beta[v], problem.Lower[v], problem.Upper[v], T(excess(v) - nearest[k]), uint8(k)}
+		}
+		for k := range problem.Groups() {
+			p.groups[k].gradient[i] = T(nearest[k])
+			p.setShifts(i, k)
+		}
+	}
+	for k := range problem.Groups() {
+		p.groups[k].start = append(p.groups[k].start[:0], p.groups[k].gradient...)
+	}
+}
+
+// unload copies the variables back, lists the rows that changed, and moves the estimates of the
+// objective and the bias.
+func (p *subproblem[T]) unload(s *State) {
+	var free, excess [qp.MaxGroups]float64
+	for i, position := range s.block.Positions {
+		step, changed := 0.0, false
+		for place, v := i, int(s.Active[position]); place < len(p.variables); place, v = place+p.rows, v+len(s.Problem.Rows) {
+			x := &p.variables[place]
+			g := &p.groups[x.group]
+			if delta := x.beta - s.Solution.Beta[v]; delta != 0 {
+				s.Solution.Objective -= delta * (float64(g.start[i]+g.gradient[i])/2 + float64(x.offset))
+				s.Solution.Beta[v], step, changed = x.beta, step+delta, true
+			}
+			if x.lower < x.beta && x.beta < x.upper {
+				free[x.group]++
+				excess[x.group] += float64(g.gradient[i] + x.offset)
+			}
+		}
+		if changed {
+			s.update.Positions, s.update.Steps = append(s.update.Positions, position), append(s.update.Steps, step)
+		}
+	}
+	for k, count := range free {
+		if mean := excess[k] / count; mean*0 == 0 {
+			s.Solution.Bias[k] += mean
+		}
+	}
+}

@@ -1,0 +1,189 @@
+// Package smo is the default solver of the quadratic program in package qp.
+//
+// It works in rounds. A round picks a working set, has the device compute its kernel block, takes pair
+// steps on the host, and has the device update the gradient for the rows that changed. Rounds run on
+// an active set, which shrinks as rows settle at their bounds. A stage ends by bringing every row up to
+// date and choosing the active set afresh. The first stages of a large problem see only a sample of it.
+package smo
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gputrain/trainer/internal/decompose"
+	"gputrain/trainer/internal/lockstep"
+	"gputrain/trainer/qp"
+)
+
+const (
+	roundGain = 0.1  // a round ends when the working set's gap is this share of the active set's
+	stageGain = 0.05 // a stage ends when the active set's gap is this share of the whole problem's
+	safeGaps  = 0.5  // a row leaves when it lies this many gaps on the safe side of the bias
+
+	sampleGrowth = 8    // from one sampled stage to the next
+	minSample    = 512  // rows
+	sampleGain   = 0.1  // a sampled stage ends at this share of the first gap
+	reviewAfter  = 500  // changed rows between two looks for rows to drop
+	minDrop      = 0.1  // share of the active rows that is worth dropping
+	stepsPerRow  = 100  // in one round, by row of the working set
+	minStepLimit = 5e7  // a problem is given up after this many steps,
+	rowStepLimit = 2000 // or this many for each row if that is more
+)
+
+// Solve is a qp.Solver.
+func Solve(ctx context.Context, job *qp.Job) error {
+	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
+		state, err := decompose.New(slot, problem)
+		if err == nil {
+			err = (&solver{State: state, firstGap: state.Solution.Gap}).solve()
+		}
+		return &state.Solution, err
+	})
+}
+
+type solver struct {
+	*decompose.State
+	working  workingSet
+	firstGap float64
+	done     float64 // the progress reported so far
+}
+
+func (s *solver) solve() error {
+	if err := s.solveSamples(); err != nil {
+		return err
+	}
+	n := int64(len(s.Problem.Rows))
+	limit, patience := max(minStepLimit, rowStepLimit*n), 100_000+200*n
+	for s.Solution.Unfinished == nil {
+		// A problem that takes very many steps may be chasing rounding errors, so it is checked early.
+		if solved := s.Solution.Gap < s.Tolerance(); solved || s.Solution.Steps > patience {
+			patience = max(patience, 2*s.Solution.Steps)
+			if sound, err := s.Verify(); err != nil || sound && solved {
+				return err
+			}
+			continue
+		}
+		if s.Solution.Steps >= limit {
+			s.Solution.Unfinished = fmt.Errorf("still ill-conditioned after %d steps: scale the features, or lower C", s.Solution.Steps)
+			break
+		}
+		steps, gap := s.Solution.Steps, s.Solution.Gap
+		if err := s.stage(s.unsettled(min(gap, s.firstGap)), gap*stageGain, min(limit, patience)); err != nil {
+			return err
+		}
+		if s.Solution.Steps == steps && s.Solution.Gap >= s.Tolerance() { // The steps are too small for the precision.
+			if err := s.Sharpen(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// solveSamples roughly solves growing random samples of a large problem. Each solution shows which rows
+// of the next sample lie too far from the margin to matter, before any step has been paid for them.
+func (s *solver) solveSamples() error {
+	n := len(s.Problem.Rows)
+	size := n
+	for size/sampleGrowth >= minSample && s.Problem.Start == nil {
+		size /= sampleGrowth
+	}
+	if size == n || s.Solution.Gap < s.Tolerance() {
+		return nil
+	}
+	rank := rand.New(rand.NewPCG(1, 2)).Perm(n)
+	for ; size*2 < n; size *= sampleGrowth {
+		unsettled := s.unsettled(s.firstGap)
+		err := s.stage(func(row int32) bool { return rank[row] < size && unsettled(row) }, s.firstGap*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unsettled returns the test of whether a row may yet move, while the gap is as given.
+func (s *solver) unsettled(gap float64) func(row int32) bool {
+	return func(row int32) bool { return s.Violation(row) >= -safeGaps*gap || s.Free(row) }
+}
+
+// stage runs rounds on the rows that pass the test, until their gap is below target or the solution has
+// taken stepLimit steps, and then brings all rows up to date.
+func (s *solver) stage(active func(row int32) bool, target float64, stepLimit int64) error {
+	if err := s.Shrink(active); err != nil {
+		return err
+	}
+	s.working.start(s.State)
+	for unreviewed := 0; len(s.Active) > 0 && s.Solution.Steps <= stepLimit; {
+		size := s.working.size()
+		top, err := s.Select((size + 1) / 2)
+		if err != nil {
+			return err
+		}
+		gap, goal := s.Solution.Gap, s.Tolerance()
+		if len(s.Active) < len(s.Problem.Rows) {
+			goal = max(goal, target)
+		} else {
+			target = min(target, gap*stageGain)
+		}
+		if gap < goal {
+			break
+		}
+		if unreviewed > reviewAfter && size < len(s.Active) {
+			unreviewed = 0
+			if shrunk, err := s.review(gap); err != nil {
+				return err
+			} else if shrunk {
+				continue
+			}
+		}
+		s.report(gap)
+
+		roundGoal := max(gap*roundGain, s.Tolerance()/2)
+		if size == len(s.Active) { // The block holds everything, so there is no reason to stop early.
+			roundGoal = 0.9 * goal
+		}
+		changed, err := s.Improve(s.working.choose(top), roundGoal, stepsPerRow*size)
+		if err != nil {
+			return err
+		}
+		if len(changed) == 0 {
+			break
+		}
+		unreviewed += len(changed)
+	}
+	return s.Restore()
+}
+
+// review drops the settled rows, if there are enough of them.
+func (s *solver) review(gap float64) (shrunk bool, err error) {
+	if err := s.Pull(); err != nil {
+		return false, err
+	}
+	before, unsettled := s.Active, s.unsettled(gap)
+	staying := 0
+	for _, row := range before {
+		if unsettled(row) {
+			staying++
+		}
+	}
+	if float64(staying) > (1-minDrop)*float64(len(before)) {
+		return false, nil
+	}
+	if err := s.Shrink(unsettled); err != nil {
+		return false, err
+	}
+	s.working.renumber(func(position int32) (int, bool) { return slices.BinarySearch(s.Active, before[position]) })
+	return true, nil
+}
+
+// report estimates progress by how many digits of the gap are gone.
+func (s *solver) report(gap float64) {
+	if done := math.Log(s.firstGap/gap) / math.Log(s.firstGap/s.Tolerance()); done > s.done {
+		s.done = min(done, 1)
+		s.Slot.Progress(s.done)
+	}
+}
