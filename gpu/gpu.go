@@ -8,6 +8,7 @@ package gpu
 import (
 	"context"
 	"errors"
+	"time"
 
 	"gputrain/backend"
 )
@@ -33,4 +34,39 @@ type Info struct {
 func Devices() ([]Info, error) { return devices() }
 
 // Open starts the GPU of the given index.
-func Open(ctx context.Context, index int) (backend.Device, error) { return open(ctx, index) }
+func Open(ctx context.Context, index int) (backend.Device, error) {
+	return OpenWith(ctx, index, Options{})
+}
+
+// Options adjusts a device. The zero value holds the defaults.
+type Options struct {
+	Threads int // host threads that feed the device; 0 is one for each processor
+	Tuning  Tuning
+	Timed   bool // keep a Timeline, which slows the device a little
+}
+
+// Device is an open GPU.
+type Device interface {
+	backend.Device
+	// Timeline returns the time spent since the device was opened. It is zero unless Timed was set.
+	Timeline() Timeline
+}
+
+// Timeline splits a device's time by use. Each figure is a sum over lanes, which run at once.
+type Timeline struct {
+	// On the device:
+	Products  time.Duration // kernel values, and sums of them
+	Selection time.Duration
+	Transfers time.Duration // across the bus, and between the pieces that cross it and their places
+	// On the host:
+	Waits       time.Duration // for the device
+	HostUpdates time.Duration // between the calls of a lane: the solver's own work
+}
+
+// OpenWith is Open with options.
+func OpenWith(ctx context.Context, index int, options Options) (Device, error) {
+	if err := errors.Join(ctx.Err(), options.Tuning.complete()); err != nil {
+		return nil, err
+	}
+	return open(index, options)
+}

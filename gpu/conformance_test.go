@@ -1,0 +1,66 @@
+//go:build gpu
+
+package gpu_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"gputrain/backend"
+	"gputrain/backend/backendtest"
+	"gputrain/gpu"
+	"gputrain/gpu/gputest"
+	"gputrain/internal/parallel"
+	"gputrain/kernels"
+)
+
+func TestMain(m *testing.M) { gputest.Main(m) }
+
+// open returns a device that is closed with the test. The simulator then checks for leaks.
+func open(t *testing.T, options gpu.Options) gpu.Device {
+	device, err := gpu.OpenWith(t.Context(), 0, options)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, device.Close()) })
+	return device
+}
+
+func newSpace(t *testing.T, rows *backend.Matrix, kernel kernels.Kernel) *backend.Space {
+	space, err := backend.NewSpace(t.Context(), parallel.NewPool(0), rows, kernel)
+	require.NoError(t, err)
+	return space
+}
+
+func openGram(t *testing.T, device backend.Device, space *backend.Space, cacheBytes int64) backend.Gram {
+	gram, err := device.Open(t.Context(), space, cacheBytes)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, gram.Close()) })
+	return gram
+}
+
+func openLane(t *testing.T, gram backend.Gram, plan backend.Plan) backend.Lane {
+	lane, err := gram.NewLane(plan)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, lane.Close()) })
+	return lane
+}
+
+func rbf(gamma float64) kernels.Kernel { return kernels.Kernel{Kind: kernels.RBF, Gamma: gamma} }
+
+// The suite's data is small, so these tunings bring it onto the routes that large data takes.
+var (
+	throughBLAS   = gpu.Tuning{WideColumns: 1, WideWork: 1}
+	throughCaches = gpu.Tuning{CacheCost: 1, CacheLines: 70}
+	inPieces      = gpu.Tuning{WideColumns: 100, WideWork: 1, CacheCost: 100, ScratchBytes: 48 << 10, LaunchWork: 500}
+)
+
+func TestConformance(t *testing.T) {
+	for name, tuning := range map[string]gpu.Tuning{"default": {}, "cuBLAS": throughBLAS, "caches": throughCaches, "pieces": inPieces} {
+		t.Run(name, func(t *testing.T) {
+			if gputest.Simulated() {
+				gputest.Seed.Set(t, int64(len(name)))
+			}
+			backendtest.Run(t, open(t, gpu.Options{Tuning: tuning}))
+		})
+	}
+}

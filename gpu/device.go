@@ -1,0 +1,82 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"fmt"
+	"strings"
+
+	"gputrain/gpu/internal/cuda"
+	"gputrain/gpu/internal/source"
+	"gputrain/internal/parallel"
+)
+
+func devices() ([]Info, error) {
+	count, err := cuda.Count()
+	if err != nil {
+		return nil, err
+	}
+	infos := make([]Info, count)
+	for index := range infos {
+		p, err := cuda.Describe(index)
+		if err != nil {
+			return nil, err
+		}
+		infos[index] = Info{
+			Index: index, Name: p.Name, Memory: p.Memory, Multiprocessors: p.Multiprocessors,
+			Capability: fmt.Sprintf("%d.%d", p.Architecture/10, p.Architecture%10),
+			Driver:     p.Driver, CUBLAS: p.CUBLAS, NVRTC: p.NVRTC,
+			Simulated: strings.HasPrefix(p.Name, "Simulated"),
+		}
+	}
+	return infos, nil
+}
+
+// device implements Device.
+type device struct {
+	cuda   *cuda.Device
+	name   string
+	tuning Tuning
+	pool   *parallel.Pool
+
+	moveItems, selectTop cuda.Kernel
+}
+
+func open(index int, options Options) (Device, error) {
+	started, err := cuda.Open(index, options.Timed)
+	if err != nil {
+		return nil, err
+	}
+	d := &device{cuda: started, name: fmt.Sprint("gpu:", index), tuning: options.Tuning, pool: parallel.NewPool(options.Threads)}
+	module, err := d.load(source.Lanes())
+	if err != nil {
+		_ = d.Close() // The first failure is the one to report.
+		return nil, d.named(err)
+	}
+	d.moveItems, d.selectTop = module.Kernel("moveItems"), module.Kernel("selectTop")
+	return d, nil
+}
+
+func (d *device) load(module source.Module) (*cuda.Module, error) {
+	return d.cuda.Module(module.Text, module.Kernels...)
+}
+
+func (d *device) Name() string { return d.name }
+
+func (d *device) Timeline() Timeline {
+	spent := d.cuda.Timeline()
+	return Timeline{
+		Products: spent[cuda.Products], Selection: spent[cuda.Selection], Transfers: spent[cuda.Transfers],
+		Waits: spent[cuda.Waits], HostUpdates: spent[cuda.HostWork],
+	}
+}
+
+func (d *device) Close() error { return d.named(d.cuda.Close()) }
+
+// named says which device an error came from.
+func (d *device) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", d.name, err)
+}

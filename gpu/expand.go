@@ -1,0 +1,182 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"gputrain/backend"
+	"gputrain/gpu/internal/cuda"
+	"gputrain/gpu/internal/source"
+	"gputrain/kernels"
+)
+
+// expansion is one call of Expand. A few streams take batches of queries in turn, so that packing
+// and copies overlap products.
+type expansion struct {
+	gram    *gram
+	points  *points
+	kernel  kernels.Kernel
+	queries *backend.Matrix
+	out     []float64
+
+	// The non-zero weights, by output. Their rows and values are in memory too.
+	weights       backend.CSR
+	scales        []float64
+	memory        cuda.Memory
+	list, narrows cuda.Pointer
+
+	// If outputs share many rows, a batch's kernel values are stored once and then summed for each.
+	// That takes the list of every row.
+	everyRow []int32
+	batch    int
+	next     atomic.Int64
+}
+
+func (g *gram) Expand(ctx context.Context, arithmetic backend.Arithmetic, queries, weights *backend.Matrix, out []float64) (err error) {
+	defer func() { err = g.device.named(err) }()
+	if queries.Rows() == 0 || weights.Rows() == 0 || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	e := &expansion{gram: g, kernel: arithmetic.Kernel, queries: queries, out: out}
+	if e.points, err = g.pointsIn(ctx, arithmetic.Precision); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, g.device.cuda.Free(e.memory)) }()
+	if err := e.uploadWeights(ctx, weights); err != nil {
+		return err
+	}
+	e.chooseBatch()
+
+	const mostStreams = 4
+	group, ctx := errgroup.WithContext(ctx)
+	for range min(mostStreams, g.device.pool.Threads(), divideUp(queries.Rows(), e.batch)) {
+		if e.points.Doubles {
+			group.Go(func() error { return expandBatches[float64](ctx, e) })
+		} else {
+			group.Go(func() error { return expandBatches[float32](ctx, e) })
+		}
+	}
+	return group.Wait()
+}
+
+func (e *expansion) uploadWeights(ctx context.Context, weights *backend.Matrix) (err error) {
+	w, p, d := &e.weights, e.points, e.gram.device.cuda
+	var scratch []float64
+	w.Start = append(w.Start, 0)
+	for output := range weights.Rows() {
+		rows, values := weights.Row(output, &scratch)
+		for i, value := range values {
+			if value != 0 {
+				w.Index, w.Values = append(w.Index, rows[i]), append(w.Values, value)
+			}
+		}
+		w.Start = append(w.Start, len(w.Index))
+	}
+
+	split := len(w.Values) * p.size
+	image := make([]byte, split+cuda.SizeOf[int32](len(w.Index)))
+	copy(cuda.View[int32](image[split:]), w.Index)
+	for output := range weights.Rows() {
+		_, values := w.Row(output)
+		e.scales = append(e.scales, p.narrow(image[w.Start[output]*p.size:split], values))
+	}
+	if e.memory, err = d.Allocate(len(image)); err != nil {
+		return err
+	}
+	e.narrows, e.list = e.memory.Address, e.memory.Address+cuda.Pointer(split)
+	return d.Write(ctx, e.memory, len(image), 1, func(first int, items []byte) { copy(items, image[first:]) })
+}
+
+func (e *expansion) chooseBatch() {
+	const mostBytes = 8 << 20 // that cross the bus either way
+	g, p, outputs := e.gram, e.points, len(e.scales)
+	queryBytes := g.stride * p.size
+	if p.Sparse {
+		queryBytes = (p.size + 4) * (4 + e.queries.Stored()/e.queries.Rows())
+	}
+	e.batch = min(mostBytes, g.scratch/2) / max(queryBytes, cuda.SizeOf[float64](outputs))
+	if n := p.rows.Count; 2*len(e.weights.Index) > 3*n && e.kernel.Kind != kernels.Precomputed {
+		e.everyRow, e.batch = backend.Sequence(n), min(e.batch, 2*g.scratch/(n*p.size))
+	}
+	if e.batch = max(1, e.batch); e.batch > p.tile {
+		e.batch -= e.batch % p.tile
+	}
+	e.batch = min(e.batch, e.queries.Rows())
+}
+
+// expandBatches works on one stream until no batch is left.
+func expandBatches[T backend.Float](ctx context.Context, e *expansion) error {
+	g := e.gram
+	s := g.device.cuda.Stream()
+	w := &wave{gram: g, stream: s}
+	var table cuda.Memory
+	if e.everyRow != nil {
+		var err error
+		table, err = g.device.cuda.Allocate(len(e.everyRow) * e.batch * e.points.size)
+		s.Fail(err)
+	}
+
+	var packed backend.Points[T]
+	var numbers []int32
+	for s.Fail(ctx.Err()); s.Err() == nil; s.Fail(ctx.Err()) {
+		first := int(e.next.Add(int64(e.batch))) - e.batch
+		numbers = numbers[:0]
+		for query := first; query < min(first+e.batch, e.queries.Rows()); query++ {
+			numbers = append(numbers, int32(query))
+		}
+		if len(numbers) == 0 {
+			break
+		}
+		packed.Pack(g.space, e.queries, numbers)
+		queries := source.Rows{Count: packed.Count}
+		for _, a := range arraysOf(g, e.points, &packed, &queries) {
+			var items []byte
+			items, *a.address = cuda.Reserve[byte](&s.Inbox, a.count*a.itemSize)
+			a.fill(0, items)
+		}
+		e.evaluate(ctx, w, queries, table.Address, e.out[first*len(e.scales):])
+	}
+	s.Retire(table)
+	return s.Release()
+}
+
+// evaluate computes the outputs of one batch.
+func (e *expansion) evaluate(ctx context.Context, w *wave, queries source.Rows, table cuda.Pointer, out []float64) {
+	g, p, n, outputs := e.gram, e.points, queries.Count, len(e.scales)
+	if table != 0 {
+		t := g.newTask(p, e.kernel, queries, e.everyRow, 0)
+		t.Out, t.OutStride = table, n
+		w.add(ctx, t)
+		w.flush()
+	}
+	w.stream.Outbox.Reset()
+	sums, total := cuda.Reserve[float64](&w.stream.Outbox, outputs*n)
+	for output, scale := range e.scales {
+		rows, _ := e.weights.Row(output)
+		start := e.weights.Start[output]
+		t, add := g.newTask(p, e.kernel, queries, rows, cuda.Advance[int32](e.list, start)), w.add
+		if table != 0 {
+			t, add = tableTask(p, table, n, 0, n, t.Sources), w.addUncounted
+		}
+		t.Weights, t.Scale, t.Total = p.advance(e.narrows, start), scale, cuda.Advance[float64](total, output*n)
+		add(ctx, t)
+	}
+	if w.wait() != nil {
+		return
+	}
+	for output := range outputs {
+		if e.weights.Start[output] == e.weights.Start[output+1] {
+			clear(sums[output*n:][:n])
+		}
+	}
+	for query := range n {
+		for output := range outputs {
+			out[query*outputs+output] = sums[output*n+query]
+		}
+	}
+}

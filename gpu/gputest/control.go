@@ -1,0 +1,137 @@
+//go:build gpu
+
+package gputest
+
+// #cgo LDFLAGS: -ldl
+// #include <dlfcn.h>
+// #include <stdlib.h>
+//
+// static void *simulator;
+//
+// static int attach(const char *path) { return (simulator = dlopen(path, RTLD_NOW)) != NULL; }
+// static int attached(void) { return simulator != NULL; }
+// static long long get(const char *name) { return ((long long (*)(const char *))dlsym(simulator, "sim_get"))(name); }
+// static void set(const char *name, long long value) { ((void (*)(const char *, long long))dlsym(simulator, "sim_set"))(name, value); }
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unsafe"
+)
+
+// Number names one of the simulator's settings or counters. A setting starts from the environment
+// variable of its name, with GPUTRAIN_SIM_ in front.
+type Number string
+
+// The settings.
+const (
+	Devices         Number = "DEVICES"         // 2 by default
+	Memory          Number = "MEMORY"          // bytes of each device; 4 GiB by default
+	Multiprocessors Number = "MULTIPROCESSORS" // 2 by default
+	Architecture    Number = "ARCHITECTURE"    // 10·major + minor; 90 by default
+	Seed            Number = "SEED"            // of the order of blocks and threads
+	FailAt          Number = "FAIL_AT"         // The call that brings Calls to this value fails.
+	FailForGood     Number = "FAIL_FOR_GOOD"   // If 1, that failure breaks the context, as a fault in a kernel does.
+)
+
+// The counters, over all devices.
+const (
+	Calls         Number = "CALLS"    // that can fail on hardware
+	Launches      Number = "LAUNCHES" // of kernels and fills
+	Products      Number = "PRODUCTS" // by cuBLAS
+	Waits         Number = "WAITS"
+	Uploads       Number = "UPLOADS"
+	UploadBytes   Number = "UPLOAD_BYTES"
+	Downloads     Number = "DOWNLOADS"
+	DownloadBytes Number = "DOWNLOAD_BYTES"
+	Allocations   Number = "ALLOCATIONS"
+	PeakBytes     Number = "PEAK_BYTES"
+	Live          Number = "LIVE" // allocations, streams, events, modules and handles not yet freed
+	Compilations  Number = "COMPILATIONS"
+	Violations    Number = "VIOLATIONS" // breaches of CUDA's rules, each described on standard error
+)
+
+// Main is a TestMain that puts the process and its children on the simulator, and fails the run if a
+// rule was broken. With GPUTRAIN_TEST_HARDWARE=1 it leaves them on the machine's own GPU.
+func Main(m *testing.M) {
+	if os.Getenv("GPUTRAIN_TEST_HARDWARE") != "1" {
+		if err := install(); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+	}
+	status := m.Run()
+	if Simulated() && Violations.Get() > 0 {
+		fmt.Fprintln(os.Stderr, "FAIL: the tests broke rules of the simulated GPU")
+		status = 1
+	}
+	os.Exit(status)
+}
+
+func install() error {
+	variables, err := Environment(13)
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		err = errors.Join(err, os.Setenv(name, value))
+	}
+	if err != nil {
+		return err
+	}
+	path := C.CString(filepath.Join(os.Getenv("GPUTRAIN_CUDA_PATH"), "libcuda.so.1"))
+	defer C.free(unsafe.Pointer(path))
+	if C.attach(path) == 0 {
+		return errors.New("cannot open the simulated GPU")
+	}
+	return nil
+}
+
+// Simulated reports whether Main has put the process on the simulator.
+func Simulated() bool { return C.attached() != 0 }
+
+// Need skips a test on hardware.
+func Need(t testing.TB) {
+	t.Helper()
+	if !Simulated() {
+		t.Skip("this test needs the simulated GPU")
+	}
+}
+
+// Get returns the number's value.
+func (n Number) Get() int64 {
+	name := C.CString(string(n))
+	defer C.free(unsafe.Pointer(name))
+	return int64(C.get(name))
+}
+
+// Set changes the number until the test ends. On hardware it skips the test.
+func (n Number) Set(t testing.TB, value int64) {
+	t.Helper()
+	Need(t)
+	former := n.Get()
+	t.Cleanup(func() { n.set(former) })
+	n.set(value)
+}
+
+func (n Number) set(value int64) {
+	name := C.CString(string(n))
+	defer C.free(unsafe.Pointer(name))
+	C.set(name, C.longlong(value))
+}
+
+// Count returns how much work adds to each of the counters of traffic.
+func Count(work func()) map[Number]int64 {
+	counts := map[Number]int64{}
+	for _, n := range []Number{Calls, Launches, Products, Waits, Uploads, UploadBytes, Downloads, DownloadBytes, Allocations, Compilations} {
+		counts[n] = n.Get()
+	}
+	work()
+	for n, before := range counts {
+		counts[n] = n.Get() - before
+	}
+	return counts
+}

@@ -1,0 +1,117 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"gputrain/backend"
+	"gputrain/gpu/internal/cuda"
+	"gputrain/gpu/internal/source"
+)
+
+// gram implements backend.Gram.
+//
+// Of the memory that is free when it opens, the points may take a half, or else stay on the host. Of
+// the rest, lanes plan for a half and caches for a third.
+type gram struct {
+	device *device
+	space  *backend.Space
+	stride int // of a dense row
+
+	spare      int // bytes that the points left free
+	scratch    int // for each lane
+	cacheBytes int
+	cacheUsed  atomic.Int64
+	entries    atomic.Int64
+
+	mutex  sync.Mutex
+	points [backend.Double + 1]*points // by precision; made when first used
+}
+
+func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
+	g := &gram{device: d, space: space, stride: roundUp(space.Columns, source.Depth)}
+	_, err := g.pointsIn(ctx, backend.Single)
+	if err == nil {
+		g.spare, err = d.cuda.Available()
+	}
+	if err != nil {
+		_ = g.Close() // The first failure is the one to report.
+		return nil, d.named(err)
+	}
+	g.scratch, g.cacheBytes = min(d.tuning.ScratchBytes, g.spare/32), g.spare/3
+	if cacheBytes > 0 {
+		g.cacheBytes = min(g.cacheBytes, int(cacheBytes))
+	}
+	return g, nil
+}
+
+// pointsIn returns the space's points in one precision.
+func (g *gram) pointsIn(ctx context.Context, precision backend.Precision) (p *points, err error) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.points[precision] != nil {
+		return g.points[precision], nil
+	}
+	if precision == backend.Single {
+		p, err = newPoints(ctx, g, g.space.Singles)
+	} else {
+		var doubles *backend.Points[float64]
+		if doubles, err = backend.PackAll[float64](ctx, g.device.pool, g.space); err == nil {
+			p, err = newPoints(ctx, g, doubles)
+		}
+	}
+	g.points[precision] = p
+	return p, err
+}
+
+// entryCost estimates the time for one value of a product, in multiply-adds of the dense kernel. A
+// sparse one reads memory for each, where a dense one finds its operands in registers.
+func (g *gram) entryCost() float64 {
+	if g.space.Dense {
+		return g.space.EntryCost()
+	}
+	return 4 * g.space.EntryCost()
+}
+
+// Plan gives a lane to each host thread, as the pair updates run there, and so many problems to a lane
+// that one launch fills the device.
+func (g *gram) Plan(problems, rows int) backend.Plan {
+	const (
+		smallestSet = 128
+		rowBytes    = 128 // in a slot, and in the arenas while it is loaded or summed
+	)
+	tuning, room := &g.device.tuning, g.spare/2
+	problems, rows = max(1, problems), max(1, rows)
+	// A block costs the square of its rows to send, which a small problem does not repay.
+	set := min(tuning.WorkingSet, max(smallestSet, roundUp(rows/8, backend.BlockAlignment)))
+	if rows <= 2*smallestSet {
+		set = min(tuning.WorkingSet, roundUp(rows, backend.BlockAlignment))
+	}
+	for set > backend.BlockAlignment && 8*cuda.SizeOf[float64](set*set) > room {
+		set /= 2
+	}
+	blockBytes := cuda.SizeOf[float32](set * set)
+	slotBytes, laneBytes := rowBytes*rows+6*blockBytes, 3*g.scratch
+	lanes := max(1, min(problems, g.device.pool.Threads(), tuning.Lanes, room/(laneBytes+slotBytes)))
+	slots := min(divideUp(problems, lanes), divideUp(tuning.LaneRows, rows), tuning.BlockBytes/blockBytes, (room/lanes-laneBytes)/slotBytes)
+	return backend.Plan{Lanes: lanes, Slots: max(1, slots), WorkingSet: set}
+}
+
+func (g *gram) Entries() int64 { return g.entries.Load() }
+
+func (g *gram) Close() error {
+	var memory []cuda.Memory
+	for precision, p := range g.points {
+		if p != nil {
+			memory, g.points[precision] = append(memory, p.memory...), nil
+		}
+	}
+	return g.device.named(g.device.cuda.Free(memory...))
+}
+
+func divideUp(n, unit int) int { return (n + unit - 1) / unit }
+
+func roundUp(n, unit int) int { return divideUp(n, unit) * unit }

@@ -1,0 +1,162 @@
+//go:build gpu
+
+package cuda
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"gorgonia.org/cu"
+	"gorgonia.org/cu/nvrtc"
+)
+
+// Properties describes a device and its libraries.
+type Properties struct {
+	Name                  string
+	Memory                int64
+	Multiprocessors       int
+	Architecture          int // the compute capability, as 10·major + minor
+	Driver, CUBLAS, NVRTC string
+
+	device  cu.Device
+	unified bool
+}
+
+// Count opens the libraries and returns the number of devices, which is at least 1.
+func Count() (int, error) {
+	if err := start(); err != nil {
+		return 0, err
+	}
+	count, err := cu.NumDevices()
+	if err == nil && count == 0 {
+		return 0, errNoDevice
+	}
+	return count, explain("counting devices", err)
+}
+
+// Describe reads a device's properties without starting it.
+func Describe(index int) (p Properties, err error) {
+	count, err := Count()
+	if err != nil {
+		return p, err
+	}
+	if index < 0 || index >= count {
+		return p, fmt.Errorf("there is no gpu:%d: the last one is gpu:%d", index, count-1)
+	}
+	attribute := func(which cu.DeviceAttribute) (value int) {
+		if err == nil {
+			value, err = p.device.Attribute(which)
+		}
+		return value
+	}
+	p.device, err = cu.GetDevice(index)
+	p.Multiprocessors, p.unified = attribute(cu.MultiprocessorCount), attribute(cu.UnifiedAddressing) != 0
+	p.Architecture = 10*attribute(cu.ComputeCapabilityMajor) + attribute(cu.ComputeCapabilityMinor)
+	if err == nil {
+		p.Name, err = p.device.Name()
+	}
+	if err == nil {
+		p.Memory, err = p.device.TotalMem()
+	}
+	p.Driver, p.CUBLAS, p.NVRTC = versionText(cu.Version()), blasVersion(), compilerVersion()
+	return p, explain("reading the device's properties", err)
+}
+
+func compilerVersion() string {
+	major, minor, _ := nvrtc.Version() // It fails only on a nil pointer.
+	return fmt.Sprintf("%d.%d", major, minor)
+}
+
+// Device is a started GPU. It is safe for concurrent use.
+type Device struct {
+	Properties
+	context cu.CUContext
+	target  string // the architecture that modules are compiled for
+	timed   bool
+
+	compiling sync.Mutex
+	modules   map[string]*Module
+
+	mutex    sync.Mutex // guards the rest
+	idle     []*Stream
+	timeline Timeline
+	closed   bool
+}
+
+// Open starts a device. A timed one measures each step of its streams, which slows them a little.
+func Open(index int, timed bool) (*Device, error) {
+	properties, err := Describe(index)
+	if err != nil {
+		return nil, err
+	}
+	if !properties.unified {
+		return nil, fmt.Errorf("%s lacks unified addressing", properties.Name)
+	}
+	d := &Device{Properties: properties, timed: timed, modules: map[string]*Module{}}
+	if d.target, err = chooseTarget(d.Architecture, compilerArchitectures()); err != nil {
+		return nil, fmt.Errorf("NVRTC %s cannot compile for %s: %w", d.NVRTC, d.Name, err)
+	}
+	if d.context, err = d.device.RetainPrimaryCtx(); err != nil {
+		return nil, explain("starting "+d.Name, err)
+	}
+	// The first cuBLAS handle of a process is slow to make, and belongs to the start-up.
+	stream := d.Stream()
+	stream.do(stream.startBLAS)
+	if err := stream.Release(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// do runs driver calls with the context bound to the thread, and leaves the thread as it was.
+func (d *Device) do(calls func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := cu.PushCurrentCtx(d.context); err != nil {
+		return explain("binding the context", err)
+	}
+	err := calls()
+	if _, unbinding := cu.PopCurrentCtx(); err == nil {
+		err = explain("unbinding the context", unbinding)
+	}
+	return err
+}
+
+// Available returns the free bytes of device memory.
+func (d *Device) Available() (free int, err error) {
+	err = d.do(func() error {
+		bytes, _, err := cu.MemInfo()
+		free = int(bytes)
+		return explain("reading the free memory", err)
+	})
+	return free, err
+}
+
+// Close frees the modules and the pooled streams. Streams and memory must be given back first.
+func (d *Device) Close() error {
+	d.mutex.Lock()
+	idle, closed := d.idle, d.closed
+	d.idle, d.closed = nil, true
+	d.mutex.Unlock()
+	if closed {
+		return nil
+	}
+	var err error
+	for _, stream := range idle {
+		err = first(err, stream.destroy())
+	}
+	for _, module := range d.modules {
+		err = first(err, d.do(func() error { return explain("unloading a module", module.handle.Unload()) }))
+	}
+	return first(err, explain("releasing the context", d.device.ReleasePrimaryCtx()))
+}
+
+// first returns the earlier of two errors. After one failure, the next are mostly its echoes.
+func first(earlier, later error) error {
+	if earlier != nil {
+		return earlier
+	}
+	return later
+}

@@ -1,0 +1,68 @@
+//go:build gpu
+
+package source_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gputrain/gpu/internal/cuda"
+	"gputrain/gpu/internal/source"
+	"gputrain/kernels"
+)
+
+// modules lists every kernel in each form that its code takes.
+func modules(t *testing.T) map[string]source.Module {
+	all := map[string]source.Module{"lanes": source.Lanes()}
+	for _, kind := range []kernels.Kind{kernels.RBF, kernels.Linear, kernels.Polynomial, kernels.Sigmoid} {
+		program, err := kernels.Kernel{Kind: kind, Degree: 7}.Program()
+		require.NoError(t, err)
+		for precision, doubles := range map[string]bool{"single": false, "double": true} {
+			for layout, sparse := range map[string]bool{"dense": false, "sparse": true} {
+				all[fmt.Sprint(kind, "-", layout, "-", precision)] = source.Products(source.Variant{
+					Program: program, Doubles: doubles, Sparse: sparse, Differences: doubles && !sparse && kind.Radial(),
+				})
+			}
+		}
+	}
+	return all
+}
+
+var usage = regexp.MustCompile(`Function properties for (\w+)\n.*?(\d+ bytes stack frame, \d+ bytes spill stores, \d+ bytes spill loads)`)
+
+// With SAVE_CUBINS set to a folder, this also leaves the machine code there for cuobjdump.
+func TestEveryKernelCompilesWithoutSpills(t *testing.T) {
+	for name, module := range modules(t) {
+		for _, target := range []string{"sm_75", "sm_80", "sm_90"} {
+			t.Run(name+"-"+target, func(t *testing.T) {
+				t.Parallel()
+				image, log, err := cuda.Compile(module.Text, target, "--ptxas-options=-v")
+				if errors.Is(err, cuda.ErrNoCompiler) && os.Getenv("REQUIRE_GPU_TESTS") != "1" {
+					t.Skip(err)
+				}
+				require.NoError(t, err)
+				require.True(t, strings.HasPrefix(string(image), "\x7fELF"))
+				assert.NotContains(t, log, "warning")
+
+				found := map[string]string{}
+				for _, match := range usage.FindAllStringSubmatch(log, -1) {
+					found[match[1]] = match[2]
+				}
+				for _, kernel := range module.Kernels {
+					assert.Equal(t, "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads", found[kernel], kernel)
+				}
+				if folder := os.Getenv("SAVE_CUBINS"); folder != "" {
+					require.NoError(t, os.WriteFile(filepath.Join(folder, name+"-"+target+".cubin"), image, 0o600))
+				}
+			})
+		}
+	}
+}

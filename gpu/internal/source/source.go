@@ -1,0 +1,82 @@
+// Package source assembles the CUDA C of the GPU backend: the embedded kernels, the formulas printed
+// from lowered graphs, and the records and sizes that Go and the kernels share.
+package source
+
+import (
+	"embed"
+	"fmt"
+	"strings"
+
+	"gputrain/graph"
+)
+
+//go:embed *.cu
+var files embed.FS
+
+// Sizes that the kernels are written for.
+const (
+	Threads       = 256 // in a block, but for selectTop
+	Warps         = Threads / 32
+	Depth         = 8   // Dense rows are padded with zeros to a multiple of this many values.
+	TileBytes     = 512 // A tile has this many bytes of values along a side: 128 floats or 64 doubles.
+	SparseTargets = 64  // in a block of sparseTiles
+	SelectThreads = 512
+	Segment       = 16 * SelectThreads // rows that one block of selectTop ranks
+)
+
+// Module is the text of one compilation, and the kernels in it.
+type Module struct {
+	Text    string
+	Kernels []string
+}
+
+// Lanes returns the kernels that move and rank the state of problems.
+func Lanes() Module {
+	return Module{
+		Text:    sizes() + Declare(Move{}, Ranking{}) + embedded("move.cu", "select.cu"),
+		Kernels: []string{"moveItems", "selectTop"},
+	}
+}
+
+// Variant is all that the code of the product kernels depends on.
+type Variant struct {
+	Program     *graph.Program // of the kernel function
+	Doubles     bool
+	Sparse      bool
+	Differences bool // Dense similarities come from squared differences, not from products.
+}
+
+// Products returns the kernels that compute kernel values, and weighted sums of them.
+func Products(v Variant) Module {
+	element, layout, kernels := "float", "dense.cu", []string{"denseSums", "denseValues", "gatherRows"}
+	if v.Doubles {
+		element = "double"
+	}
+	if v.Sparse {
+		layout, kernels = "sparse.cu", []string{"sparseTiles", "fillPanels"}
+	}
+	return Module{
+		Text: sizes() + fmt.Sprintf("typedef %s Real;\n[[maybe_unused]] constexpr bool Differences = %t;\n", element, v.Differences) +
+			Declare(Rows{}, Gather{}, Panel{}, Job{}) + Function("kernelFunction", v.Program) +
+			embedded("vector.cu", "job.cu", "table.cu", layout),
+		Kernels: append(kernels, "tableTiles", "collectSums"),
+	}
+}
+
+func sizes() string {
+	return fmt.Sprintf("[[maybe_unused]] constexpr int Threads = %d, Warps = %d, Depth = %d, TileBytes = %d, SparseTargets = %d, SelectThreads = %d, Segment = %d;\n",
+		Threads, Warps, Depth, TileBytes, SparseTargets, SelectThreads, Segment)
+}
+
+// embedded joins files, so that the compiler's messages name them.
+func embedded(names ...string) string {
+	var text strings.Builder
+	for _, name := range names {
+		content, err := files.ReadFile(name)
+		if err != nil {
+			panic(err)
+		}
+		fmt.Fprintf(&text, "#line 1 %q\n%s", name, content)
+	}
+	return text.String()
+}
