@@ -143,14 +143,15 @@ func RequireOptimal(t require.TestingT, rows *backend.Matrix, p *qp.Problem, s *
 			outputs[i] += weight * backendtest.KernelValue(p.Kernel, rows, int(p.Rows[i]), rows, int(source))
 		}
 	}
-	slack, objective := 3*p.Tolerance, 0.0
+	slack, objective, size := 3*p.Tolerance, 0.0, 0.0
 	for v, beta := range s.Beta {
 		output := outputs[v%len(outputs)]
-		objective += beta * (output/2 - p.Linear[v])
+		objective, size = objective+beta*(output/2-p.Linear[v]), size+math.Abs(beta)
 		excess := p.Linear[v] - output - s.Bias[p.GroupOf(v)]
 		require.False(t, beta < p.Upper[v] && excess > slack, "variable %d should rise: its gradient is %v over the bias", v, excess)
 		require.False(t, beta > p.Lower[v] && excess < -slack, "variable %d should fall: its gradient is %v under the bias", v, -excess)
 	}
 	require.Less(t, s.Gap, p.Tolerance)
-	require.InDelta(t, objective, s.Objective, 1e-4*math.Abs(objective)+1e-12)
+	// Where the objective cancels to nearly 0, this sum itself is no better than float64's rounding.
+	require.InDelta(t, objective, s.Objective, 1e-4*math.Abs(objective)+1e-15*size*size)
 }
