@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gorgonia.org/tensor"
 )
@@ -169,6 +170,23 @@ func (m *Matrix) Row(i int, scratch *[]float64) (columns []int32, values []float
 		values[j] = float64(v)
 	}
 	return m.everyColumn, values
+}
+
+// At returns one value. A column past the last holds zeros.
+func (m *Matrix) At(row, column int) float64 {
+	switch {
+	case column >= m.columns:
+		return 0
+	case m.singles != nil:
+		return float64(m.singles[row*m.columns+column])
+	case m.doubles != nil:
+		return m.doubles[row*m.columns+column]
+	}
+	columns, values := m.sparse.Row(row)
+	if k, found := slices.BinarySearch(columns, int32(column)); found {
+		return values[k]
+	}
+	return 0
 }
 
 // Take returns a copy of the given rows, in that order and in the same storage form.

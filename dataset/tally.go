@@ -15,13 +15,14 @@ const (
 	rowsPerClass = 5  // if they have so many rows each, on average
 )
 
-// Task is a kind of supervised learning.
+// Task is a kind of learning.
 type Task string
 
-// The tasks that labels can call for.
+// The tasks. Labels call for one of the first two.
 const (
 	Classify Task = "classify"
 	Regress  Task = "regress"
+	OneClass Task = "one-class" // tells outliers from rows like those of training, and needs no labels
 )
 
 // Tally sums up labels, which may come in many chunks, in bounded memory. The zero value is ready

@@ -62,6 +62,21 @@ func (k Kernel) Validate() error {
 	return nil
 }
 
+// Settings returns the parameters that the formula has, by name.
+func (k Kernel) Settings() map[string]any {
+	settings := map[string]any{}
+	if k.Kind.UsesGamma() {
+		settings["gamma"] = k.Gamma
+	}
+	if k.Kind.UsesCoef0() {
+		settings["coef0"] = k.Coef0
+	}
+	if k.Kind == Polynomial {
+		settings["degree"] = k.Degree
+	}
+	return settings
+}
+
 // Program lowers the formula. Its first input is the similarity of two rows: −‖x − z‖²/2 for a radial
 // kernel, which is x·z − ‖x‖²/2 − ‖z‖²/2, and x·z for the others. Its other inputs are Parameters,
 // so the program depends on the kind and the degree alone.
