@@ -3,6 +3,7 @@
 package gpu_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,7 +16,13 @@ import (
 	"gputrain/kernels"
 )
 
-func TestMain(m *testing.M) { gputest.Main(m) }
+func TestMain(m *testing.M) {
+	if os.Getenv(reportVariable) != "" {
+		report()
+		return
+	}
+	gputest.Main(m)
+}
 
 // open returns a device that is closed with the test. The simulator then checks for leaks.
 func open(t *testing.T, options gpu.Options) gpu.Device {

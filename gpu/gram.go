@@ -76,11 +76,11 @@ func (g *gram) entryCost() float64 {
 	return 4 * g.space.EntryCost()
 }
 
-// Plan gives a lane to each host thread, as the pair updates run there, and so many problems to a lane
-// that one launch fills the device.
+// Plan uses several lanes, so that one's pair updates on the host hide behind another's products, and
+// gives a lane so many problems that one launch fills the device.
 func (g *gram) Plan(problems, rows int) backend.Plan {
 	const (
-		smallestSet = 128
+		smallestSet = 256
 		rowBytes    = 128 // in a slot, and in the arenas while it is loaded or summed
 	)
 	tuning, room := &g.device.tuning, g.spare/2

@@ -32,7 +32,7 @@ const MaxWorkingSet = source.Segment / 2
 // DefaultTuning returns sizes that were worked out from the H100's data sheet.
 func DefaultTuning() Tuning {
 	return Tuning{
-		WorkingSet: 1024, Lanes: 16, LaneRows: 1 << 15, BlockBytes: 8 << 20,
+		WorkingSet: 1024, Lanes: 8, LaneRows: 1 << 15, BlockBytes: 8 << 20,
 		WideColumns: 384, WideWork: 1 << 30,
 		CacheCost: 256, CacheLines: 4096,
 		Blocks: 8, ScratchBytes: 128 << 20, LaunchWork: 1 << 29,

@@ -48,9 +48,10 @@ static std::string translate(std::string text) {
 static bool runCompiler(const std::string &source, const std::string &library, const std::string &log) {
   Dl_info self;
   dladdr((void *)runCompiler, &self);
-  const std::string path = self.dli_fname, prelude = path.substr(0, path.rfind('/')) + "/../prelude.h";
+  char resolved[PATH_MAX] = "";
+  const std::string path = realpath(self.dli_fname, resolved) ?: "", prelude = path.substr(0, path.rfind('/')) + "/prelude.h";
   const char *arguments[] = {"g++", "-std=c++17", "-O2", "-shared", "-fPIC", "-nostartfiles", "-s", "-fno-exceptions", "-fno-strict-aliasing",
-                             "-fno-semantic-interposition", "-fno-ipa-reference", "-fno-math-errno", "-fsanitize=bounds,signed-integer-overflow,shift-exponent",
+                             "-fno-gnu-unique", "-fno-semantic-interposition", "-fno-ipa-reference", "-fno-math-errno", "-fsanitize=bounds,signed-integer-overflow,shift-exponent",
                              "-fsanitize-undefined-trap-on-error", "-include", prelude.c_str(), "-o", library.c_str(), source.c_str(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

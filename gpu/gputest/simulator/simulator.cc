@@ -4,6 +4,7 @@
 // The parts are compiled as one unit. One lock guards all state.
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
