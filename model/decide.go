@@ -1,0 +1,82 @@
+package model
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// decider turns a row's scores into a class. It belongs to one goroutine.
+type decider struct {
+	model      *Model
+	calibrated bool // the most probable class wins
+	votes      []int32
+	coupling   []float64
+}
+
+// decide returns the class, and fills probabilities unless that is nil. It also reports whether the
+// class stands when each score may be off by its noise, which is nil for exact scores.
+func (d *decider) decide(scores, noise, probabilities []float64) (class int, sure bool) {
+	m := d.model
+	if probabilities != nil {
+		m.probabilities(scores, probabilities, &d.coupling)
+	}
+	switch {
+	case m.detects():
+		if scores[0] > 0 {
+			class = 1
+		}
+		near := func(mark float64) bool { return noise != nil && math.Abs(scores[0]-mark) <= noise[0] }
+		return class, !near(0) && (probabilities == nil || !slices.ContainsFunc(m.Calibration.Marks, near))
+	case d.calibrated:
+		doubt := 0.0
+		for output, bound := range noise {
+			doubt = max(doubt, 2*bound*m.Calibration.steepness(output))
+		}
+		if noise != nil && len(probabilities) > 2 { // The coupling may end a round sooner or later.
+			doubt += couplingTolerance
+		}
+		class, lead := highest(probabilities)
+		return class, lead > doubt
+	case m.AgainstRest:
+		class, lead := highest(scores)
+		return class, noise == nil || lead > 2*floats.Max(noise)
+	}
+	return d.vote(scores, noise)
+}
+
+// highest returns the first of the highest values, and its lead over the others.
+func highest(values []float64) (place int, lead float64) {
+	place, lead = floats.MaxIdx(values), math.Inf(1)
+	for other, value := range values {
+		if other != place {
+			lead = min(lead, values[place]-value)
+		}
+	}
+	return place, lead
+}
+
+// vote returns the first of the classes that win the most pairs.
+func (d *decider) vote(scores, noise []float64) (winner int, sure bool) {
+	k := d.model.Classes.Len()
+	d.votes = append(d.votes[:0], make([]int32, 3*k)...)
+	won, mayLose, mayWin := d.votes[:k], d.votes[k:2*k], d.votes[2*k:]
+	for output, pair := range Pairs(k) {
+		side := int(math.Float64bits(scores[output]+0) >> 63) // 1 if negative, without a branch to mispredict
+		ahead, behind := pair[1-side], pair[side]
+		won[ahead]++
+		if noise != nil && math.Abs(scores[output]) <= noise[output] {
+			mayLose[ahead]++
+			mayWin[behind]++
+		}
+	}
+	winner = slices.Index(won, slices.Max(won))
+	for rival := range won {
+		lead := won[winner] - mayLose[winner] - won[rival] - mayWin[rival]
+		if rival != winner && (lead < 0 || lead == 0 && rival < winner) {
+			return winner, false
+		}
+	}
+	return winner, true
+}

@@ -1,0 +1,136 @@
+package model
+
+import (
+	"context"
+	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/backend"
+	"gputrain/internal/parallel"
+)
+
+const (
+	probes      = 8       // support vectors that are scored in both precisions
+	noiseMargin = 8       // times the largest difference that they show
+	fewEntries  = 1 << 18 // kernel values that are computed in float64 without asking
+	singleReach = 1e30    // a squared length that is safely within float32
+)
+
+// kernelScorer computes scores as sums of kernel values, on a device.
+type kernelScorer struct {
+	pool    *parallel.Pool
+	space   *backend.Space
+	gram    backend.Gram
+	weights *backend.Matrix
+	// bearable returns the largest error in a score that is acceptable, given some exact scores.
+	bearable func(sample []float64) float64
+
+	probing sync.Mutex
+	probed  bool
+	noise   []float64 // a bound on each score's error in float32; nil if that is not bearable
+}
+
+func (s *kernelScorer) expand(ctx context.Context, precision backend.Precision, queries *backend.Matrix, out []float64) error {
+	return s.gram.Expand(ctx, backend.Arithmetic{Kernel: s.space.Kernel, Precision: precision}, queries, s.weights, out)
+}
+
+func (s *kernelScorer) exact(ctx context.Context, queries *backend.Matrix, out []float64) error {
+	return s.expand(ctx, backend.Double, queries, out)
+}
+
+func (s *kernelScorer) estimate(ctx context.Context, queries *backend.Matrix, out []float64) ([]float64, error) {
+	if queries.Rows() <= probes || queries.Rows()*s.weights.Columns() <= fewEntries {
+		return nil, s.exact(ctx, queries, out)
+	}
+	if err := s.probeOnce(ctx); err != nil {
+		return nil, err
+	}
+	if s.noise == nil {
+		return nil, s.exact(ctx, queries, out)
+	}
+	if err := s.expand(ctx, backend.Single, queries, out); err != nil {
+		return nil, err
+	}
+
+	// The probes say nothing of longer rows, except that a radial kernel fades with distance.
+	reach := s.space.Reach * (1 + 1e-6)
+	if s.space.Kernel.Kind.Radial() {
+		reach = singleReach
+	}
+	return s.noise, s.pool.For(ctx, queries.Rows(), rowsPerTask, func(from, to int) {
+		var scratch []float64
+		for row := from; row < to; row++ {
+			if _, values := queries.Row(row, &scratch); floats.Dot(values, values) > reach {
+				out[row*len(s.noise)] = math.NaN()
+			}
+		}
+	})
+}
+
+func (s *kernelScorer) probeOnce(ctx context.Context) (err error) {
+	s.probing.Lock()
+	defer s.probing.Unlock()
+	if !s.probed && s.space.Reach < singleReach {
+		s.noise, err = s.probe(ctx)
+	}
+	s.probed = err == nil
+	return err
+}
+
+// probe measures float32's error on a few support vectors. Rounding errors add up like a random walk,
+// so what one score shows is carried to the others in proportion to the lengths of their weights.
+func (s *kernelScorer) probe(ctx context.Context) ([]float64, error) {
+	vectors, outputs := s.space.Rows, s.weights.Rows()
+	rows := []int32{s.farthest()}
+	for i := 1; i < probes; i++ {
+		rows = append(rows, int32(i*vectors.Rows()/probes))
+	}
+	queries, rough, exact := vectors.Take(rows), make([]float64, probes*outputs), make([]float64, probes*outputs)
+	if err := s.expand(ctx, backend.Single, queries, rough); err != nil {
+		return nil, err
+	}
+	if err := s.exact(ctx, queries, exact); err != nil {
+		return nil, err
+	}
+
+	// Whole numbers can make every probe exact, but not a query between them.
+	floor := 0x1p-22
+	if s.space.Kernel.Kind.Radial() {
+		floor *= 1 + s.space.Kernel.Gamma*s.space.Reach
+	}
+	var scratch []float64
+	noise, lengths, level := make([]float64, outputs), make([]float64, outputs), 0.0
+	for output := range outputs {
+		_, weights := s.weights.Row(output, &scratch)
+		lengths[output], noise[output] = floats.Norm(weights, 2), floor*floats.Norm(weights, math.Inf(1))
+		for i := output; i < len(exact) && lengths[output] > 0; i += outputs {
+			level = max(level, math.Abs(rough[i]-exact[i])/lengths[output])
+		}
+	}
+	floats.AddScaled(noise, noiseMargin*level, lengths)
+	if !finite(noise) || floats.Max(noise) > s.bearable(exact) {
+		return nil, nil
+	}
+	return noise, nil
+}
+
+// farthest returns the longest packed vector, on which float32 loses the most.
+func (s *kernelScorer) farthest() (farthest int32) {
+	var scratch []float64
+	longest := 0.0
+	for row, offset := range s.space.Singles.Offset {
+		length := -float64(offset)
+		if !s.space.Kernel.Kind.Radial() {
+			_, values := s.space.Rows.Row(row, &scratch)
+			length = floats.Dot(values, values)
+		}
+		if length > longest {
+			farthest, longest = int32(row), length
+		}
+	}
+	return farthest
+}
+
+func (s *kernelScorer) close() error { return s.gram.Close() }

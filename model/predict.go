@@ -1,0 +1,271 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/backend"
+	"gputrain/cpu"
+	"gputrain/dataset"
+	"gputrain/internal/parallel"
+	"gputrain/kernels"
+)
+
+const (
+	rowsPerTask    = 256
+	scoresPerBatch = 1 << 21
+
+	// float32 is used where the bound on its error is below these shares of the scores' scale. A class
+	// that such an error could change is always computed again in float64.
+	bearableInClass = 1e-2
+	bearableInValue = 1e-4
+)
+
+// PredictOptions says how to predict, and what to return besides classes or values.
+type PredictOptions struct {
+	Device  backend.Device // nil for the CPU
+	Threads int            // 0 for all processors
+
+	Scores        bool // return the decision values
+	Probabilities bool // return a probability for each class
+	// Vote takes the class from the scores even if the model is calibrated, as LIBSVM does by default.
+	// Otherwise a calibrated classifier gives its most probable class.
+	Vote bool
+}
+
+// Predictions holds the results for some rows. What was not asked for, or does not apply, is nil.
+type Predictions struct {
+	Classes       []int32   // by row: a place in the model's Classes
+	Values        []float64 // by row, for regression
+	Scores        []float64 // by row, then as the model's ScoreNames
+	Probabilities []float64 // by row, then by class
+	Unseen        dataset.Unseen
+}
+
+// Rows returns the number of rows.
+func (p *Predictions) Rows() int { return max(len(p.Classes), len(p.Values)) }
+
+// scorer computes a model's scores, less their bias, by row and then by output.
+type scorer interface {
+	// estimate may trade accuracy for speed. It then returns a bound on the error of each output, and
+	// leaves a score that is not finite in the rows to which that bound does not apply.
+	estimate(ctx context.Context, queries *backend.Matrix, out []float64) (noise []float64, err error)
+	exact(ctx context.Context, queries *backend.Matrix, out []float64) error
+	close() error
+}
+
+// Predictor is a model made ready on a device. It is safe for concurrent use.
+type Predictor struct {
+	model   *Model
+	options PredictOptions
+	pool    *parallel.Pool
+	scorer  scorer
+}
+
+// Predict predicts on the CPU, with probabilities if the model has them.
+func (m *Model) Predict(ctx context.Context, data *dataset.Dataset) (*Predictions, error) {
+	if m.onCPU.Load() == nil {
+		p, err := m.NewPredictor(ctx, PredictOptions{Probabilities: m.HasProbabilities()})
+		if err != nil {
+			return nil, err
+		}
+		m.onCPU.CompareAndSwap(nil, p) // It holds nothing but memory, so it needs no closing.
+	}
+	return m.onCPU.Load().Predict(ctx, data)
+}
+
+// HasProbabilities reports whether the model gives a probability for each class.
+func (m *Model) HasProbabilities() bool { return m.Calibration != nil && !m.regresses() }
+
+// NewPredictor makes the model ready on a device. Close the predictor before the device.
+func (m *Model) NewPredictor(ctx context.Context, options PredictOptions) (*Predictor, error) {
+	if err := m.Validate(); err != nil {
+		return nil, err
+	}
+	if options.Probabilities && !m.HasProbabilities() {
+		return nil, errors.New("the model gives no class probabilities: train a classifier with --probability")
+	}
+	p := &Predictor{model: m, options: options, pool: parallel.NewPool(options.Threads)}
+	var err error
+	if p.scorer, err = p.newScorer(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Linear reports whether the scores are linear in the transformed row, and so need no device.
+func (m *Model) Linear() bool {
+	return m.Vectors == nil || m.Vectors.Rows() == 0 || m.Kernel.Kind == kernels.Linear || m.Kernel.Kind == kernels.Precomputed
+}
+
+func (p *Predictor) newScorer(ctx context.Context) (scorer, error) {
+	kernel, vectors, weights, err := p.model.expansion()
+	if err != nil {
+		return nil, err
+	}
+	if p.model.Linear() {
+		if linear, err := newLinearScorer(ctx, p.pool, vectors, weights); linear != nil || err != nil {
+			return linear, err
+		}
+		kernel = kernels.Kernel{Kind: kernels.Linear}
+	}
+	s := &kernelScorer{pool: p.pool, weights: weights, bearable: p.bearable}
+	if s.space, err = backend.NewSpace(ctx, p.pool, vectors, kernel); err != nil {
+		return nil, err
+	}
+	device := p.options.Device
+	if device == nil {
+		device = cpu.New(p.pool)
+	}
+	s.gram, err = device.Open(ctx, s.space, 0)
+	return s, err
+}
+
+// bearable returns the largest error in a score that is acceptable, given some scores less their bias.
+func (p *Predictor) bearable(sample []float64) float64 {
+	scale := 1.0 // of a classifier's margin
+	if p.model.regresses() {
+		scale = floats.Max(sample) - floats.Min(sample)
+	} else if p.model.detects() {
+		scale = math.Abs(p.model.Bias[0])
+	}
+	if p.model.regresses() || p.options.Scores || p.options.Probabilities {
+		return bearableInValue * scale
+	}
+	return bearableInClass * scale
+}
+
+// Close frees what the predictor holds on its device.
+func (p *Predictor) Close() error { return p.scorer.close() }
+
+// Predict returns the predictions for all rows of data.
+func (p *Predictor) Predict(ctx context.Context, data *dataset.Dataset) (*Predictions, error) {
+	all := &Predictions{}
+	err := p.Each(ctx, data, func(_ int, batch *Predictions) error {
+		all.Classes, all.Values = append(all.Classes, batch.Classes...), append(all.Values, batch.Values...)
+		all.Scores, all.Probabilities = append(all.Scores, batch.Scores...), append(all.Probabilities, batch.Probabilities...)
+		all.Unseen.Add(batch.Unseen)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// Each hands use the predictions for consecutive batches of rows, each with the number of its first
+// row. A batch is of bounded size however many scores a row has, and is valid until use returns.
+func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(first int, batch *Predictions) error) error {
+	x, unseen, err := p.model.Transform.Apply(ctx, data, p.pool.Threads())
+	if err != nil {
+		return err
+	}
+	if err := p.model.checkWidth(data, x); err != nil {
+		return err
+	}
+	outputs := len(p.model.Bias)
+	size := min(x.Rows(), max(2*probes, scoresPerBatch/outputs))
+	scores, rows := make([]float64, size*outputs), backend.Sequence(x.Rows())
+	for first := 0; first < x.Rows(); first += size {
+		queries := x
+		if size < x.Rows() {
+			queries = x.Take(rows[first:min(first+size, x.Rows())])
+		}
+		batch, err := p.predictBatch(ctx, queries, scores[:queries.Rows()*outputs])
+		if err != nil {
+			return err
+		}
+		batch.Unseen, unseen = unseen, nil
+		if err := use(first, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkWidth refuses rows that cannot be of the kind that the model was trained on. LIBSVM text
+// leaves out zeros, so only under a precomputed kernel does its width mean anything.
+func (m *Model) checkWidth(data *dataset.Dataset, x *backend.Matrix) error {
+	if m.Kernel.Kind == kernels.Precomputed && m.Vectors.Rows() > 0 {
+		if needed := int(slices.Max(m.Vectors.Sparse().Index)); x.Columns() <= needed {
+			return fmt.Errorf("the model has a precomputed kernel and needs a value for each training row, "+
+				"as far as column %d, but the rows end at column %d", needed, x.Columns()-1)
+		}
+	}
+	arrays := data.Format != dataset.FormatLIBSVM && m.Training.Format != dataset.FormatLIBSVM
+	if arrays && m.Transform.Schema() == nil && x.Sparse() == nil && m.Training.Features > 0 && data.Features() != m.Training.Features {
+		return fmt.Errorf("the rows have %d features, but the model has %d", data.Features(), m.Training.Features)
+	}
+	return nil
+}
+
+func (p *Predictor) predictBatch(ctx context.Context, queries *backend.Matrix, scores []float64) (*Predictions, error) {
+	m, rows, outputs := p.model, queries.Rows(), len(p.model.Bias)
+	batch := &Predictions{Scores: scores}
+	if m.regresses() {
+		batch.Values = scores
+	} else {
+		batch.Classes = make([]int32, rows)
+	}
+	if p.options.Probabilities {
+		batch.Probabilities = make([]float64, rows*m.Classes.Len())
+	}
+	noise, err := p.scorer.estimate(ctx, queries, scores)
+	if err != nil {
+		return nil, err
+	}
+	doubtful, err := p.decideRows(ctx, batch, backend.Sequence(rows), noise)
+	if err == nil && noise != nil && len(doubtful) > 0 {
+		exact := make([]float64, len(doubtful)*outputs)
+		if err := p.scorer.exact(ctx, queries.Take(doubtful), exact); err != nil {
+			return nil, err
+		}
+		for i, row := range doubtful {
+			copy(scores[int(row)*outputs:], exact[i*outputs:][:outputs])
+		}
+		doubtful, err = p.decideRows(ctx, batch, doubtful, nil)
+	}
+	if err == nil && len(doubtful) > 0 {
+		err = errors.New("a row's values are so large that its score overflows")
+	}
+	if !p.options.Scores {
+		batch.Scores = nil
+	}
+	return batch, err
+}
+
+// decideRows adds the bias to the scores of the given rows and fills in their results. It returns
+// those rows whose scores are not finite, or whose class the noise could change.
+func (p *Predictor) decideRows(ctx context.Context, batch *Predictions, rows []int32, noise []float64) ([]int32, error) {
+	m, outputs, classes := p.model, len(p.model.Bias), p.model.Classes.Len()
+	calibrated := m.classifies() && m.Calibration != nil && !p.options.Vote
+	err := p.pool.For(ctx, len(rows), 1+16*rowsPerTask/outputs, func(from, to int) {
+		d := decider{model: m, calibrated: calibrated}
+		var probabilities []float64
+		if calibrated {
+			probabilities = make([]float64, classes)
+		}
+		for i := from; i < to; i++ {
+			row := int(rows[i])
+			scores := batch.Scores[row*outputs:][:outputs]
+			floats.Add(scores, m.Bias)
+			if batch.Probabilities != nil {
+				probabilities = batch.Probabilities[row*classes:][:classes]
+			}
+			settled := finite(scores)
+			if settled && batch.Classes != nil {
+				class, sure := d.decide(scores, noise, probabilities)
+				batch.Classes[row], settled = int32(class), sure || noise == nil
+			}
+			if settled {
+				rows[i] = -1
+			}
+		}
+	})
+	return slices.DeleteFunc(rows, func(row int32) bool { return row < 0 }), err
+}
