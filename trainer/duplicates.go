@@ -1,0 +1,89 @@
+package trainer
+
+import (
+	"context"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+
+	"gputrain/backend"
+	"gputrain/internal/parallel"
+)
+
+// valuesPerTask is about how many values a thread takes at a time in a pass over the data.
+const valuesPerTask = 1 << 15
+
+func rowsPerTask(m *backend.Matrix) int {
+	return max(1, valuesPerTask/(4+m.Stored()/max(1, m.Rows())))
+}
+
+// firstCopies returns, for each row, the first row with the same features and the same target.
+// Hashes only propose candidates, so the result does not depend on their random seed.
+func firstCopies(ctx context.Context, pool *parallel.Pool, m *backend.Matrix, targets []float64) ([]int32, error) {
+	hashes, seed := make([]uint64, m.Rows()), rand.Uint64()
+	err := pool.For(ctx, m.Rows(), rowsPerTask(m), func(from, to int) {
+		var scratch []float64
+		for row := from; row < to; row++ {
+			columns, values := m.Row(row, &scratch)
+			hash := hashEntry(seed, -1, targets[row])
+			for k, value := range values[:len(columns)] {
+				hash += hashEntry(seed, columns[k], value)
+			}
+			hashes[row] = fold(hash, golden)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	// Each thread keeps the rows of its own share of the hashes, so that none takes a lock.
+	first := make([]int32, m.Rows())
+	shares := min(pool.Threads(), 1+m.Rows()/8192)
+	err = pool.For(ctx, shares, 1, func(share, _ int) {
+		var mine, theirs []float64
+		rows := rowsInShare(hashes, share, shares)
+		table := make([]int32, 2<<bits.Len(uint(len(rows)))) // row + 1, or 0; at most half full
+		mask := uint64(len(table) - 1)
+		equal := func(a, b int32) bool {
+			if hashes[a] != hashes[b] || targets[a] != targets[b] {
+				return false
+			}
+			columnsA, valuesA := m.Row(int(a), &mine)
+			columnsB, valuesB := m.Row(int(b), &theirs)
+			return slices.Equal(valuesA, valuesB) && (m.Sparse() == nil || slices.Equal(columnsA, columnsB))
+		}
+		for _, row := range rows {
+			slot := hashes[row] & mask
+			for table[slot] != 0 && !equal(row, table[slot]-1) {
+				slot = (slot + 1) & mask
+			}
+			if table[slot] == 0 {
+				table[slot] = row + 1
+			}
+			first[row] = table[slot] - 1
+		}
+	})
+	return first, err
+}
+
+func rowsInShare(hashes []uint64, share, shares int) []int32 {
+	rows := make([]int32, 0, len(hashes)/shares+len(hashes)/16)
+	for row, hash := range hashes {
+		if int((hash>>32)*uint64(shares)>>32) == share {
+			rows = append(rows, int32(row))
+		}
+	}
+	return rows
+}
+
+const golden = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio: a multiplier with well-mixed bits
+
+func hashEntry(seed uint64, column int32, value float64) uint64 {
+	return fold(math.Float64bits(value)^seed, uint64(column)*golden+seed)
+}
+
+func fold(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
+	return high ^ low
+}

@@ -1,0 +1,161 @@
+package trainer
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/model"
+	"gputrain/trainer/qp"
+)
+
+// sample is the distinct rows of one quadratic program. A row that occurs several times is one
+// variable, whose bounds are the sum of its copies' bounds.
+type sample struct {
+	rows    []int32   // of the space
+	targets []float64 // ±1 in a pair of classes
+	weights []float64 // summed over the copies
+	copies  []int32
+}
+
+// formulate states a sample's quadratic program.
+func formulate(p parameters, s *sample) *qp.Problem {
+	problem := &qp.Problem{Kernel: p.kernel, Rows: s.rows, Tolerance: p.tolerance}
+	total := floats.Sum(s.weights)
+	switch p.formulation {
+	case model.CSVC:
+		problem.Linear = s.targets
+		setBounds(problem, s.targets, s.weights, p.cost)
+	case model.NuSVC:
+		problem.Linear, problem.Relative = make([]float64, len(s.rows)), !p.absoluteGap
+		setBounds(problem, s.targets, s.weights, 1)
+		groupBySign(problem)
+		// A fold may be more lopsided than the whole, for which ν is known to be feasible.
+		setStart(problem, min(p.nu*total/2, floats.Sum(problem.Upper), -floats.Sum(problem.Lower)))
+	case model.OneClass:
+		problem.Linear = make([]float64, len(s.rows))
+		setBounds(problem, signs(len(s.rows), 1), s.weights, 1)
+		setStart(problem, p.nu*total)
+	case model.EpsilonSVR:
+		problem.Linear = slices.Repeat(s.targets, 2)
+		floats.AddScaled(problem.Linear, -p.epsilon, signs(len(s.rows), 1, -1))
+		setBounds(problem, signs(len(s.rows), 1, -1), s.weights, p.cost)
+	case model.NuSVR:
+		problem.Linear = slices.Repeat(s.targets, 2)
+		setBounds(problem, signs(len(s.rows), 1, -1), s.weights, p.cost)
+		groupBySign(problem)
+		setStart(problem, p.cost*p.nu*total/2)
+	}
+	return problem
+}
+
+// signs returns a run of n for each of the given values.
+func signs(n int, values ...float64) []float64 {
+	runs := make([]float64, n*len(values))
+	for v := range runs {
+		runs[v] = values[v/n]
+	}
+	return runs
+}
+
+// setBounds lets each variable range from 0 to sign·cost·weight.
+func setBounds(problem *qp.Problem, signs, weights []float64, cost float64) {
+	problem.Lower, problem.Upper = make([]float64, len(signs)), make([]float64, len(signs))
+	for first := 0; first < len(signs); first += len(weights) {
+		for i, weight := range weights {
+			if v := first + i; signs[v] > 0 {
+				problem.Upper[v] = cost * weight
+			} else {
+				problem.Lower[v] = -cost * weight
+			}
+		}
+	}
+}
+
+func groupBySign(problem *qp.Problem) {
+	problem.Group = make([]uint8, len(problem.Lower))
+	for v, lower := range problem.Lower {
+		if lower < 0 {
+			problem.Group[v] = 1
+		}
+	}
+}
+
+// setStart makes the positive variables sum to sum, and the negative ones, if any, to −sum.
+func setStart(problem *qp.Problem, sum float64) {
+	problem.Start = make([]float64, len(problem.Lower))
+	above, below := sum, -sum
+	for v := range problem.Start {
+		rise, fall := min(above, problem.Upper[v]), max(below, problem.Lower[v])
+		problem.Start[v], above, below = rise+fall, above-rise, below-fall
+	}
+}
+
+// Problem reports on one quadratic program: a pair of classes, or the whole of another task.
+type Problem struct {
+	Objective      float64 // the dual, as LIBSVM prints it
+	Gap            float64
+	Steps          int64
+	Rows           int
+	SupportVectors int // rows with a coefficient, duplicates included
+	Bounded        int // those of them whose coefficient is at its bound
+	// Implied is the parameter that the solution settles: ν for C-SVC and ε-SVR, C for ν-SVC, and ε
+	// for ν-SVR.
+	Implied float64
+}
+
+// expansion is the function Σ coefficients[i]·K(x, rows[i]) + bias that solves a problem.
+type expansion struct {
+	Problem
+	distinct     int // rows of the problem, with duplicates merged
+	rows         []int32
+	coefficients []float64
+	copies       []int32 // the fewest copies of the row that can share the coefficient
+	bias         float64
+	unfinished   error
+}
+
+// interpret turns a solution back into the terms of its formulation.
+func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Solution) (expansion, error) {
+	e := expansion{
+		Problem: Problem{Objective: solution.Objective, Gap: solution.Gap, Steps: solution.Steps},
+		bias:    solution.Bias[0], unfinished: solution.Unfinished, distinct: len(s.rows),
+	}
+	bound := p.cost
+	if !p.formulation.UsesCost() {
+		bound = 1
+	}
+	for i, row := range s.rows {
+		e.Rows += int(s.copies[i])
+		if coefficient := problem.Coefficient(solution.Beta, i); coefficient != 0 {
+			filled := min(1, math.Abs(coefficient)/(bound*s.weights[i])) * float64(s.copies[i])
+			copies := max(1, int32(math.Ceil(filled)))
+			e.rows, e.coefficients, e.copies = append(e.rows, row), append(e.coefficients, coefficient), append(e.copies, copies)
+			e.SupportVectors, e.Bounded = e.SupportVectors+int(copies), e.Bounded+int(filled)
+		}
+	}
+
+	middle, halfWidth := (solution.Bias[0]+solution.Bias[1])/2, (solution.Bias[0]-solution.Bias[1])/2
+	switch p.formulation {
+	case model.CSVC, model.EpsilonSVR:
+		e.Implied = floats.Norm(e.coefficients, 1) / (p.cost * floats.Sum(s.weights))
+	case model.NuSVR:
+		e.bias, e.Implied = middle, halfWidth
+	case model.NuSVC:
+		margin := -halfWidth
+		if !(margin > 0) || math.IsInf(e.Objective/margin/margin, 0) {
+			if e.unfinished == nil {
+				return e, fmt.Errorf("at nu %v the classes overlap with no margin between them: raise --nu", p.nu)
+			}
+			margin = 1
+		}
+		floats.Scale(1/margin, e.coefficients)
+		e.bias, e.Objective, e.Implied = middle/margin, e.Objective/margin/margin, 1/margin
+		if problem.Relative {
+			e.Gap /= margin
+		}
+	}
+	return e, nil
+}

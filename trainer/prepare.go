@@ -1,0 +1,234 @@
+package trainer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gputrain/backend"
+	"gputrain/dataset"
+	"gputrain/kernels"
+	"gputrain/model"
+)
+
+// prepared is training data as a solver takes it: transformed, and without the rows of weight 0.
+type prepared struct {
+	task      dataset.Task
+	transform *dataset.Transform
+	x         *backend.Matrix
+	// targets holds each row's target, or the number of its class; for one-class data, zeros.
+	targets []float64
+	weights []float64 // by row; nil for all ones
+
+	classes      dataset.Classes
+	classWeights []float64 // by class; nil for all ones
+	deviation    float64   // of a regression's targets; 1 if they are all the same
+
+	// kernelColumns is, under a precomputed kernel, the column of a query that goes with each row.
+	kernelColumns []int32
+}
+
+// rowWeight returns how many examples a row counts for.
+func (p *prepared) rowWeight(row int32) float64 {
+	if p.weights == nil {
+		return 1
+	}
+	return p.weights[row]
+}
+
+// weight returns the factor on a row's loss.
+func (p *prepared) weight(row int32) float64 {
+	if p.classWeights == nil {
+		return p.rowWeight(row)
+	}
+	return p.rowWeight(row) * p.classWeights[int(p.targets[row])]
+}
+
+func prepare(ctx context.Context, data *dataset.Dataset, o *Options, s solver) (*prepared, error) {
+	if err := data.Validate(); err != nil {
+		return nil, err
+	}
+	if data.Rows() == 0 {
+		return nil, dataset.ErrEmpty
+	}
+	if o.Notice != nil {
+		for _, line := range data.Describe() {
+			o.Notice(line)
+		}
+	}
+	p, source := &prepared{task: o.Task}, data
+	if data.Labels == nil && p.task != dataset.OneClass {
+		return nil, errors.New("the rows have no labels: name them with --label or --labels, or use --task one-class")
+	}
+	kept, err := keptRows(data, o)
+	if err != nil {
+		return nil, err
+	}
+	if kept != nil {
+		data = data.Take(kept)
+	}
+	p.weights = data.Weights
+	if err := p.readLabels(data, o, s); err != nil {
+		return nil, err
+	}
+	if o.Kernel == kernels.Precomputed {
+		return p, p.takeKernel(ctx, source, kept, o)
+	}
+
+	if p.transform, err = dataset.Fit(ctx, data, o.Scale, o.Threads); err != nil {
+		return nil, err
+	}
+	if o.Gamma != 0 && o.Scale == "" && p.transform.Rescales() {
+		return nil, optionError("--gamma depends on the units of the features, which would be rescaled by default: " +
+			"add --scale none to keep them, or --scale auto if gamma is meant for scaled features")
+	}
+	for _, line := range p.transform.Describe() {
+		o.notice("%s", line)
+	}
+	p.x, _, err = p.transform.Apply(ctx, data, o.Threads)
+	return p, err
+}
+
+// keptRows returns the rows that have weight, or nil if all do.
+func keptRows(data *dataset.Dataset, o *Options) ([]int32, error) {
+	var dropped []string
+	for _, name := range slices.Sorted(maps.Keys(o.ClassWeights)) {
+		if o.ClassWeights[name] == 0 {
+			classes, err := data.Labels.Classes()
+			if err != nil {
+				return nil, err
+			}
+			class, err := findClass(classes, name)
+			if err != nil {
+				return nil, err
+			}
+			dropped = append(dropped, classes.Names[class])
+			o.notice("class %s has weight 0 and is left out", classes.Names[class])
+		}
+	}
+	if dropped == nil && !slices.Contains(data.Weights, 0) {
+		return nil, nil
+	}
+	kept := slices.DeleteFunc(backend.Sequence(data.Rows()), func(row int32) bool {
+		return data.Weights != nil && data.Weights[row] == 0 ||
+			dropped != nil && slices.Contains(dropped, data.Labels.Text(int(row)))
+	})
+	if len(kept) == 0 {
+		return nil, errors.New("every row has weight 0")
+	}
+	o.notice("%d of %d rows have weight 0 and are left out", data.Rows()-len(kept), data.Rows())
+	return kept, nil
+}
+
+func findClass(classes dataset.Classes, name string) (int, error) {
+	class := classes.Find(name)
+	if class < 0 {
+		return 0, optionError("--class-weight names %q, which is none of the classes: %s", name, abridged(classes.Names))
+	}
+	return class, nil
+}
+
+func abridged(items []string) string {
+	const shown = 12
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	}
+	return strings.Join(items, ", ")
+}
+
+// readLabels settles the task, and sets what depends on the labels.
+func (p *prepared) readLabels(data *dataset.Dataset, o *Options, s solver) (err error) {
+	if p.task == dataset.OneClass {
+		o.notice("task: %s", p.task)
+		p.targets, p.classes = make([]float64, data.Rows()), model.OneClassLabels()
+		return nil
+	}
+	var tally dataset.Tally
+	tally.Add(data.Labels)
+	reason := "as given"
+	if p.task == "" {
+		if p.task, reason, err = tally.Task(); err != nil {
+			return err
+		}
+		if err := s.check(o, p.task); err != nil {
+			return fmt.Errorf("%w (the task is %s, since %s; --task chooses another)", err, p.task, reason)
+		}
+	}
+	o.notice("task: %s (%s)", p.task, reason)
+	if p.task == dataset.Classify {
+		return p.readClasses(data.Labels, &tally, o)
+	}
+	if _, p.deviation = tally.Moments(); !(p.deviation > 0) {
+		p.deviation = 1
+	}
+	p.targets, err = data.Labels.Targets()
+	return err
+}
+
+func (p *prepared) readClasses(labels *dataset.Labels, tally *dataset.Tally, o *Options) (err error) {
+	if p.classes, err = tally.Classes(); err != nil {
+		return err
+	}
+	if p.classes.Len() == 1 {
+		return fmt.Errorf("every row is of class %s, and classification needs two: --task one-class learns from one", p.classes.Names[0])
+	}
+	var counts []string
+	for class, count := range tally.Counts() {
+		counts = append(counts, fmt.Sprintf("%s (%d)", p.classes.Names[class], count))
+	}
+	o.notice("%d classes: %s", p.classes.Len(), abridged(counts))
+	if o.LIBSVMRules {
+		p.classes = inLIBSVMOrder(p.classes, labels)
+	}
+	p.targets = make([]float64, labels.Len())
+	for row, class := range p.classes.Index(labels) {
+		p.targets[row] = float64(class)
+	}
+	return p.weighClasses(o)
+}
+
+func (p *prepared) weighClasses(o *Options) error {
+	if !o.Balanced && len(o.ClassWeights) == 0 {
+		return nil
+	}
+	weights := slices.Repeat([]float64{1}, p.classes.Len())
+	if o.Balanced {
+		totals, sum := p.classTotals()
+		for class, total := range totals {
+			weights[class] = sum / (float64(len(totals)) * total)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.ClassWeights)) {
+		if weight := o.ClassWeights[name]; weight > 0 {
+			class, err := findClass(p.classes, name)
+			if err != nil {
+				return err
+			}
+			weights[class] *= weight
+		}
+	}
+	p.classWeights = weights
+	return nil
+}
+
+// classTotals returns the weight of each class, and of all together.
+func (p *prepared) classTotals() (totals []float64, sum float64) {
+	totals = make([]float64, p.classes.Len())
+	for row, class := range p.targets {
+		totals[int(class)] += p.weight(int32(row))
+		sum += p.weight(int32(row))
+	}
+	return totals, sum
+}
+
+// byClass splits rows by their class, and keeps their order.
+func (p *prepared) byClass(rows []int32) [][]int32 {
+	groups := make([][]int32, p.classes.Len())
+	for _, row := range rows {
+		groups[int(p.targets[row])] = append(groups[int(p.targets[row])], row)
+	}
+	return groups
+}

@@ -1,0 +1,48 @@
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"gputrain/dataset"
+	"gputrain/trainer/qp"
+	"gputrain/trainer/smo"
+)
+
+// solver is one value of Options.Solver.
+type solver struct {
+	name string
+	// check returns an OptionError if the solver lacks the task, or would ignore an option.
+	check func(o *Options, task dataset.Task) error
+	// train fills in the run's result, whose model has its task, classes and transform already. If it
+	// ends early it leaves the model so far, and calls r.stop.
+	train func(ctx context.Context, r *run) error
+	// program returns the method for an SVM's quadratic programs. It is nil for other solvers.
+	program func(o *Options) qp.Solver
+}
+
+// solvers lists the solvers, the default first.
+func solvers() []solver {
+	return []solver{
+		svmSolver("smo", func(*Options) qp.Solver { return smo.Solve }),
+	}
+}
+
+// Solvers returns the names of the solvers, the default first.
+func Solvers() []string {
+	var names []string
+	for _, s := range solvers() {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+func findSolver(name string) (solver, error) {
+	for _, s := range solvers() {
+		if s.name == cmp.Or(name, s.name) {
+			return s, nil
+		}
+	}
+	return solver{}, optionError("unknown solver %q: choose from %s", name, strings.Join(Solvers(), ", "))
+}
