@@ -1,0 +1,91 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gputrain/dataset"
+	"gputrain/kernels"
+	"gputrain/trainer"
+)
+
+// job holds the flags of a command that reads data and computes on it.
+type job struct {
+	console
+	reading      dataset.Options
+	options      trainer.Options
+	classWeights []string
+}
+
+// addCommonFlags adds the flags that say how to read a file, and what to compute on.
+func (j *job) addCommonFlags(command *cobra.Command) {
+	flags, r, o := command.Flags(), &j.reading, &j.options
+	flags.StringVar(&r.Format, "format", "", "the `name` of DATA's format (default: told from its content)")
+	flags.StringVar(&r.Label, "label", "", "the `column` of a table that holds the labels, by name or by number from 1")
+	flags.StringVar(&r.LabelFile, "labels", "", "a `file` of labels, for DATA that holds features alone")
+	flags.StringSliceVar(&r.Ignore, "ignore", nil, "`columns` of a table to leave out")
+
+	flags.StringVar(&o.Device, "device", "auto", "the `name` of the device: auto, cpu, gpu or gpu:N")
+	completeWith(command, "device", "auto", "cpu", "gpu")
+	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: one for each processor)")
+	flags.Var(size(&o.Memory), "memory", "memory for caches and buffers, such as 512MB (default: chosen by the device)")
+	flags.Var(duration(&o.TimeLimit), "time-limit", "stop after so long, such as 90s or 2h")
+	j.console.addFlags(command)
+	flags.SortFlags = false
+}
+
+// addTrainingFlags adds every flag of a command that trains.
+func (j *job) addTrainingFlags(command *cobra.Command) {
+	flags, o := command.Flags(), &j.options
+	addChoice(command, &o.Task, "task", "what to predict", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
+	addChoice(command, &o.Solver, "solver", "the method", trainer.Solvers()...)
+	addChoice(command, &o.Scale, "scale", "how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax)
+
+	addChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
+	flags.VarP(positive(&o.Cost), "cost", "c", "C, as in LIBSVM (default 1; for regression, the target's standard deviation)")
+	flags.VarP(positive(&o.Gamma), "gamma", "g", "the kernel's γ (default: 1 / the sum of the scaled columns' variances)")
+	flags.Var(optional(&o.Degree, parseInteger), "degree", "the polynomial's degree (default 3)")
+	flags.Var(optional(&o.Coef0, parseNumber), "coef0", "the constant in the poly and sigmoid kernels (default 0)")
+	flags.Var(positive(&o.Nu), "nu", "ν, which selects the ν formulation (default 0.5 for one-class)")
+	flags.Var(optional(&o.Epsilon, parseNumber), "epsilon", "the error that regression ignores (default: a tenth of the target's standard deviation)")
+	flags.Var(positive(&o.Tolerance), "tol", "the stopping tolerance (default 0.001; less for a target with a standard deviation below 1)")
+
+	flags.StringSliceVar(&j.classWeights, "class-weight", nil, "class `weights`: balanced, or CLASS=WEIGHT[,…]")
+	flags.StringVar(&j.reading.Weight, "weight-column", "", "the `column` of a table that holds row weights")
+	flags.StringSliceVar(&j.reading.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
+	flags.BoolVar(&o.Probability, "probability", false, "calibrate probabilities, by cross-validation")
+	flags.Var(count(&o.Folds), "folds", "folds of the cross-validation (default 5)")
+	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of every random choice")
+	j.addCommonFlags(command)
+}
+
+// settle completes the options once the flags are parsed, and checks them before any file is read.
+func (j *job) settle() error {
+	o := &j.options
+	if o.Task == "auto" {
+		o.Task = ""
+	}
+	j.reading.Threads, j.reading.Unlabelled = o.Threads, o.Task == dataset.OneClass
+	o.Notice = j.notice
+	for _, item := range j.classWeights {
+		if item == "balanced" {
+			o.Balanced = true
+			continue
+		}
+		at := strings.LastIndexAny(item, "=:") // A class may have such a sign in its name, as "<=50K" does.
+		weight, err := parseNumber(strings.TrimSpace(item[at+1:]))
+		if at < 1 || err != nil {
+			return usagef("--class-weight takes balanced or CLASS=WEIGHT, not %q", item)
+		}
+		if o.ClassWeights == nil {
+			o.ClassWeights = map[string]float64{}
+		}
+		class := strings.TrimSpace(item[:at])
+		if _, twice := o.ClassWeights[class]; twice {
+			return usagef("--class-weight names %q twice", class)
+		}
+		o.ClassWeights[class] = weight
+	}
+	return o.Validate()
+}

@@ -1,0 +1,121 @@
+// Command gputrain trains support vector machines and linear models on a GPU or the CPU, and predicts
+// with them. It turns flags into calls of the library and results into reports, and holds no learning
+// logic.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"gputrain/trainer"
+)
+
+// version is set by the linker.
+var version string
+
+// The exit statuses besides 0.
+const (
+	exitFailed  = 1
+	exitUsage   = 2
+	exitStopped = 3
+)
+
+func commands() []*cobra.Command {
+	return append([]*cobra.Command{
+		trainCommand(),
+		predictCommand(),
+		inspectCommand(),
+		exportCommand(),
+		devicesCommand(),
+	}, libsvmCommands()...)
+}
+
+func main() { os.Exit(run(os.Args)) }
+
+func run(arguments []string) int {
+	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer release()
+	context.AfterFunc(ctx, release) // A second Ctrl-C ends the process at once.
+
+	root := &cobra.Command{
+		Use:           "gputrain",
+		Short:         "Train support vector machines and linear models on a GPU or the CPU",
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	begun := false // Whatever fails before a command begins is wrong usage.
+	root.PersistentPreRun = func(*cobra.Command, []string) { begun = true }
+	root.AddCommand(commands()...)
+	root.SetArgs(arguments[1:])
+	if name := strings.TrimSuffix(filepath.Base(arguments[0]), ".exe"); strings.HasPrefix(name, "svm-") {
+		root.SetArgs(append([]string{name}, arguments[1:]...))
+	}
+
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	status := exitStatus(err)
+	if !begun {
+		status = exitUsage
+	}
+	if command.DisableFlagParsing { // LIBSVM's programs have one status for every fault.
+		fmt.Fprintln(os.Stderr, "ERROR:", printable(err.Error()))
+		if status == exitUsage {
+			return exitFailed
+		}
+		return status
+	}
+	fmt.Fprintln(os.Stderr, "gputrain:", printable(err.Error()))
+	if status == exitUsage {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
+	}
+	return status
+}
+
+// usageError is a fault in the command line.
+type usageError struct{ error }
+
+func usagef(format string, arguments ...any) error {
+	return usageError{fmt.Errorf(format, arguments...)}
+}
+
+func exitStatus(err error) int {
+	_, badUsage := errors.AsType[usageError](err)
+	_, badOption := errors.AsType[*trainer.OptionError](err)
+	switch {
+	case badUsage || badOption:
+		return exitUsage
+	case errors.Is(err, trainer.ErrStopped):
+		return exitStopped
+	}
+	return exitFailed
+}
+
+// operands checks a command's arguments against their names. Those in brackets may be left out.
+func operands(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, given []string) error {
+		if len(given) > len(names) || len(given) < len(names) && !strings.HasPrefix(names[len(given)], "[") {
+			return usagef("expected %s, but got %d arguments", cmp.Or(strings.Join(names, " "), "no arguments"), len(given))
+		}
+		return nil
+	}
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return cmp.Or(info.Main.Version, "devel")
+	}
+	return cmp.Or(version, "devel")
+}
