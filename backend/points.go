@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 )
 
@@ -141,7 +142,7 @@ func PackAll[T Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Poin
 	rows := Sequence(n)
 	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n)}
 	if s.Dense {
-		all.Values = make([]T, n*s.Columns)
+		all.Values = hugepage.Make[T](n * s.Columns)
 	}
 	parts := make([]Points[T], (n+grain-1)/grain)
 	err := pool.For(ctx, n, grain, func(from, to int) {
@@ -163,7 +164,7 @@ func PackAll[T Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Poin
 		all.reach, stored = max(all.reach, parts[i].reach), stored+len(parts[i].Index)
 	}
 	if !s.Dense {
-		all.Values, all.Index = make([]T, 0, stored), make([]int32, 0, stored)
+		all.Values, all.Index = hugepage.Make[T](stored)[:0], hugepage.Make[int32](stored)[:0]
 		all.Start, all.HeadEnd = slices.Grow([]int{0}, n), make([]int, 0, n)
 		for i := range parts {
 			all.appendSparsePart(&parts[i])

@@ -63,7 +63,7 @@ func (*gram) Close() error     { return nil }
 
 // Plan gives each thread a problem of its own. Threads without one help the others.
 func (g *gram) Plan(problems, _ int) backend.Plan {
-	return backend.Plan{Lanes: max(1, min(problems, g.pool.Threads())), Slots: 1, WorkingSet: 2048}
+	return backend.Plan{Lanes: max(1, min(problems, g.pool.Threads())), Slots: 1, WorkingSet: 8192}
 }
 
 func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {

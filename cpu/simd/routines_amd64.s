@@ -1943,6 +1943,11 @@ loop2:
 	VADDPS       32(R8), Y0, Y2
 	VADDPS       64(R8), Y0, Y3
 	VADDPS       96(R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y7
+	DECQ         R10
 	CMPQ         R9, R10
 	JGE          done5
 
@@ -1950,19 +1955,43 @@ loop4:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Y4
-	VFMADD231PS  (R8), Y4, Y1
-	VFMADD231PS  32(R8), Y4, Y2
-	VFMADD231PS  64(R8), Y4, Y3
-	VFMADD231PS  96(R8), Y4, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Y8
+	VFMADD231PS  (R8), Y8, Y1
+	VFMADD231PS  32(R8), Y8, Y2
+	VFMADD231PS  64(R8), Y8, Y3
+	VFMADD231PS  96(R8), Y8, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y8
+	VFMADD231PS  (R8), Y8, Y4
+	VFMADD231PS  32(R8), Y8, Y5
+	VFMADD231PS  64(R8), Y8, Y6
+	VFMADD231PS  96(R8), Y8, Y7
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
 	JL           loop4
 
 done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y8
+	VFMADD231PS  (R8), Y8, Y1
+	VFMADD231PS  32(R8), Y8, Y2
+	VFMADD231PS  64(R8), Y8, Y3
+	VFMADD231PS  96(R8), Y8, Y0
+
+even6:
+	VADDPS  Y4, Y1, Y1
 	VMOVUPS Y1, (AX)
-	VMOVUPS Y2, 32(AX)
-	VMOVUPS Y3, 64(AX)
+	VADDPS  Y5, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VADDPS  Y6, Y3, Y1
+	VMOVUPS Y1, 64(AX)
+	VADDPS  Y7, Y0, Y0
 	VMOVUPS Y0, 96(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
@@ -1976,11 +2005,11 @@ done3:
 
 narrower1:
 	CMPQ vectors+24(FP), $0x03
-	JNE  narrower6
+	JNE  narrower7
 	CMPQ DX, $0x00000001
-	JL   done8
+	JL   done9
 
-loop7:
+loop8:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -1992,42 +2021,67 @@ loop7:
 	VADDPS       (R8), Y0, Y1
 	VADDPS       32(R8), Y0, Y2
 	VADDPS       64(R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done10
+	JGE          done11
 
-loop9:
+loop10:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Y3
-	VFMADD231PS  (R8), Y3, Y1
-	VFMADD231PS  32(R8), Y3, Y2
-	VFMADD231PS  64(R8), Y3, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Y6
+	VFMADD231PS  (R8), Y6, Y1
+	VFMADD231PS  32(R8), Y6, Y2
+	VFMADD231PS  64(R8), Y6, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y6
+	VFMADD231PS  (R8), Y6, Y3
+	VFMADD231PS  32(R8), Y6, Y4
+	VFMADD231PS  64(R8), Y6, Y5
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop9
+	JL           loop10
 
-done10:
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y6
+	VFMADD231PS  (R8), Y6, Y1
+	VFMADD231PS  32(R8), Y6, Y2
+	VFMADD231PS  64(R8), Y6, Y0
+
+even12:
+	VADDPS  Y3, Y1, Y1
 	VMOVUPS Y1, (AX)
-	VMOVUPS Y2, 32(AX)
+	VADDPS  Y4, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VADDPS  Y5, Y0, Y0
 	VMOVUPS Y0, 64(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop7
+	JGE     loop8
 
-done8:
+done9:
 	VZEROUPPER
 	RET
 
-narrower6:
+narrower7:
 	CMPQ vectors+24(FP), $0x02
-	JNE  narrower11
+	JNE  narrower13
 	CMPQ DX, $0x00000001
-	JL   done13
+	JL   done15
 
-loop12:
+loop14:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -2038,38 +2092,59 @@ loop12:
 	MOVQ         bias+16(FP), R8
 	VADDPS       (R8), Y0, Y1
 	VADDPS       32(R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done15
+	JGE          done17
 
-loop14:
+loop16:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Y2
-	VFMADD231PS  (R8), Y2, Y1
-	VFMADD231PS  32(R8), Y2, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Y4
+	VFMADD231PS  (R8), Y4, Y1
+	VFMADD231PS  32(R8), Y4, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y4
+	VFMADD231PS  (R8), Y4, Y2
+	VFMADD231PS  32(R8), Y4, Y3
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop14
+	JL           loop16
 
-done15:
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y4
+	VFMADD231PS  (R8), Y4, Y1
+	VFMADD231PS  32(R8), Y4, Y0
+
+even18:
+	VADDPS  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)
+	VADDPS  Y3, Y0, Y0
 	VMOVUPS Y0, 32(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop12
+	JGE     loop14
 
-done13:
+done15:
 	VZEROUPPER
 	RET
 
-narrower11:
+narrower13:
 	CMPQ DX, $0x00000001
-	JL   done17
+	JL   done20
 
-loop16:
+loop19:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -2079,28 +2154,45 @@ loop16:
 	VBROADCASTSS (R11)(R8*4), Y0
 	MOVQ         bias+16(FP), R8
 	VADDPS       (R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done19
+	JGE          done22
 
-loop18:
+loop21:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Y1
-	VFMADD231PS  (R8), Y1, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Y2
+	VFMADD231PS  (R8), Y2, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y2
+	VFMADD231PS  (R8), Y2, Y1
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop18
+	JL           loop21
 
-done19:
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y2
+	VFMADD231PS  (R8), Y2, Y0
+
+even23:
+	VADDPS  Y1, Y0, Y0
 	VMOVUPS Y0, (AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop16
+	JGE     loop19
 
-done17:
+done20:
 	VZEROUPPER
 	RET
 
@@ -5417,6 +5509,11 @@ loop2:
 	VADDPD       32(R8), Y0, Y2
 	VADDPD       64(R8), Y0, Y3
 	VADDPD       96(R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y6
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y7
+	DECQ         R10
 	CMPQ         R9, R10
 	JGE          done5
 
@@ -5424,19 +5521,43 @@ loop4:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Y4
-	VFMADD231PD  (R8), Y4, Y1
-	VFMADD231PD  32(R8), Y4, Y2
-	VFMADD231PD  64(R8), Y4, Y3
-	VFMADD231PD  96(R8), Y4, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Y8
+	VFMADD231PD  (R8), Y8, Y1
+	VFMADD231PD  32(R8), Y8, Y2
+	VFMADD231PD  64(R8), Y8, Y3
+	VFMADD231PD  96(R8), Y8, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y8
+	VFMADD231PD  (R8), Y8, Y4
+	VFMADD231PD  32(R8), Y8, Y5
+	VFMADD231PD  64(R8), Y8, Y6
+	VFMADD231PD  96(R8), Y8, Y7
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
 	JL           loop4
 
 done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y8
+	VFMADD231PD  (R8), Y8, Y1
+	VFMADD231PD  32(R8), Y8, Y2
+	VFMADD231PD  64(R8), Y8, Y3
+	VFMADD231PD  96(R8), Y8, Y0
+
+even6:
+	VADDPD  Y4, Y1, Y1
 	VMOVUPD Y1, (AX)
-	VMOVUPD Y2, 32(AX)
-	VMOVUPD Y3, 64(AX)
+	VADDPD  Y5, Y2, Y1
+	VMOVUPD Y1, 32(AX)
+	VADDPD  Y6, Y3, Y1
+	VMOVUPD Y1, 64(AX)
+	VADDPD  Y7, Y0, Y0
 	VMOVUPD Y0, 96(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
@@ -5450,11 +5571,11 @@ done3:
 
 narrower1:
 	CMPQ vectors+24(FP), $0x03
-	JNE  narrower6
+	JNE  narrower7
 	CMPQ DX, $0x00000001
-	JL   done8
+	JL   done9
 
-loop7:
+loop8:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -5466,42 +5587,67 @@ loop7:
 	VADDPD       (R8), Y0, Y1
 	VADDPD       32(R8), Y0, Y2
 	VADDPD       64(R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done10
+	JGE          done11
 
-loop9:
+loop10:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Y3
-	VFMADD231PD  (R8), Y3, Y1
-	VFMADD231PD  32(R8), Y3, Y2
-	VFMADD231PD  64(R8), Y3, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Y6
+	VFMADD231PD  (R8), Y6, Y1
+	VFMADD231PD  32(R8), Y6, Y2
+	VFMADD231PD  64(R8), Y6, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y6
+	VFMADD231PD  (R8), Y6, Y3
+	VFMADD231PD  32(R8), Y6, Y4
+	VFMADD231PD  64(R8), Y6, Y5
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop9
+	JL           loop10
 
-done10:
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y6
+	VFMADD231PD  (R8), Y6, Y1
+	VFMADD231PD  32(R8), Y6, Y2
+	VFMADD231PD  64(R8), Y6, Y0
+
+even12:
+	VADDPD  Y3, Y1, Y1
 	VMOVUPD Y1, (AX)
-	VMOVUPD Y2, 32(AX)
+	VADDPD  Y4, Y2, Y1
+	VMOVUPD Y1, 32(AX)
+	VADDPD  Y5, Y0, Y0
 	VMOVUPD Y0, 64(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop7
+	JGE     loop8
 
-done8:
+done9:
 	VZEROUPPER
 	RET
 
-narrower6:
+narrower7:
 	CMPQ vectors+24(FP), $0x02
-	JNE  narrower11
+	JNE  narrower13
 	CMPQ DX, $0x00000001
-	JL   done13
+	JL   done15
 
-loop12:
+loop14:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -5512,38 +5658,59 @@ loop12:
 	MOVQ         bias+16(FP), R8
 	VADDPD       (R8), Y0, Y1
 	VADDPD       32(R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y2
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done15
+	JGE          done17
 
-loop14:
+loop16:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Y2
-	VFMADD231PD  (R8), Y2, Y1
-	VFMADD231PD  32(R8), Y2, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Y4
+	VFMADD231PD  (R8), Y4, Y1
+	VFMADD231PD  32(R8), Y4, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y4
+	VFMADD231PD  (R8), Y4, Y2
+	VFMADD231PD  32(R8), Y4, Y3
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop14
+	JL           loop16
 
-done15:
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y4
+	VFMADD231PD  (R8), Y4, Y1
+	VFMADD231PD  32(R8), Y4, Y0
+
+even18:
+	VADDPD  Y2, Y1, Y1
 	VMOVUPD Y1, (AX)
+	VADDPD  Y3, Y0, Y0
 	VMOVUPD Y0, 32(AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop12
+	JGE     loop14
 
-done13:
+done15:
 	VZEROUPPER
 	RET
 
-narrower11:
+narrower13:
 	CMPQ DX, $0x00000001
-	JL   done17
+	JL   done20
 
-loop16:
+loop19:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -5553,28 +5720,45 @@ loop16:
 	VBROADCASTSD (R11)(R8*8), Y0
 	MOVQ         bias+16(FP), R8
 	VADDPD       (R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y1
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done19
+	JGE          done22
 
-loop18:
+loop21:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x07, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Y1
-	VFMADD231PD  (R8), Y1, Y0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Y2
+	VFMADD231PD  (R8), Y2, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y2
+	VFMADD231PD  (R8), Y2, Y1
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop18
+	JL           loop21
 
-done19:
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y2
+	VFMADD231PD  (R8), Y2, Y0
+
+even23:
+	VADDPD  Y1, Y0, Y0
 	VMOVUPD Y0, (AX)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop16
+	JGE     loop19
 
-done17:
+done20:
 	VZEROUPPER
 	RET
 
@@ -8701,6 +8885,11 @@ loop2:
 	VADDPS       64(R8), Z0, Z2
 	VADDPS       128(R8), Z0, Z3
 	VADDPS       192(R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	DECQ         R10
 	CMPQ         R9, R10
 	JGE          done5
 
@@ -8708,19 +8897,43 @@ loop4:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Z4
-	VFMADD231PS  (R8), Z4, Z1
-	VFMADD231PS  64(R8), Z4, Z2
-	VFMADD231PS  128(R8), Z4, Z3
-	VFMADD231PS  192(R8), Z4, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Z8
+	VFMADD231PS  (R8), Z8, Z1
+	VFMADD231PS  64(R8), Z8, Z2
+	VFMADD231PS  128(R8), Z8, Z3
+	VFMADD231PS  192(R8), Z8, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z8
+	VFMADD231PS  (R8), Z8, Z4
+	VFMADD231PS  64(R8), Z8, Z5
+	VFMADD231PS  128(R8), Z8, Z6
+	VFMADD231PS  192(R8), Z8, Z7
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
 	JL           loop4
 
 done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z8
+	VFMADD231PS  (R8), Z8, Z1
+	VFMADD231PS  64(R8), Z8, Z2
+	VFMADD231PS  128(R8), Z8, Z3
+	VFMADD231PS  192(R8), Z8, Z0
+
+even6:
+	VADDPS  Z4, Z1, Z1
 	VMOVUPS Z1, (AX)
-	VMOVUPS Z2, 64(AX)
-	VMOVUPS Z3, 128(AX)
+	VADDPS  Z5, Z2, Z1
+	VMOVUPS Z1, 64(AX)
+	VADDPS  Z6, Z3, Z1
+	VMOVUPS Z1, 128(AX)
+	VADDPS  Z7, Z0, Z0
 	VMOVUPS Z0, 192(AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
@@ -8734,11 +8947,11 @@ done3:
 
 narrower1:
 	CMPQ vectors+24(FP), $0x03
-	JNE  narrower6
+	JNE  narrower7
 	CMPQ DX, $0x00000001
-	JL   done8
+	JL   done9
 
-loop7:
+loop8:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -8750,42 +8963,67 @@ loop7:
 	VADDPS       (R8), Z0, Z1
 	VADDPS       64(R8), Z0, Z2
 	VADDPS       128(R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done10
+	JGE          done11
 
-loop9:
+loop10:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Z3
-	VFMADD231PS  (R8), Z3, Z1
-	VFMADD231PS  64(R8), Z3, Z2
-	VFMADD231PS  128(R8), Z3, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Z6
+	VFMADD231PS  (R8), Z6, Z1
+	VFMADD231PS  64(R8), Z6, Z2
+	VFMADD231PS  128(R8), Z6, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z6
+	VFMADD231PS  (R8), Z6, Z3
+	VFMADD231PS  64(R8), Z6, Z4
+	VFMADD231PS  128(R8), Z6, Z5
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop9
+	JL           loop10
 
-done10:
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z6
+	VFMADD231PS  (R8), Z6, Z1
+	VFMADD231PS  64(R8), Z6, Z2
+	VFMADD231PS  128(R8), Z6, Z0
+
+even12:
+	VADDPS  Z3, Z1, Z1
 	VMOVUPS Z1, (AX)
-	VMOVUPS Z2, 64(AX)
+	VADDPS  Z4, Z2, Z1
+	VMOVUPS Z1, 64(AX)
+	VADDPS  Z5, Z0, Z0
 	VMOVUPS Z0, 128(AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop7
+	JGE     loop8
 
-done8:
+done9:
 	VZEROUPPER
 	RET
 
-narrower6:
+narrower7:
 	CMPQ vectors+24(FP), $0x02
-	JNE  narrower11
+	JNE  narrower13
 	CMPQ DX, $0x00000001
-	JL   done13
+	JL   done15
 
-loop12:
+loop14:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -8796,38 +9034,59 @@ loop12:
 	MOVQ         bias+16(FP), R8
 	VADDPS       (R8), Z0, Z1
 	VADDPS       64(R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done15
+	JGE          done17
 
-loop14:
+loop16:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Z2
-	VFMADD231PS  (R8), Z2, Z1
-	VFMADD231PS  64(R8), Z2, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Z4
+	VFMADD231PS  (R8), Z4, Z1
+	VFMADD231PS  64(R8), Z4, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z4
+	VFMADD231PS  (R8), Z4, Z2
+	VFMADD231PS  64(R8), Z4, Z3
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop14
+	JL           loop16
 
-done15:
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z4
+	VFMADD231PS  (R8), Z4, Z1
+	VFMADD231PS  64(R8), Z4, Z0
+
+even18:
+	VADDPS  Z2, Z1, Z1
 	VMOVUPS Z1, (AX)
+	VADDPS  Z3, Z0, Z0
 	VMOVUPS Z0, 64(AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop12
+	JGE     loop14
 
-done13:
+done15:
 	VZEROUPPER
 	RET
 
-narrower11:
+narrower13:
 	CMPQ DX, $0x00000001
-	JL   done17
+	JL   done20
 
-loop16:
+loop19:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -8837,28 +9096,45 @@ loop16:
 	VBROADCASTSS (R11)(R8*4), Z0
 	MOVQ         bias+16(FP), R8
 	VADDPS       (R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done19
+	JGE          done22
 
-loop18:
+loop21:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSS (BX)(R9*4), Z1
-	VFMADD231PS  (R8), Z1, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSS (BX)(R9*4), Z2
+	VFMADD231PS  (R8), Z2, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z2
+	VFMADD231PS  (R8), Z2, Z1
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop18
+	JL           loop21
 
-done19:
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z2
+	VFMADD231PS  (R8), Z2, Z0
+
+even23:
+	VADDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop16
+	JGE     loop19
 
-done17:
+done20:
 	VZEROUPPER
 	RET
 
@@ -11814,6 +12090,11 @@ loop2:
 	VADDPD       64(R8), Z0, Z2
 	VADDPD       128(R8), Z0, Z3
 	VADDPD       192(R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z7
+	DECQ         R10
 	CMPQ         R9, R10
 	JGE          done5
 
@@ -11821,19 +12102,43 @@ loop4:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Z4
-	VFMADD231PD  (R8), Z4, Z1
-	VFMADD231PD  64(R8), Z4, Z2
-	VFMADD231PD  128(R8), Z4, Z3
-	VFMADD231PD  192(R8), Z4, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Z8
+	VFMADD231PD  (R8), Z8, Z1
+	VFMADD231PD  64(R8), Z8, Z2
+	VFMADD231PD  128(R8), Z8, Z3
+	VFMADD231PD  192(R8), Z8, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z8
+	VFMADD231PD  (R8), Z8, Z4
+	VFMADD231PD  64(R8), Z8, Z5
+	VFMADD231PD  128(R8), Z8, Z6
+	VFMADD231PD  192(R8), Z8, Z7
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
 	JL           loop4
 
 done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z8
+	VFMADD231PD  (R8), Z8, Z1
+	VFMADD231PD  64(R8), Z8, Z2
+	VFMADD231PD  128(R8), Z8, Z3
+	VFMADD231PD  192(R8), Z8, Z0
+
+even6:
+	VADDPD  Z4, Z1, Z1
 	VMOVUPD Z1, (AX)
-	VMOVUPD Z2, 64(AX)
-	VMOVUPD Z3, 128(AX)
+	VADDPD  Z5, Z2, Z1
+	VMOVUPD Z1, 64(AX)
+	VADDPD  Z6, Z3, Z1
+	VMOVUPD Z1, 128(AX)
+	VADDPD  Z7, Z0, Z0
 	VMOVUPD Z0, 192(AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
@@ -11847,11 +12152,11 @@ done3:
 
 narrower1:
 	CMPQ vectors+24(FP), $0x03
-	JNE  narrower6
+	JNE  narrower7
 	CMPQ DX, $0x00000001
-	JL   done8
+	JL   done9
 
-loop7:
+loop8:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -11863,42 +12168,67 @@ loop7:
 	VADDPD       (R8), Z0, Z1
 	VADDPD       64(R8), Z0, Z2
 	VADDPD       128(R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z3
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done10
+	JGE          done11
 
-loop9:
+loop10:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Z3
-	VFMADD231PD  (R8), Z3, Z1
-	VFMADD231PD  64(R8), Z3, Z2
-	VFMADD231PD  128(R8), Z3, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Z6
+	VFMADD231PD  (R8), Z6, Z1
+	VFMADD231PD  64(R8), Z6, Z2
+	VFMADD231PD  128(R8), Z6, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z6
+	VFMADD231PD  (R8), Z6, Z3
+	VFMADD231PD  64(R8), Z6, Z4
+	VFMADD231PD  128(R8), Z6, Z5
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop9
+	JL           loop10
 
-done10:
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z6
+	VFMADD231PD  (R8), Z6, Z1
+	VFMADD231PD  64(R8), Z6, Z2
+	VFMADD231PD  128(R8), Z6, Z0
+
+even12:
+	VADDPD  Z3, Z1, Z1
 	VMOVUPD Z1, (AX)
-	VMOVUPD Z2, 64(AX)
+	VADDPD  Z4, Z2, Z1
+	VMOVUPD Z1, 64(AX)
+	VADDPD  Z5, Z0, Z0
 	VMOVUPD Z0, 128(AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop7
+	JGE     loop8
 
-done8:
+done9:
 	VZEROUPPER
 	RET
 
-narrower6:
+narrower7:
 	CMPQ vectors+24(FP), $0x02
-	JNE  narrower11
+	JNE  narrower13
 	CMPQ DX, $0x00000001
-	JL   done13
+	JL   done15
 
-loop12:
+loop14:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -11909,38 +12239,59 @@ loop12:
 	MOVQ         bias+16(FP), R8
 	VADDPD       (R8), Z0, Z1
 	VADDPD       64(R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z3
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done15
+	JGE          done17
 
-loop14:
+loop16:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Z2
-	VFMADD231PD  (R8), Z2, Z1
-	VFMADD231PD  64(R8), Z2, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Z4
+	VFMADD231PD  (R8), Z4, Z1
+	VFMADD231PD  64(R8), Z4, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z4
+	VFMADD231PD  (R8), Z4, Z2
+	VFMADD231PD  64(R8), Z4, Z3
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop14
+	JL           loop16
 
-done15:
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z4
+	VFMADD231PD  (R8), Z4, Z1
+	VFMADD231PD  64(R8), Z4, Z0
+
+even18:
+	VADDPD  Z2, Z1, Z1
 	VMOVUPD Z1, (AX)
+	VADDPD  Z3, Z0, Z0
 	VMOVUPD Z0, 64(AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop12
+	JGE     loop14
 
-done13:
+done15:
 	VZEROUPPER
 	RET
 
-narrower11:
+narrower13:
 	CMPQ DX, $0x00000001
-	JL   done17
+	JL   done20
 
-loop16:
+loop19:
 	MOVLQSX      (CX), R8
 	MOVQ         start+72(FP), R9
 	MOVQ         end+80(FP), R10
@@ -11950,28 +12301,45 @@ loop16:
 	VBROADCASTSD (R11)(R8*8), Z0
 	MOVQ         bias+16(FP), R8
 	VADDPD       (R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z1
+	DECQ         R10
 	CMPQ         R9, R10
-	JGE          done19
+	JGE          done22
 
-loop18:
+loop21:
 	MOVLQSX      (SI)(R9*4), R8
 	SHLQ         $0x08, R8
 	ADDQ         DI, R8
-	VBROADCASTSD (BX)(R9*8), Z1
-	VFMADD231PD  (R8), Z1, Z0
-	ADDQ         $0x00000001, R9
+	VBROADCASTSD (BX)(R9*8), Z2
+	VFMADD231PD  (R8), Z2, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z2
+	VFMADD231PD  (R8), Z2, Z1
+	ADDQ         $0x00000002, R9
 	CMPQ         R9, R10
-	JL           loop18
+	JL           loop21
 
-done19:
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z2
+	VFMADD231PD  (R8), Z2, Z0
+
+even23:
+	VADDPD  Z1, Z0, Z0
 	VMOVUPD Z0, (AX)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x04, CX
 	SUBQ    $0x00000001, DX
 	CMPQ    DX, $0x00000001
-	JGE     loop16
+	JGE     loop19
 
-done17:
+done20:
 	VZEROUPPER
 	RET
 

@@ -13,6 +13,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/graph"
+	"gputrain/internal/hugepage"
 )
 
 // Level is an instruction set.
@@ -110,7 +111,7 @@ func Aligned[T backend.Float](buffer []T, n int) []T {
 	}
 	const line = 64
 	size := int(unsafe.Sizeof(T(0)))
-	buffer = make([]T, n+line/size)
+	buffer = hugepage.Make[T](n + line/size)
 	skip := int(-uintptr(unsafe.Pointer(&buffer[0]))%line) / size
 	return buffer[skip : skip+n]
 }

@@ -4,16 +4,25 @@ package parallel
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
+
+// linger is how long a thread polls for more work before it sleeps. Training alternates loops of a
+// millisecond with serial steps as short, and a sleeping processor can take as long again to return.
+const linger = 2 * time.Millisecond
 
 // Pool lends idle threads to loops. The goroutine that starts a loop always works on it too, so a
 // loop never waits for a thread.
 type Pool struct {
-	threads int
-	busy    atomic.Int32 // borrowed helpers and holders
-	holders atomic.Int32
+	threads          int
+	helpers, holders atomic.Int32
+
+	lock  sync.Mutex
+	loops []*loop      // with ranges that nobody has taken
+	open  atomic.Int32 // len(loops)
 }
 
 // NewPool returns a pool of so many threads, or of one for each processor if threads is not positive.
@@ -28,28 +37,13 @@ func NewPool(threads int) *Pool {
 func (p *Pool) Threads() int { return p.threads }
 
 // Hold counts a long-running goroutine against the pool, until it calls Release.
-func (p *Pool) Hold() {
-	p.holders.Add(1)
-	p.busy.Add(1)
-}
+func (p *Pool) Hold() { p.holders.Add(1) }
 
 // Release undoes Hold.
-func (p *Pool) Release() {
-	p.busy.Add(-1)
-	p.holders.Add(-1)
-}
+func (p *Pool) Release() { p.holders.Add(-1) }
 
-func (p *Pool) borrow() bool {
-	limit := int32(p.threads)
-	if p.holders.Load() == 0 { // The caller is working, but is not counted.
-		limit--
-	}
-	if p.busy.Add(1) <= limit {
-		return true
-	}
-	p.busy.Add(-1)
-	return false
-}
+// room returns how many helpers there may be. With no holder, a loop's caller still takes a thread.
+func (p *Pool) room() int32 { return int32(p.threads) - max(1, p.holders.Load()) }
 
 // For calls work(from, to) on consecutive ranges of up to grain numbers that cover [0, n). It stops
 // early, and returns the context's error, if that is cancelled.
@@ -60,25 +54,80 @@ func (p *Pool) For(ctx context.Context, n, grain int, work func(from, to int)) e
 		}
 		return ctx.Err()
 	}
+	l := &loop{ctx: ctx, n: n, grain: grain, work: work, done: make(chan struct{})}
 	ranges := (n + grain - 1) / grain
-	var next atomic.Int64
-	var unfinished sync.WaitGroup // ranges, not helpers: one that wakes late delays nobody
-	unfinished.Add(ranges)
-	drain := func() {
-		for r := int(next.Add(1)) - 1; r < ranges; r = int(next.Add(1)) - 1 {
-			if ctx.Err() == nil {
-				work(r*grain, min(n, (r+1)*grain))
-			}
-			unfinished.Done()
+	l.unfinished.Store(int64(ranges))
+	p.edit(func() { p.loops = append(p.loops, l) })
+	for wanted := min(int64(ranges-1), int64(p.room()-p.helpers.Load())); wanted > 0; wanted-- {
+		p.helpers.Add(1)
+		go p.help()
+	}
+	p.drain(l)
+	if !poll(func() bool { return l.unfinished.Load() == 0 }) {
+		<-l.done
+	}
+	return ctx.Err()
+}
+
+type loop struct {
+	ctx        context.Context
+	n, grain   int
+	work       func(from, to int)
+	next       atomic.Int64 // the first range that nobody has taken
+	unfinished atomic.Int64
+	done       chan struct{}
+}
+
+func (p *Pool) edit(change func()) {
+	p.lock.Lock()
+	defer p.lock.Unlock()
+	change()
+	p.open.Store(int32(len(p.loops)))
+}
+
+// drain works on a loop until all its ranges are taken.
+func (p *Pool) drain(l *loop) {
+	for {
+		from := (int(l.next.Add(1)) - 1) * l.grain
+		if from >= l.n {
+			return
+		}
+		if from+l.grain >= l.n {
+			p.edit(func() { p.loops = slices.DeleteFunc(p.loops, func(other *loop) bool { return other == l }) })
+		}
+		if l.ctx.Err() == nil {
+			l.work(from, min(l.n, from+l.grain))
+		}
+		if l.unfinished.Add(-1) == 0 {
+			close(l.done)
 		}
 	}
-	for helpers := 0; helpers < ranges-1 && p.borrow(); helpers++ {
-		go func() {
-			defer p.busy.Add(-1)
-			drain()
-		}()
+}
+
+// help works on the oldest open loop, for as long as loops keep coming and the pool has room.
+func (p *Pool) help() {
+	defer p.helpers.Add(-1)
+	for p.helpers.Load() <= p.room() && poll(func() bool { return p.open.Load() > 0 }) {
+		var oldest *loop
+		p.edit(func() {
+			if len(p.loops) > 0 {
+				oldest = p.loops[0]
+			}
+		})
+		if oldest != nil {
+			p.drain(oldest)
+		}
 	}
-	drain()
-	unfinished.Wait()
-	return ctx.Err()
+}
+
+// poll waits for a condition without sleeping, and reports whether it came within linger.
+func poll(ready func() bool) bool {
+	for start := time.Now(); time.Since(start) < linger; runtime.Gosched() {
+		for range 1 << 14 {
+			if ready() {
+				return true
+			}
+		}
+	}
+	return false
 }

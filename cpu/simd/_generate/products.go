@@ -108,17 +108,28 @@ func (t *target) sparseProduct() {
 			MOVQ(Mem{Base: k}.Idx(row, 8), k)
 			MOVQ(Mem{Base: end}.Idx(row, 8), end)
 			sums := t.biases(row, 0, vectors)
-			t.upTo(k, end, 1, func() {
-				line := rowNumber(index.Idx(k, 4), 0)
+			others := each(vectors, func(int) reg.VecVirtual { return t.load(t.constant(0)) })
+			addEntry := func(ahead int, sums batch) {
+				line := rowNumber(index.Idx(k, 4), ahead)
 				SHLQ(U8(choose(t.avx512(), 8, 7)), line)
 				ADDQ(panel.Base, line)
-				x := t.broadcast(t.index(values, k))
+				x := t.broadcast(t.index(values, k).Offset(ahead * t.size))
 				for v, sum := range sums {
 					t.addProduct(x, Mem{Base: line, Disp: v * t.bytes}, sum)
 				}
+			}
+			DECQ(end)
+			t.upTo(k, end, 2, func() {
+				addEntry(0, sums)
+				addEntry(1, others)
 			})
+			even := t.label("even")
+			CMPQ(k, end)
+			JNE(LabelRef(even))
+			addEntry(0, sums)
+			Label(even)
 			for v, sum := range sums {
-				t.store(sum, tile.Offset(v*t.bytes))
+				t.store(t.add(sum, others[v]), tile.Offset(v*t.bytes))
 			}
 			ADDQ(U32(t.line()), tile.Base)
 			ADDQ(U8(4), rows.Base)
