@@ -3,8 +3,8 @@
 GO      ?= go
 GPU_ENV := gpu/scripts/with-cuda
 
-# The packages with tests that need the tag.
-GPU_TESTED = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=.cache '^//go:build gpu' .)))
+# The other packages with tests that need the tag. Those tests have GPU in their names.
+GPU_CLIENTS = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=.cache --exclude-dir=gpu '^//go:build gpu' .)))
 
 .PHONY: gpu test-gpu gpu-bundle
 
@@ -15,7 +15,7 @@ gpu:
 # The GPU's tests, on the simulated device.
 test-gpu:
 	@if $(GPU_ENV) g++ --version >/dev/null; then \
-		set -x; $(GPU_ENV) $(GO) test -tags gpu $(GPU_TESTED); \
+		set -x; $(GPU_ENV) $(GO) test -tags gpu ./gpu/... $(if $(GPU_CLIENTS),&& $(GPU_ENV) $(GO) test -tags gpu -run GPU $(GPU_CLIENTS)); \
 	elif [ "$(REQUIRE_GPU_TESTS)" = 1 ]; then \
 		echo 'FAIL: the GPU tests are required, but need CUDA headers and g++' >&2; exit 1; \
 	else \

@@ -85,7 +85,7 @@ func TestEveryFailureIsReportedAndLeaksNothing(t *testing.T) {
 				require.InDeltaSlice(t, want, got, 1e-3, about)
 				survived++
 			} else {
-				require.Regexp(t, `^(gpu:0: )?[a-z]+ing .*: (CUDA error [A-Z]|cuBLAS status)`, err.Error(), about)
+				require.Regexp(t, `^(gpu:0: )?[a-z]+ing .*: .*(CUDA error|cuBLAS status)`, err.Error(), about)
 			}
 			require.Zero(t, gputest.Live.Get(), about)
 			require.Equal(t, violations, gputest.Violations.Get(), about)

@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -11,6 +12,9 @@ import (
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
 )
+
+// maxSide limits rows and columns. Kernels count them in 32 bits, and look a little past the end.
+const maxSide = 1 << 30
 
 // gram implements backend.Gram.
 //
@@ -32,6 +36,9 @@ type gram struct {
 }
 
 func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
+	if max(space.Singles.Count, space.Columns) > maxSide {
+		return nil, d.named(fmt.Errorf("the data has more than %d rows or used columns", maxSide))
+	}
 	g := &gram{device: d, space: space, stride: roundUp(space.Columns, source.Depth)}
 	_, err := g.pointsIn(ctx, backend.Single)
 	if err == nil {

@@ -188,10 +188,9 @@ func (l *lane) Close() error {
 		s.Retire(l.slots[i].memory)
 		l.dropCache(&l.slots[i].cache)
 	}
-	reported := s.Err() != nil
-	l.stream = nil
-	if err := s.Release(); !reported {
-		return l.gram.device.named(err)
+	reported, err := s.Err(), s.Release()
+	if l.stream = nil; reported != nil {
+		err = nil
 	}
-	return nil
+	return l.gram.device.named(err)
 }

@@ -62,6 +62,7 @@ func TestStartUp(t *testing.T) {
 		"wheels":        {[]string{driver, "VIRTUAL_ENV=" + install("lib/python3.12/site-packages/nvidia/cu13/lib", toolkit...)}, works, true},
 		"no driver":     {[]string{"GPUTRAIN_CUDA_PATH="}, "no NVIDIA driver: libcuda.so.1 was not found", true},
 		"no device":     {[]string{"GPUTRAIN_SIM_DEVICES=0"}, "no CUDA device", false},
+		"broken driver": {[]string{"GPUTRAIN_SIM_START_ERROR=803"}, "does not start: a simulated failure (CUDA error 803)", false},
 		"old driver":    {[]string{"GPUTRAIN_SIM_CUDA=11080"}, "too old: it supports CUDA 11.8", false},
 		"old card":      {[]string{"GPUTRAIN_SIM_ARCHITECTURE=61"}, "compute capability 6.1 needs an earlier version", false},
 		"newer toolkit": {[]string{"GPUTRAIN_SIM_CUDA=12040"}, "no NVRTC that this driver supports", true},

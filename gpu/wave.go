@@ -53,7 +53,7 @@ func (w *wave) addUncounted(ctx context.Context, t task) {
 		case t.points.Sparse && t.Table == 0:
 			sources = w.gram.sourcesThatFit(t.points, t.sourceRows[from:])
 		}
-		part, rowWork := t.someSources(from, from+sources), w.entryWork(&t)*float64(sources)
+		part, rowWork := t.someSources(from, from+sources), w.targetWork(&t, sources)
 		targets = min(targets, roundUp(1+int(launchWork/rowWork), t.points.tile))
 		for first := 0; first < t.Targets.Count && w.stream.Err() == nil; first += targets {
 			piece := part.someTargets(first, min(first+targets, t.Targets.Count))
@@ -67,15 +67,22 @@ func (w *wave) addUncounted(ctx context.Context, t task) {
 	}
 }
 
-// entryWork estimates the time for one entry of a task, in multiply-adds of float32.
-func (w *wave) entryWork(t *task) float64 {
-	const functionWork, doubleWork = 16, 32 // Most cards are that slow in float64.
-	work := float64(functionWork)
+// targetWork estimates the time for one target of a task, in multiply-adds of float32.
+func (w *wave) targetWork(t *task, sources int) float64 {
+	const (
+		functionWork = 16
+		doubleWork   = 32   // Most cards are that slow in float64.
+		busWork      = 1000 // for a value to cross the bus
+	)
+	work := functionWork * float64(sources)
 	if t.Table == 0 {
-		work += w.gram.entryCost()
+		work += w.gram.entryCost() * float64(sources)
 	}
 	if t.points.Doubles {
 		work *= doubleWork
+	}
+	if !t.points.resident {
+		work += busWork * w.gram.entryCost()
 	}
 	return work
 }

@@ -35,6 +35,7 @@ const (
 	Multiprocessors Number = "MULTIPROCESSORS" // 2 by default
 	Architecture    Number = "ARCHITECTURE"    // 10·major + minor; 90 by default
 	Seed            Number = "SEED"            // of the order of blocks and threads
+	StartError      Number = "START_ERROR"     // the result of cuInit
 	FailAt          Number = "FAIL_AT"         // The call that brings Calls to this value fails.
 	FailForGood     Number = "FAIL_FOR_GOOD"   // If 1, that failure breaks the context, as a fault in a kernel does.
 )

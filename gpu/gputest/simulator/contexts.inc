@@ -6,8 +6,14 @@ EXPORT int cuInit(unsigned flags) {
   Guard guard(everything);
   if (flags) return InvalidValue;
   if (number("DEVICES") == 0) return NoDevice;
+  if (number("START_ERROR")) return number("START_ERROR");
   if (!started) catchFaults();
   started = true;
+  return Success;
+}
+
+EXPORT int cuGetErrorString(int, const char **text) {
+  *text = "a simulated failure";
   return Success;
 }
 

@@ -27,14 +27,13 @@ import (
 	"gorgonia.org/cu/nvrtc"
 )
 
-// failure describes a driver's result code, as an error that matches gorgonia.org/cu's own.
-func failure(doing string, code int) error {
-	result := cu.Success
-	*(*int)(unsafe.Pointer(&result)) = code
-	if result == cu.Success {
-		return nil
+// describe returns the driver's words for a result code.
+func describe(code int) string {
+	var text *C.char
+	if C.cuGetErrorString(C.CUresult(code), &text) != C.CUDA_SUCCESS {
+		return fmt.Sprint("CUDA error ", code)
 	}
-	return explain(doing, result)
+	return fmt.Sprintf("%s (CUDA error %d)", C.GoString(text), code)
 }
 
 // explain adds what was being done to an error of gorgonia.org/cu.
@@ -49,9 +48,8 @@ func explain(doing string, err error) error {
 // kernels reach it at the same address.
 func allocatePinned(size int) ([]byte, error) {
 	var start unsafe.Pointer
-	code := C.cuMemHostAlloc(&start, C.size_t(size), C.CU_MEMHOSTALLOC_DEVICEMAP)
-	if err := failure(fmt.Sprintf("pinning %d bytes of host memory", size), int(code)); err != nil {
-		return nil, err
+	if code := C.cuMemHostAlloc(&start, C.size_t(size), C.CU_MEMHOSTALLOC_DEVICEMAP); code != C.CUDA_SUCCESS {
+		return nil, fmt.Errorf("pinning %d bytes of host memory: %s", size, describe(int(code)))
 	}
 	return unsafe.Slice((*byte)(start), size), nil
 }

@@ -3,7 +3,6 @@
 package cuda
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -101,12 +100,16 @@ func Open(index int, timed bool) (*Device, error) {
 	if d.context, err = d.device.RetainPrimaryCtx(); err != nil {
 		return nil, explain("starting "+d.Name, err)
 	}
-	// The first cuBLAS handle of a process is slow to make, and belongs to the start-up.
-	stream := d.Stream()
-	stream.do(stream.startBLAS)
+	// cuBLAS loads its code at the first product. That is slow, and belongs to the start-up.
+	const side = 64
+	stream, size := d.Stream(), SizeOf[float32](side*side)
+	zeros := stream.Scratch.Take(size)
+	stream.Clear(Products, zeros, size)
+	stream.Multiply(Product{Rows: side, Columns: side, Depth: side, Left: zeros, Right: zeros, Out: stream.Scratch.Take(size), OutStride: side})
 	if err := stream.Release(); err != nil {
-		return nil, errors.Join(err, d.Close())
+		return nil, first(err, d.Close())
 	}
+	d.timeline = Timeline{}
 	return d, nil
 }
 

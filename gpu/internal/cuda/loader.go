@@ -41,11 +41,12 @@ func openLibraries() error {
 	if err := bind(C.DRIVER, append(chosenFolders(), ""), "libcuda.so.1", ""); err != nil {
 		return fmt.Errorf("no NVIDIA driver: %w", err)
 	}
-	switch err := failure("starting the NVIDIA driver", int(C.loader_start_driver())); {
-	case errors.Is(err, cu.NoDevice):
+	switch code := int(C.loader_start_driver()); code {
+	case int(cu.Success):
+	case int(cu.NoDevice):
 		return errNoDevice
-	case err != nil:
-		return err
+	default:
+		return fmt.Errorf("the NVIDIA driver does not start: %s", describe(code))
 	}
 	version := cu.Version()
 	if version/1000 < oldestMajor {

@@ -20,7 +20,7 @@ type Memory struct {
 	Host    []byte // the bytes themselves, if this is pinned host memory
 }
 
-// IsOutOfMemory reports whether an error came from a lack of device or pinned memory.
+// IsOutOfMemory reports whether an error came from a lack of device memory.
 func IsOutOfMemory(err error) bool { return errors.Is(err, cu.OutOfMemory) }
 
 // Allocate returns device memory, aligned to 256 bytes.

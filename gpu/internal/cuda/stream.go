@@ -113,18 +113,13 @@ type Product struct {
 // Multiply queues a product for cuBLAS.
 func (s *Stream) Multiply(p Product) {
 	s.add(step{Products, func() error {
-		if err := s.startBLAS(); err != nil {
-			return err
+		if s.blas.handle == nil {
+			if err := s.blas.open(s.handle); err != nil {
+				return err
+			}
 		}
 		return s.blas.multiply(p)
 	}})
-}
-
-func (s *Stream) startBLAS() error {
-	if s.blas.handle != nil {
-		return nil
-	}
-	return s.blas.open(s.handle)
 }
 
 // Clear queues the zeroing of device memory.
