@@ -11,6 +11,10 @@ import (
 	"gorgonia.org/cu/nvrtc"
 )
 
+// A float32 quotient may be off by two units in the last place. The exact one takes a subroutine, whose
+// calls spill the registers of a tile.
+const compilerOptions = "--std=c++17 --prec-div=false"
+
 // Module is compiled CUDA C on a device.
 type Module struct {
 	handle  cu.Module
@@ -34,7 +38,7 @@ func (d *Device) Module(source string, kernels ...string) (*Module, error) {
 	if m := d.modules[source]; m != nil {
 		return m, nil
 	}
-	entry := newCacheEntry(compilerPath(), compilerVersion(), d.target, source)
+	entry := newCacheEntry(compilerPath(), compilerVersion(), compilerOptions, d.target, source)
 	if image := entry.read(); image != nil {
 		if m, err := d.load(source, image, kernels); !errors.Is(err, cu.InvalidImage) {
 			return m, err
@@ -102,7 +106,7 @@ func Compile(source, target string, options ...string) (image []byte, log string
 		return nil, "", fmt.Errorf("starting NVRTC: %w", err)
 	}
 	defer func() { err = first(err, program.Destroy()) }()
-	err = program.Compile(append([]string{"--gpu-architecture=" + target, "--std=c++17"}, options...)...)
+	err = program.Compile(append(strings.Fields(compilerOptions+" --gpu-architecture="+target), options...)...)
 	log, _ = program.GetLog() // The log only adds detail.
 	log = strings.TrimRight(log, "\x00\n")
 	if err != nil {
