@@ -20,6 +20,7 @@ func portable[T backend.Float]() *Routines[T] {
 		Dense: dense[T], Distances: distances[T], Sparse: sparse[T],
 		Plain: Finishers[T]{Store: store[T], Sum: sum[T]}, Total: total[T],
 		Widen: widen[T], Combine: combine[T], Step: step[T], Partner: partner[T],
+		Descent: portableDescent(),
 	}
 	for op := graph.Add; op < graph.Ops; op++ {
 		r.Elementwise[op] = func(out, a, b *T, n int) {

@@ -68,10 +68,64 @@ func elementwiseSqrtAVX2F32(out *float32, a *float32, b *float32, n int)
 func elementwiseExpAVX2F32(out *float32, a *float32, b *float32, n int)
 
 //go:noescape
+func elementwiseLogAVX2F32(out *float32, a *float32, b *float32, n int)
+
+//go:noescape
 func stepAVX2F32(gradient *float32, shifts *float32, rowI *float32, rowJ *float32, step float32, n int) (top float32, place int)
 
 //go:noescape
 func partnerAVX2F32(gradient *float32, shifts *float32, rowI *float32, diagonal *float32, top float32, diagonalI float32, n int) (gap float32, place int)
+
+//go:noescape
+func descentDenseSingleScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentDenseSingleAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func descentSparseSingleScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentSparseSingleAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func descentDensePanelScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentDensePanelAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func descentSparsePanelScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentSparsePanelAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func slopeOfLogisticAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfSoftmaxAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfHingeAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfSquaredhingeAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfSquaredAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfHuberAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfEpsilonAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func descentShrinkAVX2F32(weights *float32, decay *float32, drift *float32, rate float32, n int)
+
+//go:noescape
+func descentSettleAVX2F32(weights *float32, threshold *float32, sum *float32, rate float32, share float32, n int)
 
 //go:noescape
 func denseAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
@@ -135,6 +189,9 @@ func elementwiseSqrtAVX2F64(out *float64, a *float64, b *float64, n int)
 
 //go:noescape
 func elementwiseExpAVX2F64(out *float64, a *float64, b *float64, n int)
+
+//go:noescape
+func elementwiseLogAVX2F64(out *float64, a *float64, b *float64, n int)
 
 //go:noescape
 func stepAVX2F64(gradient *float64, shifts *float64, rowI *float64, rowJ *float64, step float64, n int) (top float64, place int)
@@ -206,10 +263,64 @@ func elementwiseSqrtAVX512F32(out *float32, a *float32, b *float32, n int)
 func elementwiseExpAVX512F32(out *float32, a *float32, b *float32, n int)
 
 //go:noescape
+func elementwiseLogAVX512F32(out *float32, a *float32, b *float32, n int)
+
+//go:noescape
 func stepAVX512F32(gradient *float32, shifts *float32, rowI *float32, rowJ *float32, step float32, n int) (top float32, place int)
 
 //go:noescape
 func partnerAVX512F32(gradient *float32, shifts *float32, rowI *float32, diagonal *float32, top float32, diagonalI float32, n int) (gap float32, place int)
+
+//go:noescape
+func descentDenseSingleScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentDenseSingleAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func descentSparseSingleScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentSparseSingleAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func descentDensePanelScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentDensePanelAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func descentSparsePanelScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentSparsePanelAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
+func slopeOfLogisticAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfSoftmaxAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfHingeAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfSquaredhingeAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfSquaredAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfHuberAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func slopeOfEpsilonAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
+
+//go:noescape
+func descentShrinkAVX512F32(weights *float32, decay *float32, drift *float32, rate float32, n int)
+
+//go:noescape
+func descentSettleAVX512F32(weights *float32, threshold *float32, sum *float32, rate float32, share float32, n int)
 
 //go:noescape
 func denseAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
@@ -273,6 +384,9 @@ func elementwiseSqrtAVX512F64(out *float64, a *float64, b *float64, n int)
 
 //go:noescape
 func elementwiseExpAVX512F64(out *float64, a *float64, b *float64, n int)
+
+//go:noescape
+func elementwiseLogAVX512F64(out *float64, a *float64, b *float64, n int)
 
 //go:noescape
 func stepAVX512F64(gradient *float64, shifts *float64, rowI *float64, rowJ *float64, step float64, n int) (top float64, place int)

@@ -83,6 +83,9 @@ type Routines[T backend.Float] struct {
 	// d = top − gradient[j] + shifts[j] > 0, that is about the largest d² / max(diagonalI +
 	// diagonal[j] − 2·rowI[j], MinCurvature). It returns the largest d, or 0, and j, or −1.
 	Partner func(gradient, shifts, rowI, diagonal *T, top, diagonalI T, n int) (gap T, place int)
+
+	// Descent is accelerated for float32 alone.
+	Descent Descent
 }
 
 // Finishers apply one program to a tile. values holds, by instruction, the results of those that do

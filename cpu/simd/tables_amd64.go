@@ -29,8 +29,26 @@ func useAVX2F32(r *Routines[float32]) {
 	r.Elementwise[graph.Abs] = elementwiseAbsAVX2F32
 	r.Elementwise[graph.Sqrt] = elementwiseSqrtAVX2F32
 	r.Elementwise[graph.Exp] = elementwiseExpAVX2F32
+	r.Elementwise[graph.Log] = elementwiseLogAVX2F32
 	r.Step = stepAVX2F32
 	r.Partner = partnerAVX2F32
+	r.Descent.DenseSingle.Score = descentDenseSingleScoreAVX2F32
+	r.Descent.DenseSingle.Add = descentDenseSingleAddAVX2F32
+	r.Descent.SparseSingle.Score = descentSparseSingleScoreAVX2F32
+	r.Descent.SparseSingle.Add = descentSparseSingleAddAVX2F32
+	r.Descent.DensePanel.Score = descentDensePanelScoreAVX2F32
+	r.Descent.DensePanel.Add = descentDensePanelAddAVX2F32
+	r.Descent.SparsePanel.Score = descentSparsePanelScoreAVX2F32
+	r.Descent.SparsePanel.Add = descentSparsePanelAddAVX2F32
+	r.Descent.Slopes["logistic"] = slopeOfLogisticAVX2F32
+	r.Descent.Slopes["softmax"] = slopeOfSoftmaxAVX2F32
+	r.Descent.Slopes["hinge"] = slopeOfHingeAVX2F32
+	r.Descent.Slopes["squared-hinge"] = slopeOfSquaredhingeAVX2F32
+	r.Descent.Slopes["squared"] = slopeOfSquaredAVX2F32
+	r.Descent.Slopes["huber"] = slopeOfHuberAVX2F32
+	r.Descent.Slopes["epsilon"] = slopeOfEpsilonAVX2F32
+	r.Descent.Shrink = descentShrinkAVX2F32
+	r.Descent.Settle = descentSettleAVX2F32
 }
 
 func useAVX2F64(r *Routines[float64]) {
@@ -56,6 +74,7 @@ func useAVX2F64(r *Routines[float64]) {
 	r.Elementwise[graph.Abs] = elementwiseAbsAVX2F64
 	r.Elementwise[graph.Sqrt] = elementwiseSqrtAVX2F64
 	r.Elementwise[graph.Exp] = elementwiseExpAVX2F64
+	r.Elementwise[graph.Log] = elementwiseLogAVX2F64
 	r.Step = stepAVX2F64
 	r.Partner = partnerAVX2F64
 }
@@ -83,8 +102,26 @@ func useAVX512F32(r *Routines[float32]) {
 	r.Elementwise[graph.Abs] = elementwiseAbsAVX512F32
 	r.Elementwise[graph.Sqrt] = elementwiseSqrtAVX512F32
 	r.Elementwise[graph.Exp] = elementwiseExpAVX512F32
+	r.Elementwise[graph.Log] = elementwiseLogAVX512F32
 	r.Step = stepAVX512F32
 	r.Partner = partnerAVX512F32
+	r.Descent.DenseSingle.Score = descentDenseSingleScoreAVX512F32
+	r.Descent.DenseSingle.Add = descentDenseSingleAddAVX512F32
+	r.Descent.SparseSingle.Score = descentSparseSingleScoreAVX512F32
+	r.Descent.SparseSingle.Add = descentSparseSingleAddAVX512F32
+	r.Descent.DensePanel.Score = descentDensePanelScoreAVX512F32
+	r.Descent.DensePanel.Add = descentDensePanelAddAVX512F32
+	r.Descent.SparsePanel.Score = descentSparsePanelScoreAVX512F32
+	r.Descent.SparsePanel.Add = descentSparsePanelAddAVX512F32
+	r.Descent.Slopes["logistic"] = slopeOfLogisticAVX512F32
+	r.Descent.Slopes["softmax"] = slopeOfSoftmaxAVX512F32
+	r.Descent.Slopes["hinge"] = slopeOfHingeAVX512F32
+	r.Descent.Slopes["squared-hinge"] = slopeOfSquaredhingeAVX512F32
+	r.Descent.Slopes["squared"] = slopeOfSquaredAVX512F32
+	r.Descent.Slopes["huber"] = slopeOfHuberAVX512F32
+	r.Descent.Slopes["epsilon"] = slopeOfEpsilonAVX512F32
+	r.Descent.Shrink = descentShrinkAVX512F32
+	r.Descent.Settle = descentSettleAVX512F32
 }
 
 func useAVX512F64(r *Routines[float64]) {
@@ -110,6 +147,7 @@ func useAVX512F64(r *Routines[float64]) {
 	r.Elementwise[graph.Abs] = elementwiseAbsAVX512F64
 	r.Elementwise[graph.Sqrt] = elementwiseSqrtAVX512F64
 	r.Elementwise[graph.Exp] = elementwiseExpAVX512F64
+	r.Elementwise[graph.Log] = elementwiseLogAVX512F64
 	r.Step = stepAVX512F64
 	r.Partner = partnerAVX512F64
 }

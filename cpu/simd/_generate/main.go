@@ -39,6 +39,7 @@ func main() {
 		t.elementwise()
 		t.step()
 		t.partner()
+		t.descent()
 		fmt.Fprintf(&tables, "\nfunc use%s(r *Routines[%s]) {\nr.Width = %d\n%s}\n", t.suffix(), t.element(), t.width(), t.table.String())
 	}
 	build.Generate()

@@ -22,8 +22,7 @@ func each(n int, f func(v int) reg.VecVirtual) batch {
 	return results
 }
 
-// primitive loads the constants of an operation, and returns the emitter of its loop body. It returns
-// nil for one that is left to portable Go.
+// primitive loads the constants of an operation, and returns the emitter of its loop body.
 func (t *target) primitive(op graph.Op) func(a, b batch) batch {
 	lanewise := func(f func(a, b Op) reg.VecVirtual) func(a, b batch) batch {
 		return func(a, b batch) batch { return each(len(a), func(v int) reg.VecVirtual { return f(a[v], b[v]) }) }
@@ -61,7 +60,7 @@ func (t *target) primitive(op graph.Op) func(a, b batch) batch {
 		exp := t.scaledExp(t.load(t.constant(math.Log2E)))
 		return func(a, _ batch) batch { return exp(a) }
 	}
-	return nil
+	return lanewise(t.log)
 }
 
 // compile loads what a program needs outside its loop, and returns the emitter of the loop body. The
@@ -140,9 +139,6 @@ func (t *target) finishers(field string, p *graph.Program) {
 // elementwise emits a loop for each primitive.
 func (t *target) elementwise() {
 	for op := graph.Add; op < graph.Ops; op++ {
-		if op == graph.Log {
-			continue
-		}
 		t.routine("Elementwise[graph."+op.String()+"]", "func(out, a, b *T, n int)")
 		apply, out, a, b := t.primitive(op), pointer("out"), pointer("a"), pointer("b")
 		t.overElements(1, func(_ reg.Register, at func(Mem, int) Mem) {

@@ -1,0 +1,264 @@
+package cpu
+
+import (
+	"context"
+	"math"
+	"unsafe"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+	"gputrain/graph"
+)
+
+const (
+	// Up to so many outputs are faster one by one than as the lanes of a vector.
+	singleOutputs = 3
+	// A float32 sum moves to float64 after this many terms.
+	sumTerms = 256
+)
+
+// held implements backend.Held. The rows are used where they lie.
+type held struct {
+	*backend.Examples
+	data *byte
+}
+
+func (*device) Hold(_ context.Context, e *backend.Examples) (backend.Held, error) {
+	if e.Dense != nil {
+		return &held{e, (*byte)(unsafe.Pointer(&e.Dense.Float32s()[0]))}, nil
+	}
+	return &held{e, (*byte)(unsafe.Pointer(unsafe.SliceData(e.Entries)))}, nil
+}
+
+func (*held) Close() error { return nil }
+
+// descent implements backend.Descent.
+//
+// Outputs go in panels of `width`, which is 1 or a vector. Whatever has a value for each weight is laid
+// out by panel, then column, then lane, and whatever has one for each score by panel, row and lane.
+type descent struct {
+	*device
+	*backend.Objective
+	routines      *simd.Routines[float32]
+	width, panels int
+	fused         func(out, scores, targets *float32, epsilon float32, n int) // the derivative of a built-in loss
+
+	weights, drift   []float32
+	decay, threshold []float32 // of the penalty, for a rate of 1
+	recent           []float32 // the newest terms of the average
+	terms            int       // in recent
+	sum              []float64 // the others
+	own              *ownPenalty
+
+	anchors  []float32 // by row, then output
+	measured []float32 // the weights of a Measure
+	parts    []*part
+}
+
+func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.Descent, error) {
+	s := &descent{device: d, Objective: o, routines: simd.For[float32](d.level), width: 1}
+	if o.AllOutputs() > singleOutputs {
+		s.width = s.routines.Width
+	}
+	if o.Lowered.BuiltIn(o.Loss.Name) {
+		s.fused = s.routines.Descent.Slopes[o.Loss.Name]
+	}
+	s.panels = (o.AllOutputs() + s.width - 1) / s.width
+	s.weights, s.drift, s.recent, s.measured = s.newWeights(), s.newWeights(), s.newWeights(), s.newWeights()
+	s.sum = make([]float64, len(s.weights))
+	s.decay = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Decay * unit * unit })
+	s.threshold = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Absolute * unit })
+	if o.Penalty.Inner != nil {
+		s.own = newOwnPenalty(s)
+	}
+	return s, nil
+}
+
+func (d *descent) newWeights() []float32 {
+	return simd.Aligned[float32](nil, d.panels*d.Columns*d.width)
+}
+
+// place returns where an output's values start, in an array with so many lines to a panel.
+func (d *descent) place(output, lines int) int { return output/d.width*lines*d.width + output%d.width }
+
+// byUnit returns an array that is 0 but for the penalised weights.
+func (d *descent) byUnit(value func(lambda, unit float64) float64) []float32 {
+	values := d.newWeights()
+	for output := range d.AllOutputs() {
+		line, lambda := values[d.place(output, d.Columns):], d.Lambdas[output/d.Outputs]
+		for j, unit := range d.Units {
+			line[j*d.width] = float32(value(lambda, unit))
+		}
+	}
+	return values
+}
+
+// narrow copies flat values into the descent's layout.
+func (d *descent) narrow(to []float32, flat []float64) {
+	clear(to)
+	for output := range len(flat) / d.Columns {
+		line := to[d.place(output, d.Columns):]
+		for j, v := range flat[output*d.Columns:][:d.Columns] {
+			line[j*d.width] = float32(v)
+		}
+	}
+}
+
+// addFlat adds values in the descent's layout to flat ones.
+func addFlat[T backend.Float](d *descent, flat []float64, values []T) {
+	for output := range d.AllOutputs() {
+		line, to := values[d.place(output, d.Columns):], flat[output*d.Columns:][:d.Columns]
+		for j := range to {
+			to[j] += float64(line[j*d.width])
+		}
+	}
+}
+
+// flush moves a float32 sum into a float64 one.
+func (d *descent) flush(sum []float64, recent []float32) {
+	d.routines.Widen(&sum[0], &recent[0], len(recent))
+	clear(recent)
+}
+
+func (d *descent) Start(weights, drift []float64) error {
+	d.narrow(d.weights, weights)
+	d.narrow(d.drift, drift)
+	clear(d.recent)
+	clear(d.sum)
+	d.terms = 0
+	return nil
+}
+
+func (d *descent) Read(weights, sum []float64) error {
+	clear(weights)
+	addFlat(d, weights, d.weights)
+	d.flush(d.sum, d.recent)
+	addFlat(d, sum, d.sum)
+	clear(d.sum)
+	d.terms = 0
+	return nil
+}
+
+func (*descent) Close() error { return nil }
+
+func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps) error {
+	const stagedRows = 256
+	h := rows.(*held)
+	shared := d.partsFor(h, s.Batch) > 1
+	together := max(1, stagedRows/s.Batch)
+	w := d.part(0).stepper
+	elapsed := 0.0
+	for t := 0; t < s.Count; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		count := min(together, s.Count-t)
+		if !shared {
+			w.stage(h, s.Order, t*s.Batch, count*s.Batch, s.Anchored)
+		}
+		for k := range count {
+			if !shared {
+				w.score(d.weights, k*s.Batch, s.Batch)
+				w.differentiate(k*s.Batch, s.Batch)
+			} else if err := d.sweep(ctx, h, sweep{weights: d.weights, order: s.Order, from: t * s.Batch, rows: s.Batch, gradient: true, anchored: s.Anchored}); err != nil {
+				return err
+			}
+			rate, settles := s.Schedule.Rate(t), s.Settles(t)
+			if elapsed += rate; settles > 0 {
+				d.shrink(float32(elapsed))
+			}
+			if factor := -rate / float64(s.Batch); shared {
+				for i, g := range d.parts[0].gradient {
+					d.weights[i] += float32(factor * g)
+				}
+			} else {
+				w.add(d.weights, k*s.Batch, s.Batch, float32(factor))
+			}
+			if settles > 0 {
+				d.settle(float32(elapsed), settles, t >= s.AverageFrom)
+				elapsed = 0
+			}
+			t++
+		}
+	}
+	return nil
+}
+
+// shrink follows the drift and the smooth part of the penalty.
+func (d *descent) shrink(rate float32) {
+	drift := d.drift
+	if d.own != nil {
+		drift = d.own.gradient(d)
+	}
+	d.routines.Descent.Shrink(&d.weights[0], &d.decay[0], &drift[0], rate, len(d.weights))
+}
+
+// settle takes the proximal step, and adds the weights to the average.
+func (d *descent) settle(rate float32, steps int, averaged bool) {
+	if d.Penalty.Norm != 0 && len(d.Units) > 0 {
+		d.shorten(float64(rate) * d.Penalty.Norm * d.Units[0])
+	}
+	if !averaged {
+		if steps = 0; d.Penalty.Absolute == 0 {
+			return
+		}
+	}
+	d.routines.Descent.Settle(&d.weights[0], &d.threshold[0], &d.recent[0], rate, float32(steps), len(d.weights))
+	if d.terms++; d.terms == sumTerms {
+		d.flush(d.sum, d.recent)
+		d.terms = 0
+	}
+}
+
+// shorten takes λ·by off the length of each output's penalised weights.
+func (d *descent) shorten(by float64) {
+	for output := range d.AllOutputs() {
+		line, squares := d.weights[d.place(output, d.Columns):], 0.0
+		for j := range d.Units {
+			squares += float64(line[j*d.width]) * float64(line[j*d.width])
+		}
+		if squares > 0 {
+			factor := float32(max(0, 1-by*d.Lambdas[output/d.Outputs]/math.Sqrt(squares)))
+			for j := range d.Units {
+				line[j*d.width] *= factor
+			}
+		}
+	}
+}
+
+// ownPenalty runs the program of a penalty that is not quadratic.
+type ownPenalty struct {
+	inner                            *simd.Interpreter[float32]
+	units, strengths, values, slopes []float32
+}
+
+func newOwnPenalty(d *descent) *ownPenalty {
+	p := &ownPenalty{
+		inner: simd.NewInterpreter(d.routines, d.Penalty.Inner, 1), values: d.newWeights(), slopes: d.newWeights(),
+		units:     d.byUnit(func(_, unit float64) float64 { return unit }),
+		strengths: d.byUnit(func(lambda, unit float64) float64 { return lambda * unit }),
+	}
+	p.inner.Bind()
+	return p
+}
+
+// gradient returns the penalty's gradient plus the drift.
+func (p *ownPenalty) gradient(d *descent) []float32 {
+	n, apply := len(d.weights), &d.routines.Elementwise
+	scaled := d.measured // free between two measures
+	apply[graph.Mul](&scaled[0], &d.weights[0], &p.units[0], n)
+	p.inner.Run([][]float32{p.values, p.slopes}, [][]float32{scaled}, n)
+	for output := 0; d.Penalty.Outer != nil && output < d.AllOutputs(); output++ {
+		first, sum := d.place(output, d.Columns), 0.0
+		for j := range d.Units {
+			sum += float64(p.values[first+j*d.width])
+		}
+		factor := float32(d.Penalty.OuterSlope(sum))
+		for j := range d.Units {
+			p.slopes[first+j*d.width] *= factor
+		}
+	}
+	apply[graph.Mul](&p.slopes[0], &p.slopes[0], &p.strengths[0], n)
+	apply[graph.Add](&p.slopes[0], &p.slopes[0], &d.drift[0], n)
+	return p.slopes
+}

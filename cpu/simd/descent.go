@@ -1,0 +1,123 @@
+package simd
+
+import (
+	"unsafe"
+
+	"gputrain/backend"
+)
+
+// RowsAhead is how far past its last row a Product reads its list, to fetch rows before their turn.
+const RowsAhead = 16
+
+// Span is the place of a row: where it starts and where it ends, in bytes from the start of the data.
+type Span = [2]int
+
+// Descent holds the routines of gradient steps, which are all in float32.
+type Descent struct {
+	// Dense rows are float32 values, and sparse ones backend.Entry values. A Single product has one
+	// weight for each column and one score for each row. A Panel product has a vector for each.
+	DenseSingle, DensePanel, SparseSingle, SparsePanel Product
+
+	// Slopes holds, by the name of a built-in loss, the derivative of its term as one routine. Where
+	// there is none, an Interpreter stands in.
+	Slopes map[string]func(out, scores, targets *float32, epsilon float32, n int)
+
+	// Shrink subtracts rate·(decay·weight + drift) from each weight.
+	Shrink func(weights, decay, drift *float32, rate float32, n int)
+	// Settle moves each weight by rate·threshold toward 0, but not past it, and adds share·weight to sum.
+	Settle func(weights, threshold, sum *float32, rate, share float32, n int)
+}
+
+// Product multiplies rows with weights. It uses so many columns of a dense row, rounded up to a
+// multiple of at most backend.ColumnGroup.
+type Product struct {
+	// Score sets tile[i] = Σⱼ row i[j]·weights[j].
+	Score func(tile, weights *float32, data *byte, rows *Span, count, columns int)
+	// Add adds factor·Σᵢ row i[j]·tile[i] to weights[j].
+	Add func(tile, weights *float32, data *byte, rows *Span, count, columns int, factor float32)
+}
+
+func portableDescent() Descent {
+	return Descent{
+		DenseSingle: denseProduct(1), DensePanel: denseProduct(portableWidth),
+		SparseSingle: sparseProduct(1), SparsePanel: sparseProduct(portableWidth),
+		Slopes: map[string]func(out, scores, targets *float32, epsilon float32, n int){},
+		Shrink: shrink, Settle: settle,
+	}
+}
+
+func denseProduct(width int) Product {
+	row := func(data *byte, span Span, columns int) []float32 {
+		return unsafe.Slice((*float32)(unsafe.Pointer(at(data, span[0]))), (columns+3)&^3)
+	}
+	return Product{
+		Score: func(tile, weights *float32, data *byte, rows *Span, count, columns int) {
+			for i, span := range unsafe.Slice(rows, count) {
+				for lane := range width {
+					var a, b, c, d float32
+					w := at(weights, lane)
+					for j, x := 0, row(data, span, columns); len(x) >= 4; j, x = j+4*width, x[4:] {
+						a, b, c, d = a+x[0]**at(w, j), b+x[1]**at(w, j+width), c+x[2]**at(w, j+2*width), d+x[3]**at(w, j+3*width)
+					}
+					*at(tile, i*width+lane) = a + b + c + d
+				}
+			}
+		},
+		Add: func(tile, weights *float32, data *byte, rows *Span, count, columns int, factor float32) {
+			for i, span := range unsafe.Slice(rows, count) {
+				for lane := range width {
+					step, w := factor**at(tile, i*width+lane), at(weights, lane)
+					for j, x := range row(data, span, columns) {
+						*at(w, j*width) += step * x
+					}
+				}
+			}
+		},
+	}
+}
+
+func sparseProduct(width int) Product {
+	row := func(data *byte, span Span) []backend.Entry {
+		return unsafe.Slice((*backend.Entry)(unsafe.Pointer(at(data, span[0]))), (span[1]-span[0])/int(unsafe.Sizeof(backend.Entry{})))
+	}
+	return Product{
+		Score: func(tile, weights *float32, data *byte, rows *Span, count, _ int) {
+			for i, span := range unsafe.Slice(rows, count) {
+				for lane := range width {
+					var sum float32
+					for _, e := range row(data, span) {
+						sum += e.Value * *at(weights, int(e.Column)*width+lane)
+					}
+					*at(tile, i*width+lane) = sum
+				}
+			}
+		},
+		Add: func(tile, weights *float32, data *byte, rows *Span, count, _ int, factor float32) {
+			for i, span := range unsafe.Slice(rows, count) {
+				for lane := range width {
+					step := factor * *at(tile, i*width+lane)
+					for _, e := range row(data, span) {
+						*at(weights, int(e.Column)*width+lane) += step * e.Value
+					}
+				}
+			}
+		},
+	}
+}
+
+func shrink(weights, decay, drift *float32, rate float32, n int) {
+	w := unsafe.Slice(weights, n)
+	for i := range w {
+		w[i] -= rate * (*at(decay, i)*w[i] + *at(drift, i))
+	}
+}
+
+func settle(weights, threshold, sum *float32, rate, share float32, n int) {
+	w := unsafe.Slice(weights, n)
+	for i := range w {
+		if reach := rate * *at(threshold, i); reach > 0 {
+			w[i] -= max(-reach, min(reach, w[i]))
+		}
+		*at(sum, i) += share * w[i]
+	}
+}

@@ -1,0 +1,289 @@
+package cpu
+
+import (
+	"math"
+	"unsafe"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+	"gputrain/graph"
+)
+
+// stepper takes rows through a descent's loss, on one thread.
+//
+// It first stages a run of rows: a short loop gathers each thing that they need, so that the waits for
+// memory overlap. It then scores and differentiates a tile of them at a time.
+type stepper struct {
+	*descent
+	rows    *held
+	product simd.Product
+
+	list                     []int32
+	spans                    []simd.Span
+	targets, factors, staged []float32 // by panel, row and lane; staged holds the anchors
+	stagedLines              int
+	anchored                 bool
+
+	scores, slopes, values []float32 // the tile
+	lines                  int       // rows in a panel of the tile, padded to whole vectors
+
+	term, slope *program
+	joint       *jointLoss
+}
+
+// program is an interpreter with room for the lists that it takes.
+type program struct {
+	*simd.Interpreter[float32]
+	outputs, streams [2][]float32
+}
+
+func newProgram(d *descent, p *graph.Program, streams int, parameters ...float64) *program {
+	interpreter := simd.NewInterpreter(d.routines, p, streams)
+	interpreter.Bind(parameters...)
+	return &program{Interpreter: interpreter}
+}
+
+func (p *program) run(value, slope, first, second []float32, n int) {
+	p.outputs, p.streams = [2][]float32{value, slope}, [2][]float32{first, second}
+	p.Run(p.outputs[:], p.streams[:], n)
+}
+
+func newStepper(d *descent) *stepper {
+	w := &stepper{descent: d, term: newProgram(d, d.Lowered.Term.Only(0), 2, d.Epsilon)}
+	if w.fused == nil {
+		w.slope = newProgram(d, d.Lowered.Term.Only(1), 2, d.Epsilon)
+	}
+	if d.Loss.Joint() {
+		w.joint = &jointLoss{mapped: newProgram(d, d.Lowered.Map, 1), finish: newProgram(d, d.Lowered.Finish, 1)}
+	}
+	return w
+}
+
+// stage gathers count rows of an order, from a place on.
+func (w *stepper) stage(h *held, order backend.Order, from, count int, anchored bool) {
+	w.rows, w.anchored = h, anchored
+	w.list, w.spans = backend.Resize(w.list, count+simd.RowsAhead), backend.Resize(w.spans, count+simd.RowsAhead)
+	order.Fill(w.list, from, h.Rows)
+	routines, spans := &w.routines.Descent, w.spans[:len(w.list)]
+	single, panel := routines.DenseSingle, routines.DensePanel
+	if h.Dense != nil {
+		for i, row := range w.list {
+			spans[i][0] = int(row) * h.Columns * int(unsafe.Sizeof(float32(0)))
+		}
+	} else {
+		const size = int(unsafe.Sizeof(backend.Entry{}))
+		single, panel = routines.SparseSingle, routines.SparsePanel
+		for i, row := range w.list {
+			spans[i] = simd.Span{h.Start[row] * size, h.Start[row+1] * size}
+		}
+	}
+	if w.product = single; w.width > 1 {
+		w.product = panel
+	}
+
+	list := w.list[:count]
+	w.stagedLines = count + w.routines.Width/w.width // The last vector may reach past the last row.
+	size := w.panels * w.stagedLines * w.width
+	w.targets = simd.Aligned(w.targets, size)
+	if w.Outputs == 1 {
+		w.spread(w.targets, list, h.Targets)
+	} else {
+		w.markClasses(list)
+	}
+	if h.Weights != nil {
+		w.factors = simd.Aligned(w.factors, size)
+		w.spread(w.factors, list, h.Weights)
+	}
+	if anchored {
+		w.staged = simd.Aligned(w.staged, size)
+		w.gatherAnchors(list)
+	}
+}
+
+// spread stages a value of each row in all of its lanes.
+func (w *stepper) spread(to []float32, list []int32, byRow []float32) {
+	if w.width == 1 {
+		for i, row := range list {
+			to[i] = byRow[row]
+		}
+	} else {
+		for i, row := range list {
+			fill(to[i*w.width:][:w.width], byRow[row])
+		}
+	}
+	for panel := 1; panel < w.panels; panel++ {
+		copy(to[panel*w.stagedLines*w.width:], to[:len(list)*w.width])
+	}
+}
+
+// fill sets all values, by copies that double in length.
+func fill(values []float32, value float32) {
+	values[0] = value
+	for n := 1; n < len(values); n *= 2 {
+		copy(values[n:], values[:n])
+	}
+}
+
+// markClasses stages the target +1 for the output of each row's class, and −1 for the others.
+func (w *stepper) markClasses(list []int32) {
+	fill(w.targets, -1)
+	for first := 0; first < w.AllOutputs(); first += w.Outputs {
+		for i, row := range list {
+			w.targets[w.place(first+int(w.rows.Targets[row]), w.stagedLines)+i*w.width] = 1
+		}
+	}
+}
+
+func (w *stepper) gatherAnchors(list []int32) {
+	width, stride := w.width, w.panels*w.width
+	for panel := range w.panels {
+		to, anchors := w.staged[panel*w.stagedLines*width:], w.anchors[panel*width:]
+		for i, row := range list {
+			if width == 1 {
+				to[i] = anchors[int(row)*stride]
+			} else {
+				copy(to[i*width:][:width], anchors[int(row)*stride:])
+			}
+		}
+	}
+}
+
+// keep saves the tile's derivatives as the anchors of consecutive rows.
+func (w *stepper) keep(row, count int) {
+	width, stride := w.width, w.panels*w.width
+	if w.panels == 1 {
+		copy(w.anchors[row*stride:], w.slopes[:count*width])
+		return
+	}
+	for panel := range w.panels {
+		for i := range count {
+			copy(w.anchors[(row+i)*stride+panel*width:][:width], w.slopes[(panel*w.lines+i)*width:])
+		}
+	}
+}
+
+// score fills the tile with the scores of some staged rows.
+func (w *stepper) score(weights []float32, first, count int) {
+	if w.lines = count; w.width == 1 {
+		w.lines = (count + w.routines.Width - 1) &^ (w.routines.Width - 1)
+	}
+	if size := w.panels * w.lines * w.width; size != len(w.scores) {
+		w.scores, w.slopes, w.values = simd.Aligned(w.scores, size), simd.Aligned(w.slopes, size), simd.Aligned(w.values, size)
+	}
+	for panel := range w.panels {
+		w.product.Score(&w.scores[panel*w.lines*w.width], &weights[panel*w.Columns*w.width], w.rows.data, &w.spans[first], count, w.rows.Used)
+	}
+	if w.joint != nil {
+		w.joint.prepare(w, count)
+	}
+}
+
+// differentiate fills the tile with the derivatives of the scored rows' losses.
+func (w *stepper) differentiate(first, count int) {
+	n, apply := w.lines*w.width, &w.routines.Elementwise
+	if w.joint != nil {
+		w.joint.chain(w, count)
+	}
+	for panel := range w.panels {
+		staged := (panel*w.stagedLines + first) * w.width
+		slopes := &w.slopes[panel*n]
+		if w.fused != nil {
+			w.fused(slopes, &w.scores[panel*n], &w.targets[staged], float32(w.Epsilon), n)
+		} else {
+			w.slope.run(w.slopes[panel*n:], nil, w.scores[panel*n:], w.targets[staged:], n)
+		}
+		if w.joint != nil {
+			apply[graph.Add](slopes, slopes, &w.joint.slopes[panel*n], n)
+		}
+		if w.rows.Weights != nil {
+			apply[graph.Mul](slopes, slopes, &w.factors[staged], n)
+		}
+		if w.anchored {
+			apply[graph.Sub](slopes, slopes, &w.staged[staged], n)
+		}
+	}
+}
+
+// add adds factor times the gradient of the differentiated rows to an array.
+func (w *stepper) add(to []float32, first, count int, factor float32) {
+	for panel := range w.panels {
+		w.product.Add(&w.slopes[panel*w.lines*w.width], &to[panel*w.Columns*w.width], w.rows.data, &w.spans[first], count, w.rows.Used, factor)
+	}
+}
+
+// addLosses adds up the losses of all staged rows, which have been scored.
+func (w *stepper) addLosses(losses []float64, count int) {
+	n := w.lines * w.width
+	for panel := range w.panels {
+		w.term.run(w.values[panel*n:], nil, w.scores[panel*n:], w.targets[panel*w.stagedLines*w.width:], n)
+	}
+	total := func(values []float32, step int) (sum float64) {
+		for i := range count {
+			if loss := float64(values[i*step]); w.rows.Weights == nil {
+				sum += loss
+			} else {
+				sum += loss * float64(w.factors[i*w.width])
+			}
+		}
+		return sum
+	}
+	for output := range w.AllOutputs() {
+		losses[output/w.Outputs] += total(w.values[w.place(output, w.lines):], w.width)
+	}
+	for model := 0; w.joint != nil && model < len(losses); model++ {
+		losses[model] += total(w.joint.finished[model*count:], 1)
+	}
+}
+
+// jointLoss computes the part of a loss that ties a row's scores together.
+type jointLoss struct {
+	mapped, finish               *program
+	slopes                       []float32 // of the map, in the tile's layout
+	sums, finished, finishSlopes []float32 // by model, then row
+}
+
+// eachOutput calls use with where an output's values start in the tile, and with its model's part of
+// an array that has count values for each model.
+func (w *stepper) eachOutput(byModel []float32, count int, use func(first int, byRow []float32)) {
+	for output := range w.AllOutputs() {
+		use(w.place(output, w.lines), byModel[output/w.Outputs*count:][:count])
+	}
+}
+
+// prepare shifts the scores so that each row's largest is 0, and then maps, sums and finishes them.
+func (j *jointLoss) prepare(w *stepper, count int) {
+	n := (len(w.Lambdas)*count + w.routines.Width - 1) &^ (w.routines.Width - 1)
+	j.sums, j.finished, j.finishSlopes = simd.Aligned(j.sums, n), simd.Aligned(j.finished, n), simd.Aligned(j.finishSlopes, n)
+	j.slopes = simd.Aligned(j.slopes, len(w.scores))
+	scores, values, width := w.scores, w.values, w.width
+
+	fill(j.sums, -math.MaxFloat32)
+	w.eachOutput(j.sums, count, func(first int, largest []float32) {
+		for i := range largest {
+			largest[i] = max(largest[i], scores[first+i*width])
+		}
+	})
+	w.eachOutput(j.sums, count, func(first int, largest []float32) {
+		for i, shift := range largest {
+			scores[first+i*width] -= shift
+		}
+	})
+	j.mapped.run(values, j.slopes, scores, nil, len(scores))
+	clear(j.sums)
+	w.eachOutput(j.sums, count, func(first int, sums []float32) {
+		for i := range sums {
+			sums[i] += values[first+i*width]
+		}
+	})
+	j.finish.run(j.finished, j.finishSlopes, j.sums, nil, n)
+}
+
+// chain multiplies the map's derivatives by those of the finish.
+func (j *jointLoss) chain(w *stepper, count int) {
+	slopes, width := j.slopes, w.width
+	w.eachOutput(j.finishSlopes, count, func(first int, factors []float32) {
+		for i, factor := range factors {
+			slopes[first+i*width] *= factor
+		}
+	})
+}

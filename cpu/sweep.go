@@ -1,0 +1,117 @@
+package cpu
+
+import (
+	"context"
+
+	"gputrain/backend"
+	"gputrain/cpu/simd"
+)
+
+// sweep is a sum over many rows at fixed weights, which threads share.
+type sweep struct {
+	weights    []float32
+	order      backend.Order
+	from, rows int // places in the order
+
+	losses, gradient bool // what to sum
+	anchored, anchor bool // whether to subtract the kept derivatives, and whether to keep the new ones
+}
+
+// part sums a run of a sweep's rows. The runs depend on the data alone, and so the result does not
+// depend on the number of threads.
+type part struct {
+	*stepper
+	losses   []float64 // by model
+	recent   []float32 // the newest terms of the gradient
+	gradient []float64
+}
+
+func (d *descent) part(i int) *part {
+	for len(d.parts) <= i {
+		d.parts = append(d.parts, &part{stepper: newStepper(d), losses: make([]float64, len(d.Lambdas))})
+	}
+	return d.parts[i]
+}
+
+// partsFor returns into how many parts a sum over so many rows is worth cutting. Each must outweigh
+// waking a thread, and adding up its own copy of the gradient.
+func (d *descent) partsFor(h *held, rows int) int {
+	const leastWork, mostParts = 1 << 15, 64 // in multiply-adds of vectors, or of single entries
+	perRow := h.RowCost()
+	if h.Dense != nil && d.width == 1 {
+		perRow = 4 + perRow/8
+	}
+	return max(1, min(mostParts, rows*perRow*d.panels/leastWork, rows*h.RowCost()/(16*d.Columns)))
+}
+
+// sweep leaves its sums in the first part.
+func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
+	parts := d.partsFor(h, s.rows)
+	d.part(parts - 1)
+	err := d.pool.For(ctx, parts, 1, func(i, _ int) {
+		d.parts[i].run(ctx, h, s, s.from+i*s.rows/parts, s.from+(i+1)*s.rows/parts)
+	})
+	if err != nil {
+		return err
+	}
+	total := d.parts[0]
+	for _, p := range d.parts[1:parts] {
+		for model, loss := range p.losses {
+			total.losses[model] += loss
+		}
+		for i := 0; s.gradient && i < len(p.gradient); i++ {
+			total.gradient[i] += p.gradient[i]
+		}
+	}
+	return nil
+}
+
+func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
+	const tileValues = 1 << 14 // of the rows that are scored, and then read again from the cache
+	if clear(p.losses); s.gradient {
+		p.recent, p.gradient = simd.Aligned(p.recent, len(s.weights)), backend.Resize(p.gradient, len(s.weights))
+		clear(p.recent)
+		clear(p.gradient)
+	}
+	tile := max(16, min(sumTerms, tileValues/h.RowCost())&^15)
+	flushRows, unflushed := max(sumTerms, 16*p.Columns/h.RowCost()), 0
+	for ; from < to && ctx.Err() == nil; from += tile {
+		count := min(tile, to-from)
+		p.stage(h, s.order, from, count, s.anchored)
+		if p.score(s.weights, 0, count); s.losses {
+			p.addLosses(p.losses, count)
+		}
+		if !s.gradient {
+			continue
+		}
+		if p.differentiate(0, count); s.anchor {
+			p.keep(from, count)
+		}
+		p.add(p.recent, 0, count, 1)
+		if unflushed += count; unflushed >= flushRows || from+count == to {
+			p.flush(p.gradient, p.recent)
+			unflushed = 0
+		}
+	}
+}
+
+func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Measure) error {
+	h := rows.(*held)
+	if d.narrow(d.measured, m.Weights); m.Anchor {
+		d.anchors = backend.Resize(d.anchors, h.Rows*d.panels*d.width)
+	}
+	err := d.sweep(ctx, h, sweep{
+		weights: d.measured, order: backend.Order{Sampling: backend.Cyclic}, rows: h.Rows,
+		losses: true, gradient: m.Gradient != nil, anchor: m.Anchor,
+	})
+	if err != nil {
+		return err
+	}
+	for model, loss := range d.parts[0].losses {
+		m.Losses[model] += loss
+	}
+	if m.Gradient != nil {
+		addFlat(d, m.Gradient, d.parts[0].gradient)
+	}
+	return nil
+}
