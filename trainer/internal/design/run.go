@@ -1,0 +1,56 @@
+package design
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"gputrain/internal/parallel"
+	"gputrain/kernels"
+	"gputrain/trainer/qp"
+)
+
+// Method solves one problem, and may report the share of it that is done.
+type Method func(problem *qp.Problem, progress func(done float64)) *qp.Solution
+
+// Run solves every problem of a job on the host, as a qp.Solver does, and up to atOnce at a time. It
+// packs the rows, and has prepare make a method for them.
+func Run(ctx context.Context, pool *parallel.Pool, job *qp.Job, atOnce int, prepare func(*Rows) Method) error {
+	if job.Space.Kernel.Kind != kernels.Linear {
+		return errors.New("this solver needs a linear kernel")
+	}
+	if math.IsInf(job.Space.Reach, 0) {
+		return errors.New("the features are too large for a linear kernel: scale them")
+	}
+	var method Method
+	if rows, err := pack(ctx, pool, job.Space); err == nil {
+		method = prepare(rows)
+	} else if ctx.Err() == nil {
+		return err
+	}
+	grain := 1
+	if atOnce < pool.Threads() {
+		grain = (job.Count + atOnce - 1) / atOnce
+	}
+	return pool.For(context.WithoutCancel(ctx), job.Count, grain, func(from, to int) {
+		for index := from; index < to; index++ {
+			problem := job.Problem(index)
+			if ctx.Err() != nil {
+				job.Solved(index, problem, unstarted(problem, ctx.Err()))
+				continue
+			}
+			job.Solved(index, problem, method(problem, func(done float64) {
+				if job.Progress != nil {
+					job.Progress(index, done)
+				}
+			}))
+		}
+	})
+}
+
+func unstarted(problem *qp.Problem, reason error) *qp.Solution {
+	solution := &qp.Solution{Beta: make([]float64, len(problem.Linear)), Unfinished: reason}
+	copy(solution.Beta, problem.Start)
+	problem.Assess(solution, make([]float64, len(problem.Rows)))
+	return solution
+}

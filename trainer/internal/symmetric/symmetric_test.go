@@ -1,0 +1,49 @@
+package symmetric
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/mat"
+
+	"gputrain/internal/parallel"
+)
+
+func TestAgainstGonum(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	normals := func(n int) []float64 {
+		values := make([]float64, n)
+		for i := range values {
+			values[i] = random.NormFloat64()
+		}
+		return values
+	}
+	for _, size := range []int{1, 2, 7, 32, 33, 48, 49, 97, 350} {
+		got, want := New(parallel.NewPool(3), size), mat.NewSymDense(size, nil)
+		for _, depth := range []int{0, 1, 5, Batch} {
+			rows, weights := normals(depth*size), normals(depth)
+			for k := range weights {
+				weights[k] *= weights[k]
+				want.SymRankOne(want, weights[k], mat.NewVecDense(size, rows[k*size:][:size]))
+			}
+			require.NoError(t, got.AddOuter(t.Context(), rows, weights))
+		}
+		for i := range size {
+			got.Row(i)[i]++
+			want.SetSym(i, i, want.At(i, i)+1)
+		}
+		x := normals(size)
+		var solution mat.VecDense
+		require.NoError(t, solution.SolveVec(want, mat.NewVecDense(size, x)))
+		require.NoError(t, got.Factor(t.Context()))
+		got.Solve(x)
+		require.InDeltaSlice(t, solution.RawVector().Data, x, 1e-10, "size %d", size)
+	}
+}
+
+func TestIndefinite(t *testing.T) {
+	m := New(parallel.NewPool(1), 2)
+	copy(m.Values, []float64{1, 2, 2, 1})
+	require.ErrorIs(t, m.Factor(t.Context()), ErrIndefinite)
+}
