@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"slices"
@@ -187,8 +186,8 @@ func (r *Report) Faults() (faults []string) {
 	return faults
 }
 
-// WriteText writes the report as tables.
-func (r *Report) WriteText(w io.Writer) error {
+// String returns the report as tables.
+func (r *Report) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s, %d threads\n", r.System, r.Threads)
 	for _, note := range r.Notes {
@@ -199,6 +198,5 @@ func (r *Report) WriteText(w io.Writer) error {
 			fmt.Fprintf(&text, "\n%s", table)
 		}
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return strings.TrimSuffix(text.String(), "\n")
 }

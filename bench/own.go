@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -33,7 +34,12 @@ type PredictReply struct {
 // Gputrain runs a subcommand of the program under test on a device, and decodes its JSON into reply.
 func (e *Env) Gputrain(ctx context.Context, reply any, subcommand, device string, args ...string) (Process, error) {
 	common := []string{subcommand, "--json", "--quiet", "--device=" + device, "--threads=" + strconv.Itoa(e.Threads)}
-	return e.ExecJSON(ctx, e.Limit, reply, e.Program, append(common, args...)...)
+	process, err := e.ExecJSON(ctx, e.Limit, reply, e.Program, append(common, args...)...)
+	if message, said := strings.CutPrefix(string(process.Stderr), "gputrain: "); said && process.ExitCode > 0 && ctx.Err() == nil {
+		message, _, _ = strings.Cut(message, "\n")
+		err = errors.New(message)
+	}
+	return process, err
 }
 
 // findDevices tries the GPU in a child, which keeps the driver's memory out of this process.

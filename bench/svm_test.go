@@ -82,14 +82,12 @@ func TestPeersThatStallOrFail(t *testing.T) {
 	assert.Equal(t, Ratio{8, true}, findings.Speedups[0].Train.Mean)
 	assert.Empty(t, report.Faults())
 
-	var text strings.Builder
-	require.NoError(t, report.WriteText(&text))
 	for _, want := range []string{"over 2.00*", "over 8.00×", "a, crash: out of memory", "a, silent: it wrote no model", "No module named"} {
-		assert.Contains(t, text.String(), want)
+		assert.Contains(t, report.String(), want)
 	}
 	_, err := json.Marshal(report)
 	require.NoError(t, err)
-	text.Reset()
+	var text strings.Builder
 	require.NoError(t, report.WriteChart(&text))
 	require.NoError(t, xml.Unmarshal([]byte(text.String()), new(struct{})))
 	assert.Contains(t, text.String(), "gputrain cpu")

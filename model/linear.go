@@ -2,9 +2,13 @@ package model
 
 import (
 	"context"
+	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
+	"gputrain/internal/exact"
 	"gputrain/internal/parallel"
 )
 
@@ -34,16 +38,23 @@ func newLinearScorer(ctx context.Context, pool *parallel.Pool, vectors, weights 
 	s.table = make([]float64, s.width*s.outputs)
 	return s, pool.For(ctx, s.outputs, 1, func(output, _ int) {
 		var weightScratch, vectorScratch []float64
-		w := make([]float64, s.width)
-		members, coefficients := weights.Row(output, &weightScratch)
-		for i, member := range members {
+		w := make([]exact.Sum, s.width)
+		add := func(member int32, coefficient float64) {
 			columns, values := vectors.Row(int(member), &vectorScratch)
 			for k, column := range columns {
-				w[s.place(column)] += coefficients[i] * values[k]
+				w[s.place(column)].Add(coefficient, values[k])
 			}
 		}
-		for place, weight := range w {
-			s.table[place*s.outputs+output] = weight
+		members, coefficients := weights.Row(output, &weightScratch)
+		for i, member := range members {
+			add(member, coefficients[i])
+		}
+		// Coefficients that should sum to 0 miss it by rounding, which a feature's offset would magnify.
+		if total := exact.Total(coefficients); math.Abs(total) < 1e-12*floats.Norm(coefficients, 1) {
+			add(members[0], -total)
+		}
+		for place := range w {
+			s.table[place*s.outputs+output] = w[place].Value()
 		}
 	})
 }

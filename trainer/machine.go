@@ -30,7 +30,7 @@ type machine struct {
 
 // openMachine uploads the run's data for one kind of kernel, and about so many fits.
 func (r *run) openMachine(ctx context.Context, kernel kernels.Kernel, fits int) (m *machine, err error) {
-	m = &machine{data: r.data, pool: r.pool, solve: r.solver.program(r.options)}
+	m = &machine{data: r.data, pool: r.pool, solve: r.solver.program(r.options, r.pool)}
 	m.progress.report, m.progress.total = r.options.Progress, float64(fits*m.outputs())
 	rows := r.data.x
 	if kernel.Kind == kernels.Precomputed {
@@ -45,7 +45,12 @@ func (r *run) openMachine(ctx context.Context, kernel kernels.Kernel, fits int) 
 		return nil, err
 	}
 	work := float64(fits) * float64(rows.Rows()) * float64(rows.Rows()) * (m.space.EntryCost() + kernelCost) / threadRate
-	if m.device, err = r.openDevice(ctx, work); err != nil {
+	if r.solver.linearOnHost && kernel.Kind == kernels.Linear {
+		m.device, err = r.openHost(ctx)
+	} else {
+		m.device, err = r.openDevice(ctx, work)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if m.gram, err = m.device.Open(ctx, m.space, r.options.Memory); err != nil {

@@ -37,6 +37,8 @@ type Options struct {
 	Epsilon *float64 `flag:"epsilon"`
 	// Tolerance is by default 0.001, times the target's deviation in a regression where that is below 1.
 	Tolerance float64 `flag:"tol"`
+	// WorkingSet is the number of variables that svmlight and bsvm take at once: 512 by default.
+	WorkingSet int `flag:"working-set"`
 
 	// ClassWeights multiplies the weights of the rows of the named classes. Balanced first gives every
 	// class the same total weight.
@@ -78,7 +80,10 @@ func (o *Options) notice(format string, arguments ...any) {
 	}
 }
 
-const defaultFolds = 5
+const (
+	defaultFolds  = 5
+	maxWorkingSet = 1024
+)
 
 func (o *Options) folds() int { return cmp.Or(o.Folds, defaultFolds) }
 
@@ -136,6 +141,8 @@ func (o *Options) checkRanges() error {
 		return optionError("unknown task %q: use auto, classify, regress or one-class", o.Task)
 	case o.Nu > 1:
 		return optionError("--nu must be above 0 and at most 1, not %v", o.Nu)
+	case o.WorkingSet < 0 || o.WorkingSet == 1 || o.WorkingSet > maxWorkingSet:
+		return optionError("--working-set must be from 2 to %d, not %d", maxWorkingSet, o.WorkingSet)
 	case o.Folds < 0 || o.Folds == 1:
 		return optionError("--folds must be at least 2, not %d", o.Folds)
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"gputrain/dataset"
+	"gputrain/internal/parallel"
 	"gputrain/trainer/qp"
-	"gputrain/trainer/smo"
 )
 
 // solver is one value of Options.Solver.
@@ -19,13 +19,19 @@ type solver struct {
 	// ends early it leaves the model so far, and calls r.stop.
 	train func(ctx context.Context, r *run) error
 	// program returns the method for an SVM's quadratic programs. It is nil for other solvers.
-	program func(o *Options) qp.Solver
+	program func(o *Options, pool *parallel.Pool) qp.Solver
+	// linearOnHost says that under a linear kernel, the method works on the CPU whatever the device.
+	linearOnHost bool
 }
 
 // solvers lists the solvers, the default first.
 func solvers() []solver {
 	return []solver{
-		svmSolver("smo", func(*Options) qp.Solver { return smo.Solve }),
+		defaultSolver(),
+		plattSolver(),
+		svmlightSolver(),
+		bsvmSolver(),
+		lsvmSolver(),
 	}
 }
 

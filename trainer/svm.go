@@ -5,12 +5,13 @@ import (
 	"errors"
 
 	"gputrain/dataset"
+	"gputrain/internal/parallel"
 	"gputrain/trainer/qp"
 )
 
 // svmSolver returns the solver that trains SVMs by a method for their quadratic programs. The flags are
 // those that the method has besides an SVM's own.
-func svmSolver(name string, program func(*Options) qp.Solver, flags ...string) solver {
+func svmSolver(name string, program func(*Options, *parallel.Pool) qp.Solver, flags ...string) solver {
 	check := func(o *Options, task dataset.Task) error { return checkSVM(o, task, flags...) }
 	return solver{name: name, check: check, train: trainSVM, program: program}
 }
@@ -41,6 +42,7 @@ func trainSVM(ctx context.Context, r *run) (err error) {
 		return err
 	}
 	r.result.Entries, trained.Training.Settings = m.gram.Entries(), p.settings()
+	r.result.Flops = 2 * float64(r.result.Entries) * m.space.EntryCost()
 	for _, e := range fitted[0].expansions {
 		r.result.Problems, r.result.Gap = append(r.result.Problems, e.Problem), max(r.result.Gap, e.Gap)
 		r.result.FloorEntries += int64(e.distinct) * int64(len(e.rows))

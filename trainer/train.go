@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"gputrain/backend"
+	"gputrain/cpu"
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
 	"gputrain/model"
@@ -36,6 +37,8 @@ type Result struct {
 	// Entries counts the kernel values that were computed. FloorEntries is what no solver can avoid:
 	// distinct rows times distinct support vectors, summed over the problems.
 	Entries, FloorEntries int64
+	// Flops counts the multiplications and additions in the products behind Entries.
+	Flops float64
 }
 
 // Train fits a model to data.
@@ -101,6 +104,18 @@ func (r *run) openDevice(ctx context.Context, threadSeconds float64) (backend.De
 	r.result.Device, r.result.DeviceReason, r.result.Startup = choice.Device.Name(), choice.Reason, choice.Startup
 	r.options.notice("device: %s", choice)
 	return choice.Device, nil
+}
+
+// openHost returns the CPU, for a method that works nowhere else. A GPU that was asked for must still
+// be there, and the user is told that it goes unused.
+func (r *run) openHost(ctx context.Context) (backend.Device, error) {
+	device, err := r.openDevice(ctx, 0)
+	if host := cpu.New(r.pool); err == nil && device.Name() != host.Name() {
+		r.result.Device, r.result.DeviceReason = host.Name(), "a linear kernel needs no kernel values, which are a GPU's work"
+		r.options.notice("training on the CPU: %s", r.result.DeviceReason)
+		return host, nil
+	}
+	return device, err
 }
 
 // withTimeLimit returns the context for a solver. Preparation is not held to the limit, so that a

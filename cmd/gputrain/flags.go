@@ -50,6 +50,7 @@ func (j *job) addTrainingFlags(command *cobra.Command) {
 	flags.Var(positive(&o.Nu), "nu", "ν, which selects the ν formulation (default 0.5 for one-class)")
 	flags.Var(optional(&o.Epsilon, parseNumber), "epsilon", "the error that regression ignores (default: a tenth of the target's standard deviation)")
 	flags.Var(positive(&o.Tolerance), "tol", "the stopping tolerance (default 0.001; less for a target with a standard deviation below 1)")
+	flags.Var(count(&o.WorkingSet), "working-set", "variables in a working set of svmlight or bsvm, from 2 to 1024 (default 512)")
 
 	flags.StringSliceVar(&j.classWeights, "class-weight", nil, "class `weights`: balanced, or CLASS=WEIGHT[,…]")
 	flags.StringVar(&j.reading.Weight, "weight-column", "", "the `column` of a table that holds row weights")

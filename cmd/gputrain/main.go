@@ -37,6 +37,7 @@ func commands() []*cobra.Command {
 		inspectCommand(),
 		exportCommand(),
 		devicesCommand(),
+		benchCommand(),
 	}, libsvmCommands()...)
 }
 

@@ -109,6 +109,7 @@ func trainingReport(result *trainer.Result) *report {
 	if result.Problems != nil {
 		r.set("gap", result.Gap)
 		r.set("kernel_entries", result.Entries)
+		r.set("kernel_flops", result.Flops)
 		r.set("floor_entries", result.FloorEntries)
 	}
 	r.linef("trained in %.3g s on %s", result.Elapsed.Seconds(), result.Device)

@@ -1,0 +1,172 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"gputrain/bench"
+	"gputrain/internal/atomicfile"
+	"gputrain/trainer"
+)
+
+// benchJob holds the flags of `gputrain bench`.
+type benchJob struct {
+	console
+	config          bench.Config
+	list            string
+	only, generated []string
+	noPeers         bool
+	save, chart     string
+}
+
+func benchCommand() *cobra.Command {
+	b := benchJob{config: bench.Config{Limit: 2 * time.Minute, Repeats: 1, PeerCacheMB: 8192}}
+	command := &cobra.Command{
+		Use:   "bench [flags]",
+		Short: "Time the CPU, the GPU and other programs on the same problems",
+		Example: "  gputrain bench\n  gputrain bench --cases data/cases.tsv --only speed --peer thunder=bin/thundersvm-train\n" +
+			"  gputrain bench --generate 'gauss(1e5,54,1.1)' --solver smo,svmlight --no-peers",
+		Args: operands(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := b.settle(); err != nil {
+				return err
+			}
+			return b.run(command.Context())
+		},
+	}
+	flags, c := command.Flags(), &b.config
+	flags.StringSliceVar(&c.Suites, "suite", nil, "`names` of what to measure, the first by default: "+strings.Join(bench.SuiteNames(), ", "))
+	completeWith(command, "suite", bench.SuiteNames()...)
+	flags.StringVar(&b.list, "cases", "", "a tab-separated `file` of cases (default: a list of generated ones)")
+	flags.StringVar(&c.DataDir, "data", "", "the `folder` of the cases' files (default: that of --cases)")
+	flags.StringSliceVar(&b.only, "only", nil, "run only the cases with these `names` or uses")
+	flags.StringArrayVar(&b.generated, "generate", nil, "a generated `case`, such as 'gauss(1e6,20,2)' or 'wave(1e4,8,0.1) -c 10'; may repeat")
+	flags.StringSliceVar(&c.Devices, "device", nil, "`names` of the devices (default: cpu, and gpu if there is one)")
+	flags.StringSliceVar(&c.Solvers, "solver", nil, "`names` of the solvers (default smo)")
+	completeWith(command, "solver", trainer.Solvers()...)
+	flags.StringArrayVar(&c.Peers, "peer", nil, "a program like svm-train, as `[NAME=]PATH`; may repeat (default: svm-train, if it is on the path)")
+	flags.StringVar(&c.Python, "python", "", "the `interpreter` that has the Python peers (default: python3, if it is on the path)")
+	flags.BoolVar(&b.noPeers, "no-peers", false, "look for no peers but those named")
+	flags.Var(count(&c.PeerCacheMB), "peer-cache", "megabytes of kernel cache for a peer (default 8192)")
+	flags.Var(count(&c.Threads), "threads", "CPU threads for every contender (default: one for each processor)")
+	flags.Var(duration(&c.Limit), "time-limit", "stop any one run after so long (default 2m)")
+	flags.Var(count(&c.Repeats), "repeats", "runs of which the fastest counts (default 1)")
+	flags.StringVar(&b.save, "save", "", "also write the results to a `file`, as JSON")
+	flags.StringVar(&b.chart, "chart", "", "draw the training times in an SVG `file`")
+	b.addFlags(command)
+	flags.SortFlags = false
+	return command
+}
+
+// settle completes the configuration, and finds its faults before any long run.
+func (b *benchJob) settle() (err error) {
+	c := &b.config
+	if err := c.Validate(); err != nil {
+		return usageError{err}
+	}
+	for _, device := range c.Devices {
+		if _, err := trainer.ParseDevices(device); err != nil {
+			return err
+		}
+	}
+	for _, solver := range c.Solvers {
+		if err := (&trainer.Options{Solver: solver}).Validate(); err != nil {
+			return err
+		}
+	}
+	for _, path := range []string{b.save, b.chart} {
+		if path == "" {
+			continue
+		}
+		if err := errors.Join(refuseInputs(path, b.list), atomicfile.Check(path)); err != nil {
+			return err
+		}
+	}
+	if c.Program, err = os.Executable(); err != nil {
+		return err
+	}
+	if !b.noPeers {
+		b.findPeers()
+	}
+	c.Progress = b.notice
+	return b.readCases()
+}
+
+func (b *benchJob) findPeers() {
+	c := &b.config
+	// svm-train may be another name for this program.
+	if path, err := exec.LookPath("svm-train"); err == nil && c.Peers == nil && refuseInputs(path, c.Program) == nil {
+		c.Peers = []string{"LIBSVM=" + path}
+	}
+	if path, err := exec.LookPath("python3"); err == nil && c.Python == "" {
+		c.Python = path
+	}
+}
+
+func (b *benchJob) readCases() (err error) {
+	c := &b.config
+	switch {
+	case b.list != "":
+		file, err := os.Open(b.list)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if c.Cases, err = bench.ReadCases(file); err != nil {
+			return fmt.Errorf("%s: %w", b.list, err)
+		}
+		if c.DataDir == "" {
+			c.DataDir = filepath.Dir(b.list)
+		}
+	case b.generated == nil || b.only != nil:
+		if c.Cases, err = bench.GeneratedCases(); err != nil {
+			return err
+		}
+	}
+	if c.Cases, err = bench.SelectCases(c.Cases, b.only); err != nil {
+		return usageError{err}
+	}
+	for _, text := range b.generated {
+		generated, err := bench.GeneratedCase(text)
+		if err != nil {
+			return usagef("--generate: %w", err)
+		}
+		c.Cases = append(c.Cases, generated)
+	}
+	return nil
+}
+
+// run reports whatever was measured, even after an interruption.
+func (b *benchJob) run(ctx context.Context) error {
+	results, err := bench.Run(ctx, b.config)
+	if results == nil || len(results.Suites) == 0 {
+		return err
+	}
+	writeJSON := func(w io.Writer) error { return json.NewEncoder(w).Encode(results) }
+	faults := []error{err}
+	if b.json {
+		faults = append(faults, writeJSON(os.Stdout))
+	} else {
+		faults = append(faults, b.print(&report{lines: []string{results.String()}}))
+	}
+	if b.save != "" {
+		faults = append(faults, atomicfile.Write(b.save, writeJSON))
+	}
+	if b.chart != "" {
+		faults = append(faults, atomicfile.Write(b.chart, results.WriteChart))
+	}
+	for _, fault := range results.Faults() {
+		faults = append(faults, errors.New(fault))
+	}
+	return errors.Join(faults...)
+}

@@ -1,0 +1,104 @@
+// Package svmlight solves the quadratic program by Joachims' active-set decomposition.
+//
+// Each round takes q variables, half from each end of the feasible gradient order, and solves their
+// sub-problem to the tolerance. A row whose estimated multiplier has held it at a bound for h rounds
+// leaves the active set. When the active rows are solved, all are checked again.
+package svmlight
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"gputrain/trainer/internal/decompose"
+	"gputrain/trainer/internal/lockstep"
+	"gputrain/trainer/qp"
+)
+
+// DefaultWorkingSet is the usual q.
+const DefaultWorkingSet = 512
+
+const (
+	// h is the rounds that take heldVariables variables, and at least minHeldRounds.
+	heldVariables, minHeldRounds = 1000, 4
+	stepsPerRow                  = 1000 // in one sub-problem
+)
+
+// Solver returns the solver with working sets of q variables, or of DefaultWorkingSet for 0. It takes
+// at least a pair from each group, and no more than the device's largest block.
+func Solver(q int) qp.Solver {
+	return func(ctx context.Context, job *qp.Job) error {
+		return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
+			state, err := decompose.New(slot, problem)
+			if err == nil {
+				s := &solver{State: state, q: min(cmp.Or(q, DefaultWorkingSet), slot.Plan.WorkingSet), held: make([]int32, len(problem.Rows))}
+				s.h = int32(max(minHeldRounds, heldVariables/s.q))
+				err = state.Converge(state.Assess, s.pass)
+			}
+			return &state.Solution, err
+		})
+	}
+}
+
+type solver struct {
+	*decompose.State
+	q     int
+	h     int32
+	held  []int32 // by row: the rounds in a row for which it has been safely at its bounds
+	meter decompose.Meter
+}
+
+// safe reports whether the row's multiplier, estimated from the bias, holds it at its bounds.
+func (s *solver) safe(row int32) bool { return s.Violation(row) < -s.Tolerance() }
+
+func (s *solver) stays(row int32) bool { return s.held[row] < s.h }
+
+// pass brings back the rows that the check found to be no longer safe, and solves the active set.
+func (s *solver) pass(stepLimit int64) error {
+	for row := range s.held {
+		if !s.safe(int32(row)) {
+			s.held[row] = 0
+		}
+	}
+	if err := s.Shrink(s.stays); err != nil {
+		return err
+	}
+	for s.Solution.Steps <= stepLimit {
+		if moved, err := s.round(); err != nil {
+			return err
+		} else if !moved {
+			break
+		}
+	}
+	return s.Restore()
+}
+
+func (s *solver) round() (moved bool, err error) {
+	ends, err := s.Select(max(1, s.q/(2*s.Problem.Groups())))
+	if err != nil || s.Solution.Gap < s.Tolerance() {
+		return false, err
+	}
+	s.meter.Report(s.State, s.Solution.Gap)
+	working := make([]int32, 0, s.q)
+	for _, end := range ends {
+		for _, candidate := range end {
+			working = append(working, candidate.Position)
+		}
+	}
+	slices.Sort(working)
+	working = slices.Compact(working)
+	changed, err := s.Improve(working, 0.9*s.Tolerance(), stepsPerRow*len(working))
+	if err != nil || len(changed) == 0 {
+		return false, err
+	}
+
+	if err := s.Pull(); err != nil {
+		return false, err
+	}
+	for _, row := range s.Active {
+		if s.held[row]++; !s.safe(row) {
+			s.held[row] = 0
+		}
+	}
+	return true, s.Thin(s.stays)
+}
