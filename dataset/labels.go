@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gputrain/dataset/internal/decimal"
 )
 
 // Labels holds one label a row: all numbers, or all words.
@@ -42,7 +44,7 @@ func Coded(codes []float64, words []string) *Labels {
 	var spellings Spellings
 	for code, word := range words {
 		var ok bool
-		if numbers[code], ok = labelNumber(word); !ok {
+		if numbers[code], ok = decimal.Parse(word); !ok {
 			return &Labels{Values: codes, words: words}
 		}
 		spellings.Add(numbers[code], word)
@@ -51,11 +53,6 @@ func Coded(codes []float64, words []string) *Labels {
 		codes[i] = numbers[int(code)]
 	}
 	return spellings.Labels(codes)
-}
-
-func labelNumber(text string) (float64, bool) {
-	value, err := strconv.ParseFloat(text, 64)
-	return value, err == nil && finite(value) && !strings.ContainsAny(text, "xX_")
 }
 
 // Spellings records how numeric labels were written. Of several ways to write one number it keeps
@@ -120,7 +117,7 @@ func (l *Labels) Take(rows []int32) *Labels {
 // Targets returns the labels as the targets of a regression.
 func (l *Labels) Targets() ([]float64, error) {
 	for _, word := range l.words {
-		if _, ok := labelNumber(word); !ok {
+		if _, ok := decimal.Parse(word); !ok {
 			return nil, fmt.Errorf("regression needs numbers as labels, and %q is not one", word)
 		}
 	}
@@ -161,7 +158,7 @@ func (c Classes) Find(name string) int {
 	if class := slices.Index(c.Names, name); class >= 0 {
 		return class
 	}
-	if value, ok := labelNumber(name); ok {
+	if value, ok := decimal.Parse(name); ok {
 		return slices.Index(c.Values, value)
 	}
 	return Find(c.Names, name)[0]

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 )
 
 // matching says where a Dataset has each feature of the training table.
 type matching struct {
 	source []int
-	recode [][]float64 // for a categorical feature: the training code of each of the Dataset's, or NaN
+	recode [][]float64 // for a categorical feature: the training code of each of the Dataset's, or −1
 	unseen Unseen
 }
 
@@ -63,11 +62,7 @@ func (t *Transform) findFeatures(d *Dataset) ([]int, error) {
 		return nil, errors.New("the model was trained on a table, whose columns cannot be matched with the feature numbers of LIBSVM text")
 	}
 	if d.Schema != nil && d.Schema.Named && t.saved.Schema.Named {
-		source := Find(Names(d.Schema.Features()), Names(features)...)
-		if j := slices.Index(source, -1); j >= 0 {
-			return nil, fmt.Errorf("the model needs the column %q, which is missing", features[j].Name)
-		}
-		return source, nil
+		return t.saved.Schema.FindFeatures(Names(d.Schema.Features()))
 	}
 	if d.X.Columns() != len(features) {
 		return nil, fmt.Errorf("the rows have %d features, but the model has %d", d.X.Columns(), len(features))
@@ -90,10 +85,10 @@ func (m *matching) matchCategories(e *encoder, d *Dataset) error {
 		if column.Role != feature.Role {
 			return fmt.Errorf("the column %q is %s, but was %s in training", feature.Name, column.Role, feature.Role)
 		}
-		for code, name := range column.Categories {
-			m.recode[j] = append(m.recode[j], e.code(j, name))
-			if count := counts[m.source[j]][code]; count > 0 && math.IsNaN(m.recode[j][code]) {
-				m.unseen.add(feature.Name, name, count)
+		for code, known := range Find(feature.Categories, column.Categories...) {
+			m.recode[j] = append(m.recode[j], float64(known))
+			if count := counts[m.source[j]][code]; count > 0 && known < 0 {
+				m.unseen.add(feature.Name, column.Categories[code], count)
 			}
 		}
 	}

@@ -26,8 +26,11 @@ var ErrEmpty = errors.New("there are no rows of data")
 // Options says how to read a file. The zero value reads labelled training data. A column is given by
 // its name, or by its number from 1.
 type Options struct {
-	Threads int    // 0 for all processors
-	Format  string // empty to tell it from the content
+	Threads  int    // 0 for all processors
+	Format   string // libsvm, csv, arff, parquet, npy or npz; empty to tell it from the content
+	Encoding string // of text without a byte-order mark, such as windows-1252; empty for UTF-8
+	Header   string // whether a table's first row names the columns: yes or no; empty to tell from the content
+	Decimal  string // a table's decimal mark: point or comma; empty to tell from the content
 
 	Label       string   // the column of labels; empty to find it
 	Ignore      []string // columns to leave out
@@ -46,11 +49,35 @@ type Options struct {
 // NeedsLabels reports whether the file itself must hold labels.
 func (o *Options) NeedsLabels() bool { return !o.Unlabelled && !o.Predicting && o.LabelFile == "" }
 
+// NamesColumns reports whether any option names a column of a table.
+func (o *Options) NamesColumns() bool {
+	return o.Label != "" || o.Weight != "" || o.ID != "" || len(o.Ignore)+len(o.Categorical) > 0
+}
+
+// Chunk returns ChunkBytes, or its default.
+func (o *Options) Chunk() int {
+	if o.ChunkBytes <= 0 {
+		return DefaultChunkBytes
+	}
+	return o.ChunkBytes
+}
+
 // Stream yields a file's rows in order, a bounded chunk at a time. Each notice comes with one chunk.
 type Stream interface {
 	// Next returns at least one row, or io.EOF after the last. A file without rows is ErrEmpty.
 	Next(ctx context.Context) (*Dataset, error)
 	Close() error
+}
+
+// ReadAll opens a stream whose one chunk is the whole file, and returns that chunk.
+func ReadAll(ctx context.Context, options Options, open func(Options) (Stream, error)) (*Dataset, error) {
+	options.ChunkBytes = WholeFile
+	stream, err := open(options)
+	if err != nil {
+		return nil, err
+	}
+	defer stream.Close()
+	return stream.Next(ctx)
 }
 
 // Pieces is a file cut into runs of rows that can be read in any order, and concurrently. Each row
@@ -67,6 +94,7 @@ type Pieces interface {
 type PlaceError struct {
 	File         string
 	Line, Column int
+	Row          int // in place of Line, in a format that has no lines
 	Err          error
 }
 
@@ -74,6 +102,9 @@ func (e *PlaceError) Error() string {
 	place := e.File
 	if e.Line > 0 {
 		place += fmt.Sprintf(", line %d", e.Line)
+	}
+	if e.Row > 0 {
+		place += fmt.Sprintf(", row %d", e.Row)
 	}
 	if e.Column > 0 {
 		place += fmt.Sprintf(", column %d", e.Column)

@@ -1,8 +1,13 @@
 package dataset
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"gputrain/dataset/internal/decimal"
 )
 
 // Role is what a table's column is used for.
@@ -21,8 +26,8 @@ const (
 type Column struct {
 	Name       string   `json:"name"` // "column 3" where the table gives none
 	Role       Role     `json:"role"`
-	Categories []string `json:"categories,omitempty"`
-	Reason     string   `json:"reason,omitempty"` // why the column is ignored, or is the label
+	Categories []string `json:"categories,omitempty"` // sorted in a Transform, and in no particular order in a Dataset
+	Reason     string   `json:"reason,omitempty"`     // why the column is ignored, or is the label
 }
 
 // IsFeature reports whether the column is one of a Dataset's X.
@@ -49,8 +54,11 @@ func (s *Schema) Features() []*Column {
 func PositionName(position int) string { return "column " + strconv.Itoa(position+1) }
 
 // Find returns the position of the column of each name, or −1. A name that has no exact match may
-// differ from a single column's in letter case and spacing.
+// differ from a single column's in letter case, spacing, the form of accents or the spelling of a number.
 func Find(columns []string, names ...string) []int {
+	if len(names) == 0 {
+		return nil
+	}
 	exact, loose := make(map[string]int, len(columns)), make(map[string]int, len(columns))
 	for i, column := range columns {
 		exact[column] = i + 1
@@ -58,11 +66,6 @@ func Find(columns []string, names ...string) []int {
 			loose[key] = i + 1
 		} else {
 			loose[key] = -1
-		}
-	}
-	for _, name := range names { // A column that is asked for exactly stands in for no other.
-		if exact[name] > 0 {
-			delete(loose, looseName(name))
 		}
 	}
 	positions := make([]int, len(names))
@@ -74,7 +77,26 @@ func Find(columns []string, names ...string) []int {
 	return positions
 }
 
-func looseName(name string) string { return strings.ToLower(strings.Join(strings.Fields(name), " ")) }
+func looseName(name string) string {
+	if value, ok := decimal.Parse(name); ok && len(name) < 16 { // Longer numbers may round to one value.
+		return strconv.FormatFloat(value, 'g', -1, 64)
+	}
+	return strings.ToLower(strings.Join(strings.Fields(norm.NFC.String(name)), " "))
+}
+
+// FindFeatures returns the position in columns of each of the schema's features. No column stands for
+// two of them.
+func (s *Schema) FindFeatures(columns []string) ([]int, error) {
+	wanted := Names(s.Features())
+	positions, taken := Find(columns, wanted...), make([]bool, len(columns))
+	for j, position := range positions {
+		if position < 0 || taken[position] {
+			return nil, fmt.Errorf("the model needs the column %q, which is missing", wanted[j])
+		}
+		taken[position] = true
+	}
+	return positions, nil
+}
 
 // Names returns the names of columns.
 func Names(columns []*Column) []string {

@@ -1,13 +1,20 @@
-// Package formats reads a file in any of the supported formats, which it tells from the content.
+// Package formats reads a file in any of the supported formats, plain or compressed. It tells both from
+// the content.
 package formats
 
 import (
 	"context"
-	"io"
+	"errors"
+	"fmt"
 	"os"
 
 	"gputrain/dataset"
+	"gputrain/dataset/arff"
+	"gputrain/dataset/csv"
+	"gputrain/dataset/internal/label"
 	"gputrain/dataset/libsvm"
+	"gputrain/dataset/numpy"
+	"gputrain/dataset/parquet"
 )
 
 // StandardInput is the path that stands for standard input.
@@ -16,41 +23,139 @@ const StandardInput = "-"
 // ErrSequential reports a file that OpenPieces cannot cut up.
 var ErrSequential = dataset.ErrSequential
 
+// The values of Options.Format.
+const (
+	LIBSVM  = "libsvm"
+	CSV     = "csv"
+	ARFF    = "arff"
+	Parquet = "parquet"
+	NPY     = "npy"
+	NPZ     = "npz"
+)
+
+// Names returns the values of Options.Format.
+func Names() []string { return []string{LIBSVM, CSV, ARFF, Parquet, NPY, NPZ} }
+
 // Read reads all of a file.
 func Read(ctx context.Context, path string, options dataset.Options) (*dataset.Dataset, error) {
-	options.ChunkBytes = dataset.WholeFile
-	stream, err := Open(ctx, path, options)
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	return stream.Next(ctx)
+	return dataset.ReadAll(ctx, options, func(o dataset.Options) (dataset.Stream, error) { return Open(ctx, path, o) })
 }
 
 // Open reads a file a chunk at a time.
-func Open(_ context.Context, path string, options dataset.Options) (dataset.Stream, error) {
-	if path == StandardInput {
-		return libsvm.NewStream(os.Stdin, "standard input", options), nil
+func Open(ctx context.Context, path string, options dataset.Options) (dataset.Stream, error) {
+	type opened struct {
+		stream dataset.Stream
+		err    error
 	}
-	file, err := os.Open(path)
+	result := make(chan opened)
+	go func() { // A pipe or a terminal may block, and cancelling must not wait for it.
+		stream, err := open(ctx, path, options)
+		select {
+		case result <- opened{stream, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = stream.Close()
+			}
+		}
+	}()
+	select {
+	case r := <-result:
+		return r.stream, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func open(ctx context.Context, path string, options dataset.Options) (dataset.Stream, error) {
+	var labels *dataset.Labels
+	if options.LabelFile != "" {
+		var err error
+		if options.LabelFile == StandardInput && path == StandardInput {
+			return nil, errors.New("the data and --labels cannot both be standard input")
+		} else if labels, err = readLabels(ctx, options); err != nil {
+			return nil, err
+		}
+	}
+	in, err := openInput(path, options)
 	if err != nil {
 		return nil, err
 	}
-	return closing{libsvm.NewStream(file, path, options), file}, nil
+	stream, err := in.stream(ctx, options)
+	if err != nil {
+		in.close()
+		return nil, err
+	}
+	if labels != nil {
+		stream = label.Attach(stream, labels, options.LabelFile, options)
+	}
+	return &fileStream{stream, in, options.NeedsLabels()}, nil
 }
 
-type closing struct {
+func (in *input) stream(ctx context.Context, options dataset.Options) (dataset.Stream, error) {
+	switch in.format {
+	case LIBSVM:
+		return libsvm.NewStream(in.content, in.name, options), nil
+	case CSV:
+		return csv.NewStream(in.content, in.name, options)
+	case ARFF:
+		return arff.NewStream(in.content, in.name, options)
+	case NPY:
+		if options.NeedsLabels() {
+			return nil, in.noLabels()
+		}
+		return numpy.NewStream(in.content, in.size, in.name, options)
+	case NPZ, Parquet:
+		whole, size, err := in.randomAccess()
+		if err != nil {
+			return nil, err
+		} else if in.format == NPZ {
+			return numpy.NewArchiveStream(ctx, whole, size, in.name, options)
+		}
+		return parquet.NewStream(ctx, whole, size, in.name, options)
+	}
+	return nil, fmt.Errorf("unknown format %q: use one of %q", in.format, Names())
+}
+
+func (in *input) noLabels() error {
+	return in.fault(errors.New("the file holds features alone: give the labels with --labels FILE"))
+}
+
+// fileStream is a stream that owns its input.
+type fileStream struct {
 	dataset.Stream
-	file io.Closer
+	in          *input
+	needsLabels bool
 }
 
-func (c closing) Close() error { return c.file.Close() }
+func (s *fileStream) Next(ctx context.Context) (*dataset.Dataset, error) {
+	d, err := s.Stream.Next(ctx)
+	if err == nil && d.Labels == nil && s.needsLabels {
+		return nil, s.in.noLabels()
+	}
+	return d, err
+}
+
+func (s *fileStream) Close() error {
+	s.in.close()
+	return s.Stream.Close()
+}
 
 // OpenPieces cuts an uncompressed file of LIBSVM text into pieces of about pieceBytes. For any other
-// input the error is ErrSequential.
+// input the error is ErrSequential, and nothing has been taken from it.
 func OpenPieces(path string, pieceBytes int, options dataset.Options) (dataset.Pieces, error) {
-	if path == StandardInput {
+	if path == StandardInput || options.LabelFile != "" || options.Encoding != "" {
 		return nil, ErrSequential
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, ErrSequential
+	}
+	in, err := openInput(path, options)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+	if in.format != LIBSVM || in.size == 0 {
+		return nil, in.fault(ErrSequential)
 	}
 	return libsvm.OpenPieces(path, pieceBytes, options)
 }

@@ -52,9 +52,8 @@ func (s *stream) Next(ctx context.Context) (*dataset.Dataset, error) {
 	if err := s.checkOptions(); err != nil {
 		return nil, err
 	}
-	limit := cmp.Or(s.options.ChunkBytes, dataset.DefaultChunkBytes)
 	for {
-		blocks, err := lines.Parse(ctx, s.lines, s.pool, limit, func() lines.Parser[*block] {
+		blocks, err := lines.Parse(ctx, s.lines, s.pool, s.options.Chunk(), func() lines.Parser[*block] {
 			return (&parser{name: s.name}).parse
 		})
 		switch {
@@ -91,7 +90,7 @@ func newFile(name string, options dataset.Options) *file {
 }
 
 func (f *file) checkOptions() error {
-	if o := f.options; o.Label != "" || o.Weight != "" || o.ID != "" || len(o.Ignore)+len(o.Categorical) > 0 {
+	if f.options.NamesColumns() {
 		return &dataset.PlaceError{File: f.name, Err: errors.New("this is LIBSVM text, which has no columns for " +
 			"--label, --ignore, --categorical, --weight-column or --id-column to name")}
 	}
@@ -109,8 +108,8 @@ func (f *file) join(ctx context.Context, blocks []*block) (*dataset.Dataset, err
 		rows[k], labels[k] = b.rows, &b.labels
 	}
 	if f.options.ChunkBytes == dataset.WholeFile {
-		if err := label.CheckStrays(labels, f.name); err != nil {
-			return nil, err
+		if line, err := label.FindStray(labels); err != nil {
+			return nil, &dataset.PlaceError{File: f.name, Line: line, Column: 1, Err: err}
 		}
 	}
 	x, err := pack.Matrix(ctx, f.pool, rows)

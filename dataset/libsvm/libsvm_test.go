@@ -85,7 +85,7 @@ func TestRefusals(t *testing.T) {
 		"1:1 2:2\n":                "line 1, column 1: this row has no label",
 		"1 1:1\n1:1\n":             "line 2, column 1: this row has no label, though others have",
 		"\xe9 1:1\n":               "not UTF-8",
-		"1\n2\n1\n2\n1O 1:1\n2\n":  `line 5: the label "1O" is not a number`,
+		"1\n2\n1\n2\n1O 1:1\n2\n":  `line 5, column 1: the label "1O" is not a number`,
 		"My data\n1 1:1\n-1 1:2\n": "line 1, column 4: expected index:value",
 	} {
 		// Padding takes the fault through the fast path, which stays away from the end of the text.

@@ -2,10 +2,13 @@
 package label
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
-	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/decimal"
@@ -57,8 +60,8 @@ func (c *Column) Add(text string, line int) error {
 		if c.codes == nil {
 			c.codes, c.firstWord = map[string]int32{}, line
 		}
-		code, c.words = int32(len(c.words)), append(c.words, strings.Clone(text))
-		c.codes[c.words[code]] = code
+		code, c.words = int32(len(c.words)), append(c.words, strings.Clone(norm.NFC.String(text)))
+		c.codes[strings.Clone(text)] = code
 	}
 	c.values, c.wordRows = append(c.values, math.NaN()), append(c.wordRows, code)
 	return nil
@@ -66,14 +69,14 @@ func (c *Column) Add(text string, line int) error {
 
 func checkWord(text string) error {
 	switch {
+	case text == "":
+		return errors.New("the label is missing")
 	case NonFinite(text):
 		return fmt.Errorf("the label %s is not a finite number", lines.Quote(text))
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return fmt.Errorf("the label %s is not UTF-8 text", lines.Quote(text))
 	case strings.ContainsAny(text, "\r\n"):
 		return fmt.Errorf("the label %s has a line break, but predictions are written one a line", lines.Quote(text))
 	}
-	return nil
+	return lines.CheckText(text)
 }
 
 // NonFinite reports whether text spells NaN, an infinity, or a number beyond the range of float64.
@@ -128,17 +131,12 @@ func Stray(words, cells int) bool {
 	return words > 0 && (words*strayShare <= cells || words == 1 && cells > 4)
 }
 
-// CheckStrays refuses the labels of a whole file if they are numbers but for a very few words, which
-// would otherwise make each number a class.
-func CheckStrays(columns []*Column, file string) error {
-	if rows, words := count(columns); !Stray(words, rows) {
-		return nil
+// FindStray refuses the labels of a whole file, giving a line, if they are numbers but for a very few
+// words, which would otherwise make each number a class.
+func FindStray(columns []*Column) (line int, err error) {
+	if rows, words := count(columns); Stray(words, rows) {
+		c := columns[slices.IndexFunc(columns, func(c *Column) bool { return len(c.words) > 0 })]
+		return c.firstWord, fmt.Errorf("the label %s is not a number, though nearly all other labels are", lines.Quote(c.words[0]))
 	}
-	for _, c := range columns {
-		if len(c.words) > 0 {
-			return &dataset.PlaceError{File: file, Line: c.firstWord,
-				Err: fmt.Errorf("the label %s is not a number, though nearly all other labels are", lines.Quote(c.words[0]))}
-		}
-	}
-	return nil
+	return 0, nil
 }

@@ -2,9 +2,11 @@ package lines
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,6 +19,14 @@ func Decode(source io.Reader) io.Reader {
 		return buffered // There is no mark, and the decoder would only copy.
 	}
 	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
+}
+
+// CheckText refuses a name or a word that a model could not keep as it is.
+func CheckText(text string) error {
+	if utf8.ValidString(text) {
+		return nil
+	}
+	return fmt.Errorf("%s is not UTF-8 text: save the file as UTF-8, or name its encoding, as in --encoding windows-1252", Quote(text))
 }
 
 // Quote returns the start of a user's text in a form that is safe to print.

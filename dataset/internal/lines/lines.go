@@ -24,7 +24,8 @@ const (
 // Block is a run of whole lines. Each ends in a line feed, the last one too.
 type Block struct {
 	Text []byte
-	Line int // the number of the first line, from 1
+	Line int  // the number of the first line, from 1
+	Last bool // no text follows
 }
 
 // Reader cuts text into blocks. Lines end in LF or CRLF, or all in CR.
@@ -49,6 +50,20 @@ func NewReader(source io.Reader, name string) *Reader {
 // Unread puts back the text of a block, or the end of it, that was the last to be read.
 func (r *Reader) Unread(block Block) {
 	r.rest, r.line = slices.Concat(block.Text, r.rest), block.Line
+}
+
+// Head returns the first lines as a sample: one block, and more, within reason, until it has so many.
+func (r *Reader) Head(lines int) (Block, error) {
+	for size := BlockBytes; ; size *= 4 {
+		block, err := r.Next(nil, size)
+		if errors.Is(err, io.EOF) {
+			return block, &dataset.PlaceError{File: r.name, Err: dataset.ErrEmpty}
+		}
+		if err != nil || block.Last || r.line-block.Line >= lines || size >= 16*BlockBytes && r.line-block.Line > 2 || size >= MaxLineBytes {
+			return block, err
+		}
+		r.Unread(block)
+	}
 }
 
 // Next returns a block of about the given size, in the storage of buffer if that suffices, or io.EOF.
@@ -131,7 +146,7 @@ func (r *Reader) cut(text []byte, end int) Block {
 	} else { // The tail came from just before what is left of rest.
 		r.rest = slices.Concat(text[end:], r.rest)
 	}
-	block := Block{text[:end], r.line}
+	block := Block{text[:end], r.line, r.ended && len(r.rest) == 0}
 	r.line += bytes.Count(block.Text, []byte{'\n'})
 	return block
 }

@@ -30,6 +30,15 @@ func (r *Rows) Add(column int, value float64) {
 	}
 }
 
+// DropRow forgets the entries of the current row.
+func (r *Rows) DropRow() {
+	start := int32(0)
+	if len(r.Ends) > 0 {
+		start = r.Ends[len(r.Ends)-1]
+	}
+	r.Index, r.Values = r.Index[:start], r.Values[:start]
+}
+
 // EndRow starts the next row.
 func (r *Rows) EndRow() { r.Ends = append(r.Ends, int32(len(r.Index))) }
 

@@ -1,0 +1,148 @@
+// Package csv reads tables whose fields are separated by commas, semicolons, tabs, bars or spaces.
+//
+// The separator, the header, the decimal mark and the use of each column are told from the first rows.
+package csv
+
+import (
+	"bytes"
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"gputrain/dataset"
+	"gputrain/dataset/internal/lines"
+	"gputrain/dataset/internal/table"
+)
+
+const sampleLines = 200
+
+// Read reads all of source. Errors call it by the given name.
+func Read(ctx context.Context, source io.Reader, name string, options dataset.Options) (*dataset.Dataset, error) {
+	return dataset.ReadAll(ctx, options, func(o dataset.Options) (dataset.Stream, error) { return NewStream(source, name, o) })
+}
+
+// NewStream reads source a chunk at a time. Closing the stream does not close the source.
+func NewStream(source io.Reader, name string, options dataset.Options) (dataset.Stream, error) {
+	reader := lines.NewReader(lines.Decode(source), name)
+	reader.Quote = '"'
+	start, err := reader.Head(sampleLines)
+	if err != nil {
+		return nil, err
+	}
+	p := &parser{separator: findSeparator(start.Text)}
+	head, body, err := p.readHead(start, name, options)
+	if err != nil {
+		return nil, err
+	}
+	p.columns = len(head.Names)
+	p.totalIsAValue = totalIsAValue(head.Sample, options.Like)
+	layout, err := table.NewLayout(head, options)
+	if err != nil {
+		return nil, err
+	}
+	reader.Unread(body)
+	return layout.Stream(layout.Lines(reader, p.parse)), nil
+}
+
+// parser holds what is known of a file once its first rows have been seen.
+type parser struct {
+	separator     byte
+	columns       int
+	totalIsAValue bool
+}
+
+// records returns a reader of text, which it may change.
+func (p *parser) records(text []byte) *csv.Reader {
+	if p.separator == ' ' {
+		for i, c := range text {
+			if c == '\t' {
+				text[i] = ' '
+			}
+		}
+	}
+	reader := csv.NewReader(bytes.NewReader(text))
+	reader.Comma, reader.FieldsPerRecord = rune(p.separator), -1
+	reader.TrimLeadingSpace = p.separator == ' ' || p.separator != '\t' && bytes.IndexByte(text, '"') >= 0
+	return reader
+}
+
+func isBlank(cells []string) bool {
+	return !slices.ContainsFunc(cells, func(cell string) bool { return table.Trim(cell) != "" })
+}
+
+// fit drops the empty fields by which a row is longer than the table.
+func fit(cells []string, columns int) []string {
+	if len(cells) > columns && isBlank(cells[columns:]) {
+		return cells[:columns]
+	}
+	return cells
+}
+
+// trimEnd drops the field that spaces at the end of a line make, where spaces separate fields.
+func (p *parser) trimEnd(cells []string) []string {
+	if last := len(cells) - 1; p.separator == ' ' && cells[last] == "" {
+		return cells[:last]
+	}
+	return cells
+}
+
+func (p *parser) parse(builder *table.Builder, block lines.Block) error {
+	reader := p.records(block.Text)
+	reader.ReuseRecord = true
+	end := int64(len(bytes.TrimRight(block.Text, " \t\r\n"+string(p.separator))))
+	for {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return quoteFault(builder, block, len(cells), err)
+		}
+		if isBlank(cells) {
+			continue
+		}
+		line, _ := reader.FieldPos(0)
+		line += block.Line - 1
+		if block.Last && reader.InputOffset() >= end && isTotal(cells) && !p.totalIsAValue {
+			builder.Notice(fmt.Sprintf("line %d is a row of totals, and is skipped", line))
+			return nil
+		}
+		if err := builder.Row(line, fit(p.trimEnd(cells), p.columns)); err != nil {
+			return err
+		}
+	}
+}
+
+func quoteFault(builder *table.Builder, block lines.Block, column int, err error) error {
+	var fault *csv.ParseError
+	if !errors.As(err, &fault) {
+		return err
+	}
+	builder.Start(block.Line + fault.StartLine - 1)
+	return builder.Fault(column, errors.New(`a quote is out of place or not closed: `+
+		`a field that has " in it must be in quotes, with each of its own doubled`))
+}
+
+func isTotalWord(cell string) bool {
+	return slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.ToLower(strings.TrimSuffix(table.Trim(cell), ":")))
+}
+
+// isTotal reports whether a row's first text is a word such as "Total", and the rest are numbers.
+func isTotal(cells []string) bool {
+	first := slices.IndexFunc(cells, func(cell string) bool { return table.Trim(cell) != "" })
+	return first >= 0 && isTotalWord(cells[first]) && !slices.ContainsFunc(cells[first+1:], func(cell string) bool {
+		return table.Trim(cell) != "" && !table.IsNumber(table.Trim(cell))
+	})
+}
+
+// totalIsAValue reports whether such a word is among the table's ordinary categories.
+func totalIsAValue(sample [][]string, like *dataset.Schema) bool {
+	if like != nil && slices.ContainsFunc(like.Columns, func(c dataset.Column) bool { return slices.ContainsFunc(c.Categories, isTotalWord) }) {
+		return true
+	}
+	return slices.ContainsFunc(sample[:max(len(sample)-1, 0)], isTotal)
+}

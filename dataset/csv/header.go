@@ -1,0 +1,279 @@
+package csv
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gputrain/dataset"
+	"gputrain/dataset/internal/lines"
+	"gputrain/dataset/internal/table"
+)
+
+const (
+	maxPreamble = 100  // rows of titles and the like above the data
+	maxSample   = 5000 // rows
+)
+
+// record is a row that is not blank, with the place where it starts.
+type record struct {
+	cells  []string
+	offset int
+}
+
+// top is the first rows of a file.
+type top struct {
+	records []record
+	columns int
+	numeric []bool // by column, as the later rows show
+	like    *dataset.Schema
+}
+
+// readHead returns the head of the table, and the part of start from the first row of data on.
+func (p *parser) readHead(start lines.Block, name string, options dataset.Options) (*table.Head, lines.Block, error) {
+	fault := func(err error) (*table.Head, lines.Block, error) {
+		return nil, start, &dataset.PlaceError{File: name, Err: err}
+	}
+	if bytes.Count(start.Text, []byte{p.separator}) > (table.MaxColumns+8*lines.BlockBytes)*bytes.Count(start.Text, []byte{'\n'}) {
+		return fault(table.ErrTooWide)
+	}
+	t := newTop(p.sample(start.Text), options.Like)
+	if len(t.records) == 0 {
+		return fault(dataset.ErrEmpty)
+	}
+	header, first, err := t.split(options.Header)
+	if err != nil {
+		return fault(err)
+	}
+	if first == len(t.records) {
+		return fault(dataset.ErrEmpty)
+	}
+	head := &table.Head{File: name, Format: "CSV", Names: make([]string, t.columns), Named: header >= 0,
+		Complete: start.Last && len(t.records) < maxSample}
+	if p.separator == ',' { // Whoever separates fields with commas and quotes "1,234" means thousands.
+		head.Mark = table.PointMark
+	}
+	lineOf := func(k int) int { return start.Line + bytes.Count(start.Text[:t.records[k].offset], []byte{'\n'}) }
+	if head.Named {
+		head.Names = t.names(t.records[header].cells)
+	}
+	var skipped []string
+	for k := range first {
+		if k != header {
+			skipped = append(skipped, fmt.Sprint(lineOf(k)))
+		}
+	}
+	if skipped != nil {
+		head.Notices = []string{"text above the data is skipped, in line " + strings.Join(skipped, ", ")}
+	}
+	for _, r := range t.records[first:] {
+		if len(r.cells) == t.columns {
+			head.Sample = append(head.Sample, r.cells)
+		}
+	}
+	if cells := t.records[first].cells; len(cells) != t.columns {
+		return nil, start, &dataset.PlaceError{File: name, Line: lineOf(first), Err: table.WrongWidth(len(cells), t.columns)}
+	}
+	if last := len(head.Sample) - 1; start.Last && last > 0 && isTotal(head.Sample[last]) {
+		head.Sample = head.Sample[:last]
+	}
+	return head, lines.Block{Text: start.Text[t.records[first].offset:], Line: lineOf(first)}, nil
+}
+
+// sample reads leniently: the rows of data are read again, and their faults reported then.
+func (p *parser) sample(text []byte) (records []record) {
+	reader := p.records(text)
+	for len(records) < maxSample {
+		offset := int(reader.InputOffset())
+		cells, err := reader.Read()
+		if offset == int(reader.InputOffset()) {
+			break
+		}
+		for j, cell := range cells {
+			cells[j] = table.Trim(cell)
+		}
+		offset = len(text) - len(bytes.TrimLeft(text[offset:], "\r\n"))
+		if err != nil {
+			records = append(records, record{append(cells, `"`), offset})
+		} else if !isBlank(cells) {
+			records = append(records, record{p.trimEnd(cells), offset})
+		}
+	}
+	return records
+}
+
+func newTop(records []record, like *dataset.Schema) *top {
+	t := &top{records: records, like: like}
+	body := records[min(len(records)/2, maxPreamble):min(len(records), maxPreamble+sampleLines)]
+	widths := make([]int, len(body))
+	for k, r := range body {
+		widths[k] = len(r.cells)
+	}
+	t.columns, _ = mostCommon(widths)
+	for k := range records {
+		records[k].cells = fit(records[k].cells, t.columns)
+	}
+	t.numeric = make([]bool, t.columns)
+	body = slices.DeleteFunc(slices.Clone(body), func(r record) bool { return len(r.cells) != t.columns })
+	for j := range t.numeric {
+		numbers, words := 0, 0
+		for _, r := range body {
+			if table.IsNumber(r.cells[j]) {
+				numbers++
+			} else if !table.IsMissingNumber(r.cells[j]) {
+				words++
+			}
+		}
+		t.numeric[j] = numbers > 4*words
+	}
+	return t
+}
+
+// names returns a row as the table's header, or nil if it has the wrong length.
+func (t *top) names(cells []string) []string {
+	if cells[0] == "#" && len(cells) == t.columns+1 { // NumPy writes a header as a comment.
+		cells = cells[1:]
+	}
+	switch last := t.records[len(t.records)-1].cells; {
+	case len(cells) == t.columns:
+		return append([]string{strings.TrimPrefix(cells[0], "# ")}, cells[1:]...)
+	case len(cells) != t.columns-1:
+		return nil
+	case last[len(last)-1] == "": // Rows of data end in a separator.
+		return append(slices.Clone(cells), "")
+	case t.startsWithRowNames(): // R gives those no heading.
+		return append([]string{""}, cells...)
+	}
+	return nil
+}
+
+func (t *top) startsWithRowNames() bool {
+	seen := map[string]bool{}
+	for _, r := range t.records {
+		if seen[r.cells[0]] || t.numeric[0] && strings.ContainsAny(r.cells[0], ".,") && table.IsNumber(r.cells[0]) {
+			return false
+		}
+		seen[r.cells[0]] = true
+	}
+	return true
+}
+
+// split returns which record is the header, or −1, and which is the first row of data.
+func (t *top) split(option string) (header, first int, err error) {
+	switch option {
+	case "no":
+		return -1, 0, nil
+	case "yes":
+		header = slices.IndexFunc(t.records, func(r record) bool { return t.names(r.cells) != nil })
+		return header, header + 1, nil
+	case "", "auto":
+	default:
+		return 0, 0, fmt.Errorf("--header is yes or no, not %q", option)
+	}
+	header, best := -1, 0
+	for k, r := range t.records[:min(len(t.records), maxPreamble)] {
+		names := t.names(r.cells)
+		if score := t.headerScore(names, k, header >= 0); score > best {
+			header, best, first = k, score, k+1
+		} else if score > 0 {
+			first = k + 1 // Units, or a second row of names.
+		} else if t.isData(r.cells, header >= 0 && 2*best > t.columns) {
+			break
+		} else if header < 0 && len(r.cells) != t.columns && first == k {
+			first = k + 1
+		}
+	}
+	if header < 0 && first > 0 && len(t.records[first-1].cells) > 2 && !strings.HasPrefix(t.records[first-1].cells[0], "#") &&
+		2*len(t.records[first-1].cells) > t.columns {
+		first-- // This is a header or a row of the wrong length, which is an error, and not a title.
+	}
+	return header, first, nil
+}
+
+// isData reports whether a row that is no header ends the search for one.
+func (t *top) isData(cells []string, belowHeader bool) bool {
+	filled, numbers := 0, 0
+	for _, cell := range cells {
+		if cell != "" {
+			filled++
+		}
+		if table.IsNumber(cell) {
+			numbers++
+		}
+	}
+	return belowHeader || 2*numbers > filled || len(cells) == t.columns && filled > min(2, t.columns-1)
+}
+
+// headerScore returns the number of distinct names in row k, or 0 if it is not made of names.
+func (t *top) headerScore(names []string, k int, belowHeader bool) int {
+	if names == nil {
+		return 0
+	}
+	distinct := len(slices.Compact(slices.Sorted(slices.Values(append([]string{""}, names...))))) - 1
+	if t.like != nil && t.like.Named && !belowHeader {
+		if _, err := t.like.FindFeatures(names); err == nil {
+			return t.columns + 1
+		}
+	}
+	words, numbers := 0, []float64(nil)
+	for j, name := range names {
+		if value, ok := table.PointMark.Number(name); ok && t.numeric[j] {
+			numbers = append(numbers, value)
+		} else if t.numeric[j] && table.IsNumber(name) {
+			return 0
+		} else if t.numeric[j] && !table.IsMissingNumber(name) {
+			words++
+		}
+	}
+	switch {
+	case words > 0 && len(numbers) == 0 && (!belowHeader || words > 1 || distinct == t.columns && t.columns <= 2):
+	case belowHeader && slices.Contains(t.numeric, true):
+		return 0
+	case len(numbers) > 0 && t.numberedNames(names, k, numbers, words):
+	case !slices.Contains(t.numeric, true) && !belowHeader && t.unlikeTheRest(names, k):
+	default:
+		return 0
+	}
+	return distinct
+}
+
+// numberedNames recognises headers such as "class,400,410,420" and pandas' own "0,1,2".
+func (t *top) numberedNames(names []string, k int, numbers []float64, words int) bool {
+	counting := true
+	for j, value := range numbers {
+		if j > 0 && value <= numbers[j-1] {
+			return false
+		}
+		counting = counting && value == float64(j)
+	}
+	switch {
+	case words > 0:
+		return len(numbers) >= 5 || counting && len(numbers) >= 2 || words > 2*len(numbers)
+	case !counting || len(numbers) < 2 || slices.ContainsFunc(names, hasPoint):
+		return false
+	}
+	next := t.records[min(k+1, len(t.records)):min(k+20, len(t.records))]
+	whole := func(r record) bool { return len(r.cells) < 2 || !hasPoint(r.cells[1]) }
+	return len(numbers) >= 6 || len(next) > 0 && !slices.ContainsFunc(next, whole)
+}
+
+func hasPoint(cell string) bool { return strings.Contains(cell, ".") }
+
+// unlikeTheRest tells a header in a table of words: its cells do not recur in their columns.
+func (t *top) unlikeTheRest(names []string, k int) bool {
+	if t.like != nil {
+		for _, column := range t.like.Features() {
+			if slices.ContainsFunc(names, func(name string) bool { _, known := slices.BinarySearch(column.Categories, name); return known }) {
+				return false
+			}
+		}
+	}
+	recurring := 0
+	for j, name := range names {
+		if name == "" || slices.ContainsFunc(t.records[k+1:], func(r record) bool { return j < len(r.cells) && r.cells[j] == name }) {
+			recurring++
+		}
+	}
+	return recurring == 0 || recurring == 1 && names[0] == "" && len(names) > 2 || 4*recurring < len(names)
+}

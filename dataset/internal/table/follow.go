@@ -1,0 +1,90 @@
+package table
+
+import (
+	"fmt"
+	"slices"
+
+	"gputrain/dataset"
+	"gputrain/dataset/internal/lines"
+)
+
+// follow gives each column the role that it had in a model's training table.
+func (l *Layout) follow(like *dataset.Schema) error {
+	var err error
+	if like.Named && l.head.Named {
+		err = l.followNames(like)
+	} else {
+		err = l.followPositions(like)
+	}
+	for _, j := range l.having("") {
+		l.columns[j].Role = dataset.Ignored
+	}
+	return err
+}
+
+func (l *Layout) adopt(j int, trained *dataset.Column) error {
+	column := &l.columns[j]
+	switch {
+	case trained.IsFeature() && column.Role != "" && column.Role != trained.Role:
+		return fmt.Errorf("the model needs the column %s as a %s feature", lines.Quote(column.Name), trained.Role)
+	case trained.IsFeature(), trained.Role == dataset.Label && column.Role == "" && l.options.Label == "" && l.options.LabelFile == "":
+		column.Role = trained.Role
+	}
+	return nil
+}
+
+func (l *Layout) followNames(like *dataset.Schema) error {
+	positions, err := like.FindFeatures(l.names())
+	if err != nil {
+		return err
+	}
+	for k, feature := range like.Features() {
+		if err := l.adopt(positions[k], feature); err != nil {
+			return err
+		}
+	}
+	for _, j := range l.having(dataset.Categorical) {
+		if !slices.Contains(positions, j) {
+			l.columns[j].Role = dataset.Ignored
+		}
+	}
+	if k := slices.IndexFunc(like.Columns, func(c dataset.Column) bool { return c.Role == dataset.Label }); k >= 0 {
+		if j := dataset.Find(l.names(), like.Columns[k].Name)[0]; j >= 0 {
+			return l.adopt(j, &like.Columns[k])
+		}
+	}
+	return nil
+}
+
+// followPositions takes the training table's columns: all, all but the label, or the features alone.
+func (l *Layout) followPositions(like *dataset.Schema) error {
+	without := func(drop func(dataset.Column) bool) []dataset.Column {
+		return slices.DeleteFunc(slices.Clone(like.Columns), drop)
+	}
+	features := without(func(c dataset.Column) bool { return !c.IsFeature() })
+	all, open := l.having("", dataset.Label, dataset.Weight, dataset.Ignored, dataset.Categorical), l.having("", dataset.Categorical)
+	for _, form := range []struct {
+		positions []int
+		trained   []dataset.Column
+	}{
+		{open, features},
+		{all, like.Columns},
+		{all, without(func(c dataset.Column) bool { return c.Role == dataset.Label })},
+		{slices.DeleteFunc(slices.Clone(open), func(j int) bool { return j == l.id }), features},
+	} {
+		if len(form.positions) != len(form.trained) {
+			continue
+		}
+		if like.Named || l.head.Named {
+			l.head.Notices = append(l.head.Notices, "columns are matched by position, since only one of this table and the training table names them")
+		}
+		for k, j := range form.positions {
+			if err := l.adopt(j, &form.trained[k]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return fmt.Errorf("the table has %d columns, but the model was trained on %d, of which %d are features; "+
+		"without names on both sides they must be in the same places", len(l.columns), len(like.Columns), len(features))
+}
