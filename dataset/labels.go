@@ -173,13 +173,30 @@ func (c Classes) Index(labels *Labels) []int32 {
 		}
 	}
 	index := make([]int32, labels.Len())
+	var small [smallLabels]int32 // class + 1, once it is known
 	for i, value := range labels.Values {
+		place, isSmall := smallPlace(value)
+		if isSmall && small[place] > 0 {
+			index[i] = small[place] - 1
+			continue
+		}
 		class, ok := known[value]
 		if !ok {
 			class = int32(c.Find(labels.text(value)))
 			known[value] = class
 		}
-		index[i] = class
+		if index[i] = class; isSmall {
+			small[place] = class + 1
+		}
 	}
 	return index
+}
+
+// Most labels are small integers, for which an array is several times faster than a map.
+const smallLabels = 256
+
+// smallPlace returns a label's place in such an array, if it is an integer from −128 to 127.
+func smallPlace(value float64) (place uint8, isSmall bool) {
+	place = uint8(int32(value))
+	return place, float64(int8(place)) == value
 }

@@ -47,12 +47,23 @@ func (t *Tally) Add(labels *Labels) {
 		return
 	}
 	t.spellings.Merge(&Spellings{labels.spellings})
+	var small [smallLabels]int
 	for _, value := range labels.Values {
+		if place, isSmall := smallPlace(value); isSmall {
+			small[place]++
+			continue
+		}
 		if len(t.numbers) <= MaxClasses {
 			t.numbers[value]++
 		}
 		t.fractional = t.fractional || value != math.Trunc(value)
 		t.moments.add(value)
+	}
+	for place, count := range small {
+		if value := float64(int8(place)); count > 0 {
+			t.numbers[value] += count
+			t.moments.merge(moments{count: count, first: value, low: value, high: value})
+		}
 	}
 }
 
