@@ -77,7 +77,7 @@ func (c *cache[T]) fetch(ctx context.Context, positions []int32) ([][]T, error) 
 		oldest = backend.Sequence(len(c.owners))
 		slices.SortFunc(oldest, func(a, b int32) int { return cmp.Compare(c.owners[a].used, c.owners[b].used) })
 	}
-	into := make([][]T, len(missing))
+	into := make([]*T, len(missing))
 	for k, position := range missing {
 		line := len(c.owners)
 		if line < c.capacity() {
@@ -87,9 +87,9 @@ func (c *cache[T]) fetch(ctx context.Context, positions []int32) ([][]T, error) 
 			c.lineOf[c.owners[line].position] = 0
 		}
 		c.owners[line], c.lineOf[position] = owner{position, c.clock}, int32(line+1)
-		into[k] = c.line(line)
+		into[k] = &c.line(line)[0]
 	}
-	err := c.engine.scatter(ctx, c.kernel, into, backend.Sequence(len(c.rows)), c.rows, pick(nil, c.rows, missing))
+	err := c.engine.fillRows(ctx, c.kernel, into, 0, c.rows, pick(nil, c.rows, missing))
 
 	rows := make([][]T, len(positions))
 	for k, position := range positions {
@@ -137,11 +137,32 @@ func (c *cache[T]) rebase(ctx context.Context, kernel kernels.Kernel, rows []int
 	c.kernel, c.rows, c.owners = kernel, append(c.rows[:0], rows...), c.owners[:len(kept)]
 	c.lineOf = backend.Resize(c.lineOf, len(rows))
 	clear(c.lineOf)
-	into, sources := make([][]T, len(kept)), make([]int32, len(kept))
 	for line, o := range c.owners {
-		c.lineOf[o.position], into[line], sources[line] = int32(line+1), c.line(line), rows[o.position]
+		c.lineOf[o.position] = int32(line + 1)
 	}
-	return c.engine.scatter(ctx, kernel, into, fresh, pick(nil, rows, fresh), sources)
+	return c.complete(ctx, fresh)
+}
+
+// complete computes the values at the given positions of every cached row.
+func (c *cache[T]) complete(ctx context.Context, fresh []int32) error {
+	const batch = 256 // cached rows at a time
+	targets, values := pick(nil, c.rows, fresh), make([]T, min(batch, len(c.owners))*len(fresh))
+	for first := 0; first < len(c.owners) && len(fresh) > 0; first += batch {
+		sources := make([]int32, min(batch, len(c.owners)-first))
+		for k := range sources {
+			sources[k] = c.rows[c.owners[first+k].position]
+		}
+		if err := c.engine.fillRows(ctx, c.kernel, starts(nil, values, len(sources), len(fresh)), 0, targets, sources); err != nil {
+			return err
+		}
+		for k := range sources {
+			line := c.line(first + k)
+			for i, v := range values[k*len(fresh):][:len(fresh)] {
+				line[fresh[i]] = v
+			}
+		}
+	}
+	return nil
 }
 
 // match finds the new rows among the old. It moves the owners to their new positions, or to −1.

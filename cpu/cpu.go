@@ -20,7 +20,7 @@ const DefaultCacheBytes = 768 << 20
 
 // cachedCost is the number of multiply-adds from which fetching a kernel value from main memory is
 // cheaper than computing it again.
-const cachedCost = 96
+const cachedCost = 256
 
 type device struct {
 	pool  *parallel.Pool
@@ -36,23 +36,24 @@ func NewAt(pool *parallel.Pool, level simd.Level) backend.Device { return &devic
 func (*device) Name() string { return "cpu" }
 func (*device) Close() error { return nil }
 
-func (d *device) Open(_ context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
+func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
 	g := &gram{device: d, space: space, cacheBytes: cacheBytes}
 	if cacheBytes == 0 {
 		g.cacheBytes = DefaultCacheBytes
 	}
-	if space.EntryCost() < cachedCost {
-		g.cacheBytes = 0
-	}
 	g.singles, g.doubles = newEngine[float32](g), newEngine[float64](g)
 	g.singles.resident.Store(space.Singles)
-	return g, nil
+	bytes, err := newByteEngine(ctx, g)
+	if bytes != nil {
+		bytes.floats, g.singles = g.singles, bytes
+	}
+	return g, err
 }
 
 type gram struct {
 	*device
 	space      *backend.Space
-	cacheBytes int64 // 0 where a cache would not pay
+	cacheBytes int64
 	singles    *engine[float32]
 	doubles    *engine[float64]
 	entries    atomic.Int64
@@ -63,7 +64,13 @@ func (*gram) Close() error     { return nil }
 
 // Plan gives each thread a problem of its own. Threads without one help the others.
 func (g *gram) Plan(problems, _ int) backend.Plan {
-	return backend.Plan{Lanes: max(1, min(problems, g.pool.Threads())), Slots: 1, WorkingSet: 8192}
+	const (
+		rowTime    = 900 // what the host takes to review a row, in multiply-adds of one thread
+		finishTime = 12  // what the kernel function takes, likewise
+	)
+	lanes := max(1, min(problems, g.pool.Threads()))
+	reviewCost := rowTime * float64(g.pool.Threads()/lanes) / (g.singles.cost + finishTime)
+	return backend.Plan{Lanes: lanes, Slots: 1, WorkingSet: 4096, ReviewCost: int(reviewCost)}
 }
 
 func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {

@@ -22,6 +22,8 @@ const (
 	// fewDifferences is the number of columns up to which distances from differences cost next to
 	// nothing more in float32, and spare unscaled data the float64 route.
 	fewDifferences = 4
+	// mirroredCost is the number of multiply-adds from which a value is cheaper copied than computed.
+	mirroredCost = 24
 )
 
 // engine computes kernel values in one element type.
@@ -29,7 +31,13 @@ type engine[T backend.Float] struct {
 	*gram
 	simd        *simd.Routines[T]
 	lanes       int
-	differences bool // distances come from differences, not from products
+	head        int     // lines in a panel
+	cost        float64 // multiply-adds in a float32 kernel value, or their equal in time
+	differences bool    // distances come from differences, not from products
+
+	// Where the rows are held as bytes: their grid, and the engine for queries that lie off it.
+	grid   *grid
+	floats *engine[T]
 
 	packing  sync.Mutex
 	resident atomic.Pointer[backend.Points[T]] // all rows, once packed
@@ -39,7 +47,7 @@ type engine[T backend.Float] struct {
 
 func newEngine[T backend.Float](g *gram) *engine[T] {
 	e := &engine[T]{gram: g, simd: simd.For[T](g.level)}
-	e.lanes = e.simd.Lanes()
+	e.lanes, e.head, e.cost = e.simd.Lanes(), g.space.Head, g.space.EntryCost()
 	e.differences = g.space.Kernel.Kind.Radial() && g.space.Dense && (e.size() == 8 || g.space.Columns <= fewDifferences)
 	e.workers.New = func() any {
 		return &worker[T]{
@@ -83,18 +91,12 @@ func (e *engine[T]) view(scratch *backend.Points[T], rows []int32) (*backend.Poi
 	return e.gather(scratch, rows)
 }
 
-func (e *engine[T]) offsets(points *backend.Points[T]) []T {
-	if e.differences {
-		return points.Outside
-	}
-	return points.Offset
-}
-
 // grain returns how many of n rows a thread takes at once.
 func (e *engine[T]) grain(n int) int {
-	fitting := grainBytes / (int(e.space.EntryCost()+1) * e.size())
+	fitting := grainBytes / (int(e.cost+1) * e.size())
 	balanced := n / (8 * e.pool.Threads())
-	return max(1, min(maxGrain, fitting, balanced)/shortTile) * shortTile
+	const unit = 2 * shortTile // whole groups of rows, and whole vectors
+	return max(1, min(maxGrain, fitting, balanced)/unit) * unit
 }
 
 // product puts the sources into panels, and shares out the targets among the threads.
@@ -105,7 +107,7 @@ func (e *engine[T]) product(ctx context.Context, kernel kernels.Kernel, targets 
 	defer e.spare.Put(p)
 	points, rows := e.gather(&p.packed, sources)
 	e.prepare(p, points, rows)
-	err := e.pool.For(ctx, e.panelCount(p), 1+1024/max(1, e.space.Head), func(from, to int) {
+	err := e.pool.For(ctx, e.panelCount(p), 1+1024/max(1, e.head), func(from, to int) {
 		for panel := from; panel < to; panel++ {
 			e.fill(p, panel)
 		}
@@ -143,11 +145,40 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 	return nil
 }
 
-// block writes K(rows, rows) to out, in rows that are stride apart.
+// transpose sets to[i][toFirst + j] = from[j][fromFirst + i], for all rows i and j of the two lists.
+func (e *engine[T]) transpose(to, from []*T, toFirst, fromFirst int) {
+	width := e.simd.Width
+	wholeTo, wholeFrom := len(to)/width*width, len(from)/width*width
+	for i := 0; i < wholeTo; i += width {
+		for j := 0; j < wholeFrom; j += width {
+			e.simd.Transpose(&to[i], &from[j], toFirst+j, fromFirst+i)
+		}
+	}
+	for i, start := range to {
+		row, j := unsafe.Slice(start, toFirst+len(from))[toFirst:], 0
+		if i < wholeTo {
+			j = wholeFrom
+		}
+		for ; j < len(from); j++ {
+			row[j] = unsafe.Slice(from[j], fromFirst+i+1)[fromFirst+i]
+		}
+	}
+}
+
+// starts returns the first elements of count rows that are stride apart, in the storage of list.
+func starts[T any](list []*T, values []T, count, stride int) []*T {
+	list = backend.Resize(list, count)
+	for i := range list {
+		list[i] = &values[i*stride]
+	}
+	return list
+}
+
+// block writes K(rows, rows) to out, in rows that are stride apart. Where values are dear, it computes
+// those from each row's own panel on, and copies the rest across the diagonal.
 func (e *engine[T]) block(ctx context.Context, kernel kernels.Kernel, out []T, stride int, rows []int32) error {
-	// Copying a value across the diagonal costs about as much as 32 multiply-adds in vectors.
-	mirrored := e.space.EntryCost() > 2*32 && !e.hasTail()
-	return e.product(ctx, kernel, len(rows), rows, func(w *worker[T], p *panels[T], from, to int) {
+	mirrored := e.cost >= mirroredCost
+	err := e.product(ctx, kernel, len(rows), rows, func(w *worker[T], p *panels[T], from, to int) {
 		firstPanel := 0
 		if mirrored {
 			firstPanel = from / e.lanes
@@ -155,30 +186,23 @@ func (e *engine[T]) block(ctx context.Context, kernel kernels.Kernel, out []T, s
 		w.sweep(p, firstPanel, rows[from:to], shortTile, func(t tile[T]) {
 			w.store(t, out[(from+t.first)*stride+t.panel*e.lanes:], stride)
 		})
-		// Each row takes copies of the columns left of where its own range of rows began computing.
-		for row := to; mirrored && row < len(rows); row++ {
-			grain := e.grain(len(rows))
-			computedFrom := row / grain * grain / e.lanes * e.lanes
-			for column := from; column < min(to, computedFrom); column++ {
-				out[row*stride+column] = out[column*stride+row]
-			}
-		}
 	})
+	if err != nil || !mirrored {
+		return err
+	}
+	lines := starts(nil, out, len(rows), stride)
+	return e.pool.For(ctx, len(rows), e.lanes, func(from, to int) { e.transpose(lines[from:to], lines[:from], 0, from) })
 }
 
-// scatter writes K(targets[i], sources[j]) to into[j][places[i]].
-func (e *engine[T]) scatter(ctx context.Context, kernel kernels.Kernel, into [][]T, places, targets, sources []int32) error {
+// fillRows writes K(targets[i], sources[j]) to into[j][offset + i].
+func (e *engine[T]) fillRows(ctx context.Context, kernel kernels.Kernel, into []*T, offset int, targets, sources []int32) error {
 	for first := 0; first < len(sources) && len(targets) > 0; first += maxSources {
 		part := sources[first:min(len(sources), first+maxSources)]
 		err := e.product(ctx, kernel, len(targets), part, func(w *worker[T], p *panels[T], from, to int) {
-			w.sweep(p, 0, targets[from:to], shortTile, func(t tile[T]) {
+			w.sweep(p, 0, targets[from:to], tallTile, func(t tile[T]) {
 				w.store(t, t.lines, e.lanes)
-				for lane := range e.panelRows(p, t.panel) {
-					row := into[first+t.panel*e.lanes+lane]
-					for i, place := range places[from+t.first:][:t.count] {
-						row[place] = t.lines[i*e.lanes+lane]
-					}
-				}
+				w.lines = starts(w.lines, t.lines, t.count, e.lanes)
+				e.transpose(into[first+t.panel*e.lanes:][:len(e.panelRows(p, t.panel))], w.lines, offset+from+t.first, 0)
 			})
 		})
 		if err != nil {

@@ -41,9 +41,8 @@ func stripes[T backend.Float](weights *backend.Matrix, rows int) []stripe[T] {
 
 // expansion is a worker's scratch space for expand.
 type expansion[T backend.Float] struct {
-	queries panels[T]
-	sums    []float64 // by output, then by query
-	lines   []T
+	sums  []float64 // by output, then by query
+	lines []T
 }
 
 // expand implements backend.Gram's Expand. The queries go into panels, and the space's rows pass
@@ -55,11 +54,14 @@ func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, 
 	grain := e.lanes * max(1, min(4, queries.Rows()/(2*e.pool.Threads()*e.lanes), 2048/max(1, outputs)))
 
 	return e.pool.For(ctx, queries.Rows(), grain, func(from, to int) {
+		p := e.spare.Get().(*panels[T])
+		defer e.spare.Put(p)
+		p.packed.Pack(e.space, queries, numbers[from:to])
+		e, points := e.forQueries(&p.packed)
 		w := e.worker(kernel)
 		defer w.release()
-		x, p := &w.expansion, &w.expansion.queries
-		p.packed.Pack(e.space, queries, numbers[from:to])
-		e.prepare(p, &p.packed, numbers[:to-from])
+		x := &w.expansion
+		e.prepare(p, points, numbers[:to-from])
 		for panel := range e.panelCount(p) {
 			e.fill(p, panel)
 		}

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"slices"
+
 	"gputrain/backend"
 	"gputrain/cpu/simd"
 	"gputrain/kernels"
@@ -35,9 +37,12 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 		return
 	}
 	lanes := e.panelCount(p) * e.lanes
-	p.lines, p.bias = simd.Aligned(p.lines, lanes*e.space.Head), simd.Aligned(p.bias, lanes)
+	p.lines, p.bias = simd.Aligned(p.lines, lanes*e.head), simd.Aligned(p.bias, lanes)
 	clear(p.bias[len(rows):])
-	offsets := e.offsets(points)
+	offsets := points.Offset
+	if e.differences || e.grid != nil {
+		offsets = points.Outside
+	}
 	for lane, row := range rows {
 		p.bias[lane] = offsets[row]
 	}
@@ -64,7 +69,7 @@ func (e *engine[T]) fill(p *panels[T], panel int) {
 	if e.space.Kernel.Kind == kernels.Precomputed {
 		return
 	}
-	rows, points, head, lanes := e.panelRows(p, panel), p.points, e.space.Head, e.lanes
+	rows, points, head, lanes := e.panelRows(p, panel), p.points, e.head, e.lanes
 	lines := p.lines[panel*lanes*head:][:lanes*head]
 	if !e.space.Dense {
 		clear(lines)
@@ -79,12 +84,12 @@ func (e *engine[T]) fill(p *panels[T], panel int) {
 		clear(lines)
 	}
 	const stretch = 64 // columns at a time, so that their lines stay in the first-level cache
+	var to, from [stretch]*T
+	for lane, row := range rows {
+		from[lane] = &points.Values[int(row)*head]
+	}
 	for first := 0; first < head; first += stretch {
-		for lane, row := range rows {
-			for k, v := range points.Values[int(row)*head+first:][:min(stretch, head-first)] {
-				lines[(first+k)*lanes+lane] = v
-			}
-		}
+		e.transpose(starts(to[:], lines[first*lanes:], min(stretch, head-first), lanes), from[:len(rows)], 0, first)
 	}
 }
 
@@ -120,15 +125,20 @@ func (e *engine[T]) listTail(p *panels[T]) {
 	}
 }
 
-// addTail adds the products over the tail columns to a run of tall tiles, one for each panel.
-func (e *engine[T]) addTail(tiles []T, p *panels[T], points *backend.Points[T], rows []int32) {
+// addTail adds the products over the tail columns to a run of tall tiles, one for each panel,
+// from firstPanel on.
+func (e *engine[T]) addTail(tiles []T, p *panels[T], firstPanel int, points *backend.Points[T], rows []int32) {
+	first := int32(firstPanel * tallTile * e.lanes)
 	for i, row := range rows {
 		lines := tiles[i*e.lanes:]
 		from, to := points.HeadEnd[row], points.Start[row+1]
 		values := points.Values[from:to]
 		for k, column := range points.Index[from:to] {
 			list, v := p.lists[column], values[k]
-			for _, entry := range p.postings[list.from:list.to] {
+			for _, entry := range slices.Backward(p.postings[list.from:list.to]) {
+				if entry.place < first {
+					break
+				}
 				lines[entry.place] += v * entry.value
 			}
 		}

@@ -28,7 +28,7 @@ type problem[T backend.Float] struct {
 func reuse[T backend.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
 	if p == nil {
 		p = &problem[T]{engine: e, slot: s}
-		if s.cacheBytes > 0 {
+		if e.cost >= cachedCost {
 			p.cache = &cache[T]{engine: e, limit: int(s.cacheBytes) / e.size()}
 		}
 	}
@@ -94,10 +94,15 @@ func (p *problem[T]) blockFromCache(ctx context.Context, stride int) error {
 	if err := p.engine.block(ctx, p.kernel, p.corner, cornerStride, pick(nil, p.slot.rows, missingPositions)); err != nil {
 		return err
 	}
+	ascending := backend.Sequence(len(p.positions)) // the order in which memory streams a cached row
+	slices.SortFunc(ascending, func(a, b int32) int { return int(p.positions[a] - p.positions[b]) })
 	const grain = 64
 	err := p.engine.pool.For(ctx, len(cached), grain, func(from, to int) {
 		for _, i := range cached[from:to] {
-			pick(p.values[int(i)*stride:], p.cache.row(p.positions[i]), p.positions)
+			row, source := p.values[int(i)*stride:], p.cache.row(p.positions[i])
+			for _, j := range ascending {
+				row[j] = source[p.positions[j]]
+			}
 		}
 		for _, j := range missing {
 			row := p.values[int(j)*stride:]

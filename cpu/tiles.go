@@ -27,6 +27,7 @@ type worker[T backend.Float] struct {
 	packed  backend.Points[T]
 	tiles   []T
 	partial []T // zero between uses
+	lines   []*T
 
 	kernel      kernels.Kernel
 	interpreter *simd.Interpreter[T]
@@ -39,6 +40,9 @@ func (e *engine[T]) worker(kernel kernels.Kernel) *worker[T] {
 	w := e.workers.Get().(*worker[T])
 	if w.kernel != kernel {
 		w.kernel = kernel
+		if e.grid != nil { // Its similarities are −‖x − z‖², in steps.
+			kernel.Gamma *= float64(e.grid.step) * float64(e.grid.step) / 2
+		}
 		w.interpreter.Bind(kernel.Parameters()...)
 	}
 	return w
@@ -51,21 +55,22 @@ func (w *worker[T]) sweep(p *panels[T], firstPanel int, rows []int32, height int
 	points, rows := w.view(&w.packed, rows)
 	count, together := w.panelCount(p), 1
 	if w.hasTail() { // A row's tail is looked up once for all panels.
-		firstPanel, together, height = 0, count, tallTile
+		together, height = count-firstPanel, tallTile
 	}
 	size := height * w.lanes
-	w.tiles = simd.Aligned(w.tiles, together*size)
+	w.tiles = simd.Aligned(w.tiles, (firstPanel+together)*size)
+	tiles := w.tiles[firstPanel*size:]
 	for panel := firstPanel; panel < count; panel += together {
 		for first := 0; first < len(rows); first += height {
 			part := rows[first:min(len(rows), first+height)]
 			for k := range together {
-				w.multiply(w.tiles[k*size:], p, panel+k, points, part)
+				w.multiply(tiles[k*size:], p, panel+k, points, part)
 			}
 			if w.hasTail() {
-				w.addTail(w.tiles, p, points, part)
+				w.addTail(w.tiles, p, firstPanel, points, part)
 			}
 			for k := range together {
-				visit(tile[T]{w.tiles[k*size:][:len(part)*w.lanes], first, len(part), panel + k, w.vectors(p, panel+k)})
+				visit(tile[T]{tiles[k*size:][:len(part)*w.lanes], first, len(part), panel + k, w.vectors(p, panel+k)})
 			}
 		}
 	}
@@ -84,13 +89,15 @@ func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend
 		}
 		return
 	}
-	columns, bias, vectors := &p.lines[panel*e.lanes*e.space.Head], &p.bias[panel*e.lanes], e.vectors(p, panel)
-	values, offsets := unsafe.SliceData(points.Values), &e.offsets(points)[0]
+	columns, bias, vectors := &p.lines[panel*e.lanes*e.head], &p.bias[panel*e.lanes], e.vectors(p, panel)
+	values, offsets := unsafe.SliceData(points.Values), &points.Offset[0]
 	switch {
+	case e.grid != nil:
+		e.simd.Bytes(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)
 	case e.differences:
-		e.simd.Distances(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.space.Columns)
+		e.simd.Distances(&lines[0], columns, bias, vectors, values, &points.Outside[0], &rows[0], len(rows), e.head)
 	case e.space.Dense:
-		e.simd.Dense(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.space.Columns)
+		e.simd.Dense(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)
 	default:
 		e.simd.Sparse(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows),
 			unsafe.SliceData(points.Index), &points.Start[0], &points.HeadEnd[0])

@@ -18,6 +18,15 @@ func DenseRows(random *rand.Rand, rows, columns int, offset float64) *backend.Ma
 	return must(backend.FromValues(rows, columns, values))
 }
 
+// PixelRows returns rows whose values are low plus 0 to 255 steps, often 0.
+func PixelRows(random *rand.Rand, rows, columns int, low, step float64) *backend.Matrix {
+	values := make([]float64, rows*columns)
+	for i := range values {
+		values[i] = low + step*float64(max(0, random.IntN(320)-64))
+	}
+	return must(backend.FromValues(rows, columns, values))
+}
+
 // SparseRows returns rows with up to so many non-zeros, some with none. As in text, a few columns are
 // common and most are rare; column 0 is nearly always there.
 func SparseRows(random *rand.Rand, rows, columns, nonZeros int) *backend.Matrix {

@@ -29,6 +29,9 @@ func accelerate[T backend.Float](routines *Routines[T], level Level) {
 			useAVX2F32(r)
 		case AVX512:
 			useAVX512F32(r)
+			if !cpu.X86.HasAVX512VNNI {
+				r.Bytes = nil
+			}
 		}
 	case *Routines[float64]:
 		switch level {

@@ -19,8 +19,8 @@ func portable[T backend.Float]() *Routines[T] {
 		Width: portableWidth,
 		Dense: dense[T], Distances: distances[T], Sparse: sparse[T],
 		Plain: Finishers[T]{Store: store[T], Sum: sum[T]}, Total: total[T],
-		Widen: widen[T], Combine: combine[T], Step: step[T], Partner: partner[T],
-		Descent: portableDescent(),
+		Descent:   portableDescent(),
+		Transpose: transpose[T], Widen: widen[T], Combine: combine[T], Step: step[T], Partner: partner[T],
 	}
 	for op := graph.Add; op < graph.Ops; op++ {
 		r.Elementwise[op] = func(out, a, b *T, n int) {
@@ -110,6 +110,14 @@ func total[T backend.Float](out *float64, partial *T, count int) {
 		sums[i/portableWidth] += float64(v)
 	}
 	clear(lanes)
+}
+
+func transpose[T backend.Float](to, from **T, toFirst, fromFirst int) {
+	for i, row := range unsafe.Slice(to, portableWidth) {
+		for j, column := range unsafe.Slice(from, portableWidth) {
+			*at(row, toFirst+j) = *at(column, fromFirst+i)
+		}
+	}
 }
 
 func widen[T backend.Float](out *float64, values *T, n int) {

@@ -11,6 +11,9 @@ func denseAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, val
 func distancesAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
+func transposeAVX2F32(to **float32, from **float32, toFirst int, fromFirst int)
+
+//go:noescape
 func sparseAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
@@ -134,6 +137,9 @@ func denseAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, val
 func distancesAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
 
 //go:noescape
+func transposeAVX2F64(to **float64, from **float64, toFirst int, fromFirst int)
+
+//go:noescape
 func sparseAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
@@ -204,6 +210,12 @@ func denseAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, v
 
 //go:noescape
 func distancesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func bytesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int)
 
 //go:noescape
 func sparseAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
@@ -327,6 +339,9 @@ func denseAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, v
 
 //go:noescape
 func distancesAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+
+//go:noescape
+func transposeAVX512F64(to **float64, from **float64, toFirst int, fromFirst int)
 
 //go:noescape
 func sparseAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)

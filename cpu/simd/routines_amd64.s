@@ -919,63 +919,63 @@ loop4:
 	JL           loop4
 
 done5:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y12, Y13
-	VADDPS       32(DX), Y12, Y12
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y12
+	VADDPS       32(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y13, (AX)
-	VMOVUPS      Y12, 32(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
 	VMOVUPS      Y1, 128(AX)
 	VMOVUPS      Y0, 160(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
 	VMOVUPS      Y1, 256(AX)
 	VMOVUPS      Y0, 288(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
 	VMOVUPS      Y1, 384(AX)
 	VMOVUPS      Y0, 416(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
 	VMOVUPS      Y1, 512(AX)
 	VMOVUPS      Y0, 544(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
 	VMOVUPS      Y1, 640(AX)
 	VMOVUPS      Y0, 672(AX)
@@ -1059,63 +1059,63 @@ loop6:
 	JL           loop6
 
 done7:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y12, Y13
-	VADDPS       96(DX), Y12, Y12
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y12
+	VADDPS       96(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y13, 64(AX)
-	VMOVUPS      Y12, 96(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	VMOVUPS      Y0, 96(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y1
-	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
 	VMOVUPS      Y1, 192(AX)
 	VMOVUPS      Y0, 224(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y1
-	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
 	VMOVUPS      Y1, 320(AX)
 	VMOVUPS      Y0, 352(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y1
-	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
 	VMOVUPS      Y1, 448(AX)
 	VMOVUPS      Y0, 480(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y1
-	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
 	VMOVUPS      Y1, 576(AX)
 	VMOVUPS      Y0, 608(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y1
-	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       96(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
 	VMOVUPS      Y1, 704(AX)
 	VMOVUPS      Y0, 736(AX)
@@ -1155,16 +1155,16 @@ loop10:
 	JL           loop10
 
 done11:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y2, Y3
-	VADDPS       32(DX), Y2, Y2
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y2
+	VADDPS       32(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y3, (AX)
-	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y0, 32(AX)
 	MOVLQSX      (CX), DX
 	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
 	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
@@ -1190,16 +1190,16 @@ loop12:
 	JL           loop12
 
 done13:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y2, Y3
-	VADDPS       96(DX), Y2, Y2
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y2
+	VADDPS       96(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y3, 64(AX)
-	VMOVUPS      Y2, 96(AX)
+	VMOVUPS      Y0, 96(AX)
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -1297,63 +1297,63 @@ loop17:
 	JL           loop17
 
 done18:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y12, Y13
-	VADDPS       32(DX), Y12, Y12
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y12
+	VADDPS       32(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y13, (AX)
-	VMOVUPS      Y12, 32(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
 	VMOVUPS      Y1, 128(AX)
 	VMOVUPS      Y0, 160(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
 	VMOVUPS      Y1, 256(AX)
 	VMOVUPS      Y0, 288(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
 	VMOVUPS      Y1, 384(AX)
 	VMOVUPS      Y0, 416(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
 	VMOVUPS      Y1, 512(AX)
 	VMOVUPS      Y0, 544(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
 	VMOVUPS      Y1, 640(AX)
 	VMOVUPS      Y0, 672(AX)
@@ -1418,44 +1418,44 @@ loop19:
 	JL           loop19
 
 done20:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y6
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y6, Y6
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y6
 	VMOVUPS      Y6, 64(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y0, 192(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y0
 	VMOVUPS      Y0, 320(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
 	VMOVUPS      Y0, 448(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y0
 	VMOVUPS      Y0, 576(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
@@ -1496,16 +1496,16 @@ loop23:
 	JL           loop23
 
 done24:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y2, Y3
-	VADDPS       32(DX), Y2, Y2
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y2
+	VADDPS       32(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y3, (AX)
-	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y0, 32(AX)
 	MOVLQSX      (CX), DX
 	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
 	IMULQ        columns+64(FP), DX
@@ -1527,9 +1527,9 @@ loop25:
 	JL           loop25
 
 done26:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y1
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
 	MOVQ         bias+16(FP), DX
 	VADDPS       64(DX), Y1, Y1
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y1
@@ -1631,63 +1631,63 @@ loop30:
 	JL           loop30
 
 done31:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y12, Y13
-	VADDPS       32(DX), Y12, Y12
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y12
+	VADDPS       32(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y13, (AX)
-	VMOVUPS      Y12, 32(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
 	VMOVUPS      Y1, 128(AX)
 	VMOVUPS      Y0, 160(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
 	VMOVUPS      Y1, 256(AX)
 	VMOVUPS      Y0, 288(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
 	VMOVUPS      Y1, 384(AX)
 	VMOVUPS      Y0, 416(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
 	VMOVUPS      Y1, 512(AX)
 	VMOVUPS      Y0, 544(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y1
-	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       32(DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
 	VMOVUPS      Y1, 640(AX)
 	VMOVUPS      Y0, 672(AX)
@@ -1727,16 +1727,16 @@ loop34:
 	JL           loop34
 
 done35:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y2, Y3
-	VADDPS       32(DX), Y2, Y2
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
-	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y2
+	VADDPS       32(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y3, (AX)
-	VMOVUPS      Y2, 32(AX)
+	VMOVUPS      Y0, 32(AX)
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -1813,44 +1813,44 @@ loop38:
 	JL           loop38
 
 done39:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y6
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y6, Y6
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y6
 	VMOVUPS      Y6, (AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
 	VMOVUPS      Y0, 128(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y0
 	VMOVUPS      Y0, 256(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
 	VMOVUPS      Y0, 384(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y0
 	VMOVUPS      Y0, 512(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y0, Y0
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
@@ -1887,9 +1887,9 @@ loop42:
 	JL           loop42
 
 done43:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Y1
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Y1, Y1
 	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y1
@@ -1915,6 +1915,80 @@ DATA bits3f000000AVX2F32<>+8(SB)/8, $0x3f0000003f000000
 DATA bits3f000000AVX2F32<>+16(SB)/8, $0x3f0000003f000000
 DATA bits3f000000AVX2F32<>+24(SB)/8, $0x3f0000003f000000
 GLOBL bits3f000000AVX2F32<>(SB), RODATA|NOPTR, $32
+
+// func transposeAVX2F32(to **float32, from **float32, toFirst int, fromFirst int)
+// Requires: AVX
+TEXT ·transposeAVX2F32(SB), NOSPLIT, $0-32
+	MOVQ       from+8(FP), AX
+	MOVQ       fromFirst+24(FP), CX
+	MOVQ       (AX), DX
+	VMOVUPS    (DX)(CX*4), Y0
+	MOVQ       8(AX), DX
+	VMOVUPS    (DX)(CX*4), Y1
+	MOVQ       16(AX), DX
+	VMOVUPS    (DX)(CX*4), Y2
+	MOVQ       24(AX), DX
+	VMOVUPS    (DX)(CX*4), Y3
+	MOVQ       32(AX), DX
+	VMOVUPS    (DX)(CX*4), Y4
+	MOVQ       40(AX), DX
+	VMOVUPS    (DX)(CX*4), Y5
+	MOVQ       48(AX), DX
+	VMOVUPS    (DX)(CX*4), Y6
+	MOVQ       56(AX), AX
+	VMOVUPS    (AX)(CX*4), Y7
+	VPERM2F128 $0x20, Y4, Y0, Y8
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VPERM2F128 $0x20, Y5, Y1, Y4
+	VPERM2F128 $0x31, Y5, Y1, Y1
+	VPERM2F128 $0x20, Y6, Y2, Y5
+	VPERM2F128 $0x31, Y6, Y2, Y2
+	VPERM2F128 $0x20, Y7, Y3, Y6
+	VPERM2F128 $0x31, Y7, Y3, Y3
+	VUNPCKLPD  Y5, Y8, Y7
+	VUNPCKHPD  Y5, Y8, Y5
+	VUNPCKLPD  Y6, Y4, Y8
+	VUNPCKHPD  Y6, Y4, Y4
+	VUNPCKLPD  Y2, Y0, Y6
+	VUNPCKHPD  Y2, Y0, Y0
+	VUNPCKLPD  Y3, Y1, Y2
+	VUNPCKHPD  Y3, Y1, Y1
+	VMOVSLDUP  Y8, Y3
+	VBLENDPS   $0xaa, Y3, Y7, Y3
+	VMOVSHDUP  Y7, Y7
+	VBLENDPS   $0xaa, Y8, Y7, Y7
+	VMOVSLDUP  Y4, Y8
+	VBLENDPS   $0xaa, Y8, Y5, Y8
+	VMOVSHDUP  Y5, Y5
+	VBLENDPS   $0xaa, Y4, Y5, Y4
+	VMOVSLDUP  Y2, Y5
+	VBLENDPS   $0xaa, Y5, Y6, Y5
+	VMOVSHDUP  Y6, Y6
+	VBLENDPS   $0xaa, Y2, Y6, Y2
+	VMOVSLDUP  Y1, Y6
+	VBLENDPS   $0xaa, Y6, Y0, Y6
+	VMOVSHDUP  Y0, Y0
+	VBLENDPS   $0xaa, Y1, Y0, Y0
+	MOVQ       to+0(FP), AX
+	MOVQ       toFirst+16(FP), CX
+	MOVQ       (AX), DX
+	VMOVUPS    Y3, (DX)(CX*4)
+	MOVQ       8(AX), DX
+	VMOVUPS    Y7, (DX)(CX*4)
+	MOVQ       16(AX), DX
+	VMOVUPS    Y8, (DX)(CX*4)
+	MOVQ       24(AX), DX
+	VMOVUPS    Y4, (DX)(CX*4)
+	MOVQ       32(AX), DX
+	VMOVUPS    Y5, (DX)(CX*4)
+	MOVQ       40(AX), DX
+	VMOVUPS    Y2, (DX)(CX*4)
+	MOVQ       48(AX), DX
+	VMOVUPS    Y6, (DX)(CX*4)
+	MOVQ       56(AX), AX
+	VMOVUPS    Y0, (AX)(CX*4)
+	VZEROUPPER
+	RET
 
 // func sparseAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
 // Requires: AVX, FMA3
@@ -6083,63 +6157,63 @@ loop4:
 	JL           loop4
 
 done5:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y12, Y13
-	VADDPD       32(DX), Y12, Y12
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y12
+	VADDPD       32(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y13, (AX)
-	VMOVUPD      Y12, 32(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	VMOVUPD      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
 	VMOVUPD      Y1, 128(AX)
 	VMOVUPD      Y0, 160(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
 	VMOVUPD      Y1, 256(AX)
 	VMOVUPD      Y0, 288(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
 	VMOVUPD      Y1, 384(AX)
 	VMOVUPD      Y0, 416(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
 	VMOVUPD      Y1, 512(AX)
 	VMOVUPD      Y0, 544(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
 	VMOVUPD      Y1, 640(AX)
 	VMOVUPD      Y0, 672(AX)
@@ -6223,63 +6297,63 @@ loop6:
 	JL           loop6
 
 done7:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y12, Y13
-	VADDPD       96(DX), Y12, Y12
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y12
+	VADDPD       96(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y13, 64(AX)
-	VMOVUPD      Y12, 96(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	VMOVUPD      Y0, 96(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y1
-	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
 	VMOVUPD      Y1, 192(AX)
 	VMOVUPD      Y0, 224(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y1
-	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
 	VMOVUPD      Y1, 320(AX)
 	VMOVUPD      Y0, 352(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y1
-	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
 	VMOVUPD      Y1, 448(AX)
 	VMOVUPD      Y0, 480(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y1
-	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
 	VMOVUPD      Y1, 576(AX)
 	VMOVUPD      Y0, 608(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y1
-	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       96(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
 	VMOVUPD      Y1, 704(AX)
 	VMOVUPD      Y0, 736(AX)
@@ -6319,16 +6393,16 @@ loop10:
 	JL           loop10
 
 done11:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y2, Y3
-	VADDPD       32(DX), Y2, Y2
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y2
+	VADDPD       32(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y3, (AX)
-	VMOVUPD      Y2, 32(AX)
+	VMOVUPD      Y0, 32(AX)
 	MOVLQSX      (CX), DX
 	VMOVUPD      bits0AVX2F64<>+0(SB), Y0
 	VMOVUPD      bits0AVX2F64<>+0(SB), Y1
@@ -6354,16 +6428,16 @@ loop12:
 	JL           loop12
 
 done13:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y2, Y3
-	VADDPD       96(DX), Y2, Y2
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y2
+	VADDPD       96(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y3, 64(AX)
-	VMOVUPD      Y2, 96(AX)
+	VMOVUPD      Y0, 96(AX)
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -6461,63 +6535,63 @@ loop17:
 	JL           loop17
 
 done18:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y12, Y13
-	VADDPD       32(DX), Y12, Y12
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y12
+	VADDPD       32(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y13, (AX)
-	VMOVUPD      Y12, 32(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	VMOVUPD      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
 	VMOVUPD      Y1, 128(AX)
 	VMOVUPD      Y0, 160(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
 	VMOVUPD      Y1, 256(AX)
 	VMOVUPD      Y0, 288(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
 	VMOVUPD      Y1, 384(AX)
 	VMOVUPD      Y0, 416(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
 	VMOVUPD      Y1, 512(AX)
 	VMOVUPD      Y0, 544(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
 	VMOVUPD      Y1, 640(AX)
 	VMOVUPD      Y0, 672(AX)
@@ -6582,44 +6656,44 @@ loop19:
 	JL           loop19
 
 done20:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y6
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y6
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y6, Y6
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y6
 	VMOVUPD      Y6, 64(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y0, 192(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y0
 	VMOVUPD      Y0, 320(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
 	VMOVUPD      Y0, 448(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y0
 	VMOVUPD      Y0, 576(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
@@ -6660,16 +6734,16 @@ loop23:
 	JL           loop23
 
 done24:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y2, Y3
-	VADDPD       32(DX), Y2, Y2
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y2
+	VADDPD       32(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y3, (AX)
-	VMOVUPD      Y2, 32(AX)
+	VMOVUPD      Y0, 32(AX)
 	MOVLQSX      (CX), DX
 	VMOVUPD      bits0AVX2F64<>+0(SB), Y0
 	IMULQ        columns+64(FP), DX
@@ -6691,9 +6765,9 @@ loop25:
 	JL           loop25
 
 done26:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y1
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y1
 	MOVQ         bias+16(FP), DX
 	VADDPD       64(DX), Y1, Y1
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y1
@@ -6795,63 +6869,63 @@ loop30:
 	JL           loop30
 
 done31:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y12, Y13
-	VADDPD       32(DX), Y12, Y12
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y12
+	VADDPD       32(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y13, (AX)
-	VMOVUPD      Y12, 32(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	VMOVUPD      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
 	VMOVUPD      Y1, 128(AX)
 	VMOVUPD      Y0, 160(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
 	VMOVUPD      Y1, 256(AX)
 	VMOVUPD      Y0, 288(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
 	VMOVUPD      Y1, 384(AX)
 	VMOVUPD      Y0, 416(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
 	VMOVUPD      Y1, 512(AX)
 	VMOVUPD      Y0, 544(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y1
-	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       32(DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
 	VMOVUPD      Y1, 640(AX)
 	VMOVUPD      Y0, 672(AX)
@@ -6891,16 +6965,16 @@ loop34:
 	JL           loop34
 
 done35:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y2, Y3
-	VADDPD       32(DX), Y2, Y2
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
-	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y2
+	VADDPD       32(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y3, (AX)
-	VMOVUPD      Y2, 32(AX)
+	VMOVUPD      Y0, 32(AX)
 	ADDQ         $0x00000080, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -6977,44 +7051,44 @@ loop38:
 	JL           loop38
 
 done39:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y6
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y6
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y6, Y6
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y6
 	VMOVUPD      Y6, (AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
 	VMOVUPD      Y0, 128(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y0
 	VMOVUPD      Y0, 256(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
 	VMOVUPD      Y0, 384(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y0
 	VMOVUPD      Y0, 512(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y0, Y0
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
@@ -7051,9 +7125,9 @@ loop42:
 	JL           loop42
 
 done43:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Y1
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y1
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Y1, Y1
 	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y1
@@ -7079,6 +7153,40 @@ DATA bits3fe0000000000000AVX2F64<>+8(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000AVX2F64<>+16(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000AVX2F64<>+24(SB)/8, $0x3fe0000000000000
 GLOBL bits3fe0000000000000AVX2F64<>(SB), RODATA|NOPTR, $32
+
+// func transposeAVX2F64(to **float64, from **float64, toFirst int, fromFirst int)
+// Requires: AVX
+TEXT ·transposeAVX2F64(SB), NOSPLIT, $0-32
+	MOVQ       from+8(FP), AX
+	MOVQ       fromFirst+24(FP), CX
+	MOVQ       (AX), DX
+	VMOVUPD    (DX)(CX*8), Y0
+	MOVQ       8(AX), DX
+	VMOVUPD    (DX)(CX*8), Y1
+	MOVQ       16(AX), DX
+	VMOVUPD    (DX)(CX*8), Y2
+	MOVQ       24(AX), AX
+	VMOVUPD    (AX)(CX*8), Y3
+	VPERM2F128 $0x20, Y2, Y0, Y4
+	VPERM2F128 $0x31, Y2, Y0, Y0
+	VPERM2F128 $0x20, Y3, Y1, Y2
+	VPERM2F128 $0x31, Y3, Y1, Y1
+	VUNPCKLPD  Y2, Y4, Y3
+	VUNPCKHPD  Y2, Y4, Y2
+	VUNPCKLPD  Y1, Y0, Y4
+	VUNPCKHPD  Y1, Y0, Y0
+	MOVQ       to+0(FP), AX
+	MOVQ       toFirst+16(FP), CX
+	MOVQ       (AX), DX
+	VMOVUPD    Y3, (DX)(CX*8)
+	MOVQ       8(AX), DX
+	VMOVUPD    Y2, (DX)(CX*8)
+	MOVQ       16(AX), DX
+	VMOVUPD    Y4, (DX)(CX*8)
+	MOVQ       24(AX), AX
+	VMOVUPD    Y0, (AX)(CX*8)
+	VZEROUPPER
+	RET
 
 // func sparseAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
 // Requires: AVX, FMA3
@@ -9824,97 +9932,97 @@ loop4:
 	JL           loop4
 
 done5:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z24
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z24, Z25
-	VADDPS       64(DX), Z24, Z26
-	VADDPS       128(DX), Z24, Z27
-	VADDPS       192(DX), Z24, Z24
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z25
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z26
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z27
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z24
+	VADDPS       64(DX), Z24, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z24, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VADDPS       192(DX), Z24, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z2
 	VMOVUPS      Z25, (AX)
-	VMOVUPS      Z26, 64(AX)
-	VMOVUPS      Z27, 128(AX)
-	VMOVUPS      Z24, 192(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z3
-	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z2
+	VADDPS       128(DX), Z0, Z3
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z6, Z3
+	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z7, Z0
 	VMOVUPS      Z1, 256(AX)
 	VMOVUPS      Z2, 320(AX)
 	VMOVUPS      Z3, 384(AX)
 	VMOVUPS      Z0, 448(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z3
-	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z8, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z9, Z2
+	VADDPS       128(DX), Z0, Z3
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z10, Z3
+	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z11, Z0
 	VMOVUPS      Z1, 512(AX)
 	VMOVUPS      Z2, 576(AX)
 	VMOVUPS      Z3, 640(AX)
 	VMOVUPS      Z0, 704(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z3
-	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z12, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z13, Z2
+	VADDPS       128(DX), Z0, Z3
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z14, Z3
+	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z15, Z0
 	VMOVUPS      Z1, 768(AX)
 	VMOVUPS      Z2, 832(AX)
 	VMOVUPS      Z3, 896(AX)
 	VMOVUPS      Z0, 960(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z3
-	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z16, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z17, Z2
+	VADDPS       128(DX), Z0, Z3
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z18, Z3
+	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z19, Z0
 	VMOVUPS      Z1, 1024(AX)
 	VMOVUPS      Z2, 1088(AX)
 	VMOVUPS      Z3, 1152(AX)
 	VMOVUPS      Z0, 1216(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z3
-	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z20, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z21, Z2
+	VADDPS       128(DX), Z0, Z3
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z22, Z3
+	VADDPS       192(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z23, Z0
 	VMOVUPS      Z1, 1280(AX)
 	VMOVUPS      Z2, 1344(AX)
@@ -9964,22 +10072,22 @@ loop8:
 	JL           loop8
 
 done9:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z4
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z4, Z5
-	VADDPS       64(DX), Z4, Z6
-	VADDPS       128(DX), Z4, Z7
-	VADDPS       192(DX), Z4, Z4
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z5
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z6
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z7
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z4
+	VADDPS       64(DX), Z4, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z4, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VADDPS       192(DX), Z4, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z2
 	VMOVUPS      Z5, (AX)
-	VMOVUPS      Z6, 64(AX)
-	VMOVUPS      Z7, 128(AX)
-	VMOVUPS      Z4, 192(AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -10096,80 +10204,80 @@ loop13:
 	JL           loop13
 
 done14:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z18
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z18, Z19
-	VADDPS       64(DX), Z18, Z20
-	VADDPS       128(DX), Z18, Z18
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z19
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z20
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z18
+	VADDPS       64(DX), Z18, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z18, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
 	VMOVUPS      Z19, (AX)
-	VMOVUPS      Z20, 64(AX)
-	VMOVUPS      Z18, 128(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z2
+	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z0
 	VMOVUPS      Z1, 256(AX)
 	VMOVUPS      Z2, 320(AX)
 	VMOVUPS      Z0, 384(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z6, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z7, Z2
+	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z8, Z0
 	VMOVUPS      Z1, 512(AX)
 	VMOVUPS      Z2, 576(AX)
 	VMOVUPS      Z0, 640(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z9, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z10, Z2
+	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z11, Z0
 	VMOVUPS      Z1, 768(AX)
 	VMOVUPS      Z2, 832(AX)
 	VMOVUPS      Z0, 896(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z12, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z13, Z2
+	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z14, Z0
 	VMOVUPS      Z1, 1024(AX)
 	VMOVUPS      Z2, 1088(AX)
 	VMOVUPS      Z0, 1152(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z2
-	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z15, Z1
+	VADDPS       64(DX), Z0, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z16, Z2
+	VADDPS       128(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z17, Z0
 	VMOVUPS      Z1, 1280(AX)
 	VMOVUPS      Z2, 1344(AX)
@@ -10214,19 +10322,19 @@ loop17:
 	JL           loop17
 
 done18:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z3
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z3, Z4
-	VADDPS       64(DX), Z3, Z5
-	VADDPS       128(DX), Z3, Z3
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z4
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z5
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z3
+	VADDPS       64(DX), Z3, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z3, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
 	VMOVUPS      Z4, (AX)
-	VMOVUPS      Z5, 64(AX)
-	VMOVUPS      Z3, 128(AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -10324,63 +10432,63 @@ loop22:
 	JL           loop22
 
 done23:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z12, Z13
-	VADDPS       64(DX), Z12, Z12
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z13
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z12
+	VADDPS       64(DX), Z12, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
 	VMOVUPS      Z13, (AX)
-	VMOVUPS      Z12, 64(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	VMOVUPS      Z0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z0
 	VMOVUPS      Z1, 256(AX)
 	VMOVUPS      Z0, 320(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z1
+	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z0
 	VMOVUPS      Z1, 512(AX)
 	VMOVUPS      Z0, 576(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z6, Z1
+	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z7, Z0
 	VMOVUPS      Z1, 768(AX)
 	VMOVUPS      Z0, 832(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z8, Z1
+	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z9, Z0
 	VMOVUPS      Z1, 1024(AX)
 	VMOVUPS      Z0, 1088(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z1
-	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z10, Z1
+	VADDPS       64(DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z11, Z0
 	VMOVUPS      Z1, 1280(AX)
 	VMOVUPS      Z0, 1344(AX)
@@ -10420,16 +10528,16 @@ loop26:
 	JL           loop26
 
 done27:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z2, Z3
-	VADDPS       64(DX), Z2, Z2
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z3
-	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z2
+	VADDPS       64(DX), Z2, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
 	VMOVUPS      Z3, (AX)
-	VMOVUPS      Z2, 64(AX)
+	VMOVUPS      Z0, 64(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -10506,44 +10614,44 @@ loop30:
 	JL           loop30
 
 done31:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z6
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z6, Z6
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z6
 	VMOVUPS      Z6, (AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
 	VMOVUPS      Z0, 256(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z0
 	VMOVUPS      Z0, 512(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z0
 	VMOVUPS      Z0, 768(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z0
 	VMOVUPS      Z0, 1024(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z0, Z0
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z0
@@ -10580,9 +10688,9 @@ loop34:
 	JL           loop34
 
 done35:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSS (BX)(DX*4), Z1
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
 	MOVQ         bias+16(FP), DX
 	VADDPS       (DX), Z1, Z1
 	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z1
@@ -10616,6 +10724,1244 @@ DATA bits3f000000AVX512F32<>+40(SB)/8, $0x3f0000003f000000
 DATA bits3f000000AVX512F32<>+48(SB)/8, $0x3f0000003f000000
 DATA bits3f000000AVX512F32<>+56(SB)/8, $0x3f0000003f000000
 GLOBL bits3f000000AVX512F32<>(SB), RODATA|NOPTR, $64
+
+// func bytesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·bytesAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	VMOVUPS bits0AVX512F32<>+0(SB), Z18
+	VMOVUPS bits0AVX512F32<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z20
+	VMOVUPS bits0AVX512F32<>+0(SB), Z21
+	VMOVUPS bits0AVX512F32<>+0(SB), Z22
+	VMOVUPS bits0AVX512F32<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z0
+	VPDPBUSD     Z28, Z25, Z1
+	VPDPBUSD     Z28, Z26, Z2
+	VPDPBUSD     Z28, Z27, Z3
+	VBROADCASTSS (BX)(R10*4), Z28
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z4
+	VPDPBUSD     Z28, Z25, Z5
+	VPDPBUSD     Z28, Z26, Z6
+	VPDPBUSD     Z28, Z27, Z7
+	VBROADCASTSS (SI)(R10*4), Z28
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z8
+	VPDPBUSD     Z28, Z25, Z9
+	VPDPBUSD     Z28, Z26, Z10
+	VPDPBUSD     Z28, Z27, Z11
+	VBROADCASTSS (DI)(R10*4), Z28
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z12
+	VPDPBUSD     Z28, Z25, Z13
+	VPDPBUSD     Z28, Z26, Z14
+	VPDPBUSD     Z28, Z27, Z15
+	VBROADCASTSS (R8)(R10*4), Z28
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z16
+	VPDPBUSD     Z28, Z25, Z17
+	VPDPBUSD     Z28, Z26, Z18
+	VPDPBUSD     Z28, Z27, Z19
+	VBROADCASTSS (R9)(R10*4), Z28
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z20
+	VPDPBUSD     Z28, Z25, Z21
+	VPDPBUSD     Z28, Z26, Z22
+	VPDPBUSD     Z28, Z27, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z24, Z25
+	VPADDD       Z25, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z24, Z25
+	VPADDD       Z25, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z24, Z25
+	VPADDD       Z25, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z3, Z3, Z3
+	VPADDD       192(DX), Z24, Z24
+	VPADDD       Z24, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z4, Z4, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z5, Z5, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z6, Z6, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z7, Z7, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z2, 320(AX)
+	VMOVUPS      Z3, 384(AX)
+	VMOVUPS      Z0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z8, Z8, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z9, Z9, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z10, Z10, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z11, Z11, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z2, 576(AX)
+	VMOVUPS      Z3, 640(AX)
+	VMOVUPS      Z0, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z12, Z12, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z13, Z13, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z14, Z14, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z15, Z15, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z2, 832(AX)
+	VMOVUPS      Z3, 896(AX)
+	VMOVUPS      Z0, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z16, Z16, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z17, Z17, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z18, Z18, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z19, Z19, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z2, 1088(AX)
+	VMOVUPS      Z3, 1152(AX)
+	VMOVUPS      Z0, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z20, Z20, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z21, Z21, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z22, Z22, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z23, Z23, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z2, 1344(AX)
+	VMOVUPS      Z3, 1408(AX)
+	VMOVUPS      Z0, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z8, Z8
+	VPDPBUSD     Z8, Z4, Z0
+	VPDPBUSD     Z8, Z5, Z1
+	VPDPBUSD     Z8, Z6, Z2
+	VPDPBUSD     Z8, Z7, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z4, Z5
+	VPADDD       Z5, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z4, Z5
+	VPADDD       Z5, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z4, Z5
+	VPADDD       Z5, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z3, Z3, Z3
+	VPADDD       192(DX), Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z0
+	VPDPBUSD     Z21, Z19, Z1
+	VPDPBUSD     Z21, Z20, Z2
+	VBROADCASTSS (BX)(R10*4), Z21
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z3
+	VPDPBUSD     Z21, Z19, Z4
+	VPDPBUSD     Z21, Z20, Z5
+	VBROADCASTSS (SI)(R10*4), Z21
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z6
+	VPDPBUSD     Z21, Z19, Z7
+	VPDPBUSD     Z21, Z20, Z8
+	VBROADCASTSS (DI)(R10*4), Z21
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z9
+	VPDPBUSD     Z21, Z19, Z10
+	VPDPBUSD     Z21, Z20, Z11
+	VBROADCASTSS (R8)(R10*4), Z21
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z12
+	VPDPBUSD     Z21, Z19, Z13
+	VPDPBUSD     Z21, Z20, Z14
+	VBROADCASTSS (R9)(R10*4), Z21
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z15
+	VPDPBUSD     Z21, Z19, Z16
+	VPDPBUSD     Z21, Z20, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z18, Z19
+	VPADDD       Z19, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z18, Z19
+	VPADDD       Z19, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z18, Z18
+	VPADDD       Z18, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z3, Z3, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z4, Z4, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z5, Z5, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z2, 320(AX)
+	VMOVUPS      Z0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z6, Z6, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z7, Z7, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z8, Z8, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z2, 576(AX)
+	VMOVUPS      Z0, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z9, Z9, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z10, Z10, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z11, Z11, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z2, 832(AX)
+	VMOVUPS      Z0, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z12, Z12, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z13, Z13, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z14, Z14, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z2, 1088(AX)
+	VMOVUPS      Z0, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z15, Z15, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z16, Z16, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z17, Z17, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z2, 1344(AX)
+	VMOVUPS      Z0, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z6, Z6
+	VPDPBUSD     Z6, Z3, Z0
+	VPDPBUSD     Z6, Z4, Z1
+	VPDPBUSD     Z6, Z5, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z3, Z4
+	VPADDD       Z4, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z3, Z4
+	VPADDD       Z4, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z3, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z0
+	VPDPBUSD     Z14, Z13, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z2
+	VPDPBUSD     Z14, Z13, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z4
+	VPDPBUSD     Z14, Z13, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z6
+	VPDPBUSD     Z14, Z13, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z8
+	VPDPBUSD     Z14, Z13, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z10
+	VPDPBUSD     Z14, Z13, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z2, Z2, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z3, Z3, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z4, Z4, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z5, Z5, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z6, Z6, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z7, Z7, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z0, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z8, Z8, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z9, Z9, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z0, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z10, Z10, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z11, Z11, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z0, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z4, Z4
+	VPDPBUSD     Z4, Z2, Z0
+	VPDPBUSD     Z4, Z3, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z2, Z3
+	VPADDD       Z3, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z1, Z1, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z2, Z2, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z3, Z3, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z4, Z4, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z5, Z5, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VPXORD       bits80808080AVX512F32<>+0(SB), Z2, Z2
+	VPDPBUSD     Z2, Z1, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z1, Z1
+	VPADDD       Z1, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+DATA bits80808080AVX512F32<>+0(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512F32<>+8(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512F32<>+16(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512F32<>+24(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512F32<>+32(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512F32<>+40(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512F32<>+48(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512F32<>+56(SB)/8, $0x8080808080808080
+GLOBL bits80808080AVX512F32<>(SB), RODATA|NOPTR, $64
+
+// func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int)
+// Requires: AVX, AVX512F
+TEXT ·transposeAVX512F32(SB), NOSPLIT, $0-32
+	MOVQ      from+8(FP), AX
+	MOVQ      fromFirst+24(FP), CX
+	MOVQ      (AX), DX
+	VMOVUPS   (DX)(CX*4), Z0
+	MOVQ      8(AX), DX
+	VMOVUPS   (DX)(CX*4), Z1
+	MOVQ      16(AX), DX
+	VMOVUPS   (DX)(CX*4), Z2
+	MOVQ      24(AX), DX
+	VMOVUPS   (DX)(CX*4), Z3
+	MOVQ      32(AX), DX
+	VMOVUPS   (DX)(CX*4), Z4
+	MOVQ      40(AX), DX
+	VMOVUPS   (DX)(CX*4), Z5
+	MOVQ      48(AX), DX
+	VMOVUPS   (DX)(CX*4), Z6
+	MOVQ      56(AX), DX
+	VMOVUPS   (DX)(CX*4), Z7
+	MOVQ      64(AX), DX
+	VMOVUPS   (DX)(CX*4), Z8
+	MOVQ      72(AX), DX
+	VMOVUPS   (DX)(CX*4), Z9
+	MOVQ      80(AX), DX
+	VMOVUPS   (DX)(CX*4), Z10
+	MOVQ      88(AX), DX
+	VMOVUPS   (DX)(CX*4), Z11
+	MOVQ      96(AX), DX
+	VMOVUPS   (DX)(CX*4), Z12
+	MOVQ      104(AX), DX
+	VMOVUPS   (DX)(CX*4), Z13
+	MOVQ      112(AX), DX
+	VMOVUPS   (DX)(CX*4), Z14
+	MOVQ      120(AX), AX
+	VMOVUPS   (AX)(CX*4), Z15
+	VMOVUPS   exchange8half0AVX512F32<>+0(SB), Z16
+	VMOVUPS   exchange8half1AVX512F32<>+0(SB), Z17
+	VMOVUPS   Z0, Z18
+	VPERMT2PS Z8, Z16, Z18
+	VPERMT2PS Z8, Z17, Z0
+	VMOVUPS   Z1, Z8
+	VPERMT2PS Z9, Z16, Z8
+	VPERMT2PS Z9, Z17, Z1
+	VMOVUPS   Z2, Z9
+	VPERMT2PS Z10, Z16, Z9
+	VPERMT2PS Z10, Z17, Z2
+	VMOVUPS   Z3, Z10
+	VPERMT2PS Z11, Z16, Z10
+	VPERMT2PS Z11, Z17, Z3
+	VMOVUPS   Z4, Z11
+	VPERMT2PS Z12, Z16, Z11
+	VPERMT2PS Z12, Z17, Z4
+	VMOVUPS   Z5, Z12
+	VPERMT2PS Z13, Z16, Z12
+	VPERMT2PS Z13, Z17, Z5
+	VMOVUPS   Z6, Z13
+	VPERMT2PS Z14, Z16, Z13
+	VPERMT2PS Z14, Z17, Z6
+	VMOVUPS   Z7, Z14
+	VPERMT2PS Z15, Z16, Z14
+	VPERMT2PS Z15, Z17, Z7
+	VMOVUPS   exchange4half0AVX512F32<>+0(SB), Z15
+	VMOVUPS   exchange4half1AVX512F32<>+0(SB), Z16
+	VMOVUPS   Z18, Z17
+	VPERMT2PS Z11, Z15, Z17
+	VPERMT2PS Z11, Z16, Z18
+	VMOVUPS   Z8, Z11
+	VPERMT2PS Z12, Z15, Z11
+	VPERMT2PS Z12, Z16, Z8
+	VMOVUPS   Z9, Z12
+	VPERMT2PS Z13, Z15, Z12
+	VPERMT2PS Z13, Z16, Z9
+	VMOVUPS   Z10, Z13
+	VPERMT2PS Z14, Z15, Z13
+	VPERMT2PS Z14, Z16, Z10
+	VMOVUPS   Z0, Z14
+	VPERMT2PS Z4, Z15, Z14
+	VPERMT2PS Z4, Z16, Z0
+	VMOVUPS   Z1, Z4
+	VPERMT2PS Z5, Z15, Z4
+	VPERMT2PS Z5, Z16, Z1
+	VMOVUPS   Z2, Z5
+	VPERMT2PS Z6, Z15, Z5
+	VPERMT2PS Z6, Z16, Z2
+	VMOVUPS   Z3, Z6
+	VPERMT2PS Z7, Z15, Z6
+	VPERMT2PS Z7, Z16, Z3
+	VUNPCKLPD Z12, Z17, Z7
+	VUNPCKHPD Z12, Z17, Z12
+	VUNPCKLPD Z13, Z11, Z15
+	VUNPCKHPD Z13, Z11, Z11
+	VUNPCKLPD Z9, Z18, Z13
+	VUNPCKHPD Z9, Z18, Z9
+	VUNPCKLPD Z10, Z8, Z16
+	VUNPCKHPD Z10, Z8, Z8
+	VUNPCKLPD Z5, Z14, Z10
+	VUNPCKHPD Z5, Z14, Z5
+	VUNPCKLPD Z6, Z4, Z14
+	VUNPCKHPD Z6, Z4, Z4
+	VUNPCKLPD Z2, Z0, Z6
+	VUNPCKHPD Z2, Z0, Z0
+	VUNPCKLPD Z3, Z1, Z2
+	VUNPCKHPD Z3, Z1, Z1
+	VMOVUPS   exchange1half0AVX512F32<>+0(SB), Z3
+	VMOVUPS   exchange1half1AVX512F32<>+0(SB), Z17
+	VMOVUPS   Z7, Z18
+	VPERMT2PS Z15, Z3, Z18
+	VPERMT2PS Z15, Z17, Z7
+	VMOVUPS   Z12, Z15
+	VPERMT2PS Z11, Z3, Z15
+	VPERMT2PS Z11, Z17, Z12
+	VMOVUPS   Z13, Z11
+	VPERMT2PS Z16, Z3, Z11
+	VPERMT2PS Z16, Z17, Z13
+	VMOVUPS   Z9, Z16
+	VPERMT2PS Z8, Z3, Z16
+	VPERMT2PS Z8, Z17, Z9
+	VMOVUPS   Z10, Z8
+	VPERMT2PS Z14, Z3, Z8
+	VPERMT2PS Z14, Z17, Z10
+	VMOVUPS   Z5, Z14
+	VPERMT2PS Z4, Z3, Z14
+	VPERMT2PS Z4, Z17, Z5
+	VMOVUPS   Z6, Z4
+	VPERMT2PS Z2, Z3, Z4
+	VPERMT2PS Z2, Z17, Z6
+	VMOVUPS   Z0, Z2
+	VPERMT2PS Z1, Z3, Z2
+	VPERMT2PS Z1, Z17, Z0
+	MOVQ      to+0(FP), AX
+	MOVQ      toFirst+16(FP), CX
+	MOVQ      (AX), DX
+	VMOVUPS   Z18, (DX)(CX*4)
+	MOVQ      8(AX), DX
+	VMOVUPS   Z7, (DX)(CX*4)
+	MOVQ      16(AX), DX
+	VMOVUPS   Z15, (DX)(CX*4)
+	MOVQ      24(AX), DX
+	VMOVUPS   Z12, (DX)(CX*4)
+	MOVQ      32(AX), DX
+	VMOVUPS   Z11, (DX)(CX*4)
+	MOVQ      40(AX), DX
+	VMOVUPS   Z13, (DX)(CX*4)
+	MOVQ      48(AX), DX
+	VMOVUPS   Z16, (DX)(CX*4)
+	MOVQ      56(AX), DX
+	VMOVUPS   Z9, (DX)(CX*4)
+	MOVQ      64(AX), DX
+	VMOVUPS   Z8, (DX)(CX*4)
+	MOVQ      72(AX), DX
+	VMOVUPS   Z10, (DX)(CX*4)
+	MOVQ      80(AX), DX
+	VMOVUPS   Z14, (DX)(CX*4)
+	MOVQ      88(AX), DX
+	VMOVUPS   Z5, (DX)(CX*4)
+	MOVQ      96(AX), DX
+	VMOVUPS   Z4, (DX)(CX*4)
+	MOVQ      104(AX), DX
+	VMOVUPS   Z6, (DX)(CX*4)
+	MOVQ      112(AX), DX
+	VMOVUPS   Z2, (DX)(CX*4)
+	MOVQ      120(AX), AX
+	VMOVUPS   Z0, (AX)(CX*4)
+	VZEROUPPER
+	RET
+
+DATA exchange8half0AVX512F32<>+0(SB)/8, $0x0000000100000000
+DATA exchange8half0AVX512F32<>+8(SB)/8, $0x0000000300000002
+DATA exchange8half0AVX512F32<>+16(SB)/8, $0x0000000500000004
+DATA exchange8half0AVX512F32<>+24(SB)/8, $0x0000000700000006
+DATA exchange8half0AVX512F32<>+32(SB)/8, $0x0000001100000010
+DATA exchange8half0AVX512F32<>+40(SB)/8, $0x0000001300000012
+DATA exchange8half0AVX512F32<>+48(SB)/8, $0x0000001500000014
+DATA exchange8half0AVX512F32<>+56(SB)/8, $0x0000001700000016
+GLOBL exchange8half0AVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA exchange8half1AVX512F32<>+0(SB)/8, $0x0000000900000008
+DATA exchange8half1AVX512F32<>+8(SB)/8, $0x0000000b0000000a
+DATA exchange8half1AVX512F32<>+16(SB)/8, $0x0000000d0000000c
+DATA exchange8half1AVX512F32<>+24(SB)/8, $0x0000000f0000000e
+DATA exchange8half1AVX512F32<>+32(SB)/8, $0x0000001900000018
+DATA exchange8half1AVX512F32<>+40(SB)/8, $0x0000001b0000001a
+DATA exchange8half1AVX512F32<>+48(SB)/8, $0x0000001d0000001c
+DATA exchange8half1AVX512F32<>+56(SB)/8, $0x0000001f0000001e
+GLOBL exchange8half1AVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA exchange4half0AVX512F32<>+0(SB)/8, $0x0000000100000000
+DATA exchange4half0AVX512F32<>+8(SB)/8, $0x0000000300000002
+DATA exchange4half0AVX512F32<>+16(SB)/8, $0x0000001100000010
+DATA exchange4half0AVX512F32<>+24(SB)/8, $0x0000001300000012
+DATA exchange4half0AVX512F32<>+32(SB)/8, $0x0000000900000008
+DATA exchange4half0AVX512F32<>+40(SB)/8, $0x0000000b0000000a
+DATA exchange4half0AVX512F32<>+48(SB)/8, $0x0000001900000018
+DATA exchange4half0AVX512F32<>+56(SB)/8, $0x0000001b0000001a
+GLOBL exchange4half0AVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA exchange4half1AVX512F32<>+0(SB)/8, $0x0000000500000004
+DATA exchange4half1AVX512F32<>+8(SB)/8, $0x0000000700000006
+DATA exchange4half1AVX512F32<>+16(SB)/8, $0x0000001500000014
+DATA exchange4half1AVX512F32<>+24(SB)/8, $0x0000001700000016
+DATA exchange4half1AVX512F32<>+32(SB)/8, $0x0000000d0000000c
+DATA exchange4half1AVX512F32<>+40(SB)/8, $0x0000000f0000000e
+DATA exchange4half1AVX512F32<>+48(SB)/8, $0x0000001d0000001c
+DATA exchange4half1AVX512F32<>+56(SB)/8, $0x0000001f0000001e
+GLOBL exchange4half1AVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA exchange1half0AVX512F32<>+0(SB)/8, $0x0000001000000000
+DATA exchange1half0AVX512F32<>+8(SB)/8, $0x0000001200000002
+DATA exchange1half0AVX512F32<>+16(SB)/8, $0x0000001400000004
+DATA exchange1half0AVX512F32<>+24(SB)/8, $0x0000001600000006
+DATA exchange1half0AVX512F32<>+32(SB)/8, $0x0000001800000008
+DATA exchange1half0AVX512F32<>+40(SB)/8, $0x0000001a0000000a
+DATA exchange1half0AVX512F32<>+48(SB)/8, $0x0000001c0000000c
+DATA exchange1half0AVX512F32<>+56(SB)/8, $0x0000001e0000000e
+GLOBL exchange1half0AVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA exchange1half1AVX512F32<>+0(SB)/8, $0x0000001100000001
+DATA exchange1half1AVX512F32<>+8(SB)/8, $0x0000001300000003
+DATA exchange1half1AVX512F32<>+16(SB)/8, $0x0000001500000005
+DATA exchange1half1AVX512F32<>+24(SB)/8, $0x0000001700000007
+DATA exchange1half1AVX512F32<>+32(SB)/8, $0x0000001900000009
+DATA exchange1half1AVX512F32<>+40(SB)/8, $0x0000001b0000000b
+DATA exchange1half1AVX512F32<>+48(SB)/8, $0x0000001d0000000d
+DATA exchange1half1AVX512F32<>+56(SB)/8, $0x0000001f0000000f
+GLOBL exchange1half1AVX512F32<>(SB), RODATA|NOPTR, $64
 
 // func sparseAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
 // Requires: AVX, AVX512F
@@ -14717,97 +16063,97 @@ loop4:
 	JL           loop4
 
 done5:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z24
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z24
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z24, Z25
-	VADDPD       64(DX), Z24, Z26
-	VADDPD       128(DX), Z24, Z27
-	VADDPD       192(DX), Z24, Z24
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z25
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z26
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z27
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z24
+	VADDPD       64(DX), Z24, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z24, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VADDPD       192(DX), Z24, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z2
 	VMOVUPD      Z25, (AX)
-	VMOVUPD      Z26, 64(AX)
-	VMOVUPD      Z27, 128(AX)
-	VMOVUPD      Z24, 192(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
+	VMOVUPD      Z2, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z3
-	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z2
+	VADDPD       128(DX), Z0, Z3
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z6, Z3
+	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z7, Z0
 	VMOVUPD      Z1, 256(AX)
 	VMOVUPD      Z2, 320(AX)
 	VMOVUPD      Z3, 384(AX)
 	VMOVUPD      Z0, 448(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z3
-	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z8, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z9, Z2
+	VADDPD       128(DX), Z0, Z3
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z10, Z3
+	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z11, Z0
 	VMOVUPD      Z1, 512(AX)
 	VMOVUPD      Z2, 576(AX)
 	VMOVUPD      Z3, 640(AX)
 	VMOVUPD      Z0, 704(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z3
-	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z12, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z13, Z2
+	VADDPD       128(DX), Z0, Z3
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z14, Z3
+	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z15, Z0
 	VMOVUPD      Z1, 768(AX)
 	VMOVUPD      Z2, 832(AX)
 	VMOVUPD      Z3, 896(AX)
 	VMOVUPD      Z0, 960(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z3
-	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z16, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z17, Z2
+	VADDPD       128(DX), Z0, Z3
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z18, Z3
+	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z19, Z0
 	VMOVUPD      Z1, 1024(AX)
 	VMOVUPD      Z2, 1088(AX)
 	VMOVUPD      Z3, 1152(AX)
 	VMOVUPD      Z0, 1216(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z3
-	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z20, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z21, Z2
+	VADDPD       128(DX), Z0, Z3
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z22, Z3
+	VADDPD       192(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z23, Z0
 	VMOVUPD      Z1, 1280(AX)
 	VMOVUPD      Z2, 1344(AX)
@@ -14857,22 +16203,22 @@ loop8:
 	JL           loop8
 
 done9:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z4
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z4
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z4, Z5
-	VADDPD       64(DX), Z4, Z6
-	VADDPD       128(DX), Z4, Z7
-	VADDPD       192(DX), Z4, Z4
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z5
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z6
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z7
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z4
+	VADDPD       64(DX), Z4, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z4, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VADDPD       192(DX), Z4, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z2
 	VMOVUPD      Z5, (AX)
-	VMOVUPD      Z6, 64(AX)
-	VMOVUPD      Z7, 128(AX)
-	VMOVUPD      Z4, 192(AX)
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
+	VMOVUPD      Z2, 192(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -14989,80 +16335,80 @@ loop13:
 	JL           loop13
 
 done14:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z18
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z18
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z18, Z19
-	VADDPD       64(DX), Z18, Z20
-	VADDPD       128(DX), Z18, Z18
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z19
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z20
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z18
+	VADDPD       64(DX), Z18, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z18, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
 	VMOVUPD      Z19, (AX)
-	VMOVUPD      Z20, 64(AX)
-	VMOVUPD      Z18, 128(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z2
+	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z0
 	VMOVUPD      Z1, 256(AX)
 	VMOVUPD      Z2, 320(AX)
 	VMOVUPD      Z0, 384(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z6, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z7, Z2
+	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z8, Z0
 	VMOVUPD      Z1, 512(AX)
 	VMOVUPD      Z2, 576(AX)
 	VMOVUPD      Z0, 640(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z9, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z10, Z2
+	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z11, Z0
 	VMOVUPD      Z1, 768(AX)
 	VMOVUPD      Z2, 832(AX)
 	VMOVUPD      Z0, 896(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z12, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z13, Z2
+	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z14, Z0
 	VMOVUPD      Z1, 1024(AX)
 	VMOVUPD      Z2, 1088(AX)
 	VMOVUPD      Z0, 1152(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z2
-	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z15, Z1
+	VADDPD       64(DX), Z0, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z16, Z2
+	VADDPD       128(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z17, Z0
 	VMOVUPD      Z1, 1280(AX)
 	VMOVUPD      Z2, 1344(AX)
@@ -15107,19 +16453,19 @@ loop17:
 	JL           loop17
 
 done18:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z3
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z3
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z3, Z4
-	VADDPD       64(DX), Z3, Z5
-	VADDPD       128(DX), Z3, Z3
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z4
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z5
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z3
+	VADDPD       64(DX), Z3, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z3, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
 	VMOVUPD      Z4, (AX)
-	VMOVUPD      Z5, 64(AX)
-	VMOVUPD      Z3, 128(AX)
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -15217,63 +16563,63 @@ loop22:
 	JL           loop22
 
 done23:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z12
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z12
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z12, Z13
-	VADDPD       64(DX), Z12, Z12
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z13
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z12
+	VADDPD       64(DX), Z12, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
 	VMOVUPD      Z13, (AX)
-	VMOVUPD      Z12, 64(AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	VMOVUPD      Z0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z0
 	VMOVUPD      Z1, 256(AX)
 	VMOVUPD      Z0, 320(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z1
+	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z0
 	VMOVUPD      Z1, 512(AX)
 	VMOVUPD      Z0, 576(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z6, Z1
+	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z7, Z0
 	VMOVUPD      Z1, 768(AX)
 	VMOVUPD      Z0, 832(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z8, Z1
+	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z9, Z0
 	VMOVUPD      Z1, 1024(AX)
 	VMOVUPD      Z0, 1088(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z1
-	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z10, Z1
+	VADDPD       64(DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z11, Z0
 	VMOVUPD      Z1, 1280(AX)
 	VMOVUPD      Z0, 1344(AX)
@@ -15313,16 +16659,16 @@ loop26:
 	JL           loop26
 
 done27:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z2
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z2
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z2, Z3
-	VADDPD       64(DX), Z2, Z2
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z3
-	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z2
+	VADDPD       64(DX), Z2, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
 	VMOVUPD      Z3, (AX)
-	VMOVUPD      Z2, 64(AX)
+	VMOVUPD      Z0, 64(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
@@ -15399,44 +16745,44 @@ loop30:
 	JL           loop30
 
 done31:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z6
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z6
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z6, Z6
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z6
 	VMOVUPD      Z6, (AX)
-	MOVLQSX      4(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
 	VMOVUPD      Z0, 256(AX)
-	MOVLQSX      8(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z0
 	VMOVUPD      Z0, 512(AX)
-	MOVLQSX      12(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z0
 	VMOVUPD      Z0, 768(AX)
-	MOVLQSX      16(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z0
 	VMOVUPD      Z0, 1024(AX)
-	MOVLQSX      20(CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z0, Z0
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z0
@@ -15473,9 +16819,9 @@ loop34:
 	JL           loop34
 
 done35:
-	MOVLQSX      (CX), DX
-	MOVQ         offsets+40(FP), BX
-	VBROADCASTSD (BX)(DX*8), Z1
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z1
 	MOVQ         bias+16(FP), DX
 	VADDPD       (DX), Z1, Z1
 	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z1
@@ -15509,6 +16855,124 @@ DATA bits3fe0000000000000AVX512F64<>+40(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000AVX512F64<>+48(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000AVX512F64<>+56(SB)/8, $0x3fe0000000000000
 GLOBL bits3fe0000000000000AVX512F64<>(SB), RODATA|NOPTR, $64
+
+// func transposeAVX512F64(to **float64, from **float64, toFirst int, fromFirst int)
+// Requires: AVX, AVX512F
+TEXT ·transposeAVX512F64(SB), NOSPLIT, $0-32
+	MOVQ      from+8(FP), AX
+	MOVQ      fromFirst+24(FP), CX
+	MOVQ      (AX), DX
+	VMOVUPD   (DX)(CX*8), Z0
+	MOVQ      8(AX), DX
+	VMOVUPD   (DX)(CX*8), Z1
+	MOVQ      16(AX), DX
+	VMOVUPD   (DX)(CX*8), Z2
+	MOVQ      24(AX), DX
+	VMOVUPD   (DX)(CX*8), Z3
+	MOVQ      32(AX), DX
+	VMOVUPD   (DX)(CX*8), Z4
+	MOVQ      40(AX), DX
+	VMOVUPD   (DX)(CX*8), Z5
+	MOVQ      48(AX), DX
+	VMOVUPD   (DX)(CX*8), Z6
+	MOVQ      56(AX), AX
+	VMOVUPD   (AX)(CX*8), Z7
+	VMOVUPD   exchange4half0AVX512F64<>+0(SB), Z8
+	VMOVUPD   exchange4half1AVX512F64<>+0(SB), Z9
+	VMOVUPD   Z0, Z10
+	VPERMT2PD Z4, Z8, Z10
+	VPERMT2PD Z4, Z9, Z0
+	VMOVUPD   Z1, Z4
+	VPERMT2PD Z5, Z8, Z4
+	VPERMT2PD Z5, Z9, Z1
+	VMOVUPD   Z2, Z5
+	VPERMT2PD Z6, Z8, Z5
+	VPERMT2PD Z6, Z9, Z2
+	VMOVUPD   Z3, Z6
+	VPERMT2PD Z7, Z8, Z6
+	VPERMT2PD Z7, Z9, Z3
+	VMOVUPD   exchange2half0AVX512F64<>+0(SB), Z7
+	VMOVUPD   exchange2half1AVX512F64<>+0(SB), Z8
+	VMOVUPD   Z10, Z9
+	VPERMT2PD Z5, Z7, Z9
+	VPERMT2PD Z5, Z8, Z10
+	VMOVUPD   Z4, Z5
+	VPERMT2PD Z6, Z7, Z5
+	VPERMT2PD Z6, Z8, Z4
+	VMOVUPD   Z0, Z6
+	VPERMT2PD Z2, Z7, Z6
+	VPERMT2PD Z2, Z8, Z0
+	VMOVUPD   Z1, Z2
+	VPERMT2PD Z3, Z7, Z2
+	VPERMT2PD Z3, Z8, Z1
+	VUNPCKLPD Z5, Z9, Z3
+	VUNPCKHPD Z5, Z9, Z5
+	VUNPCKLPD Z4, Z10, Z7
+	VUNPCKHPD Z4, Z10, Z4
+	VUNPCKLPD Z2, Z6, Z8
+	VUNPCKHPD Z2, Z6, Z2
+	VUNPCKLPD Z1, Z0, Z6
+	VUNPCKHPD Z1, Z0, Z0
+	MOVQ      to+0(FP), AX
+	MOVQ      toFirst+16(FP), CX
+	MOVQ      (AX), DX
+	VMOVUPD   Z3, (DX)(CX*8)
+	MOVQ      8(AX), DX
+	VMOVUPD   Z5, (DX)(CX*8)
+	MOVQ      16(AX), DX
+	VMOVUPD   Z7, (DX)(CX*8)
+	MOVQ      24(AX), DX
+	VMOVUPD   Z4, (DX)(CX*8)
+	MOVQ      32(AX), DX
+	VMOVUPD   Z8, (DX)(CX*8)
+	MOVQ      40(AX), DX
+	VMOVUPD   Z2, (DX)(CX*8)
+	MOVQ      48(AX), DX
+	VMOVUPD   Z6, (DX)(CX*8)
+	MOVQ      56(AX), AX
+	VMOVUPD   Z0, (AX)(CX*8)
+	VZEROUPPER
+	RET
+
+DATA exchange4half0AVX512F64<>+0(SB)/8, $0x0000000000000000
+DATA exchange4half0AVX512F64<>+8(SB)/8, $0x0000000000000001
+DATA exchange4half0AVX512F64<>+16(SB)/8, $0x0000000000000002
+DATA exchange4half0AVX512F64<>+24(SB)/8, $0x0000000000000003
+DATA exchange4half0AVX512F64<>+32(SB)/8, $0x0000000000000008
+DATA exchange4half0AVX512F64<>+40(SB)/8, $0x0000000000000009
+DATA exchange4half0AVX512F64<>+48(SB)/8, $0x000000000000000a
+DATA exchange4half0AVX512F64<>+56(SB)/8, $0x000000000000000b
+GLOBL exchange4half0AVX512F64<>(SB), RODATA|NOPTR, $64
+
+DATA exchange4half1AVX512F64<>+0(SB)/8, $0x0000000000000004
+DATA exchange4half1AVX512F64<>+8(SB)/8, $0x0000000000000005
+DATA exchange4half1AVX512F64<>+16(SB)/8, $0x0000000000000006
+DATA exchange4half1AVX512F64<>+24(SB)/8, $0x0000000000000007
+DATA exchange4half1AVX512F64<>+32(SB)/8, $0x000000000000000c
+DATA exchange4half1AVX512F64<>+40(SB)/8, $0x000000000000000d
+DATA exchange4half1AVX512F64<>+48(SB)/8, $0x000000000000000e
+DATA exchange4half1AVX512F64<>+56(SB)/8, $0x000000000000000f
+GLOBL exchange4half1AVX512F64<>(SB), RODATA|NOPTR, $64
+
+DATA exchange2half0AVX512F64<>+0(SB)/8, $0x0000000000000000
+DATA exchange2half0AVX512F64<>+8(SB)/8, $0x0000000000000001
+DATA exchange2half0AVX512F64<>+16(SB)/8, $0x0000000000000008
+DATA exchange2half0AVX512F64<>+24(SB)/8, $0x0000000000000009
+DATA exchange2half0AVX512F64<>+32(SB)/8, $0x0000000000000004
+DATA exchange2half0AVX512F64<>+40(SB)/8, $0x0000000000000005
+DATA exchange2half0AVX512F64<>+48(SB)/8, $0x000000000000000c
+DATA exchange2half0AVX512F64<>+56(SB)/8, $0x000000000000000d
+GLOBL exchange2half0AVX512F64<>(SB), RODATA|NOPTR, $64
+
+DATA exchange2half1AVX512F64<>+0(SB)/8, $0x0000000000000002
+DATA exchange2half1AVX512F64<>+8(SB)/8, $0x0000000000000003
+DATA exchange2half1AVX512F64<>+16(SB)/8, $0x000000000000000a
+DATA exchange2half1AVX512F64<>+24(SB)/8, $0x000000000000000b
+DATA exchange2half1AVX512F64<>+32(SB)/8, $0x0000000000000006
+DATA exchange2half1AVX512F64<>+40(SB)/8, $0x0000000000000007
+DATA exchange2half1AVX512F64<>+48(SB)/8, $0x000000000000000e
+DATA exchange2half1AVX512F64<>+56(SB)/8, $0x000000000000000f
+GLOBL exchange2half1AVX512F64<>(SB), RODATA|NOPTR, $64
 
 // func sparseAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
 // Requires: AVX, AVX512F

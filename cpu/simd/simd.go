@@ -60,6 +60,10 @@ type Routines[T backend.Float] struct {
 	Dense func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
 	// Distances is Dense with −(value − panel)²/2 in place of each product.
 	Distances func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
+	// Bytes is Dense for float32 elements that each hold four unsigned bytes, with int32 bits in bias and
+	// offsets: tile[i][lane] = bias[lane] + offsets[r] + 2·Σ (value − 128)·panel, exactly until it is
+	// converted. It is nil unless the processor has byte products.
+	Bytes func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
 	// Sparse is Dense for rows whose entries run from start[r] to end[r] in values and index.
 	Sparse func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count int, index *int32, start, end *int)
 
@@ -67,6 +71,9 @@ type Routines[T backend.Float] struct {
 	Plain, Radial Finishers[T]
 	// Total adds the sum of each of count vectors to out[i], and zeroes the vectors.
 	Total func(out *float64, partial *T, count int)
+
+	// Transpose sets to[i][toFirst + j] = from[j][fromFirst + i], for i and j below Width.
+	Transpose func(to, from **T, toFirst, fromFirst int)
 
 	// Widen adds n values to out.
 	Widen func(out *float64, values *T, n int)

@@ -10,6 +10,7 @@ func useAVX2F32(r *Routines[float32]) {
 	r.Width = 8
 	r.Dense = denseAVX2F32
 	r.Distances = distancesAVX2F32
+	r.Transpose = transposeAVX2F32
 	r.Sparse = sparseAVX2F32
 	r.Plain.Store = plainStoreAVX2F32
 	r.Plain.Sum = plainSumAVX2F32
@@ -55,6 +56,7 @@ func useAVX2F64(r *Routines[float64]) {
 	r.Width = 4
 	r.Dense = denseAVX2F64
 	r.Distances = distancesAVX2F64
+	r.Transpose = transposeAVX2F64
 	r.Sparse = sparseAVX2F64
 	r.Plain.Store = plainStoreAVX2F64
 	r.Plain.Sum = plainSumAVX2F64
@@ -83,6 +85,8 @@ func useAVX512F32(r *Routines[float32]) {
 	r.Width = 16
 	r.Dense = denseAVX512F32
 	r.Distances = distancesAVX512F32
+	r.Bytes = bytesAVX512F32
+	r.Transpose = transposeAVX512F32
 	r.Sparse = sparseAVX512F32
 	r.Plain.Store = plainStoreAVX512F32
 	r.Plain.Sum = plainSumAVX512F32
@@ -128,6 +132,7 @@ func useAVX512F64(r *Routines[float64]) {
 	r.Width = 8
 	r.Dense = denseAVX512F64
 	r.Distances = distancesAVX512F64
+	r.Transpose = transposeAVX512F64
 	r.Sparse = sparseAVX512F64
 	r.Plain.Store = plainStoreAVX512F64
 	r.Plain.Sum = plainSumAVX512F64

@@ -17,8 +17,9 @@ type subproblem struct {
 }
 
 func (p *subproblem) setShifts(s *decompose.State, place int) {
-	shifts := s.Shifts(p.window.Rows[place])
-	p.sides[0].shifts[place], p.sides[1].shifts[place] = float64(shifts[0]), float64(shifts[1])
+	for queue, side := range p.sides {
+		side.shifts[place] = float64(s.Shift(queue, p.window.Rows[place]))
+	}
 }
 
 func (p *subproblem) load(s *decompose.State) {

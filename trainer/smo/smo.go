@@ -2,8 +2,8 @@
 //
 // It works in rounds. A round picks a working set, has the device compute its kernel block, takes pair
 // steps on the host, and has the device update the gradient for the rows that changed. Rounds run on
-// an active set, which shrinks as rows settle at their bounds. A stage ends by bringing every row up to
-// date and choosing the active set afresh. The first stages of a large problem see only a sample of it.
+// an active set, which shrinks as rows settle at their bounds. A stage ends by bringing the dropped rows
+// up to date and choosing the active set afresh. The first stages of a large problem see only a sample.
 package smo
 
 import (
@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/internal/lockstep"
@@ -20,14 +19,16 @@ import (
 
 const (
 	roundGain = 0.1  // a round ends when the working set's gap is this share of the active set's
-	stageGain = 0.05 // a stage ends when the active set's gap is this share of the whole problem's
+	stageGain = 0.03 // a stage ends when the active set's gap is this share of the whole problem's
 	safeGaps  = 0.5  // a row leaves when it lies this many gaps on the safe side of the bias
 
-	sampleGrowth = 8    // from one sampled stage to the next
-	minSample    = 512  // rows
-	sampleGain   = 0.1  // a sampled stage ends at this share of the first gap
-	reviewAfter  = 500  // changed rows between two looks for rows to drop
-	minDrop      = 0.1  // share of the active rows that is worth dropping
+	sampleGrowth = 4   // from one sampled stage to the next
+	minSample    = 512 // rows
+	sampleGain   = 0.1 // a sampled stage ends at this share of the first gap
+
+	reviewSpacing = 10  // the device works this many times as long as the host looks for rows to drop
+	minDrop       = 0.1 // share of the active rows that is worth dropping
+
 	stepsPerRow  = 100  // in one round, by row of the working set
 	minStepLimit = 5e7  // a problem is given up after this many steps,
 	rowStepLimit = 2000 // or this many for each row if that is more
@@ -59,6 +60,11 @@ func (s *solver) solve() error {
 	limit, patience := max(minStepLimit, rowStepLimit*n), 100_000+200*n
 	for s.Solution.Unfinished == nil {
 		// A problem that takes very many steps may be chasing rounding errors, so it is checked early.
+		if s.Solution.Gap < s.Tolerance() || s.Solution.Steps > min(limit, patience) {
+			if err := s.Confirm(); err != nil {
+				return err
+			}
+		}
 		if solved := s.Solution.Gap < s.Tolerance(); solved || s.Solution.Steps > patience {
 			patience = max(patience, 2*s.Solution.Steps)
 			if sound, err := s.Verify(); err != nil || sound && solved {
@@ -66,12 +72,12 @@ func (s *solver) solve() error {
 			}
 			continue
 		}
-		if s.Solution.Steps >= limit {
+		if s.Solution.Steps > limit {
 			s.Solution.Unfinished = fmt.Errorf("still ill-conditioned after %d steps: scale the features, or lower C", s.Solution.Steps)
 			break
 		}
 		steps, gap := s.Solution.Steps, s.Solution.Gap
-		if err := s.stage(s.unsettled(min(gap, s.firstGap)), gap*stageGain, min(limit, patience)); err != nil {
+		if err := s.stage(s.unsettled(gap), gap*stageGain, min(limit, patience)); err != nil {
 			return err
 		}
 		if s.Solution.Steps == steps && s.Solution.Gap >= s.Tolerance() { // The steps are too small for the precision.
@@ -107,11 +113,13 @@ func (s *solver) solveSamples() error {
 
 // unsettled returns the test of whether a row may yet move, while the gap is as given.
 func (s *solver) unsettled(gap float64) func(row int32) bool {
-	return func(row int32) bool { return s.Violation(row) >= -safeGaps*gap || s.Free(row) }
+	// A gap wider than the first comes from a few outliers, and says little about the other rows.
+	margin := safeGaps * min(gap, s.firstGap/2)
+	return func(row int32) bool { return s.Violation(row) >= -margin }
 }
 
 // stage runs rounds on the rows that pass the test, until their gap is below target or the solution has
-// taken stepLimit steps, and then brings all rows up to date.
+// taken stepLimit steps, and then brings back the rows that may matter.
 func (s *solver) stage(active func(row int32) bool, target float64, stepLimit int64) error {
 	if err := s.Shrink(active); err != nil {
 		return err
@@ -132,7 +140,7 @@ func (s *solver) stage(active func(row int32) bool, target float64, stepLimit in
 		if gap < goal {
 			break
 		}
-		if unreviewed > reviewAfter && size < len(s.Active) {
+		if unreviewed > reviewSpacing*s.Slot.Plan.ReviewCost && size < len(s.Active) {
 			unreviewed = 0
 			if shrunk, err := s.review(gap); err != nil {
 				return err
@@ -154,8 +162,9 @@ func (s *solver) stage(active func(row int32) bool, target float64, stepLimit in
 			break
 		}
 		unreviewed += len(changed)
+		s.working.record(changed, s.Steps())
 	}
-	return s.Restore()
+	return s.RestoreNear(safeGaps * s.Solution.Gap)
 }
 
 // review drops the settled rows, if there are enough of them.
@@ -176,7 +185,7 @@ func (s *solver) review(gap float64) (shrunk bool, err error) {
 	if err := s.Shrink(unsettled); err != nil {
 		return false, err
 	}
-	s.working.renumber(func(position int32) (int, bool) { return slices.BinarySearch(s.Active, before[position]) })
+	s.working.renumber(before)
 	return true, nil
 }
 

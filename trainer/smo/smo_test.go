@@ -51,7 +51,7 @@ func solveOne(t *testing.T, rows *backend.Matrix, problem *qp.Problem) *qp.Solut
 func TestRandomProblemsReachTheirOptimum(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
-		n, columns := rapid.IntRange(2, 150).Draw(r, "rows"), rapid.SampledFrom([]int{1, 5, 120}).Draw(r, "columns")
+		n, columns := rapid.IntRange(2, 150).Draw(r, "rows"), rapid.SampledFrom([]int{1, 5, 260}).Draw(r, "columns")
 		rows := backendtest.DenseRows(random, n, columns, 0)
 		if rapid.Bool().Draw(r, "sparse") {
 			rows = backendtest.SparseRows(random, n, 40*columns, columns+3)

@@ -2,6 +2,7 @@ package smo
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"gputrain/backend"
@@ -13,13 +14,14 @@ const (
 	wholeRows   = 2048 // an active set up to this size is its own working set
 )
 
-// workingSet chooses the rows of each round: up to half are the last round's free ones, the newest
-// first, and the rest are the worst violators from both ends.
+// workingSet chooses the rows of each round. Up to half are the free rows that moved furthest in the
+// last round, since their partners are still to come. The rest are the worst violators from both ends.
 type workingSet struct {
 	*decompose.State
-	positions []int32 // the newest last
-	chosen    []bool  // by position; false between calls
+	positions []int32
+	moved     []candidate
 	queues    [backend.MaxQueues][]candidate
+	chosen    []bool // by position; false between calls
 }
 
 type candidate struct {
@@ -27,8 +29,20 @@ type candidate struct {
 	position int32
 }
 
+func sortBestFirst(candidates []candidate) {
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		switch {
+		case a.priority > b.priority:
+			return -1
+		case a.priority < b.priority:
+			return 1
+		}
+		return cmp.Compare(a.position, b.position)
+	})
+}
+
 func (w *workingSet) start(state *decompose.State) {
-	w.State, w.positions = state, w.positions[:0]
+	w.State, w.moved = state, w.moved[:0]
 	w.chosen = backend.Resize(w.chosen, len(state.Active))
 }
 
@@ -40,28 +54,44 @@ func (w *workingSet) size() int {
 	return min(workingRows, w.Slot.Plan.WorkingSet)
 }
 
-// renumber follows a change of the active set.
-func (w *workingSet) renumber(moved func(position int32) (int, bool)) {
-	kept := w.positions[:0]
-	for _, position := range w.positions {
-		if now, active := moved(position); active {
-			kept = append(kept, int32(now))
+// record notes the steps of a round.
+func (w *workingSet) record(positions []int32, steps []float64) {
+	w.moved = w.moved[:0]
+	for k, position := range positions {
+		if w.Free(w.Active[position]) {
+			w.moved = append(w.moved, candidate{math.Abs(steps[k]), position})
 		}
 	}
-	w.positions = kept
+}
+
+// renumber follows a shrinking of the active set, which keeps its order and its free rows.
+func (w *workingSet) renumber(before []int32) {
+	kept := w.moved[:0]
+	for _, c := range w.moved {
+		if position, active := slices.BinarySearch(w.Active, before[c.position]); active {
+			kept = append(kept, candidate{c.priority, int32(position)})
+		}
+	}
+	w.moved = kept
 }
 
 // choose returns the next working set, given the best rows of each queue.
 func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
 	size := w.size()
 	if size == len(w.Active) {
-		w.positions = backend.Sequence(size)
-		return w.positions
+		return backend.Sequence(size)
 	}
-	w.positions = slices.DeleteFunc(w.positions, func(position int32) bool { return !w.Free(w.Active[position]) })
-	w.positions = slices.Delete(w.positions, 0, max(0, len(w.positions)-size/2))
-	for _, position := range w.positions {
-		w.chosen[position] = true
+	w.positions = w.positions[:0]
+	take := func(c candidate) {
+		if len(w.positions) < size && !w.chosen[c.position] {
+			w.positions, w.chosen[c.position] = append(w.positions, c.position), true
+		}
+	}
+	if len(w.moved) > size/2 {
+		sortBestFirst(w.moved)
+	}
+	for _, c := range w.moved[:min(len(w.moved), size/2)] {
+		take(c)
 	}
 
 	queues := w.queues[:len(top)]
@@ -72,18 +102,12 @@ func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
 				queues[queue] = append(queues[queue], candidate{w.Priority(queue, c), c.Position})
 			}
 		}
-		slices.SortFunc(queues[queue], func(a, b candidate) int {
-			if a.priority == b.priority {
-				return cmp.Compare(a.position, b.position)
-			}
-			return cmp.Compare(b.priority, a.priority)
-		})
+		sortBestFirst(queues[queue])
 	}
 	for rank := 0; rank < size && len(w.positions) < size; rank++ {
 		for _, queue := range queues {
-			if rank < len(queue) && len(w.positions) < size && !w.chosen[queue[rank].position] {
-				w.chosen[queue[rank].position] = true
-				w.positions = append(w.positions, queue[rank].position)
+			if rank < len(queue) {
+				take(queue[rank])
 			}
 		}
 	}

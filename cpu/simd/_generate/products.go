@@ -25,10 +25,48 @@ func (t *target) biases(row reg.Register, first, vectors int) []reg.VecVirtual {
 	return sums
 }
 
-// denseProduct emits Dense, or Distances. A patch of the tile stays in registers over all columns:
+// terms says what a dense product sums over the columns.
+type terms struct {
+	// broadcast loads a row's value. add adds the term of that and a vector of the panel to a sum.
+	broadcast func(value Op) reg.VecVirtual
+	add       func(x, z, sum Op)
+	// finish turns a sum that began at 0 into a result. Where it is nil, sums begin at the biases.
+	finish func(sum reg.VecVirtual, offset, bias Op) reg.VecVirtual
+}
+
+func (t *target) dotTerms() terms { return terms{broadcast: t.broadcast, add: t.addProduct} }
+
+func (t *target) distanceTerms() terms {
+	return terms{
+		broadcast: t.broadcast,
+		add: func(x, z, sum Op) {
+			d := t.sub(x, z)
+			t.addProduct(d, d, sum)
+		},
+		finish: func(squares reg.VecVirtual, offset, bias Op) reg.VecVirtual {
+			result := t.add(offset, bias)
+			t.subProduct(squares, t.constant(0.5), result)
+			return result
+		},
+	}
+}
+
+// byteTerms uses VPDPBUSD, which multiplies signed bytes by unsigned ones.
+func (t *target) byteTerms() terms {
+	return terms{
+		broadcast: func(value Op) reg.VecVirtual { return t.op(VPXORD, nil, t.pattern(0x80808080), t.broadcast(value)) },
+		add:       func(x, z, sum Op) { VPDPBUSD(x, z, sum) },
+		finish: func(sum reg.VecVirtual, offset, bias Op) reg.VecVirtual {
+			add := func(a, b Op) Op { return t.op(VPADDD, nil, b, a) }
+			return t.op(VCVTDQ2PS, nil, add(add(sum, sum), add(offset, bias)))
+		},
+	}
+}
+
+// denseProduct emits a routine like Dense. A patch of the tile stays in registers over all columns:
 //
-//	for k := range columns { for i := range patch { patch[i] += row[i][k] * panel[k] } }
-func (t *target) denseProduct(field string, distances bool) {
+//	for k := range columns { for i := range patch { patch[i] += term(row[i][k], panel[k]) } }
+func (t *target) denseProduct(field string, terms terms) {
 	t.routine(field, "func("+productParameters+", columns int)")
 	tile, rows := pointer("tile"), pointer("rows")
 	patchVectors := choose(t.avx512(), 4, 2)
@@ -36,7 +74,7 @@ func (t *target) denseProduct(field string, distances bool) {
 		for _, height := range []int{rowGroup, 1} {
 			t.while(home("count"), height, func() {
 				for first := 0; first < vectors; first += patchVectors {
-					t.densePatch(tile, rows, height, first, min(patchVectors, vectors-first), distances)
+					t.densePatch(tile, rows, height, first, min(patchVectors, vectors-first), terms)
 				}
 				ADDQ(U32(height*t.line()), tile.Base)
 				ADDQ(U32(height*4), rows.Base)
@@ -45,16 +83,14 @@ func (t *target) denseProduct(field string, distances bool) {
 	})
 }
 
-func (t *target) densePatch(tile, rows Mem, height, first, vectors int, distances bool) {
-	patch, starts := make([][]reg.VecVirtual, height), make([]Mem, height)
+func (t *target) densePatch(tile, rows Mem, height, first, vectors int, terms terms) {
+	patch, starts := make([]batch, height), make([]Mem, height)
 	for i := range patch {
 		row := rowNumber(rows, i)
-		if distances {
-			for range vectors {
-				patch[i] = append(patch[i], t.load(t.constant(0)))
-			}
-		} else {
+		if terms.finish == nil {
 			patch[i] = t.biases(row, first, vectors)
+		} else {
+			patch[i] = each(vectors, func(int) reg.VecVirtual { return t.load(t.constant(0)) })
 		}
 		IMULQ(home("columns"), row)
 		LEAQ(t.index(pointer("values"), row), row)
@@ -63,30 +99,21 @@ func (t *target) densePatch(tile, rows Mem, height, first, vectors int, distance
 
 	k, panel := zero(), pointer("panel")
 	t.upTo(k, home("columns"), 1, func() {
-		line := make([]reg.VecVirtual, vectors)
-		for v := range line {
-			line[v] = t.load(panel.Offset((first + v) * t.bytes))
-		}
+		line := each(vectors, func(v int) reg.VecVirtual { return t.load(panel.Offset((first + v) * t.bytes)) })
 		for i := range patch {
-			x := t.broadcast(t.index(starts[i], k))
+			x := terms.broadcast(t.index(starts[i], k))
 			for v, z := range line {
-				if distances {
-					d := t.sub(x, z)
-					t.addProduct(d, d, patch[i][v])
-				} else {
-					t.addProduct(x, z, patch[i][v])
-				}
+				terms.add(x, z, patch[i][v])
 			}
 		}
 		ADDQ(U32(t.line()), panel.Base)
 	})
 
 	for i, sums := range patch {
-		if distances {
-			squares := sums
-			sums = t.biases(rowNumber(rows, i), first, vectors)
+		if terms.finish != nil {
+			offset, bias := t.broadcast(t.index(pointer("offsets"), rowNumber(rows, i))), pointer("bias")
 			for v := range sums {
-				t.subProduct(squares[v], t.constant(0.5), sums[v])
+				sums[v] = terms.finish(sums[v], offset, bias.Offset((first+v)*t.bytes))
 			}
 		}
 		for v, sum := range sums {

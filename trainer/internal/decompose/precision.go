@@ -32,10 +32,7 @@ func (s *State) choosePrecision() error {
 		}
 		return nil
 	}
-	largest := space.Reach
-	for _, similarity := range []float64{space.Reach, -space.Reach} {
-		largest = max(largest, math.Abs(space.Program.Eval(append([]float64{similarity}, kernel.Parameters()...)...)[0]))
-	}
+	largest := max(space.Reach, math.Abs(s.kernelAt(space.Reach)), math.Abs(s.kernelAt(-space.Reach)))
 	if !(largest < doubleRange) {
 		return ErrOverflow
 	}
@@ -45,13 +42,17 @@ func (s *State) choosePrecision() error {
 	return nil
 }
 
-// Verify recomputes a sample of the outputs in float64, after a Restore. If their errors matter to the
+func (s *State) kernelAt(similarity float64) float64 {
+	return s.Slot.Space.Program.Eval(append([]float64{similarity}, s.Problem.Kernel.Parameters()...)...)[0]
+}
+
+// Verify recomputes a sample of the outputs in float64, after Restore or Confirm. If their errors matter to the
 // gradient or to the objective, it recomputes them all, goes on in float64, and returns false. It gives
 // the solution up as Unfinished if that keeps happening.
 func (s *State) Verify() (sound bool, err error) {
 	var support, sample []int32
 	for row := range int32(len(s.Problem.Rows)) {
-		if s.Problem.Coefficient(s.Solution.Beta, int(row)) != 0 {
+		if s.coefficient(row) != 0 {
 			support = append(support, row)
 		}
 	}
@@ -62,11 +63,8 @@ func (s *State) Verify() (sound bool, err error) {
 	for k := range count {
 		sample = append(sample, support[k*len(support)/count])
 	}
-	sum := s.sumFor(sample)
+	sum := s.sumFor(sample, support, s.coefficient)
 	sum.Arithmetic.Precision = backend.Double
-	for _, row := range support {
-		s.addSource(sum, row, s.Problem.Coefficient(s.Solution.Beta, int(row)))
-	}
 	if err := s.Slot.Sum(sum); err != nil {
 		return false, err
 	}
@@ -75,7 +73,7 @@ func (s *State) Verify() (sound bool, err error) {
 	var squares, mean, termSquares float64
 	for k, row := range sample {
 		e := s.Outputs[row] - sum.Out[k]
-		term := e * s.Problem.Coefficient(s.Solution.Beta, int(row))
+		term := e * s.coefficient(row)
 		squares, mean, termSquares = squares+e*e/float64(count), mean+term/float64(count), termSquares+term*term/float64(count)
 	}
 	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares*(1/float64(count)-1/float64(len(support)))))

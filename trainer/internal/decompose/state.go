@@ -31,11 +31,11 @@ type State struct {
 	// Gaps are those of the groups, as of the last Select or Assess.
 	Gaps [qp.MaxGroups]Gap
 
-	departures []departure
 	queues     int
 	allowed    float64 // error in the gradient, relative to the tolerance
 	recomputed int     // times that all outputs were computed again in float64
 
+	history
 	*buffers
 }
 
@@ -68,6 +68,7 @@ func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
 		Slot: slot, Problem: withExactShifts(problem), queues: 2 * problem.Groups(),
 		Outputs: make([]float64, len(problem.Rows)), buffers: slot.Scratch.(*buffers),
 	}
+	s.stale, s.net = make([]bool, len(problem.Rows)), make([]float64, len(problem.Rows))
 	s.Solution.Beta = make([]float64, len(problem.Linear))
 	copy(s.Solution.Beta, problem.Start)
 	s.allowed = max(1, spread(problem.Linear))
@@ -110,20 +111,19 @@ func (s *State) Arithmetic() backend.Arithmetic {
 	return backend.Arithmetic{Kernel: s.Problem.Kernel, Precision: s.Solution.Precision}
 }
 
-// Shifts returns a row's shift in each queue.
-func (s *State) Shifts(row int32) (shifts [backend.MaxQueues]float32) {
-	p, beta, none := s.Problem, s.Solution.Beta, float32(math.Inf(-1))
-	shifts = [...]float32{none, none, none, none}
+// Shift returns a row's shift in a queue.
+func (s *State) Shift(queue int, row int32) float32 {
+	p, beta, best := s.Problem, s.Solution.Beta, float32(math.Inf(-1))
+	bounds, sign := p.Upper, 1.0
+	if queue&1 == 1 {
+		bounds, sign = p.Lower, -1
+	}
 	for v := int(row); v < len(beta); v += len(p.Rows) {
-		queue, shift := 2*p.GroupOf(v), float32(p.Linear[v]-p.Linear[row])
-		if beta[v] < p.Upper[v] && shift > shifts[queue] {
-			shifts[queue] = shift
-		}
-		if beta[v] > p.Lower[v] && -shift > shifts[queue+1] {
-			shifts[queue+1] = -shift
+		if shift := float32(sign * (p.Linear[v] - p.Linear[row])); shift > best && beta[v] != bounds[v] && p.GroupOf(v) == queue/2 {
+			best = shift
 		}
 	}
-	return shifts
+	return best
 }
 
 // Free reports whether one of a row's variables lies strictly between its bounds.
@@ -177,7 +177,7 @@ func (s *State) Select(count int) ([][]backend.Candidate, error) {
 
 // Priority returns a candidate's priority in its queue.
 func (s *State) Priority(queue int, c backend.Candidate) float64 {
-	return backend.QueueSign(queue)*c.Gradient + float64(s.Shifts(s.Active[c.Position])[queue])
+	return backend.QueueSign(queue)*c.Gradient + float64(s.Shift(queue, s.Active[c.Position]))
 }
 
 // Tolerance returns the gap below which the problem counts as solved.
@@ -190,5 +190,5 @@ func (s *State) Tolerance() float64 {
 	return s.Problem.Tolerance * max(minMargin, (s.Solution.Bias[1]-s.Solution.Bias[0])/2)
 }
 
-// Assess sets the solution's figures from Outputs, which must all be current.
+// Assess sets the solution's figures from Outputs.
 func (s *State) Assess() { s.Problem.Assess(&s.Solution, s.Outputs) }

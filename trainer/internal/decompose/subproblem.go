@@ -25,6 +25,9 @@ func (s *State) Improve(positions []int32, target float64, maxSteps int) ([]int3
 	return s.update.Positions, s.Apply(s.update.Positions, s.update.Steps)
 }
 
+// Steps returns by how much the last Improve changed the coefficients at the positions that it returned.
+func (s *State) Steps() []float64 { return s.update.Steps }
+
 // Apply tells the device that the coefficients at the positions have changed, in Solution, by the steps.
 func (s *State) Apply(positions []int32, steps []float64) error {
 	rows := make([]int32, len(positions))
