@@ -189,6 +189,19 @@ func (m *Matrix) At(row, column int) float64 {
 	return 0
 }
 
+// EqualRows reports whether two rows store the same entries.
+func (m *Matrix) EqualRows(a, b int) bool {
+	switch n := m.columns; {
+	case m.singles != nil:
+		return slices.Equal(m.singles[a*n:][:n], m.singles[b*n:][:n])
+	case m.doubles != nil:
+		return slices.Equal(m.doubles[a*n:][:n], m.doubles[b*n:][:n])
+	}
+	columnsA, valuesA := m.sparse.Row(a)
+	columnsB, valuesB := m.sparse.Row(b)
+	return slices.Equal(columnsA, columnsB) && slices.Equal(valuesA, valuesB)
+}
+
 // Take returns a copy of the given rows, in that order and in the same storage form.
 func (m *Matrix) Take(rows []int32) *Matrix {
 	taken := &Matrix{rows: len(rows), columns: m.columns, everyColumn: m.everyColumn}

@@ -5,7 +5,6 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
-	"slices"
 
 	"gputrain/backend"
 	"gputrain/internal/parallel"
@@ -19,7 +18,7 @@ func rowsPerTask(m *backend.Matrix) int {
 }
 
 // firstCopies returns, for each row, the first row with the same features and the same target.
-// Hashes only propose candidates, so the result does not depend on their random seed.
+// Hashes only propose candidates: a collision, which the random seed keeps rare, costs one merger.
 func firstCopies(ctx context.Context, pool *parallel.Pool, m *backend.Matrix, targets []float64) ([]int32, error) {
 	hashes, seed := make([]uint64, m.Rows()), rand.Uint64()
 	err := pool.For(ctx, m.Rows(), rowsPerTask(m), func(from, to int) {
@@ -41,21 +40,12 @@ func firstCopies(ctx context.Context, pool *parallel.Pool, m *backend.Matrix, ta
 	first := make([]int32, m.Rows())
 	shares := min(pool.Threads(), 1+m.Rows()/8192)
 	err = pool.For(ctx, shares, 1, func(share, _ int) {
-		var mine, theirs []float64
 		rows := rowsInShare(hashes, share, shares)
-		table := make([]int32, 2<<bits.Len(uint(len(rows)))) // row + 1, or 0; at most half full
+		table := make([]int32, 1<<bits.Len(uint(len(rows)*3/2))) // row + 1, or 0; at most two thirds full
 		mask := uint64(len(table) - 1)
-		equal := func(a, b int32) bool {
-			if hashes[a] != hashes[b] || targets[a] != targets[b] {
-				return false
-			}
-			columnsA, valuesA := m.Row(int(a), &mine)
-			columnsB, valuesB := m.Row(int(b), &theirs)
-			return slices.Equal(valuesA, valuesB) && (m.Sparse() == nil || slices.Equal(columnsA, columnsB))
-		}
 		for _, row := range rows {
 			slot := hashes[row] & mask
-			for table[slot] != 0 && !equal(row, table[slot]-1) {
+			for table[slot] != 0 && hashes[table[slot]-1] != hashes[row] {
 				slot = (slot + 1) & mask
 			}
 			if table[slot] == 0 {
@@ -64,17 +54,32 @@ func firstCopies(ctx context.Context, pool *parallel.Pool, m *backend.Matrix, ta
 			first[row] = table[slot] - 1
 		}
 	})
-	return first, err
+	if err != nil {
+		return nil, err
+	}
+
+	// In a pass of their own, the comparisons wait for memory together.
+	return first, pool.For(ctx, m.Rows(), rowsPerTask(m), func(from, to int) {
+		for row := from; row < to; row++ {
+			if other := int(first[row]); other != row && (targets[row] != targets[other] || !m.EqualRows(row, other)) {
+				first[row] = int32(row)
+			}
+		}
+	})
 }
 
 func rowsInShare(hashes []uint64, share, shares int) []int32 {
-	rows := make([]int32, 0, len(hashes)/shares+len(hashes)/16)
+	rows, count := make([]int32, len(hashes)/shares+len(hashes)/16+1), 0
 	for row, hash := range hashes {
+		if count == len(rows) {
+			rows = append(rows, rows...)
+		}
+		rows[count] = int32(row) // Written always and kept sometimes, so that there is no branch to mispredict.
 		if int((hash>>32)*uint64(shares)>>32) == share {
-			rows = append(rows, int32(row))
+			count++
 		}
 	}
-	return rows
+	return rows[:count]
 }
 
 const golden = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio: a multiplier with well-mixed bits
