@@ -63,6 +63,7 @@ type Suite struct {
 func Suites() []Suite {
 	return []Suite{
 		{"svm", runSVM},
+		{"gpu", runGPU}, // It must stay last.
 	}
 }
 

@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"gputrain/dataset"
 	"gputrain/kernels"
+	"gputrain/trainer"
 )
 
 // svmType is the value of svm-train's -s.
@@ -23,6 +25,7 @@ const (
 )
 
 func (t svmType) regresses() bool { return t == epsilonSVR || t == nuSVR }
+func (t svmType) usesCost() bool  { return t != nuSVC && t != oneClass }
 func (t svmType) usesNu() bool    { return t == nuSVC || t == oneClass || t == nuSVR }
 
 // params are a case's flags with svm-train's defaults filled in.
@@ -79,30 +82,56 @@ func (c *Case) parseFlags() error {
 
 func number(value float64) string { return strconv.FormatFloat(value, 'g', -1, 64) }
 
-// trainFlags returns the flags of `gputrain train` that pose the same problem, and none that it
-// would ignore.
-func (p params) trainFlags() []string {
-	task := "classify"
+// options returns the options that pose the same problem, and none that would be ignored.
+func (p params) options() trainer.Options {
+	o := trainer.Options{Task: dataset.Classify, Scale: dataset.ScaleNone, Kernel: p.Kernel.Kind, Tolerance: p.Tolerance}
 	if p.Type.regresses() {
-		task = "regress"
+		o.Task = dataset.Regress
 	} else if p.Type == oneClass {
-		task = "one-class"
+		o.Task = dataset.OneClass
 	}
-	flags := []string{"--scale=none", "--task=" + task, "--kernel=" + string(p.Kernel.Kind)}
+	if p.Kernel.Kind.UsesGamma() {
+		o.Gamma = p.Kernel.Gamma
+	}
+	if p.Kernel.Kind.UsesCoef0() {
+		o.Coef0 = &p.Kernel.Coef0
+	}
+	if p.Kernel.Kind == kernels.Polynomial {
+		o.Degree = &p.Kernel.Degree
+	}
+	if p.Type.usesCost() {
+		o.Cost = p.Cost
+	}
+	if p.Type.usesNu() {
+		o.Nu = p.Nu
+	}
+	if p.Type == epsilonSVR {
+		o.Epsilon = &p.Epsilon
+	}
+	if p.Type == cSVC && len(p.Weights) > 0 {
+		o.ClassWeights = p.Weights
+	}
+	return o
+}
+
+// trainFlags spells the options as flags of `gputrain train`.
+func (p params) trainFlags() []string {
+	o := p.options()
+	flags := []string{"--scale=" + string(o.Scale), "--task=" + string(o.Task), "--kernel=" + string(o.Kernel)}
 	add := func(applies bool, name string, value float64) {
 		if applies {
 			flags = append(flags, "--"+name+"="+number(value))
 		}
 	}
-	add(true, "tol", p.Tolerance)
-	add(p.Kernel.Kind.UsesGamma(), "gamma", p.Kernel.Gamma)
-	add(p.Kernel.Kind.UsesCoef0(), "coef0", p.Kernel.Coef0)
-	add(p.Kernel.Kind == kernels.Polynomial, "degree", float64(p.Kernel.Degree))
-	add(p.Type != nuSVC && p.Type != oneClass, "cost", p.Cost)
-	add(p.Type.usesNu(), "nu", p.Nu)
-	add(p.Type == epsilonSVR, "epsilon", p.Epsilon)
-	for _, label := range slices.Sorted(maps.Keys(p.Weights)) {
-		add(p.Type == cSVC, "class-weight="+label, p.Weights[label])
+	add(true, "tol", o.Tolerance)
+	add(p.Kernel.Kind.UsesGamma(), "gamma", o.Gamma)
+	add(o.Coef0 != nil, "coef0", p.Kernel.Coef0)
+	add(o.Degree != nil, "degree", float64(p.Kernel.Degree))
+	add(p.Type.usesCost(), "cost", o.Cost)
+	add(p.Type.usesNu(), "nu", o.Nu)
+	add(o.Epsilon != nil, "epsilon", p.Epsilon)
+	for _, label := range slices.Sorted(maps.Keys(o.ClassWeights)) {
+		add(true, "class-weight="+label, o.ClassWeights[label])
 	}
 	return flags
 }

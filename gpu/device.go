@@ -63,8 +63,8 @@ func (d *device) load(module source.Module) (*cuda.Module, error) {
 
 func (d *device) Name() string { return d.name }
 
-func (d *device) Timeline() Timeline {
-	spent := d.cuda.Timeline()
+func (d *device) TakeTimeline() Timeline {
+	spent := d.cuda.TakeTimeline()
 	return Timeline{
 		Products: spent[cuda.Products], Selection: spent[cuda.Selection], Transfers: spent[cuda.Transfers],
 		Waits: spent[cuda.Waits], HostUpdates: spent[cuda.HostWork],

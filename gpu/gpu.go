@@ -48,8 +48,10 @@ type Options struct {
 // Device is an open GPU.
 type Device interface {
 	backend.Device
-	// Timeline returns the time spent since the device was opened. It is zero unless Timed was set.
-	Timeline() Timeline
+	// TakeTimeline returns the time spent since its last call. That is zero unless Timed was set.
+	TakeTimeline() Timeline
+	// ProductRate measures the float32 operations that cuBLAS does in a second.
+	ProductRate(ctx context.Context) (float64, error)
 }
 
 // Timeline splits a device's time by use. Each figure is a sum over lanes, which run at once.

@@ -197,7 +197,7 @@ func TestTimelineHasEveryPhase(t *testing.T) {
 	problem := qptest.NewProblem(seeded(), qptest.Classify, rows, rbf(0.3), 1)
 	timed, plain := open(t, gpu.Options{Timed: true}), open(t, gpu.Options{})
 	require.Equal(t, solve(t, plain, rows, problem), solve(t, timed, rows, problem))
-	require.Zero(t, plain.Timeline())
-	spent := timed.Timeline()
+	require.Zero(t, plain.TakeTimeline())
+	spent := timed.TakeTimeline()
 	require.Positive(t, min(spent.Products, spent.Selection, spent.Transfers, spent.Waits, spent.HostUpdates), "%+v", spent)
 }

@@ -80,7 +80,7 @@ func chooseDevice(ctx context.Context, name string, pool *parallel.Pool, threadS
 	case len(indices) > 1:
 		return nil, optionError("one model trains and predicts on one GPU: give one of %s", name)
 	case len(indices) == 1:
-		if choice.Device, err = gpu.Open(ctx, indices[0]); err != nil {
+		if choice.Device, err = gpu.OpenWith(ctx, indices[0], gpu.Options{Threads: pool.Threads()}); err != nil {
 			return nil, fmt.Errorf("--device %s: %w", name, err)
 		}
 	case name == "cpu":
@@ -89,7 +89,7 @@ func chooseDevice(ctx context.Context, name string, pool *parallel.Pool, threadS
 		choice.Device, choice.Reason = cpu.New(pool), "the job is too small to repay a GPU's start-up"
 	default:
 		choice.Reason = "the job repays its start-up"
-		if choice.Device, err = gpu.Open(ctx, 0); err != nil {
+		if choice.Device, err = gpu.OpenWith(ctx, 0, gpu.Options{Threads: pool.Threads()}); err != nil {
 			choice.Device, choice.Reason = cpu.New(pool), err.Error()
 		}
 	}

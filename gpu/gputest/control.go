@@ -61,7 +61,7 @@ const (
 // rule was broken. With GPUTRAIN_TEST_HARDWARE=1 it leaves them on the machine's own GPU.
 func Main(m *testing.M) {
 	if os.Getenv("GPUTRAIN_TEST_HARDWARE") != "1" {
-		if err := install(); err != nil {
+		if err := install(os.Setenv); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
@@ -74,11 +74,26 @@ func Main(m *testing.M) {
 	os.Exit(status)
 }
 
-func install() error {
+// Use is Main for one test, in a package that has other tests too. The process keeps the simulator's
+// libraries afterwards.
+func Use(t *testing.T) {
+	t.Helper()
+	if err := install(func(name, value string) error { t.Setenv(name, value); return nil }); err != nil {
+		t.Fatal(err)
+	}
+	before := Violations.Get()
+	t.Cleanup(func() {
+		if Violations.Get() > before {
+			t.Error("the test broke rules of the simulated GPU")
+		}
+	})
+}
+
+func install(setenv func(name, value string) error) error {
 	variables, err := Environment(13)
 	for _, variable := range variables {
 		name, value, _ := strings.Cut(variable, "=")
-		err = errors.Join(err, os.Setenv(name, value))
+		err = errors.Join(err, setenv(name, value))
 	}
 	if err != nil {
 		return err

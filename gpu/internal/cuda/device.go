@@ -109,7 +109,7 @@ func Open(index int, timed bool) (*Device, error) {
 	if err := stream.Release(); err != nil {
 		return nil, first(err, d.Close())
 	}
-	d.timeline = Timeline{}
+	d.TakeTimeline()
 	return d, nil
 }
 

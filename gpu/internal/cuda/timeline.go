@@ -24,11 +24,12 @@ const (
 // Timeline is the time spent in each phase, summed over streams.
 type Timeline [idle]time.Duration
 
-// Timeline returns the times so far. They are zero unless the device is timed.
-func (d *Device) Timeline() Timeline {
+// TakeTimeline returns the times since its last call. They are zero unless the device is timed.
+func (d *Device) TakeTimeline() (spent Timeline) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	return d.timeline
+	spent, d.timeline = d.timeline, Timeline{}
+	return spent
 }
 
 // Spend adds to the timeline of a timed device.

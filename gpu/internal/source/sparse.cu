@@ -78,8 +78,11 @@ __device__ __forceinline__ Vector multiply(const Rows &rows, int point, const Pa
   return products;
 }
 
+// The kernel waits on memory, so a multiprocessor should hold as many blocks as fit without spills.
+constexpr int SparseBlocks = sizeof(Real) == 4 ? 3 : 2;
+
 // The block's targets all pass over one panel before the next, so that its lines stay in the L1 cache.
-extern "C" __global__ void __launch_bounds__(Threads, 2) sparseTiles(const Job *__restrict__ jobs) {
+extern "C" __global__ void __launch_bounds__(Threads, SparseBlocks) sparseTiles(const Job *__restrict__ jobs) {
   const Job &job = jobs[blockIdx.z];
   const Share share(job, SparseTargets);
   if (share.empty) return;

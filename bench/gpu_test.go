@@ -1,0 +1,39 @@
+//go:build gpu
+
+package bench_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"gputrain/bench"
+	"gputrain/gpu/gputest"
+)
+
+func TestGPUSuiteSplitsAndSweeps(t *testing.T) {
+	gputest.Use(t)
+	config := bench.Config{Suites: []string{"gpu"}, Devices: []string{"gpu"}, Limit: time.Minute, Repeats: 1, PeerCacheMB: 1}
+	for _, text := range []string{"classes(60,4,3) -w1 2", "wave(50,2,0.1) -s 4 -t 1 -d 2"} {
+		c, err := bench.GeneratedCase(text)
+		require.NoError(t, err)
+		config.Cases = append(config.Cases, c)
+	}
+	report, err := bench.Run(t.Context(), config)
+	require.NoError(t, err)
+	require.Empty(t, report.Faults())
+
+	findings := report.Suites["gpu"].(*bench.GPUFindings)
+	require.Positive(t, findings.CuBLASRate)
+	require.Len(t, findings.Cases, 2)
+	for _, profile := range findings.Cases {
+		require.Len(t, profile.Split, 5)
+		for phase, seconds := range profile.Split {
+			require.Positive(t, seconds, phase)
+		}
+		require.Equal(t, "WorkingSet=256", profile.Sweep[0].Setting)
+		require.Len(t, profile.Sweep, len(findings.Tables()[0].Rows))
+	}
+	require.Contains(t, report.String(), "its times mean nothing")
+}

@@ -1,0 +1,92 @@
+//go:build gpu
+
+package gpu_test
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"gputrain/backend"
+	"gputrain/backend/backendtest"
+	"gputrain/dataset"
+	"gputrain/gpu"
+	"gputrain/gpu/gputest"
+	"gputrain/model"
+	"gputrain/trainer"
+)
+
+// examples returns rows whose label is a noisy function of their first value: one of so many classes,
+// or with none a number.
+func examples(t *testing.T, rows, classes int) *dataset.Dataset {
+	random := seeded()
+	x := backendtest.DenseRows(random, rows, 6, 0)
+	labels := make([]float64, rows)
+	for i := range labels {
+		_, values := x.Row(i, nil)
+		if labels[i] = values[0] + 0.2*random.NormFloat64(); classes > 0 {
+			labels[i] = math.Floor(float64(classes) * (1 + math.Erf(labels[i]/math.Sqrt2)) / 2)
+		}
+	}
+	data, err := dataset.New(x, dataset.Numbers(labels))
+	require.NoError(t, err)
+	return data
+}
+
+func TestTrainAndPredictAgreeWithTheCPU(t *testing.T) {
+	for name, c := range map[string]struct {
+		classes int
+		options trainer.Options
+	}{
+		"many classes": {8, trainer.Options{}},
+		"nu":           {2, trainer.Options{Nu: 0.3}},
+		"regression":   {0, trainer.Options{}},
+		"one class":    {2, trainer.Options{Task: dataset.OneClass}},
+		"platt":        {2, trainer.Options{Solver: "platt"}},
+		"svmlight":     {3, trainer.Options{Solver: "svmlight"}},
+		"bsvm":         {3, trainer.Options{Solver: "bsvm"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			data := examples(t, 240, c.classes)
+			c.options.Device = "cpu"
+			want, err := trainer.Train(t.Context(), data, c.options)
+			require.NoError(t, err)
+			c.options.Device = "gpu"
+			got, err := trainer.Train(t.Context(), data, c.options)
+			require.NoError(t, err)
+			require.Equal(t, "gpu:0", got.Device)
+			require.InEpsilon(t, want.Model.Training.Objective, got.Model.Training.Objective, 1e-4)
+
+			var scores [2][]float64
+			for i, device := range []backend.Device{nil, open(t, gpu.Options{})} {
+				predictor, err := got.Model.NewPredictor(t.Context(), model.PredictOptions{Device: device, Scores: true})
+				require.NoError(t, err)
+				predictions, err := predictor.Predict(t.Context(), data)
+				require.NoError(t, errors.Join(err, predictor.Close()))
+				scores[i] = slices.Concat(predictions.Scores, predictions.Values)
+			}
+			require.GreaterOrEqual(t, len(scores[0]), data.Rows())
+			require.InDeltaSlice(t, scores[0], scores[1], 1e-4)
+		})
+	}
+}
+
+func TestFailureDuringTrainingGivesNoModel(t *testing.T) {
+	gputest.Need(t)
+	data, options := examples(t, 120, 4), trainer.Options{Device: "gpu", Threads: 2}
+	calls := gputest.Count(func() {
+		_, err := trainer.Train(t.Context(), data, options)
+		require.NoError(t, err)
+	})[gputest.Calls]
+	for call := int64(1); call < calls*3/4; call += 3 { // The number of calls varies a little with the lanes' luck.
+		gputest.FailAt.Set(t, gputest.Calls.Get()+call)
+		result, err := trainer.Train(t.Context(), data, options)
+		require.Regexp(t, "CUDA error|cuBLAS", err)
+		require.NotErrorIs(t, err, trainer.ErrStopped)
+		require.Nil(t, result)
+		require.Zero(t, gputest.Live.Get())
+	}
+}
