@@ -87,15 +87,11 @@ func (d *Dataset) Features() int {
 
 // startsAtZero reports whether column 0 of a row is in use.
 func startsAtZero(m *backend.Matrix, row int) bool {
-	switch dense := m.Dense(); {
-	case dense == nil:
-		columns, _ := m.Sparse().Row(row)
-		return len(columns) > 0 && columns[0] == 0
-	case dense.Dtype() == tensor.Float32:
-		return dense.GetF32(row*m.Columns()) != 0
-	default:
-		return dense.GetF64(row*m.Columns()) != 0
+	if m.Sparse() == nil {
+		return m.At(row, 0) != 0
 	}
+	columns, _ := m.Sparse().Row(row)
+	return len(columns) > 0 && columns[0] == 0
 }
 
 // Validate checks that the parts of d agree, and that labels and weights are usable.

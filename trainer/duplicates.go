@@ -75,9 +75,8 @@ func rowsInShare(hashes []uint64, share, shares int) []int32 {
 			rows = append(rows, rows...)
 		}
 		rows[count] = int32(row) // Written always and kept sometimes, so that there is no branch to mispredict.
-		if int((hash>>32)*uint64(shares)>>32) == share {
-			count++
-		}
+		owner := (hash >> 32) * uint64(shares) >> 32
+		count += int(((owner ^ uint64(share)) - 1) >> 63)
 	}
 	return rows[:count]
 }
