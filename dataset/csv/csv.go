@@ -123,9 +123,10 @@ func quoteFault(builder *table.Builder, block lines.Block, column int, err error
 		return err
 	}
 	builder.Start(block.Line + fault.StartLine - 1)
-	return builder.Fault(column, errors.New(`a quote is out of place or not closed: `+
-		`a field that has " in it must be in quotes, with each of its own doubled`))
+	return builder.Fault(column, errQuote)
 }
+
+var errQuote = errors.New(`a quote is out of place or not closed: a field that has " in it must be in quotes, with each of its own doubled`)
 
 func isTotalWord(cell string) bool {
 	return slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.ToLower(strings.TrimSuffix(table.Trim(cell), ":")))

@@ -20,6 +20,7 @@ const (
 type record struct {
 	cells  []string
 	offset int
+	broken bool // by a quote, in the last of these cells
 }
 
 // top is the first rows of a file.
@@ -72,7 +73,9 @@ func (p *parser) readHead(start lines.Block, name string, options dataset.Option
 			head.Sample = append(head.Sample, r.cells)
 		}
 	}
-	if cells := t.records[first].cells; len(cells) != t.columns {
+	if cells := t.records[first].cells; t.records[first].broken {
+		return nil, start, &dataset.PlaceError{File: name, Line: lineOf(first), Column: len(cells), Err: errQuote}
+	} else if len(cells) != t.columns {
 		return nil, start, &dataset.PlaceError{File: name, Line: lineOf(first), Err: table.WrongWidth(len(cells), t.columns)}
 	}
 	if last := len(head.Sample) - 1; start.Last && last > 0 && isTotal(head.Sample[last]) {
@@ -95,9 +98,9 @@ func (p *parser) sample(text []byte) (records []record) {
 		}
 		offset = len(text) - len(bytes.TrimLeft(text[offset:], "\r\n"))
 		if err != nil {
-			records = append(records, record{append(cells, `"`), offset})
+			records = append(records, record{append(cells, `"`), offset, true})
 		} else if !isBlank(cells) {
-			records = append(records, record{p.trimEnd(cells), offset})
+			records = append(records, record{p.trimEnd(cells), offset, false})
 		}
 	}
 	return records
@@ -173,6 +176,9 @@ func (t *top) split(option string) (header, first int, err error) {
 	}
 	header, best := -1, 0
 	for k, r := range t.records[:min(len(t.records), maxPreamble)] {
+		if r.broken && (header >= 0 || len(r.cells) > 1) {
+			break
+		}
 		names := t.names(r.cells)
 		if score := t.headerScore(names, k, header >= 0); score > best {
 			header, best, first = k, score, k+1

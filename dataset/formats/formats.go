@@ -43,30 +43,6 @@ func Read(ctx context.Context, path string, options dataset.Options) (*dataset.D
 
 // Open reads a file a chunk at a time.
 func Open(ctx context.Context, path string, options dataset.Options) (dataset.Stream, error) {
-	type opened struct {
-		stream dataset.Stream
-		err    error
-	}
-	result := make(chan opened)
-	go func() { // A pipe or a terminal may block, and cancelling must not wait for it.
-		stream, err := open(ctx, path, options)
-		select {
-		case result <- opened{stream, err}:
-		case <-ctx.Done():
-			if err == nil {
-				_ = stream.Close()
-			}
-		}
-	}()
-	select {
-	case r := <-result:
-		return r.stream, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func open(ctx context.Context, path string, options dataset.Options) (dataset.Stream, error) {
 	var labels *dataset.Labels
 	if options.LabelFile != "" {
 		var err error

@@ -3,15 +3,11 @@ package formats
 import (
 	"bufio"
 	"bytes"
-	"compress/bzip2"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"github.com/ulikunitz/xz"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -96,8 +92,10 @@ func (in *input) identify(options dataset.Options) error {
 	if in.format == Parquet || in.format == NPY || in.format == NPZ {
 		return nil
 	}
-	text := lines.Decode(in.content)
-	if options.Encoding != "" {
+	var text io.Reader
+	if options.Encoding == "" {
+		text = lines.Decode(in.content)
+	} else {
 		encoding, err := htmlindex.Get(options.Encoding)
 		if err != nil {
 			return fmt.Errorf("--encoding %q is not known", options.Encoding)
@@ -108,40 +106,6 @@ func (in *input) identify(options dataset.Options) error {
 		in.format, err = textFormat(start, in.name, options)
 	}
 	return err
-}
-
-func compression(start []byte) (name string, decompress func(io.Reader) (io.Reader, error)) {
-	starts := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
-	switch {
-	case starts("\x1f\x8b"):
-		return "gzip", func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
-	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"): // a frame, or the skippable one that pzstd writes first
-		// Without concurrency the decoder starts no goroutines, and need not be closed.
-		return "zstd", func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) }
-	case starts("BZh") && len(start) > 4 && (start[4] == 0x31 || start[4] == 0x17):
-		return "bzip2", func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
-	case starts("\xfd7zXZ\x00"):
-		return "xz", func(r io.Reader) (io.Reader, error) { return xz.NewReader(r) }
-	}
-	return "", nil
-}
-
-// checked says of a decompressor's errors what they mean.
-type checked struct {
-	io.Reader
-	compression string
-}
-
-func (c checked) Read(buffer []byte) (int, error) {
-	count, err := c.Reader.Read(buffer)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
-		err = damaged(c.compression, err)
-	}
-	return count, err
-}
-
-func damaged(compression string, err error) error {
-	return fmt.Errorf("the %s data is damaged or cut short (%v)", compression, err) //nolint:errorlint // It must not pass for io.EOF.
 }
 
 // randomAccess returns the content in a form that can be read at any place: the file itself if it is

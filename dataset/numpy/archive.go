@@ -106,25 +106,33 @@ func (z *archive) choose(options dataset.Options) (features, labels string, err 
 	if options.Weight != "" || options.ID != "" || len(options.Categorical) > 0 {
 		return "", "", errors.New("an .npz file has no columns for --categorical, --weight-column or --id-column to name")
 	}
-	left := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == options.Label || slices.Contains(options.Ignore, name) })
+	left := without(all, options.Ignore...)
 	part := "train"
 	if options.Predicting {
 		part = "test"
 	}
+	if labels = options.Label; labels == "" {
+		labels = pick(left, part, false, "y", "labels", "label", "target", "targets", "arr_1")
+	}
+	left = without(left, labels)
 	if z.isSparse() {
-		left = slices.DeleteFunc(left, func(name string) bool { return slices.Contains(sparseParts(), name) })
+		left = without(left, sparseParts()...)
 	} else if features = pick(left, part, true, "x", "data", "features", "images", "inputs", "arr_0"); features == "" {
 		return "", "", fmt.Errorf("it is not clear which of the arrays %q holds the features: name the labels with --label, and the others with --ignore", all)
 	}
-	if labels = options.Label; labels != "" || options.LabelFile != "" {
+	switch left = without(left, features); {
+	case options.LabelFile != "":
+		return features, "", nil
+	case labels != "" || len(left) == 0 || !options.NeedsLabels():
 		return features, labels, nil
+	case len(left) == 1:
+		return features, left[0], nil
 	}
-	left = slices.DeleteFunc(left, func(name string) bool { return name == features })
-	labels = pick(left, part, options.NeedsLabels(), "y", "labels", "label", "target", "targets", "arr_1")
-	if labels == "" && len(left) > 0 && options.NeedsLabels() {
-		return "", "", fmt.Errorf("it is not clear which of the arrays %q holds the labels: name it with --label", left)
-	}
-	return features, labels, nil
+	return "", "", fmt.Errorf("it is not clear which of the arrays %q holds the labels: name it with --label", left)
+}
+
+func without(names []string, dropped ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(dropped, name) })
 }
 
 // pick returns the first of the usual names that is there, alone or joined with a part such as "train".

@@ -36,7 +36,7 @@ type column struct {
 	texts   []string  // empty until a cell of the batch has one
 }
 
-func newColumn(source *parquet.Column, position int) *column {
+func newColumn(source *parquet.Column, position int, isHalf bool) *column {
 	c := &column{name: source.Name(), position: position}
 	if !source.Leaf() || source.Repeated() {
 		c.kind.Err = errors.New("lists and nested columns are not supported: make a column of each value, or give --ignore")
@@ -45,6 +45,8 @@ func newColumn(source *parquet.Column, position int) *column {
 	var logical format.LogicalTypeValue
 	if annotation := source.Type().LogicalType(); annotation != nil {
 		logical = annotation.Value
+	} else if isHalf && source.Type().Kind() == parquet.FixedLenByteArray {
+		logical = &format.Float16Type{}
 	}
 	if c.convert = newConverter(source.Type().Kind(), logical); c.convert == nil {
 		c.kind = table.Type{Role: dataset.Ignored, Reason: "dates, times or binary data"}

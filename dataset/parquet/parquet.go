@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/table"
@@ -80,8 +81,14 @@ func (r *reader) open(source io.ReaderAt, size int64) error {
 	for _, group := range file.RowGroups() {
 		r.rows += int(group.NumRows())
 	}
+	halves := map[string]bool{} // The library's types do not tell these from plain bytes.
+	for _, element := range file.Metadata().Schema {
+		if _, ok := element.LogicalType.Value.(*format.Float16Type); ok {
+			halves[element.Name] = true
+		}
+	}
 	for position, c := range file.Root().Columns() {
-		r.columns = append(r.columns, newColumn(c, position))
+		r.columns = append(r.columns, newColumn(c, position, halves[c.Name()]))
 	}
 	if r.rows < 0 || len(r.columns) == 0 {
 		return errors.New("it has no columns, or no count of its rows")

@@ -94,7 +94,7 @@ func (p *profile) numeric() bool {
 // amounts reports whether the words are quantities in a form that cannot be read, such as "$12" or
 // "(0.5)". A handful that repeat, such as "36 months", make good categories.
 func (p *profile) amounts() bool {
-	varied := p.distinct() > fewValues || 2*p.distinct() > p.cells() || p.fractional ||
+	varied := p.distinct() > fewValues || 2*p.distinct() > p.cells() && p.distinct() > 3 || p.fractional ||
 		strings.Contains(p.words[0], ".") && p.distinct() > enoughRows
 	return varied && p.mostWordsMatch(decoratedNumber())
 }
