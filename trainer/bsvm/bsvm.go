@@ -6,7 +6,7 @@
 // b = Σβ, and the gradient is g = p − Kβ − b. The gap is the largest g that can rise, or −g that can fall.
 //
 // A working set takes up to q/2 free variables with the smallest |g|, and is filled with the worst
-// violators. Within it, one variable moves at a time.
+// violators. Within it, one variable moves at a time, with a Newton step where that is slow to end.
 package bsvm
 
 import (
@@ -30,6 +30,7 @@ const (
 	passGain    = 0.05 // a pass ends when the active set's gap is this share of the whole problem's
 	safeGaps    = 1    // a row leaves when it lies this many gaps on the safe side of the bias
 	stepsPerRow = 200  // in one round
+	newtonAfter = 10   // steps for each row of the working set
 )
 
 // Solver returns the solver with working sets of q variables, or of DefaultWorkingSet for 0. It suits

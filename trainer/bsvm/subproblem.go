@@ -61,7 +61,7 @@ func (p *subproblem) improve(s *decompose.State, positions []int32, target float
 	}
 	p.load(s)
 	place, side, size := p.subtract(0, 0)
-	for steps := 0; size >= target && steps < stepsPerRow*len(positions); steps++ {
+	for steps := 1; size >= target && steps <= stepsPerRow*len(positions); steps++ {
 		variable, room := mover(s, int(p.window.Rows[place]), side)
 		curvature := p.window.Kernel(place)[place] + 1
 		step := min(size/max(curvature, simd.MinCurvature), room)
@@ -69,12 +69,21 @@ func (p *subproblem) improve(s *decompose.State, positions []int32, target float
 		if side == 1 {
 			step = -step
 		}
-		p.window.Move(place, variable, step)
-		p.setShifts(s, place)
-		s.Solution.Bias[0], s.Solution.Steps = s.Solution.Bias[0]+step, s.Solution.Steps+1
-		place, side, size = p.subtract(place, step)
+		place, side, size = p.move(s, place, variable, step)
+		if steps%(newtonAfter*len(positions)) == 0 {
+			p.newton(s)
+			place, side, size = p.subtract(0, 0)
+		}
 	}
 	return p.window.Close()
+}
+
+// move adds a step to a variable of the row at a place, and returns what subtract does.
+func (p *subproblem) move(s *decompose.State, place, variable int, step float64) (worst, side int, size float64) {
+	p.window.Move(place, variable, step)
+	p.setShifts(s, place)
+	s.Solution.Bias[0], s.Solution.Steps = s.Solution.Bias[0]+step, s.Solution.Steps+1
+	return p.subtract(place, step)
 }
 
 // mover returns the variable of a row that most wants to move to a side, and its room there.
