@@ -13,27 +13,35 @@ import (
 // rowWriter writes a line for each prediction: the label alone, or, with more columns, CSV under a
 // header.
 type rowWriter struct {
-	model   *model.Model
-	out     io.Writer
-	table   *csv.Writer
-	sheet   bool // the file's name says that it is for a spreadsheet
+	model *model.Model
+	out   io.Writer
+	table *csv.Writer
+	// quoted makes CSV of a single column too: the file is named for a spreadsheet, or a label has lines.
+	quoted  bool
 	started bool
 	cells   []string
 }
 
 func newRowWriter(out io.Writer, path string, m *model.Model) *rowWriter {
 	w := &rowWriter{model: m, out: out, table: csv.NewWriter(out)}
-	switch strings.ToLower(filepath.Ext(path)) {
-	case ".tsv":
-		w.sheet, w.table.Comma = true, '\t'
-	case ".csv":
-		w.sheet = true
+	extension := strings.ToLower(filepath.Ext(path))
+	if extension == ".tsv" {
+		w.table.Comma = '\t'
 	}
+	w.quoted = extension == ".csv" || extension == ".tsv" || strings.ContainsAny(strings.Join(m.Classes.Names, ""), "\r\n")
 	return w
 }
 
 func (w *rowWriter) write(batch *model.Predictions, ids []string) error {
 	columns := len(ids) > 0 || batch.Probabilities != nil || batch.Scores != nil
+	if !columns && !w.quoted {
+		var text []byte
+		for row := range batch.Rows() {
+			text = append(append(text, w.label(batch, row)...), '\n')
+		}
+		_, err := w.out.Write(text)
+		return err
+	}
 	if columns && !w.started {
 		if err := w.table.Write(w.header(batch, len(ids) > 0)); err != nil {
 			return err
@@ -41,25 +49,19 @@ func (w *rowWriter) write(batch *model.Predictions, ids []string) error {
 	}
 	w.started = true
 	for row := range batch.Rows() {
-		var label string
-		if batch.Classes != nil {
-			label = w.model.Classes.Names[batch.Classes[row]]
-		} else {
-			label = formatNumber(batch.Values[row])
-		}
-		var err error
-		if columns || w.sheet || strings.ContainsAny(label, "\r\n") {
-			err = w.table.Write(w.record(batch, ids, row, label))
-		} else {
-			w.table.Flush()
-			_, err = io.WriteString(w.out, label+"\n")
-		}
-		if err != nil {
+		if err := w.table.Write(w.record(batch, ids, row)); err != nil {
 			return err
 		}
 	}
 	w.table.Flush()
 	return w.table.Error()
+}
+
+func (w *rowWriter) label(batch *model.Predictions, row int) string {
+	if batch.Classes == nil {
+		return formatNumber(batch.Values[row])
+	}
+	return w.model.Classes.Names[batch.Classes[row]]
 }
 
 func (w *rowWriter) header(batch *model.Predictions, withIDs bool) (names []string) {
@@ -80,12 +82,12 @@ func (w *rowWriter) header(batch *model.Predictions, withIDs bool) (names []stri
 	return names
 }
 
-func (w *rowWriter) record(batch *model.Predictions, ids []string, row int, label string) []string {
+func (w *rowWriter) record(batch *model.Predictions, ids []string, row int) []string {
 	w.cells = w.cells[:0]
 	if len(ids) > 0 {
 		w.cells = append(w.cells, asText(ids[row]))
 	}
-	w.cells = append(w.cells, asText(label))
+	w.cells = append(w.cells, asText(w.label(batch, row)))
 	for _, numbers := range [][]float64{batch.Probabilities, batch.Scores} {
 		width := len(numbers) / batch.Rows()
 		for _, number := range numbers[row*width:][:width] {
