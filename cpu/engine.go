@@ -41,6 +41,7 @@ type engine[T backend.Float] struct {
 
 	packing  sync.Mutex
 	resident atomic.Pointer[backend.Points[T]] // all rows, once packed
+	striped  atomic.Pointer[striped[T]]        // the weights of the last expansion
 
 	workers, spare sync.Pool // of *worker and *panels
 }

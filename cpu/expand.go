@@ -17,6 +17,12 @@ type stripe[T backend.Float] struct {
 	values  []T
 }
 
+// striped is a matrix of weights as stripes. A model passes the same one with every batch of queries.
+type striped[T backend.Float] struct {
+	weights *backend.Matrix
+	stripes []stripe[T]
+}
+
 func stripes[T backend.Float](weights *backend.Matrix, rows int) []stripe[T] {
 	all := make([]stripe[T], (rows+tallTile-1)/tallTile)
 	var scratch []float64
@@ -49,7 +55,12 @@ type expansion[T backend.Float] struct {
 // them. A tile of kernel values then serves as the panel of a second, sparse product with the weights.
 func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, weights *backend.Matrix, out []float64) error {
 	n, outputs := e.space.Rows.Rows(), weights.Rows()
-	byStripe := stripes[T](weights, n)
+	kept := e.striped.Load()
+	if kept == nil || kept.weights != weights {
+		kept = &striped[T]{weights, stripes[T](weights, n)}
+		e.striped.Store(kept)
+	}
+	byStripe := kept.stripes
 	numbers, zeros := backend.Sequence(max(n, queries.Rows(), tallTile)), simd.Aligned[T](nil, tallTile)
 	grain := e.lanes * max(1, min(4, queries.Rows()/(2*e.pool.Threads()*e.lanes), 2048/max(1, outputs)))
 

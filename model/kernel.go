@@ -14,7 +14,7 @@ import (
 const (
 	probes      = 8       // support vectors that are scored in both precisions
 	noiseMargin = 8       // times the largest difference that they show
-	fewEntries  = 1 << 18 // kernel values that are computed in float64 without asking
+	fewTerms    = 1 << 18 // terms of all sums together that are computed in float64 without asking
 	singleReach = 1e30    // a squared length that is safely within float32
 )
 
@@ -41,7 +41,7 @@ func (s *kernelScorer) exact(ctx context.Context, queries *backend.Matrix, out [
 }
 
 func (s *kernelScorer) estimate(ctx context.Context, queries *backend.Matrix, out []float64) ([]float64, error) {
-	if queries.Rows() <= probes || queries.Rows()*s.weights.Columns() <= fewEntries {
+	if queries.Rows() <= probes || queries.Rows()*s.weights.Stored() <= fewTerms {
 		return nil, s.exact(ctx, queries, out)
 	}
 	if err := s.probeOnce(ctx); err != nil {

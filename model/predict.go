@@ -19,6 +19,7 @@ import (
 const (
 	rowsPerTask    = 256
 	scoresPerBatch = 1 << 21
+	leastBatch     = 32 // rows, so that vector instructions have work however many scores a row has
 
 	// float32 is used where the bound on its error is below these shares of the scores' scale. A class
 	// that such an error could change is always computed again in float64.
@@ -169,7 +170,7 @@ func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(fi
 		return err
 	}
 	outputs := len(p.model.Bias)
-	size := min(x.Rows(), max(2*probes, scoresPerBatch/outputs))
+	size := min(x.Rows(), max(leastBatch, scoresPerBatch/outputs))
 	scores, rows := make([]float64, size*outputs), backend.Sequence(x.Rows())
 	for first := 0; first < x.Rows(); first += size {
 		queries := x
