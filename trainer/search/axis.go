@@ -1,0 +1,95 @@
+package search
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Parameter is a hyper-parameter that can be searched.
+type Parameter int
+
+// The parameters.
+const (
+	Cost Parameter = iota
+	Gamma
+	Epsilon
+	Nu
+	Lambda
+	// Parameters is their number.
+	Parameters
+)
+
+// String returns the name of the parameter's flag.
+func (p Parameter) String() string { return [...]string{"cost", "gamma", "epsilon", "nu", "lambda"}[p] }
+
+// Point gives each parameter a value. Those that are not searched are 0.
+type Point [Parameters]float64
+
+// Describe names the values of a point along the axes.
+func (p Point) Describe(axes []Axis) string {
+	var parts []string
+	for _, axis := range axes {
+		parts = append(parts, fmt.Sprintf("%s %.6g", axis.Parameter, p[axis.Parameter]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Axis is the values to try for one parameter.
+type Axis struct {
+	Parameter Parameter
+	Values    []float64 // rising
+	// Step, if not 0, is the ratio between the values, and lets the search add more from Lowest to Highest.
+	Step, Lowest, Highest float64
+}
+
+// Given returns an axis with just these values.
+func Given(parameter Parameter, values ...float64) Axis {
+	return Axis{Parameter: parameter, Values: slices.Compact(slices.Sorted(slices.Values(values)))}
+}
+
+// Around returns an open axis that starts with centre·step^i for i from first to last, and may go on for
+// so many more steps either way.
+func Around(parameter Parameter, centre, step float64, first, last, more int) Axis {
+	at := func(i int) float64 { return centre * math.Pow(step, float64(i)) }
+	axis := Axis{Parameter: parameter, Step: step, Lowest: at(first - more), Highest: at(last + more)}
+	for i := first; i <= last; i++ {
+		axis.Values = append(axis.Values, at(i))
+	}
+	return axis
+}
+
+// LIBSVMGrid returns the 110 points of LIBSVM's grid.py: C = 2⁻⁵, 2⁻³, …, 2¹⁵ and γ = 2⁻¹⁵, 2⁻¹³, …, 2³.
+func LIBSVMGrid() []Axis {
+	return []Axis{Given(Cost, Around(Cost, 2, 4, -3, 7, 0).Values...), Given(Gamma, Around(Gamma, 2, 4, -8, 1, 0).Values...)}
+}
+
+// beside returns the values that lie a ratio away from value, as far as the axis may go.
+func (a Axis) beside(value, ratio float64) []float64 {
+	return slices.DeleteFunc([]float64{value / ratio, value * ratio}, func(v float64) bool {
+		return a.Step == 0 || v < a.Lowest || v > a.Highest
+	})
+}
+
+// grid returns every point that takes one of the values of each axis.
+func grid(axes []Axis, values func(Axis) []float64) []Point {
+	points := []Point{{}}
+	for _, axis := range axes {
+		var longer []Point
+		for _, point := range points {
+			for _, point[axis.Parameter] = range values(axis) {
+				longer = append(longer, point)
+			}
+		}
+		points = longer
+	}
+	return points
+}
+
+// simpler orders points that score the same: the more regularised first.
+func simpler(a, b Point) int {
+	return cmp.Or(cmp.Compare(a[Cost], b[Cost]), cmp.Compare(b[Lambda], a[Lambda]), cmp.Compare(a[Gamma], b[Gamma]),
+		cmp.Compare(b[Nu], a[Nu]), cmp.Compare(b[Epsilon], a[Epsilon]))
+}
