@@ -60,7 +60,7 @@ func (p *Points[T]) Pack(s *Space, m *Matrix, rows []int32) {
 		length := squaredLength(packed) + outside
 		p.reach = max(p.reach, length)
 		p.Offset[i], p.Outside[i] = 0, 0
-		if s.Kernel.Kind.Radial() {
+		if s.Kernel.Kind.Radial() && !s.Table {
 			p.Offset[i], p.Outside[i] = T(-length/2), T(-outside/2)
 		}
 	}

@@ -30,8 +30,6 @@ const (
 // Space is a matrix prepared for one kind of kernel, in the form that every device computes from.
 // Unused columns are gone, a radial kernel's rows are centred, and the rows are dense or sparse as
 // their share of non-zeros suits, whichever way they came.
-//
-// Under a precomputed kernel, the space is dense, keeps its columns, and K(x, row j) is x[j].
 type Space struct {
 	Rows    *Matrix
 	Kernel  kernels.Kernel
@@ -39,6 +37,9 @@ type Space struct {
 
 	Columns int // of a packed row; at least 1
 	Dense   bool
+	// Table says that rows hold their similarities: that of x and row j is x[j]. The space is then dense,
+	// and keeps its columns. A precomputed kernel is always a table.
+	Table bool
 	// Head is the number of leading columns that many rows use. In a sparse space, products over the
 	// others are cheaper from lists of rows by column.
 	Head int
@@ -53,24 +54,10 @@ type Space struct {
 
 // NewSpace prepares rows for a kernel.
 func NewSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel kernels.Kernel) (*Space, error) {
-	program, err := kernel.Program()
+	s, err := newSpace(ctx, pool, rows, kernel, kernel.Kind == kernels.Precomputed)
 	if err != nil {
 		return nil, err
 	}
-	s := &Space{Rows: rows, Kernel: kernel, Program: program}
-	if kernel.Kind == kernels.Precomputed {
-		if rows.Columns() != rows.Rows() {
-			return nil, fmt.Errorf("a precomputed kernel must be square, not %d by %d", rows.Rows(), rows.Columns())
-		}
-		s.Columns, s.Dense = max(1, rows.Columns()), true
-		s.columns = newColumnMap(rows, Sequence(rows.Columns()))
-	} else {
-		s.chooseLayout()
-	}
-	if err := s.packSingles(ctx, pool); err != nil {
-		return nil, err
-	}
-
 	if spread := kernel.Gamma * s.Reach; kernel.Kind.Radial() && !s.Dense && spread > preferDifferences {
 		if rows.Rows()*s.Columns <= maxForcedDense {
 			s.Dense, s.Head = true, s.Columns
@@ -83,6 +70,48 @@ func NewSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel ker
 	return s, nil
 }
 
+// NewTableSpace makes a table from the products xᵢ·xⱼ of n rows, which it overwrites.
+func NewTableSpace(ctx context.Context, pool *parallel.Pool, n int, products []float64, kernel kernels.Kernel) (*Space, error) {
+	halves, longest := make([]float64, n), 0.0
+	for i := range halves {
+		halves[i], longest = products[i*n+i]/2, max(longest, products[i*n+i])
+	}
+	if kernel.Kind.Radial() {
+		longest = 0 // No digits cancel in a distance that is looked up.
+		for i, half := range halves {
+			for j, other := range halves {
+				products[i*n+j] -= half + other
+			}
+		}
+	}
+	rows, err := FromValues(n, n, products)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newSpace(ctx, pool, rows, kernel, true)
+	if err == nil {
+		s.Reach = longest
+	}
+	return s, err
+}
+
+func newSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel kernels.Kernel, table bool) (*Space, error) {
+	program, err := kernel.Program()
+	if err != nil {
+		return nil, err
+	}
+	s := &Space{Rows: rows, Kernel: kernel, Program: program, Table: table}
+	switch {
+	case !table:
+		s.chooseLayout()
+	case rows.Columns() != rows.Rows():
+		return nil, fmt.Errorf("a precomputed kernel must be square, not %d by %d", rows.Rows(), rows.Columns())
+	default:
+		s.Columns, s.Dense, s.columns = max(1, rows.Columns()), true, newColumnMap(rows, Sequence(rows.Columns()))
+	}
+	return s, s.packSingles(ctx, pool)
+}
+
 func (s *Space) packSingles(ctx context.Context, pool *parallel.Pool) (err error) {
 	if s.Singles, err = PackAll[float32](ctx, pool, s); err == nil {
 		s.Reach = s.Singles.reach
@@ -93,7 +122,7 @@ func (s *Space) packSingles(ctx context.Context, pool *parallel.Pool) (err error
 // EntryCost estimates the multiply-adds behind one kernel value, before the kernel function.
 func (s *Space) EntryCost() float64 {
 	switch {
-	case s.Kernel.Kind == kernels.Precomputed:
+	case s.Table:
 		return 1
 	case s.Dense:
 		return float64(s.Columns)

@@ -30,7 +30,7 @@ type grid struct {
 // findGrid guesses the grid of a space from its first rows, or returns nil.
 func findGrid(space *backend.Space) *grid {
 	columns, values := space.Columns, space.Singles.Values
-	if !space.Dense || !space.Kernel.Kind.Radial() || columns < minByteColumns || columns > maxByteColumns || len(values) == 0 {
+	if !space.Dense || space.Table || !space.Kernel.Kind.Radial() || columns < minByteColumns || columns > maxByteColumns || len(values) == 0 {
 		return nil
 	}
 	// A step is seen most accurately in a value far from its centre.

@@ -84,9 +84,9 @@ func (e *engine[T]) gather(scratch *backend.Points[T], rows []int32) (*backend.P
 	return scratch, backend.Sequence(len(rows))
 }
 
-// view is gather for the wide side of a product, of which a precomputed kernel needs only the numbers.
+// view is gather for the wide side of a product, of which a table needs only the numbers.
 func (e *engine[T]) view(scratch *backend.Points[T], rows []int32) (*backend.Points[T], []int32) {
-	if e.space.Kernel.Kind == kernels.Precomputed {
+	if e.space.Table {
 		return nil, rows
 	}
 	return e.gather(scratch, rows)

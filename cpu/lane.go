@@ -15,7 +15,6 @@ type lane struct {
 // slot holds one problem.
 type slot struct {
 	cacheBytes int64
-	rows       []int32
 	gradient   []float64 // with capacity to the end of a vector
 	shifts     [][]float32
 	finders    []finder
@@ -56,7 +55,6 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 		if err := s.values.load(ctx, r.Arithmetic.Kernel, r.Rows); err != nil {
 			return err
 		}
-		s.rows = append(s.rows[:0], r.Rows...)
 		s.gradient = backend.Resize(s.gradient, roundUp(len(r.Rows), backend.BlockAlignment))[:len(r.Rows)]
 		copy(s.gradient, r.Gradient)
 		s.shifts = backend.Resize(s.shifts, len(r.Shifts))

@@ -5,7 +5,6 @@ import (
 
 	"gputrain/backend"
 	"gputrain/cpu/simd"
-	"gputrain/kernels"
 )
 
 // panels holds a few points transposed, one to a lane, as the narrow side of a product.
@@ -33,7 +32,7 @@ type posting[T backend.Float] struct {
 // prepare makes room for the given points. Each panel must then be filled.
 func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int32) {
 	p.points, p.rows = points, rows
-	if e.space.Kernel.Kind == kernels.Precomputed {
+	if e.space.Table {
 		return
 	}
 	lanes := e.panelCount(p) * e.lanes
@@ -66,7 +65,7 @@ func (e *engine[T]) vectors(p *panels[T], panel int) int {
 
 // fill transposes the head columns of one panel's points. Unused lanes hold zeros.
 func (e *engine[T]) fill(p *panels[T], panel int) {
-	if e.space.Kernel.Kind == kernels.Precomputed {
+	if e.space.Table {
 		return
 	}
 	rows, points, head, lanes := e.panelRows(p, panel), p.points, e.head, e.lanes

@@ -14,6 +14,7 @@ type problem[T backend.Float] struct {
 	engine *engine[T]
 	slot   *slot
 	kernel kernels.Kernel
+	rows   []int32   // active
 	cache  *cache[T] // nil where it would not pay
 
 	// The last block, and the positions that it is of.
@@ -39,7 +40,10 @@ func (p *problem[T]) load(ctx context.Context, kernel kernels.Kernel, rows []int
 	if err := p.engine.makeResident(ctx); err != nil {
 		return err
 	}
-	p.kernel, p.positions = kernel, p.positions[:0]
+	if kernel == p.kernel && slices.Equal(rows, p.rows) {
+		return nil
+	}
+	p.kernel, p.rows, p.positions = kernel, append(p.rows[:0], rows...), p.positions[:0]
 	if p.cache == nil {
 		return nil
 	}
@@ -68,7 +72,7 @@ func (p *problem[T]) block(ctx context.Context, r *backend.Block) (err error) {
 		if p.cache != nil && len(p.cache.owners) > 0 {
 			err = p.blockFromCache(ctx, r.Stride)
 		} else {
-			err = p.engine.block(ctx, p.kernel, p.values, r.Stride, pick(nil, p.slot.rows, r.Positions))
+			err = p.engine.block(ctx, p.kernel, p.values, r.Stride, pick(nil, p.rows, r.Positions))
 		}
 	}
 	p.gradient = pick(p.gradient, p.slot.gradient, r.Positions)
@@ -91,7 +95,7 @@ func (p *problem[T]) blockFromCache(ctx context.Context, stride int) error {
 	missingPositions := pick(nil, p.positions, missing)
 	cornerStride := blockStride(len(missing))
 	p.corner = simd.Aligned(p.corner, len(missing)*cornerStride)
-	if err := p.engine.block(ctx, p.kernel, p.corner, cornerStride, pick(nil, p.slot.rows, missingPositions)); err != nil {
+	if err := p.engine.block(ctx, p.kernel, p.corner, cornerStride, pick(nil, p.rows, missingPositions)); err != nil {
 		return err
 	}
 	ascending := backend.Sequence(len(p.positions)) // the order in which memory streams a cached row
@@ -122,11 +126,11 @@ func (p *problem[T]) blockFromCache(ctx context.Context, stride int) error {
 
 func (p *problem[T]) update(ctx context.Context, positions []int32, steps []float64) error {
 	s := p.slot
-	if len(p.positions) == len(s.rows) {
+	if len(p.positions) == len(p.rows) {
 		return p.updateFromBlock(ctx, positions, steps)
 	}
 	if p.cache == nil || p.cache.capacity() < p.engine.lanes {
-		return p.engine.addSums(ctx, p.kernel, s.gradient, s.rows, pick(nil, s.rows, positions), steps, -1)
+		return p.engine.addSums(ctx, p.kernel, s.gradient, p.rows, pick(nil, p.rows, positions), steps, -1)
 	}
 	for first, most := 0, p.cache.capacity(); first < len(positions); first += most {
 		rows, err := p.cache.fetch(ctx, positions[first:min(len(positions), first+most)])

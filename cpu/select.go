@@ -25,7 +25,7 @@ func (a ranked) before(b ranked) bool {
 type finder []ranked
 
 func (l *lane) selectTop(ctx context.Context, s *slot, r *backend.Selection) error {
-	n := len(s.rows)
+	n := len(s.gradient)
 	parts := min(l.pool.Threads(), (n+selectGrain-1)/selectGrain)
 	tasks := parts * len(s.shifts)
 	for len(s.finders) < tasks {

@@ -79,7 +79,7 @@ func (w *worker[T]) sweep(p *panels[T], firstPanel int, rows []int32, height int
 
 // multiply computes one tile over the head columns.
 func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) {
-	if e.space.Kernel.Kind == kernels.Precomputed {
+	if e.space.Table {
 		clear(lines[:len(rows)*e.lanes])
 		for lane, source := range e.panelRows(p, panel) {
 			values := p.points.Values[int(source)*e.space.Columns:][:e.space.Columns]

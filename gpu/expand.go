@@ -100,7 +100,7 @@ func (e *expansion) chooseBatch() {
 		queryBytes = (p.size + 4) * (4 + e.queries.Stored()/e.queries.Rows())
 	}
 	e.batch = min(mostBytes, g.scratch/2) / max(queryBytes, cuda.SizeOf[float64](outputs))
-	if n := p.rows.Count; 2*len(e.weights.Index) > 3*n && e.kernel.Kind != kernels.Precomputed {
+	if n := p.rows.Count; 2*len(e.weights.Index) > 3*n && !g.space.Table {
 		e.everyRow, e.batch = backend.Sequence(n), min(e.batch, 2*g.scratch/(n*p.size))
 	}
 	if e.batch = max(1, e.batch); e.batch > p.tile {

@@ -21,8 +21,8 @@ func (g *gram) newTask(p *points, kernel kernels.Kernel, targets source.Rows, so
 	t := task{points: p, sourceRows: sources, Job: source.Job{
 		Targets: targets, Sources: p.listed(list, len(sources)), Gamma: kernel.Gamma, Coef0: kernel.Coef0, Stride: g.stride,
 	}}
-	if kernel.Kind == kernels.Precomputed {
-		t.Table, t.TargetStep, t.SourceStep, t.Finished = targets.Values, g.stride, 1, true
+	if g.space.Table {
+		t.Table, t.TargetStep, t.SourceStep, t.Finished = targets.Values, g.stride, 1, kernel.Kind == kernels.Precomputed
 	}
 	return t
 }

@@ -7,6 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"gputrain/backend"
 	"gputrain/model"
 	"gputrain/trainer/qp"
 )
@@ -114,7 +115,9 @@ type expansion struct {
 	coefficients []float64
 	copies       []int32 // the fewest copies of the row that can share the coefficient
 	bias         float64
+	precision    backend.Precision
 	unfinished   error
+	failure      error // why the solution gives no function
 }
 
 // interpret turns a solution back into the terms of its formulation.

@@ -2,9 +2,7 @@ package trainer
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"sync"
 
 	"gputrain/backend"
 	"gputrain/dataset"
@@ -17,69 +15,92 @@ import (
 // machine is prepared data made resident on a device. It fits SVMs with any parameters, on any of the
 // rows, without another upload.
 type machine struct {
-	data   *prepared
-	pool   *parallel.Pool
-	device backend.Device
-	space  *backend.Space
-	gram   backend.Gram
-	solve  qp.Solver
+	data    *prepared
+	pool    *parallel.Pool
+	device  backend.Device
+	space   *backend.Space
+	gram    backend.Gram
+	solve   qp.Solver
+	follows bool // the solver takes a chain of problems in order
 	// place is each row's row in the space. Rows with the same features and target share one.
 	place    []int32
 	progress progress
 }
 
 // openMachine uploads the run's data for one kind of kernel, and about so many fits.
-func (r *run) openMachine(ctx context.Context, kernel kernels.Kernel, fits int) (m *machine, err error) {
-	m = &machine{data: r.data, pool: r.pool, solve: r.solver.program(r.options, r.pool)}
-	m.progress.report, m.progress.total = r.options.Progress, float64(fits*m.outputs())
-	rows := r.data.x
-	if kernel.Kind == kernels.Precomputed {
-		m.place = backend.Sequence(rows.Rows())
-	} else {
-		if m.place, err = firstCopies(ctx, r.pool, rows, r.data.targets); err != nil {
-			return nil, err
-		}
-		rows = dropCopies(rows, m.place)
-	}
-	if m.space, err = backend.NewSpace(ctx, r.pool, rows, kernel); err != nil {
-		return nil, err
-	}
-	work := float64(fits) * float64(rows.Rows()) * float64(rows.Rows()) * (m.space.EntryCost() + kernelCost) / threadRate
-	if r.solver.linearOnHost && kernel.Kind == kernels.Linear {
-		m.device, err = r.openHost(ctx)
-	} else {
-		m.device, err = r.openDevice(ctx, work)
-	}
+func (r *run) openMachine(ctx context.Context, kernel kernels.Kernel, fits int) (*machine, error) {
+	m, err := r.newMachine(ctx, r.data, kernel, asGiven)
 	if err != nil {
 		return nil, err
 	}
-	if m.gram, err = m.device.Open(ctx, m.space, r.options.Memory); err != nil {
+	m.progress.report, m.progress.total = r.options.Progress, float64(fits*m.outputs())
+	rows := float64(m.space.Rows.Rows())
+	device, err := r.deviceFor(ctx, kernel, float64(fits)*rows*rows*(m.space.EntryCost()+kernelCost)/threadRate)
+	if err != nil {
 		return nil, err
 	}
-	return m, nil
+	return m, m.upload(ctx, device, r.options.Memory)
 }
 
-// dropCopies returns the distinct rows and renumbers place to match, if they are few enough to repay
-// the copy. Otherwise the duplicates stay in the matrix, unused.
-func dropCopies(rows *backend.Matrix, place []int32) *backend.Matrix {
-	distinct := make([]int32, 0, len(place)/2)
-	for row, first := range place {
-		if int(first) == row {
-			if len(distinct) == cap(distinct) {
-				return rows
-			}
-			distinct = append(distinct, first)
+// deviceFor returns the device for a kernel, and a job that would take one CPU thread so many seconds.
+func (r *run) deviceFor(ctx context.Context, kernel kernels.Kernel, threadSeconds float64) (backend.Device, error) {
+	if r.solver.linearOnHost && kernel.Kind == kernels.Linear {
+		return r.openHost(ctx)
+	}
+	return r.openDevice(ctx, threadSeconds)
+}
+
+// order says how a machine lays out its rows.
+type order bool
+
+const (
+	asGiven      order = false
+	inClassOrder order = true // which costs a copy
+)
+
+// newMachine merges the duplicates in some data, and packs it for a kernel.
+func (r *run) newMachine(ctx context.Context, data *prepared, kernel kernels.Kernel, layout order) (m *machine, err error) {
+	m = &machine{data: data, pool: r.pool, solve: r.solver.program(r.options, r.pool)}
+	m.follows = r.solver.follows && kernel.Kind != kernels.Linear
+	rows := data.x
+	if kernel.Kind == kernels.Precomputed {
+		m.place = backend.Sequence(rows.Rows())
+	} else if m.place, err = firstCopies(ctx, r.pool, rows, data.targets); err != nil {
+		return nil, err
+	}
+	distinct := slices.DeleteFunc(backend.Sequence(len(m.place)), func(row int32) bool { return m.place[row] != row })
+	sorted := layout == inClassOrder && data.task == dataset.Classify
+	if sorted {
+		distinct = slices.Concat(data.byClass(distinct)...)
+	}
+	// Unless they are many enough to repay a copy, duplicates stay in the matrix, unused.
+	if sorted || 2*len(distinct) <= len(m.place) {
+		renumber(m.place, distinct)
+		if kernel.Kind != kernels.Precomputed {
+			rows = rows.Take(distinct)
+		} else if rows, err = submatrix(ctx, r.pool, rows, distinct, distinct); err != nil {
+			return nil, err
 		}
 	}
-	next := int32(0)
-	for row, first := range place {
-		if int(first) == row {
-			place[row], next = next, next+1
-		} else {
-			place[row] = place[first]
-		}
+	m.space, err = backend.NewSpace(ctx, r.pool, rows, kernel)
+	return m, err
+}
+
+func (m *machine) upload(ctx context.Context, device backend.Device, cacheBytes int64) (err error) {
+	m.device = device
+	m.gram, err = device.Open(ctx, m.space, cacheBytes)
+	return err
+}
+
+// renumber turns each row's first copy into that copy's place among the distinct rows.
+func renumber(first, distinct []int32) {
+	places := make([]int32, len(first))
+	for place, row := range distinct {
+		places[row] = int32(place)
 	}
-	return rows.Take(distinct)
+	for row := range first {
+		first[row] = places[first[row]]
+	}
 }
 
 func (m *machine) close() error { return m.gram.Close() }
@@ -90,87 +111,6 @@ func (m *machine) outputs() int {
 		return model.PairCount(m.data.classes.Len())
 	}
 	return 1
-}
-
-// request asks for one fit.
-type request struct {
-	parameters
-	rows []int32 // of the data; nil for all
-}
-
-// fitted is the answer to a request.
-type fitted struct {
-	request
-	groups     []*sample   // the rows that it was fitted on: by class, or all in one
-	expansions []expansion // by score
-}
-
-// unfinished returns why the fit did not converge, or nil if it did.
-func (f *fitted) unfinished() error {
-	for i := range f.expansions {
-		if err := f.expansions[i].unfinished; err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// task is one quadratic program of a fit.
-type task struct {
-	fit    *fitted
-	output int
-	pair   [2]int
-	sample *sample // while it is being solved
-}
-
-// fit solves all problems of all requests as one job, so that they fill the device together.
-func (m *machine) fit(ctx context.Context, requests ...request) ([]*fitted, error) {
-	var fits []*fitted
-	var tasks []task
-	job := &qp.Job{Space: m.space, Gram: m.gram}
-	for _, r := range requests {
-		f := &fitted{request: r, groups: m.group(r.rows), expansions: make([]expansion, m.outputs())}
-		fits = append(fits, f)
-		if len(f.groups) == 1 {
-			tasks, job.MaxRows = append(tasks, task{fit: f}), max(job.MaxRows, len(f.groups[0].rows))
-		}
-		for output, pair := range model.Pairs(len(f.groups)) {
-			earlier, later := len(f.groups[pair[0]].rows), len(f.groups[pair[1]].rows)
-			if earlier == 0 || later == 0 { // A class that is absent from a fold loses.
-				f.expansions[output].bias = float64(min(1, later) - min(1, earlier))
-				continue
-			}
-			tasks, job.MaxRows = append(tasks, task{fit: f, output: output, pair: pair}), max(job.MaxRows, earlier+later)
-		}
-	}
-	if job.Count = len(tasks); job.Count == 0 {
-		return fits, nil
-	}
-
-	var failure error
-	var failing sync.Once
-	advance := m.progress.add(len(tasks))
-	job.Problem = func(index int) *qp.Problem {
-		t := &tasks[index]
-		if t.sample = t.fit.groups[0]; len(t.fit.groups) > 1 {
-			t.sample = pairUp(t.fit.groups[t.pair[0]], t.fit.groups[t.pair[1]])
-		}
-		return formulate(t.fit.parameters, t.sample)
-	}
-	job.Solved = func(index int, problem *qp.Problem, solution *qp.Solution) {
-		t := &tasks[index]
-		e, err := interpret(t.fit.parameters, t.sample, problem, solution)
-		if err != nil {
-			failing.Do(func() { failure = err })
-		}
-		t.fit.expansions[t.output], t.sample = e, nil
-		if advance != nil && e.unfinished == nil {
-			advance(index, 1)
-		}
-	}
-	job.Progress = advance
-	err := m.solve(ctx, job)
-	return fits, errors.Join(err, failure)
 }
 
 // group merges the duplicates among some rows (nil for all), and splits them by class.
@@ -221,27 +161,4 @@ func pairUp(earlier, later *sample) *sample {
 		}
 	}
 	return s
-}
-
-// progress sums the progress of many problems.
-type progress struct {
-	report      func(done float64)
-	mutex       sync.Mutex
-	done, total float64
-}
-
-// add returns the function that so many more problems report to, or nil if nobody listens.
-func (p *progress) add(problems int) func(index int, done float64) {
-	if p.report == nil {
-		return nil
-	}
-	each := make([]float64, problems)
-	return func(index int, done float64) {
-		p.mutex.Lock()
-		defer p.mutex.Unlock()
-		if done > each[index] {
-			p.done, each[index] = p.done+done-each[index], done
-			p.report(min(1, p.done/p.total))
-		}
-	}
 }

@@ -101,18 +101,24 @@ func (p parameters) checkAgainst(data *prepared) error {
 			}
 		}
 	}
-	if p.formulation != model.NuSVC {
-		return nil
-	}
-	totals, _ := data.classTotals()
-	small, large := slices.Min(totals), slices.Max(totals)
-	if limit := 2 * small / (small + large); p.nu > limit*(1+1e-12) {
+	if limit := p.largestNu(data); p.nu > limit*(1+1e-12) {
+		totals, _ := data.classTotals()
+		small, large := slices.Min(totals), slices.Max(totals)
 		digits := math.Pow(10, 5-math.Floor(math.Log10(limit))) // The figure that is shown must itself be feasible.
 		return fmt.Errorf("nu %v is infeasible for classes %s and %s, which differ too much in size: the largest feasible --nu is %.6g",
 			p.nu, data.classes.Names[slices.Index(totals, small)], data.classes.Names[slices.Index(totals, large)],
 			math.Floor(limit*digits)/digits)
 	}
 	return nil
+}
+
+// largestNu returns the largest ν that the data leaves feasible.
+func (p parameters) largestNu(data *prepared) float64 {
+	if p.formulation != model.NuSVC {
+		return 1
+	}
+	totals, _ := data.classTotals()
+	return 2 * slices.Min(totals) / (slices.Min(totals) + slices.Max(totals))
 }
 
 // settings returns the parameters that are in use, other than the kernel's, by flag.

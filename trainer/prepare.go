@@ -17,6 +17,7 @@ import (
 // prepared is training data as a solver takes it: transformed, and without the rows of weight 0.
 type prepared struct {
 	task      dataset.Task
+	source    *dataset.Dataset // the same rows, as they were read
 	transform *dataset.Transform
 	x         *backend.Matrix
 	// targets holds each row's target, or the number of its class; for one-class data, zeros.
@@ -70,7 +71,7 @@ func prepare(ctx context.Context, data *dataset.Dataset, o *Options, s solver) (
 	if kept != nil {
 		data = data.Take(kept)
 	}
-	p.weights = data.Weights
+	p.source, p.weights = data, data.Weights
 	if err := p.readLabels(data, o, s); err != nil {
 		return nil, err
 	}
@@ -81,15 +82,23 @@ func prepare(ctx context.Context, data *dataset.Dataset, o *Options, s solver) (
 	if p.transform, err = dataset.Fit(ctx, data, o.Scale, o.Threads); err != nil {
 		return nil, err
 	}
-	if o.Gamma != 0 && o.Scale == "" && p.transform.Rescales() {
-		return nil, optionError("--gamma depends on the units of the features, which would be rescaled by default: " +
-			"add --scale none to keep them, or --scale auto if gamma is meant for scaled features")
+	if err := p.checkGammaUnits(o); err != nil && o.Gamma != 0 {
+		return nil, err
 	}
 	for _, line := range p.transform.Describe() {
 		o.notice("%s", line)
 	}
 	p.x, _, err = p.transform.Apply(ctx, data, o.Threads)
 	return p, err
+}
+
+// checkGammaUnits refuses a given γ where the default scaling would change what it means.
+func (p *prepared) checkGammaUnits(o *Options) error {
+	if o.Scale != "" || !p.transform.Rescales() {
+		return nil
+	}
+	return optionError("--gamma depends on the units of the features, which would be rescaled by default: " +
+		"add --scale none to keep them, or --scale auto if gamma is meant for scaled features")
 }
 
 // keptRows returns the rows that have weight, or nil if all do.

@@ -22,6 +22,8 @@ type solver struct {
 	program func(o *Options, pool *parallel.Pool) qp.Solver
 	// linearOnHost says that under a linear kernel, the method works on the CPU whatever the device.
 	linearOnHost bool
+	// follows says that under any other kernel, it takes the problems of a chain in order.
+	follows bool
 }
 
 // solvers lists the solvers, the default first.

@@ -24,7 +24,7 @@ func defaultSolver() solver {
 		}
 		return smo.Solve
 	})
-	s.linearOnHost = true
+	s.linearOnHost, s.follows = true, true
 	return s
 }
 

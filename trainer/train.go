@@ -51,13 +51,18 @@ func Train(ctx context.Context, data *dataset.Dataset, options Options) (*Result
 	if err == nil {
 		err = errors.Join(r.solver.train(ctx, r), r.close())
 	}
-	switch {
-	case err != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()):
-		return nil, fmt.Errorf("%w: %w", ErrStopped, context.Cause(ctx))
-	case err != nil:
-		return nil, err
+	if err != nil {
+		return nil, stoppedBy(ctx, err)
 	}
 	return r.finish()
+}
+
+// stoppedBy turns the error of a context that has ended into a stop with its cause.
+func stoppedBy(ctx context.Context, err error) error {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		return fmt.Errorf("%w: %w", ErrStopped, context.Cause(ctx))
+	}
+	return err
 }
 
 // run is one call of the package's API: its options, data, threads and device.

@@ -22,6 +22,7 @@ type scenario struct {
 	rows, queries *backend.Matrix
 	cacheBytes    int64
 	doubleOnly    bool
+	tabled        bool // the space is a table of the rows' similarities, and the queries are its rows
 }
 
 func scenarios() []scenario {
@@ -44,6 +45,8 @@ func scenarios() []scenario {
 		{name: "long sparse", kernel: linear, rows: SparseRows(r, 150, 50000, 900), queries: SparseRows(r, 40, 90000, 900)},
 		{name: "polynomial", kernel: poly, rows: DenseRows(r, 170, 21, 0), queries: SparseRows(r, 50, 30, 10)},
 		{name: "sigmoid", kernel: sigmoid, rows: SparseRows(r, 170, 60, 12), queries: SparseRows(r, 50, 60, 12)},
+		{name: "table", kernel: rbf(0.3), rows: anchors, queries: anchors, tabled: true},
+		{name: "polynomial table", kernel: poly, rows: anchors, queries: anchors, tabled: true},
 		{name: "all zeros", kernel: rbf(0.3), rows: SparseRows(r, 9, 4, 0), queries: DenseRows(r, 3, 4, 0)},
 		{
 			name: "precomputed", kernel: kernels.Kernel{Kind: kernels.Precomputed},
@@ -57,12 +60,18 @@ func Run(t *testing.T, device backend.Device) {
 	for _, s := range scenarios() {
 		t.Run(s.name, func(t *testing.T) {
 			space, err := backend.NewSpace(t.Context(), parallel.NewPool(0), s.rows, s.kernel)
+			asked := s.queries
+			if s.tabled {
+				products := KernelTable(kernels.Kernel{Kind: kernels.Linear}, s.rows, s.rows).Dense().Float64s()
+				space, err = backend.NewTableSpace(t.Context(), parallel.NewPool(0), s.rows.Rows(), products, s.kernel)
+				asked = space.Rows
+			}
 			require.NoError(t, err)
 			gram, err := device.Open(t.Context(), space, s.cacheBytes)
 			require.NoError(t, err)
 			defer func() { require.NoError(t, gram.Close()) }()
 
-			c := &checker{T: t, scenario: s, gram: gram, random: rand.New(rand.NewPCG(3, 4)), tables: map[tableKey][]float64{}}
+			c := &checker{T: t, scenario: s, asked: asked, gram: gram, random: rand.New(rand.NewPCG(3, 4)), tables: map[tableKey][]float64{}}
 			other := s.kernel
 			other.Gamma *= 1.5
 			arithmetics := []backend.Arithmetic{{Kernel: other, Precision: backend.Double}, {Kernel: s.kernel}}
@@ -82,6 +91,7 @@ func Run(t *testing.T, device backend.Device) {
 type checker struct {
 	*testing.T
 	scenario
+	asked  *backend.Matrix // the queries as the device takes them
 	gram   backend.Gram
 	random *rand.Rand
 	tables map[tableKey][]float64
@@ -139,7 +149,7 @@ func (c *checker) expand(a backend.Arithmetic) {
 	n := c.rows.Rows()
 	for _, weights := range []*backend.Matrix{DenseRows(c.random, 1, n, 0), SparseRows(c.random, 45, n, 40)} {
 		out := c.normals(c.queries.Rows() * weights.Rows())
-		require.NoError(c, c.gram.Expand(c.Context(), a, c.queries, weights, out))
+		require.NoError(c, c.gram.Expand(c.Context(), a, c.asked, weights, out))
 		for k, got := range out {
 			sources, values := weights.Row(k%weights.Rows(), nil)
 			want, slack := c.sum(a, c.queries, int32(k/weights.Rows()), sources, values)
@@ -152,6 +162,6 @@ func (c *checker) cancelled() {
 	ctx, cancel := context.WithCancel(c.Context())
 	cancel()
 	weights := DenseRows(c.random, 1, c.rows.Rows(), 0)
-	err := c.gram.Expand(ctx, backend.Arithmetic{Kernel: c.kernel}, c.queries, weights, make([]float64, c.queries.Rows()))
+	err := c.gram.Expand(ctx, backend.Arithmetic{Kernel: c.kernel}, c.asked, weights, make([]float64, c.queries.Rows()))
 	require.ErrorIs(c, err, context.Canceled)
 }

@@ -31,6 +31,10 @@ type Problem struct {
 	Start        []float64 // a feasible β, which fixes the sums; nil is all zeros
 	Group        []uint8   // 0 or 1; nil is one group
 
+	// Hints, which a solver may ignore: Kβ by row at Start, and the precision that is known to be needed.
+	StartOutputs []float64
+	Precision    backend.Precision
+
 	Tolerance float64
 	// Relative holds the gap to Tolerance·r, with r = (Bias[1] − Bias[0])/2. That suits ν-SVC, with
 	// its positive variables in group 0, whose solution is divided by r afterwards.
@@ -48,6 +52,7 @@ type Solution struct {
 	// context's error. The figures above are then finite estimates.
 	Unfinished error
 	Precision  backend.Precision // of the kernel values that the solver ended on
+	Outputs    []float64         // Kβ by row, or nil if the solver does not know them all
 	Steps      int64             // updates of a pair, or of one variable
 }
 
@@ -59,6 +64,9 @@ type Job struct {
 
 	Count   int
 	MaxRows int // in any one problem
+	// Chain, if above 1, says that each run of so many problems has the same rows and kernel. A solver
+	// that takes a run in order lets each start from the last, and can keep their kernel values.
+	Chain   int
 	Problem func(index int) *Problem
 	// Solved receives each problem once, even if the context is cancelled before its turn.
 	Solved func(index int, problem *Problem, solution *Solution)

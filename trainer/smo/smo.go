@@ -26,6 +26,7 @@ const (
 	minSample    = 512 // rows
 	sampleGain   = 0.1 // a sampled stage ends at this share of the first gap
 
+	fewRows       = 512 // up to here, a problem starts with every row active
 	reviewSpacing = 10  // the device works this many times as long as the host looks for rows to drop
 	minDrop       = 0.1 // share of the active rows that is worth dropping
 
@@ -77,7 +78,11 @@ func (s *solver) solve() error {
 			break
 		}
 		steps, gap := s.Solution.Steps, s.Solution.Gap
-		if err := s.stage(s.unsettled(gap), gap*stageGain, min(limit, patience)); err != nil {
+		active := s.unsettled(gap)
+		if n <= fewRows && steps == 0 { // One block serves the whole of it, and the next in its chain.
+			active = func(int32) bool { return true }
+		}
+		if err := s.stage(active, gap*stageGain, min(limit, patience)); err != nil {
 			return err
 		}
 		if s.Solution.Steps == steps && s.Solution.Gap >= s.Tolerance() { // The steps are too small for the precision.

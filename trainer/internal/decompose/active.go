@@ -30,6 +30,7 @@ func (s *State) Shrink(keep func(row int32) bool) error {
 		candidates = s.currentRows()
 	}
 	s.closeSpell()
+	s.Solution.Outputs = nil
 	stayed, left := make([]int32, 0, len(candidates)), make([]int32, 0, len(candidates))
 	for _, row := range candidates {
 		if keep(row) {

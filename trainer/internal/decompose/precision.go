@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
 )
 
@@ -46,10 +48,28 @@ func (s *State) kernelAt(similarity float64) float64 {
 	return s.Slot.Space.Program.Eval(append([]float64{similarity}, s.Problem.Kernel.Parameters()...)...)[0]
 }
 
+// plainlySound reports whether a cautious estimate of the rounding errors of a radial kernel leaves no
+// need to measure them, as with most small class pairs.
+func (s *State) plainlySound() bool {
+	space, kernel := s.Slot.Space, s.Problem.Kernel
+	unit := [...]float64{backend.Single: 0x1p-24, backend.Double: 0x1p-53}[s.Solution.Precision]
+	perValue := unit * (4 + 2*kernel.Gamma*space.Reach*math.Sqrt(space.EntryCost()))
+	length := floats.Norm(s.Solution.Beta, 2) + math.Sqrt(s.wear)
+	perOutput := perValue*length + 2*unit*floats.Norm(s.Outputs, math.Inf(1))
+	return kernel.Kind.Radial() && 2*perOutput <= s.allowed*s.Tolerance() &&
+		perOutput*floats.Norm(s.Solution.Beta, 1)/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
+}
+
 // Verify recomputes a sample of the outputs in float64, after Restore or Confirm. If their errors matter to the
 // gradient or to the objective, it recomputes them all, goes on in float64, and returns false. It gives
 // the solution up as Unfinished if that keeps happening.
 func (s *State) Verify() (sound bool, err error) {
+	if len(s.departures) == 0 {
+		s.Solution.Outputs = s.Outputs
+	}
+	if s.plainlySound() {
+		return true, nil
+	}
 	var support, sample []int32
 	for row := range int32(len(s.Problem.Rows)) {
 		if s.coefficient(row) != 0 {
@@ -88,7 +108,7 @@ func (s *State) Verify() (sound bool, err error) {
 // Sharpen recomputes every output in float64, after a Restore, and goes on in that precision. It gives
 // the solution up as Unfinished if it has been called too often.
 func (s *State) Sharpen() error {
-	s.Solution.Precision = backend.Double
+	s.Solution.Precision, s.Solution.Outputs = backend.Double, nil
 	if err := s.recompute(); err != nil {
 		return err
 	}

@@ -131,7 +131,7 @@ func (s *State) restore(due func(since movement, row int32) bool) error {
 		return err
 	}
 	s.closeSpell()
-	s.Active = nil
+	s.Active, s.Solution.Outputs = nil, nil
 
 	var sums []*backend.Sum
 	var restored [][]int32

@@ -33,6 +33,7 @@ type State struct {
 
 	queues     int
 	allowed    float64 // error in the gradient, relative to the tolerance
+	wear       float64 // the sum of the squares of all steps that the outputs have followed
 	recomputed int     // times that all outputs were computed again in float64
 
 	history
@@ -72,8 +73,11 @@ func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
 	s.Solution.Beta = make([]float64, len(problem.Linear))
 	copy(s.Solution.Beta, problem.Start)
 	s.allowed = max(1, spread(problem.Linear))
+	s.Solution.Precision = problem.Precision
 	err := s.choosePrecision()
-	if err == nil && problem.Start != nil {
+	if problem.StartOutputs != nil && s.Solution.Precision == problem.Precision {
+		copy(s.Outputs, problem.StartOutputs)
+	} else if err == nil && problem.Start != nil {
 		err = s.recompute()
 	}
 	s.Assess()

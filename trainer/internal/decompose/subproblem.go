@@ -32,7 +32,7 @@ func (s *State) Steps() []float64 { return s.update.Steps }
 func (s *State) Apply(positions []int32, steps []float64) error {
 	rows := make([]int32, len(positions))
 	for k, position := range positions {
-		rows[k] = s.Active[position]
+		rows[k], s.wear = s.Active[position], s.wear+steps[k]*steps[k]
 	}
 	s.update.Positions, s.update.Steps, s.update.Shifts = positions, steps, s.shiftLists(s.update.Shifts, rows)
 	return s.Slot.Update(&s.update)

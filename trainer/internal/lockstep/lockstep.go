@@ -20,12 +20,18 @@ type Method func(slot *Slot, problem *qp.Problem) (*qp.Solution, error)
 
 // Run solves every problem of a job, as a qp.Solver does.
 func Run(ctx context.Context, job *qp.Job, method Method) error {
-	plan := job.Gram.Plan(job.Count, job.MaxRows)
+	chain := max(1, job.Chain)
+	plan := job.Gram.Plan(job.Count/chain, job.MaxRows)
 	lanes, laneContext := errgroup.WithContext(ctx)
 	var next atomic.Int64
 	work := func(slot *Slot) error {
-		for index := int(next.Add(1)) - 1; index < job.Count; index = int(next.Add(1)) - 1 {
-			slot.index = index
+		for index := 0; ; index++ {
+			if index%chain == 0 {
+				index = int(next.Add(int64(chain))) - chain
+			}
+			if slot.index = index; index >= job.Count {
+				return nil
+			}
 			problem := job.Problem(index)
 			solution, err := method(slot, problem)
 			if err != nil {
@@ -37,7 +43,6 @@ func Run(ctx context.Context, job *qp.Job, method Method) error {
 			slot.Progress(1)
 			job.Solved(index, problem, solution)
 		}
-		return nil
 	}
 	for range plan.Lanes {
 		lanes.Go(func() error {
