@@ -34,6 +34,8 @@ func commands() []*cobra.Command {
 	return append([]*cobra.Command{
 		trainCommand(),
 		predictCommand(),
+		cvCommand(),
+		tuneCommand(),
 		inspectCommand(),
 		exportCommand(),
 		devicesCommand(),

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"io"
+	"path/filepath"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/vg"
+
+	"gputrain/internal/atomicfile"
+)
+
+func plotFormat(path string) string {
+	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+}
+
+// checkPlotPath refuses, before any work is done, a path where a plot could not be saved.
+func checkPlotPath(path string, inputs ...string) error {
+	if path == "" {
+		return nil
+	}
+	if format := plotFormat(path); format != "png" && format != "svg" {
+		return usagef("--plot takes a file that ends in .png or .svg, not %s", path)
+	}
+	if err := refuseInputs(path, inputs...); err != nil {
+		return err
+	}
+	return atomicfile.Check(path)
+}
+
+func savePlot(path string, p *plot.Plot) error {
+	picture, err := p.WriterTo(20*vg.Centimeter, 14*vg.Centimeter, plotFormat(path))
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, func(w io.Writer) error {
+		_, err := picture.WriteTo(w)
+		return err
+	})
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gputrain/trainer"
+	"gputrain/trainer/search"
+)
+
+const resultsSuffix = ".results.csv"
+
+type tuneJob struct {
+	job
+	search trainer.Search
+	grid   string
+	values [search.Parameters][]float64
+	plot   string
+}
+
+func tuneCommand() *cobra.Command {
+	var j tuneJob
+	command := &cobra.Command{
+		Use:   "tune [flags] DATA MODEL",
+		Short: "Search for the best hyper-parameters, and train with them",
+		Example: "  gputrain tune data.csv model\n  gputrain tune --grid libsvm --plot scores.png data.txt model\n" +
+			"  gputrain tune --scale standard --costs 1,10,100 --gammas 0.001:1:7 data.csv model",
+		Args: operands("DATA", "MODEL"),
+		RunE: func(command *cobra.Command, paths []string) error {
+			if err := j.settleFolds(); err != nil {
+				return err
+			}
+			return j.tune(command.Context(), paths[0], paths[1])
+		},
+	}
+	flags := command.Flags()
+	addMetricFlag(command, &j.search.Metric)
+	addChoice(command, &j.grid, "grid", "the points to try", "auto", "libsvm")
+	for p := range search.Parameters {
+		flags.Var(parsed[[]float64]{&j.values[p], "values", parseValues}, p.String()+"s",
+			fmt.Sprintf("values of --%s to try: a list, or LOW:HIGH:COUNT in equal ratios", p))
+	}
+	flags.StringVar(&j.search.Results, "results", "", "the `file` of scores, from which an interrupted search resumes (default MODEL"+resultsSuffix+")")
+	flags.StringVar(&j.plot, "plot", "", "draw the scores as a heat map, in a PNG or SVG `file`")
+	j.addTrainingFlags(command)
+	return command
+}
+
+// parseValues reads "1,10,100" or "1:100:3".
+func parseValues(text string) (values []float64, err error) {
+	number := aboveZero(parseNumber)
+	for item := range strings.SplitSeq(text, ",") {
+		parts := strings.Split(strings.TrimSpace(item), ":")
+		low, err := number(parts[0])
+		if len(parts) == 1 && err == nil {
+			values = append(values, low)
+			continue
+		}
+		if len(parts) != 3 {
+			return nil, cmp.Or(err, errors.New("a range is LOW:HIGH:COUNT"))
+		}
+		high, highErr := number(parts[1])
+		count, countErr := parseInteger(parts[2])
+		if err := cmp.Or(err, highErr, countErr); err != nil || count < 2 || count > search.MaxPoints {
+			return nil, cmp.Or(err, fmt.Errorf("a range has from 2 to %d values", search.MaxPoints))
+		}
+		for i := range count { // Twelve digits make 1:100:3 pass through 10, not just beside it.
+			value, _ := parseNumber(fmt.Sprintf("%.12g", low*math.Pow(high/low, float64(i)/float64(count-1))))
+			values = append(values, value)
+		}
+	}
+	return values, nil
+}
+
+func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
+	s := &j.search
+	s.LIBSVMGrid, s.Results, s.Values = j.grid == "libsvm", cmp.Or(s.Results, modelPath+resultsSuffix), map[search.Parameter][]float64{}
+	for p, values := range j.values {
+		if values != nil {
+			s.Values[search.Parameter(p)] = values
+		}
+	}
+	if results := filepath.Clean(s.Results); results == filepath.Clean(modelPath) || results == filepath.Clean(j.plot) || j.plot == modelPath {
+		return usagef("MODEL, --results and --plot need a file each")
+	}
+	inputs := []string{dataPath, j.reading.LabelFile}
+	if err := cmp.Or(checkModelPath(modelPath, inputs...), checkPlotPath(j.plot, inputs...), refuseInputs(s.Results, inputs...)); err != nil {
+		return err
+	}
+	data, reading, err := j.readTraining(ctx, dataPath)
+	if err != nil {
+		return err
+	}
+	j.options.Progress = j.progress("searching")
+	tuning, err := trainer.Tune(ctx, data, j.options, *s)
+	if j.endProgress(); tuning == nil {
+		if errors.Is(err, trainer.ErrStopped) {
+			err = fmt.Errorf("%w; the same command resumes from %s", err, s.Results)
+		}
+		return err
+	}
+	err = j.finishTraining(tuning.Final, err, modelPath, func(r *report) {
+		r.set("read_seconds", reading.Seconds())
+		r.set("candidates", len(tuning.Candidates))
+		r.set("results", s.Results)
+		r.linef("\nbest of %d candidates: %s", len(tuning.Candidates), tuning.Best.Point.Describe(tuning.Axes))
+		addValidation(r, &tuning.Validation)
+	})
+	if j.plot != "" {
+		err = errors.Join(err, savePlot(j.plot, heatMap(tuning)))
+	}
+	return err
+}
