@@ -3,7 +3,6 @@ package model
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -141,6 +140,14 @@ func (p *Predictor) bearable(sample []float64) float64 {
 	return bearableInClass * scale
 }
 
+// Device returns the name of the device that computes the scores. Linear ones never leave the CPU.
+func (p *Predictor) Device() string {
+	if _, onDevice := p.scorer.(*kernelScorer); onDevice && p.options.Device != nil {
+		return p.options.Device.Name()
+	}
+	return "cpu"
+}
+
 // Close frees what the predictor holds on its device.
 func (p *Predictor) Close() error { return p.scorer.close() }
 
@@ -166,7 +173,7 @@ func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(fi
 	if err != nil {
 		return err
 	}
-	if err := p.model.checkWidth(data, x); err != nil {
+	if err := p.model.checkColumns(data); err != nil {
 		return err
 	}
 	outputs := len(p.model.Bias)
@@ -185,22 +192,6 @@ func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(fi
 		if err := use(first, batch); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// checkWidth refuses rows that cannot be of the kind that the model was trained on. LIBSVM text
-// leaves out zeros, so only under a precomputed kernel does its width mean anything.
-func (m *Model) checkWidth(data *dataset.Dataset, x *backend.Matrix) error {
-	if m.Kernel.Kind == kernels.Precomputed && m.Vectors.Rows() > 0 {
-		if needed := int(slices.Max(m.Vectors.Sparse().Index)); x.Columns() <= needed {
-			return fmt.Errorf("the model has a precomputed kernel and needs a value for each training row, "+
-				"as far as column %d, but the rows end at column %d", needed, x.Columns()-1)
-		}
-	}
-	arrays := data.Format != dataset.FormatLIBSVM && m.Training.Format != dataset.FormatLIBSVM
-	if arrays && m.Transform.Schema() == nil && x.Sparse() == nil && m.Training.Features > 0 && data.Features() != m.Training.Features {
-		return fmt.Errorf("the rows have %d features, but the model has %d", data.Features(), m.Training.Features)
 	}
 	return nil
 }

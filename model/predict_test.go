@@ -134,6 +134,28 @@ func TestOverflowIsAnError(t *testing.T) {
 	require.ErrorContains(t, err, "overflows")
 }
 
+func TestRowsThatCannotLineUpAreRefused(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	m := randomMachine(random, rbf, backendtest.DenseRows(random, 10, 4, 0), 2)
+	for _, c := range []struct {
+		trainedOn, given  string
+		features, columns int
+		fits              bool
+	}{
+		{dataset.FormatLIBSVM, dataset.FormatLIBSVM, 3, 2, true},
+		{dataset.FormatLIBSVM, "", 3, 4, true},
+		{dataset.FormatLIBSVM, "", 3, 3, false},
+		{"", "", 4, 4, true},
+		{"", "", 4, 5, false},
+		{"", dataset.FormatLIBSVM, 4, 5, false},
+		{"NumPy", dataset.FormatLIBSVM, 4, 4, false},
+	} {
+		m.Training = Training{Format: c.trainedOn, Features: c.features}
+		_, err := m.Predict(t.Context(), &dataset.Dataset{X: backendtest.DenseRows(random, 2, c.columns, 0), Format: c.given})
+		require.Equal(t, c.fits, err == nil, "%+v: %v", c, err)
+	}
+}
+
 func TestConcurrentUse(t *testing.T) {
 	random := rand.New(rand.NewPCG(11, 12))
 	m, queries := randomMachine(random, rbf, backendtest.DenseRows(random, 900, 4, 0), 3), backendtest.DenseRows(random, 300, 4, 0)

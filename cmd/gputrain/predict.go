@@ -163,11 +163,15 @@ func (p *prediction) count(chunk *dataset.Dataset, first int, batch *model.Predi
 
 func (p *prediction) report() *report {
 	r, e := &report{}, p.evaluation
-	r.set("device", p.choice.Device.Name())
+	r.set("device", p.predictor.Device())
 	r.set("rows", p.rows)
 	r.set("predict_seconds", p.elapsed.Seconds())
 	r.set("startup_seconds", p.choice.Startup.Seconds())
-	r.linef("predicted %d rows in %.3g s on %s", p.rows, p.elapsed.Seconds(), p.choice)
+	where := p.choice.String()
+	if p.predictor.Device() != p.choice.Device.Name() {
+		where = p.predictor.Device() + " (a linear model needs no GPU)"
+	}
+	r.linef("predicted %d rows in %.3g s on %s", p.rows, p.elapsed.Seconds(), where)
 	oneClass := p.model.Task == dataset.OneClass
 	if oneClass {
 		r.set("outliers", p.outliers)
