@@ -48,6 +48,7 @@ func TestTrainAndPredictAgreeWithTheCPU(t *testing.T) {
 		"platt":        {2, trainer.Options{Solver: "platt"}},
 		"svmlight":     {3, trainer.Options{Solver: "svmlight"}},
 		"bsvm":         {3, trainer.Options{Solver: "bsvm"}},
+		"lsvm":         {3, trainer.Options{Solver: "lsvm"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			data := examples(t, 240, c.classes)

@@ -44,7 +44,10 @@ func Solver(q int) qp.Solver {
 			state, err := decompose.New(slot, problem)
 			if err == nil {
 				s := &solver{State: state, q: min(cmp.Or(q, DefaultWorkingSet), slot.Plan.WorkingSet)}
-				err = state.Converge(s.assess, s.pass)
+				state.Amend = s.amend
+				s.amend()
+				s.meter = decompose.NewMeter(state)
+				err = state.Converge(s.pass)
 			}
 			state.Solution.Bias[0] = exact.Total(state.Solution.Beta)
 			return &state.Solution, err
@@ -61,9 +64,8 @@ type solver struct {
 	subproblem
 }
 
-// assess sets the solution's figures for the bound-constrained problem.
-func (s *solver) assess() {
-	s.Assess()
+// amend turns the figures of the usual program into those of the bound-constrained one.
+func (s *solver) amend() {
 	bias := exact.Total(s.Solution.Beta)
 	s.Solution.Bias[0], s.Solution.Objective, s.Solution.Gap = bias, s.Solution.Objective+bias*bias/2, 0
 	for row := range int32(len(s.Outputs)) {

@@ -64,7 +64,7 @@ func TestRandomProblemsReachTheirOptimum(t *testing.T) {
 		case "sparse":
 			rows = backendtest.SparseRows(random, n, 40*columns, columns/4+3)
 		case "unscaled":
-			rows = reshaped(r, random, n, columns, func(x float64, j int) float64 { return x * math.Pow10(j%5-2) })
+			rows = reshaped(r, random, n, columns, func(x float64, j int) float64 { return x * math.Pow10(j%5-3) })
 		case "ties":
 			rows = reshaped(r, random, n, columns, func(x float64, _ int) float64 { return max(0, math.Floor(x)) })
 		}
@@ -165,19 +165,5 @@ func TestBeyondFloat64ItSaysSo(t *testing.T) {
 }
 
 func TestCancellationLeavesFeasibleSolutions(t *testing.T) {
-	random := rand.New(rand.NewPCG(5, 6))
-	rows := backendtest.DenseRows(random, 600, 4, 0)
-	problems, pool := everyForm(random, rows, 10), parallel.NewPool(1)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	solutions, err := qptest.Solve(ctx, func(ctx context.Context, job *qp.Job) error {
-		job.Progress = func(int, float64) { cancel() }
-		return linear.Solver(pool)(ctx, job)
-	}, cpu.New(pool), rows, problems...)
-	require.NoError(t, err)
-	require.Negative(t, solutions[0].Objective, "the steps taken so far are kept")
-	for k, solution := range solutions {
-		require.ErrorIs(t, solution.Unfinished, context.Canceled)
-		qptest.RequireFeasible(t, problems[k], solution)
-	}
+	qptest.CancelFeasibly(t, linear.Solver(parallel.NewPool(1)), kernel)
 }

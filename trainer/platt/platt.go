@@ -31,8 +31,8 @@ func Solve(ctx context.Context, job *qp.Job) error {
 	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
 		state, err := decompose.New(slot, problem)
 		if err == nil {
-			s := &solver{State: state, random: rand.New(rand.NewPCG(1, 2)), size: min(batchRows, slot.Plan.WorkingSet)}
-			err = state.Converge(state.Assess, s.pass)
+			s := &solver{State: state, meter: decompose.NewMeter(state), random: rand.New(rand.NewPCG(1, 2)), size: min(batchRows, slot.Plan.WorkingSet)}
+			err = state.Converge(s.pass)
 		}
 		return &state.Solution, err
 	})

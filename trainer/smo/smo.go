@@ -8,8 +8,6 @@ package smo
 
 import (
 	"context"
-	"fmt"
-	"math"
 	"math/rand/v2"
 
 	"gputrain/trainer/internal/decompose"
@@ -28,11 +26,8 @@ const (
 
 	fewRows       = 512 // up to here, a problem starts with every row active
 	reviewSpacing = 10  // the device works this many times as long as the host looks for rows to drop
-	minDrop       = 0.1 // share of the active rows that is worth dropping
 
-	stepsPerRow  = 100  // in one round, by row of the working set
-	minStepLimit = 5e7  // a problem is given up after this many steps,
-	rowStepLimit = 2000 // or this many for each row if that is more
+	stepsPerRow = 100 // in one round, by row of the working set
 )
 
 // Solve is a qp.Solver.
@@ -40,7 +35,7 @@ func Solve(ctx context.Context, job *qp.Job) error {
 	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
 		state, err := decompose.New(slot, problem)
 		if err == nil {
-			err = (&solver{State: state, firstGap: state.Solution.Gap}).solve()
+			err = (&solver{State: state, firstGap: state.Solution.Gap, meter: decompose.NewMeter(state)}).solve()
 		}
 		return &state.Solution, err
 	})
@@ -50,48 +45,16 @@ type solver struct {
 	*decompose.State
 	working  workingSet
 	firstGap float64
-	done     float64 // the progress reported so far
+	meter    decompose.Meter
 }
 
 func (s *solver) solve() error {
 	if err := s.solveSamples(); err != nil {
 		return err
 	}
-	n := int64(len(s.Problem.Rows))
-	limit, patience := max(minStepLimit, rowStepLimit*n), 100_000+200*n
-	for s.Solution.Unfinished == nil {
-		// A problem that takes very many steps may be chasing rounding errors, so it is checked early.
-		if s.Solution.Gap < s.Tolerance() || s.Solution.Steps > min(limit, patience) {
-			if err := s.Confirm(); err != nil {
-				return err
-			}
-		}
-		if solved := s.Solution.Gap < s.Tolerance(); solved || s.Solution.Steps > patience {
-			patience = max(patience, 2*s.Solution.Steps)
-			if sound, err := s.Verify(); err != nil || sound && solved {
-				return err
-			}
-			continue
-		}
-		if s.Solution.Steps > limit {
-			s.Solution.Unfinished = fmt.Errorf("still ill-conditioned after %d steps: scale the features, or lower C", s.Solution.Steps)
-			break
-		}
-		steps, gap := s.Solution.Steps, s.Solution.Gap
-		active := s.unsettled(gap)
-		if n <= fewRows && steps == 0 { // One block serves the whole of it, and the next in its chain.
-			active = func(int32) bool { return true }
-		}
-		if err := s.stage(active, gap*stageGain, min(limit, patience)); err != nil {
-			return err
-		}
-		if s.Solution.Steps == steps && s.Solution.Gap >= s.Tolerance() { // The steps are too small for the precision.
-			if err := s.Sharpen(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return s.Converge(func(stepLimit int64) error {
+		return s.stage(s.unsettled(s.Solution.Gap), s.Solution.Gap*stageGain, stepLimit)
+	})
 }
 
 // solveSamples roughly solves growing random samples of a large problem. Each solution shows which rows
@@ -153,7 +116,7 @@ func (s *solver) stage(active func(row int32) bool, target float64, stepLimit in
 				continue
 			}
 		}
-		s.report(gap)
+		s.meter.Report(s.State, gap)
 
 		roundGoal := max(gap*roundGain, s.Tolerance()/2)
 		if size == len(s.Active) { // The block holds everything, so there is no reason to stop early.
@@ -177,27 +140,10 @@ func (s *solver) review(gap float64) (shrunk bool, err error) {
 	if err := s.Pull(); err != nil {
 		return false, err
 	}
-	before, unsettled := s.Active, s.unsettled(gap)
-	staying := 0
-	for _, row := range before {
-		if unsettled(row) {
-			staying++
-		}
-	}
-	if float64(staying) > (1-minDrop)*float64(len(before)) {
-		return false, nil
-	}
-	if err := s.Shrink(unsettled); err != nil {
+	before := s.Active
+	if err := s.Thin(s.unsettled(gap)); err != nil || len(s.Active) == len(before) {
 		return false, err
 	}
 	s.working.renumber(before)
 	return true, nil
-}
-
-// report estimates progress by how many digits of the gap are gone.
-func (s *solver) report(gap float64) {
-	if done := math.Log(s.firstGap/gap) / math.Log(s.firstGap/s.Tolerance()); done > s.done {
-		s.done = min(done, 1)
-		s.Slot.Progress(s.done)
-	}
 }

@@ -23,7 +23,7 @@ const DefaultWorkingSet = 512
 
 const (
 	// h is the rounds that take heldVariables variables, and at least minHeldRounds.
-	heldVariables, minHeldRounds = 1000, 10
+	heldVariables, minHeldRounds = 200, 10
 	stepsPerRow                  = 1000 // in one sub-problem
 	// resolution is the share of the gap below which a sub-problem's float32 gradient is rounding error.
 	resolution = 1e-4
@@ -37,8 +37,8 @@ func Solver(q int) qp.Solver {
 			state, err := decompose.New(slot, problem)
 			if err == nil {
 				s := &solver{State: state, q: min(cmp.Or(q, DefaultWorkingSet), slot.Plan.WorkingSet/2), held: make([]int32, len(problem.Rows))}
-				s.h = int32(max(minHeldRounds, heldVariables/s.q))
-				err = state.Converge(state.Assess, s.pass)
+				s.h, s.meter = int32(max(minHeldRounds, heldVariables/s.q)), decompose.NewMeter(state)
+				err = state.Converge(s.pass)
 			}
 			return &state.Solution, err
 		})

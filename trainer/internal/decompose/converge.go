@@ -11,13 +11,18 @@ const (
 )
 
 // Converge repeats a pass until the problem is solved, in a precision that Verify accepts, or is given
-// up as Unfinished. A pass starts with no row active, ends with a Restore, and should not go far past
-// its limit on Solution.Steps. assess sets the solution's figures from Outputs, as Assess does.
-func (s *State) Converge(assess func(), pass func(stepLimit int64) error) error {
+// up as Unfinished. A pass starts with no row active, ends with a restore, and should not go far past
+// its limit on Solution.Steps.
+func (s *State) Converge(pass func(stepLimit int64) error) error {
 	n := int64(len(s.Problem.Rows))
 	limit, patience := max(minStepLimit, rowStepLimit*n), 100_000+200*n
-	for assess(); s.Solution.Unfinished == nil; assess() {
+	for s.Solution.Unfinished == nil {
 		// A problem that takes very many steps may be chasing rounding errors, so it is checked early.
+		if s.Solution.Gap < s.Tolerance() || s.Solution.Steps > min(limit, patience) {
+			if err := s.Confirm(); err != nil {
+				return err
+			}
+		}
 		if solved := s.Solution.Gap < s.Tolerance(); solved || s.Solution.Steps > patience {
 			patience = max(patience, 2*s.Solution.Steps)
 			if sound, err := s.Verify(); err != nil || sound && solved {
@@ -25,7 +30,7 @@ func (s *State) Converge(assess func(), pass func(stepLimit int64) error) error 
 			}
 			continue
 		}
-		if s.Solution.Steps >= limit {
+		if s.Solution.Steps > limit {
 			s.Solution.Unfinished = fmt.Errorf("still ill-conditioned after %d steps: scale the features, or lower C", s.Solution.Steps)
 			break
 		}
@@ -33,10 +38,7 @@ func (s *State) Converge(assess func(), pass func(stepLimit int64) error) error 
 		if err := pass(min(limit, patience)); err != nil {
 			return err
 		}
-		if s.Solution.Steps > steps {
-			continue
-		}
-		if assess(); s.Solution.Gap >= s.Tolerance() { // The steps are too small for the precision.
+		if s.Solution.Steps == steps && s.Solution.Gap >= s.Tolerance() { // The steps are too small for the precision.
 			if err := s.Sharpen(); err != nil {
 				return err
 			}
@@ -48,11 +50,11 @@ func (s *State) Converge(assess func(), pass func(stepLimit int64) error) error 
 // Meter estimates progress by how many digits of the gap are gone.
 type Meter struct{ first, done float64 }
 
-// Report tells the slot of a gap. The first one reported is the start.
+// NewMeter starts from a state's present gap.
+func NewMeter(s *State) Meter { return Meter{first: s.Solution.Gap} }
+
+// Report tells the slot of a gap.
 func (m *Meter) Report(s *State, gap float64) {
-	if m.first == 0 {
-		m.first = gap
-	}
 	if done := math.Log(m.first/gap) / math.Log(m.first/s.Tolerance()); done > m.done {
 		m.done = min(done, 1)
 		s.Slot.Progress(m.done)

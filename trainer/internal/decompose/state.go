@@ -30,6 +30,8 @@ type State struct {
 	Outputs []float64
 	// Gaps are those of the groups, as of the last Select or Assess.
 	Gaps [qp.MaxGroups]Gap
+	// Amend, if not nil, ends each Assess. It is for a solver of a variant of the program.
+	Amend func()
 
 	queues     int
 	allowed    float64 // error in the gradient, relative to the tolerance
@@ -195,4 +197,8 @@ func (s *State) Tolerance() float64 {
 }
 
 // Assess sets the solution's figures from Outputs.
-func (s *State) Assess() { s.Problem.Assess(&s.Solution, s.Outputs) }
+func (s *State) Assess() {
+	if s.Problem.Assess(&s.Solution, s.Outputs); s.Amend != nil {
+		s.Amend()
+	}
+}
