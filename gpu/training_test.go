@@ -115,7 +115,9 @@ func TestAllDevicesTrainAtOnce(t *testing.T) {
 
 // Hardware can take sizes that reach the fast routes under the default tuning.
 func TestLargeTrainingsAgreeWithTheCPU(t *testing.T) {
-	if gputest.Simulated() {
+	infos, err := gpu.Devices()
+	require.NoError(t, err)
+	if infos[0].Simulated {
 		t.Skip("too large for the simulated GPU")
 	}
 	for name, rows := range map[string]*backend.Matrix{
