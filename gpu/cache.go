@@ -30,10 +30,10 @@ type owner struct {
 
 func (c *cache) lines() int { return len(c.owners) }
 
-// shrink follows a problem to fewer of its rows, in the same order. It reports false if that is not
-// what the new rows are, or there is no cache.
+// shrink follows a problem to some or all of its rows, in the same order. It reports false if that is
+// not what the new rows are, or there is no cache.
 func (c *cache) shrink(former, rows []int32) bool {
-	if c.lines() == 0 || len(rows) >= len(former) {
+	if c.lines() == 0 || len(rows) > len(former) {
 		return false
 	}
 	kept := 0

@@ -74,6 +74,9 @@ func (g *gram) pointsIn(ctx context.Context, precision backend.Precision) (p *po
 	return p, err
 }
 
+// functionWork is about what a kernel function costs, in the units of entryCost.
+const functionWork = 16
+
 // entryCost estimates the time for one value of a product, in multiply-adds of the dense kernel. A
 // sparse one reads memory for each, where a dense one finds its operands in registers.
 func (g *gram) entryCost() float64 {
@@ -88,7 +91,8 @@ func (g *gram) entryCost() float64 {
 func (g *gram) Plan(problems, rows int) backend.Plan {
 	const (
 		smallestSet = 256
-		rowBytes    = 128 // in a slot, and in the arenas while it is loaded or summed
+		rowBytes    = 128  // in a slot, and in the arenas while it is loaded or summed
+		reviewWork  = 1400 // multiply-adds of a multiprocessor in the 10 ns that the host spends on a row
 	)
 	tuning, room := &g.device.tuning, g.spare/2
 	problems, rows = max(1, problems), max(1, rows)
@@ -104,7 +108,8 @@ func (g *gram) Plan(problems, rows int) backend.Plan {
 	slotBytes, laneBytes := rowBytes*rows+6*blockBytes, 3*g.scratch
 	lanes := max(1, min(problems, g.device.pool.Threads(), tuning.Lanes, room/(laneBytes+slotBytes)))
 	slots := min(divideUp(problems, lanes), divideUp(tuning.LaneRows, rows), tuning.BlockBytes/blockBytes, (room/lanes-laneBytes)/slotBytes)
-	return backend.Plan{Lanes: lanes, Slots: max(1, slots), WorkingSet: set}
+	reviewCost := reviewWork * float64(g.device.cuda.Multiprocessors) / (g.entryCost() + functionWork)
+	return backend.Plan{Lanes: lanes, Slots: max(1, slots), WorkingSet: set, ReviewCost: int(reviewCost)}
 }
 
 func (g *gram) Entries() int64 { return g.entries.Load() }

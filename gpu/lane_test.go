@@ -94,6 +94,7 @@ func TestCacheSurvivesShrinking(t *testing.T) {
 		computed int
 	}{
 		{all, n * changed},
+		{all, 0},
 		{slices.Concat(all[:changed], all[90:]), 0},
 		{slices.Concat(all[5:changed], all[100:150]), 5 * (changed - 5 + 50)},
 		{slices.Concat(all[5:changed], all[95:120]), changed * (changed - 5 + 25)}, // Rows came back.

@@ -23,6 +23,9 @@ func (g *gram) newTask(p *points, kernel kernels.Kernel, targets source.Rows, so
 	}}
 	if g.space.Table {
 		t.Table, t.TargetStep, t.SourceStep, t.Finished = targets.Values, g.stride, 1, kernel.Kind == kernels.Precomputed
+		if !t.Finished && targets.Values == p.rows.Values { // Similarities are symmetric, and read faster along a row.
+			t.TargetStep, t.SourceStep = 1, g.stride
+		}
 	}
 	return t
 }

@@ -70,9 +70,8 @@ func (w *wave) addUncounted(ctx context.Context, t task) {
 // targetWork estimates the time for one target of a task, in multiply-adds of float32.
 func (w *wave) targetWork(t *task, sources int) float64 {
 	const (
-		functionWork = 16
-		doubleWork   = 32   // Most cards are that slow in float64.
-		busWork      = 1000 // for a value to cross the bus
+		doubleWork = 32   // Most cards are that slow in float64.
+		busWork    = 1000 // for a value to cross the bus
 	)
 	work := functionWork * float64(sources)
 	if t.Table == 0 {
