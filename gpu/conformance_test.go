@@ -62,7 +62,9 @@ var (
 )
 
 func TestConformance(t *testing.T) {
-	for name, tuning := range map[string]gpu.Tuning{"default": {}, "cuBLAS": throughBLAS, "caches": throughCaches, "pieces": inPieces} {
+	both := throughCaches
+	both.WideColumns, both.WideWork = throughBLAS.WideColumns, throughBLAS.WideWork
+	for name, tuning := range map[string]gpu.Tuning{"default": {}, "cuBLAS and caches": both, "pieces": inPieces} {
 		t.Run(name, func(t *testing.T) {
 			if gputest.Simulated() {
 				gputest.Seed.Set(t, int64(len(name)))
