@@ -69,6 +69,7 @@ type Objective struct {
 	Lambdas []float64
 	Outputs int // of one model
 	Columns int
+	Sparse  bool // the form of all examples
 	// Units has a positive number for each of the leading columns, which are the penalised ones. The
 	// penalty applies to weight·unit. Under Penalty.Norm, all units are the same.
 	Units []float64
@@ -83,8 +84,8 @@ func (o *Objective) AllOutputs() int { return len(o.Lambdas) * o.Outputs }
 type Descent interface {
 	// Measure passes once over all rows. It does not disturb the descent's weights.
 	Measure(ctx context.Context, rows Held, m *Measure) error
-	// Start sets the weights and the drift, which is nil for none, and empties the average.
-	Start(weights, drift []float64) error
+	// Start sets the weights, the drift and the trend, and empties the average. Nil stands for zeros.
+	Start(weights, drift, trend []float64) error
 	// Step takes many steps. It may return before they are finished.
 	Step(ctx context.Context, rows Held, s *Steps) error
 	// Read returns the weights, and adds to sum all that joined the average since the last Start or Read.
@@ -109,6 +110,9 @@ type Measure struct {
 // A of the rates since it was last done. Such a step also subtracts A·(drift + λ·the gradient of the
 // penalty's smooth part), at the weights that it began with. It then takes the proximal step of size
 // A·λ. Last, if t ≥ AverageFrom, the weights join the average once for each step since the last such.
+//
+// Anchored steps foresee what is put off: they score their rows at weights − A·trend, with A the sum of
+// the rates that are waiting.
 type Steps struct {
 	Order        Order
 	Count, Batch int
@@ -120,6 +124,9 @@ type Steps struct {
 
 // Settles returns 0, or if step t touches every weight, the number of steps that it does so for.
 func (s *Steps) Settles(t int) int {
+	if s.Period == 1 {
+		return 1
+	}
 	if due := t%s.Period + 1; due == s.Period || t == s.Count-1 {
 		return due
 	}

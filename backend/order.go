@@ -23,39 +23,76 @@ type Order struct {
 // ShuffleSide returns the side of the smallest square that has a cell for each row.
 func ShuffleSide(rows int) int { return int(math.Ceil(math.Sqrt(float64(rows)))) }
 
-// Fill lists the order over so many rows, from a place on.
-func (o Order) Fill(list []int32, place, rows int) {
-	if o.Sampling == Random {
+// Sampler lists an Order over some number of rows. It is safe for concurrent use.
+type Sampler struct {
+	Order
+	rows  uint32
+	turns [3][]uint32 // by round of the shuffle, then by place along the square's side
+}
+
+// Over returns the order over so many rows.
+func (o Order) Over(rows int) *Sampler {
+	s := &Sampler{Order: o, rows: uint32(rows)}
+	for round := 0; o.Sampling == Shuffle && round < len(s.turns); round++ {
+		s.turns[round] = make([]uint32, ShuffleSide(rows))
+		for i := range s.turns[round] {
+			s.turns[round][i] = draw(o.Seed, 3*i+round, len(s.turns[round]))
+		}
+	}
+	return s
+}
+
+// draw returns the i-th of a seed's random numbers below n.
+func draw(seed uint64, i, n int) uint32 {
+	x := seed + uint64(i)*0x9e3779b97f4a7c15
+	x = (x ^ x>>32) * 0xd6e8feb86659fd93
+	x = (x ^ x>>32) * 0xd6e8feb86659fd93
+	return uint32((x >> 32 * uint64(n)) >> 32)
+}
+
+// Fill lists the order from a place on.
+func (s *Sampler) Fill(list []int32, place int) {
+	if s.Sampling == Random {
 		for i := range list {
-			x := o.Seed + uint64(place+i)*0x9e3779b97f4a7c15
-			x = (x ^ x>>32) * 0xd6e8feb86659fd93
-			x = (x ^ x>>32) * 0xd6e8feb86659fd93
-			list[i] = int32((x >> 32 * uint64(rows)) >> 32)
+			list[i] = int32(draw(s.Seed, place+i, int(s.rows)))
 		}
 		return
 	}
-	n, side := uint32(rows), uint32(ShuffleSide(rows))
-	next := uint32((o.First + place) % rows)
-	for i := range list {
-		row := next
-		// Three rounds of a Feistel network permute the square. Walking on from a cell past the last
-		// row leaves a permutation of the rows.
-		for again := o.Sampling == Shuffle; again; again = row >= n {
-			high, low := row/side, row%side
-			high = turn(high, low+uint32(o.Seed), side)
-			low = turn(low, high+uint32(o.Seed>>16), side)
-			row = turn(high, low+uint32(o.Seed>>32), side)*side + low
+	for next := (s.First + place) % int(s.rows); len(list) > 0; next = 0 {
+		run := list[:min(len(list), int(s.rows)-next)]
+		if list = list[len(run):]; s.Sampling == Shuffle {
+			s.shuffle(run, uint32(next))
+			continue
 		}
-		if list[i], next = int32(row), next+1; next == n {
-			next = 0
+		for i := range run {
+			run[i] = int32(next + i)
 		}
 	}
 }
 
-// turn adds a hash of key to x, modulo side.
-func turn(x, key, side uint32) uint32 {
-	key *= 0x9e3779b1
-	key = (key ^ key>>15) * 0x85ebca6b
-	x += uint32(uint64(key) * uint64(side) >> 32)
-	return min(x, x-side)
+// shuffle lists the rows at consecutive places. The places are the first cells of a square, which three
+// rounds of a Feistel network permute. Walking on from a cell past the last row leaves a permutation of
+// the rows.
+func (s *Sampler) shuffle(list []int32, place uint32) {
+	first, second, third, side := s.turns[0], s.turns[1], s.turns[2], uint32(len(s.turns[0]))
+	permute := func(high, low uint32) uint32 {
+		high += first[low]
+		high = min(high, high-side)
+		low += second[high]
+		low = min(low, low-side)
+		high += third[low]
+		return min(high, high-side)*side + low
+	}
+	for high, low := place/side, place%side; len(list) > 0; high, low = high+1, 0 {
+		line := list[:min(len(list), int(side-low))]
+		for i := range line {
+			line[i] = int32(permute(high, low+uint32(i)))
+		}
+		for i, cell := range line {
+			for ; uint32(cell) >= s.rows; line[i] = cell {
+				cell = int32(permute(uint32(cell)/side, uint32(cell)%side))
+			}
+		}
+		list = list[len(line):]
+	}
 }

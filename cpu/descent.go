@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// Up to so many outputs are faster one by one than as the lanes of a vector.
+	// Up to so many outputs of dense rows are faster one by one than as the lanes of a vector.
 	singleOutputs = 3
 	// A float32 sum moves to float64 after this many terms.
 	sumTerms = 256
@@ -34,21 +34,24 @@ func (*held) Close() error { return nil }
 
 // descent implements backend.Descent.
 //
-// Outputs go in panels of `width`, which is 1 or a vector. Whatever has a value for each weight is laid
+// Outputs go in panels of `width`, up to a vector. Whatever has a value for each weight is laid
 // out by panel, then column, then lane, and whatever has one for each score by panel, row and lane.
 type descent struct {
 	*device
 	*backend.Objective
 	routines      *simd.Routines[float32]
 	width, panels int
+	vectorRows    int // whose scores fill one vector
+	product       simd.Product
 	fused         func(out, scores, targets *float32, epsilon float32, n int) // the derivative of a built-in loss
 
-	weights, drift   []float32
-	decay, threshold []float32 // of the penalty, for a rate of 1
-	recent           []float32 // the newest terms of the average
-	terms            int       // in recent
-	sum              []float64 // the others
-	own              *ownPenalty
+	weights, drift, trend []float32
+	decay, threshold      []float32 // of the penalty, for a rate of 1
+	recent                []float32 // the newest terms of the average
+	terms                 int       // in recent
+	sum                   []float64 // the others
+	elapsed               float64   // the sum of the rates since every weight was last touched
+	own                   *ownPenalty
 
 	anchors  []float32 // by row, then output
 	measured []float32 // the weights of a Measure
@@ -57,13 +60,22 @@ type descent struct {
 
 func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.Descent, error) {
 	s := &descent{device: d, Objective: o, routines: simd.For[float32](d.level), width: 1}
-	if o.AllOutputs() > singleOutputs {
-		s.width = s.routines.Width
+	switch routines, outputs := &s.routines.Descent, o.AllOutputs(); {
+	case !o.Sparse && outputs <= singleOutputs:
+		s.product = routines.DenseSingle
+	case !o.Sparse:
+		s.product, s.width = routines.DensePanel, s.routines.Width
+	case outputs == 1:
+		s.product = routines.SparseSingle
+	case outputs <= simd.QuadWidth:
+		s.product, s.width = routines.SparseQuad, simd.QuadWidth
+	default:
+		s.product, s.width = routines.SparsePanel, s.routines.Width
 	}
 	if o.Lowered.BuiltIn(o.Loss.Name) {
 		s.fused = s.routines.Descent.Slopes[o.Loss.Name]
 	}
-	s.panels = (o.AllOutputs() + s.width - 1) / s.width
+	s.panels, s.vectorRows = (o.AllOutputs()+s.width-1)/s.width, s.routines.Width/s.width
 	s.weights, s.drift, s.recent, s.measured = s.newWeights(), s.newWeights(), s.newWeights(), s.newWeights()
 	s.sum = make([]float64, len(s.weights))
 	s.decay = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Decay * unit * unit })
@@ -120,7 +132,11 @@ func (d *descent) flush(sum []float64, recent []float32) {
 	clear(recent)
 }
 
-func (d *descent) Start(weights, drift []float64) error {
+func (d *descent) Start(weights, drift, trend []float64) error {
+	if trend != nil || d.trend != nil {
+		d.trend = simd.Aligned(d.trend, len(d.weights))
+		d.narrow(d.trend, trend)
+	}
 	d.narrow(d.weights, weights)
 	d.narrow(d.drift, drift)
 	clear(d.recent)
@@ -142,46 +158,63 @@ func (d *descent) Read(weights, sum []float64) error {
 func (*descent) Close() error { return nil }
 
 func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps) error {
-	const stagedRows = 256
 	h := rows.(*held)
-	shared := d.partsFor(h, s.Batch) > 1
-	together := max(1, stagedRows/s.Batch)
-	w := d.part(0).stepper
-	elapsed := 0.0
-	for t := 0; t < s.Count; {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		count := min(together, s.Count-t)
-		if !shared {
-			w.stage(h, s.Order, t*s.Batch, count*s.Batch, s.Anchored)
-		}
-		for k := range count {
-			if !shared {
-				w.score(d.weights, k*s.Batch, s.Batch)
-				w.differentiate(k*s.Batch, s.Batch)
-			} else if err := d.sweep(ctx, h, sweep{weights: d.weights, order: s.Order, from: t * s.Batch, rows: s.Batch, gradient: true, anchored: s.Anchored}); err != nil {
-				return err
-			}
-			rate, settles := s.Schedule.Rate(t), s.Settles(t)
-			if elapsed += rate; settles > 0 {
-				d.shrink(float32(elapsed))
-			}
-			if factor := -rate / float64(s.Batch); shared {
-				for i, g := range d.parts[0].gradient {
-					d.weights[i] += float32(factor * g)
+	order := s.Order.Over(h.Rows)
+	if d.elapsed = 0; d.partsFor(h, s.Batch) > 1 {
+		return d.sharedSteps(ctx, h, order, s)
+	}
+	// Small steps cannot be shared. While one thread takes a run of them, another stages the next run.
+	const stagedValues = 1 << 12
+	run := max(1, stagedValues/(s.Batch*d.panels*min(d.width, simd.QuadWidth)))
+	d.part(1)
+	for first := -run; first < s.Count; first += run {
+		err := d.pool.For(ctx, 2, 1, func(ahead, _ int) {
+			from := first + ahead*run
+			switch w, count := d.parts[from/run&1].stepper, min(run, s.Count-from); {
+			case from < 0 || count <= 0:
+			case ahead == 1:
+				w.stage(h, order, from*s.Batch, count*s.Batch, s.Anchored)
+			default:
+				for k := range count {
+					w.score(d.weights, k*s.Batch, s.Batch)
+					w.differentiate(k*s.Batch, s.Batch)
+					d.move(s, from+k, func(factor float64) { w.add(d.weights, k*s.Batch, s.Batch, float32(factor)) })
 				}
-			} else {
-				w.add(d.weights, k*s.Batch, s.Batch, float32(factor))
 			}
-			if settles > 0 {
-				d.settle(float32(elapsed), settles, t >= s.AverageFrom)
-				elapsed = 0
-			}
-			t++
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// sharedSteps takes steps whose batches are large enough for threads to share.
+func (d *descent) sharedSteps(ctx context.Context, h *held, order *backend.Sampler, s *backend.Steps) error {
+	for t := range s.Count {
+		err := d.sweep(ctx, h, sweep{weights: d.weights, order: order, from: t * s.Batch, rows: s.Batch, gradient: true, anchored: s.Anchored})
+		if err != nil {
+			return err
+		}
+		d.move(s, t, func(factor float64) {
+			for i, g := range d.parts[0].gradient {
+				d.weights[i] += float32(factor * g)
+			}
+		})
+	}
+	return nil
+}
+
+// move finishes step t. add adds a multiple of the batch's summed gradient to the weights.
+func (d *descent) move(s *backend.Steps, t int, add func(factor float64)) {
+	rate, settles := s.Schedule.Rate(t), s.Settles(t)
+	if d.elapsed += rate; settles > 0 {
+		d.shrink(float32(d.elapsed))
+	}
+	if add(-rate / float64(s.Batch)); settles > 0 {
+		d.settle(float32(d.elapsed), settles, t >= s.AverageFrom)
+		d.elapsed = 0
+	}
 }
 
 // shrink follows the drift and the smooth part of the penalty.

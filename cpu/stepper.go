@@ -15,8 +15,7 @@ import (
 // memory overlap. It then scores and differentiates a tile of them at a time.
 type stepper struct {
 	*descent
-	rows    *held
-	product simd.Product
+	rows *held
 
 	list                     []int32
 	spans                    []simd.Span
@@ -60,29 +59,24 @@ func newStepper(d *descent) *stepper {
 }
 
 // stage gathers count rows of an order, from a place on.
-func (w *stepper) stage(h *held, order backend.Order, from, count int, anchored bool) {
+func (w *stepper) stage(h *held, order *backend.Sampler, from, count int, anchored bool) {
 	w.rows, w.anchored = h, anchored
 	w.list, w.spans = backend.Resize(w.list, count+simd.RowsAhead), backend.Resize(w.spans, count+simd.RowsAhead)
-	order.Fill(w.list, from, h.Rows)
-	routines, spans := &w.routines.Descent, w.spans[:len(w.list)]
-	single, panel := routines.DenseSingle, routines.DensePanel
+	order.Fill(w.list, from)
+	spans := w.spans[:len(w.list)]
 	if h.Dense != nil {
 		for i, row := range w.list {
 			spans[i][0] = int(row) * h.Columns * int(unsafe.Sizeof(float32(0)))
 		}
 	} else {
 		const size = int(unsafe.Sizeof(backend.Entry{}))
-		single, panel = routines.SparseSingle, routines.SparsePanel
 		for i, row := range w.list {
 			spans[i] = simd.Span{h.Start[row] * size, h.Start[row+1] * size}
 		}
 	}
-	if w.product = single; w.width > 1 {
-		w.product = panel
-	}
 
 	list := w.list[:count]
-	w.stagedLines = count + w.routines.Width/w.width // The last vector may reach past the last row.
+	w.stagedLines = count + w.vectorRows // The last vector may reach past the last row.
 	size := w.panels * w.stagedLines * w.width
 	w.targets = simd.Aligned(w.targets, size)
 	if w.Outputs == 1 {
@@ -164,14 +158,20 @@ func (w *stepper) keep(row, count int) {
 
 // score fills the tile with the scores of some staged rows.
 func (w *stepper) score(weights []float32, first, count int) {
-	if w.lines = count; w.width == 1 {
-		w.lines = (count + w.routines.Width - 1) &^ (w.routines.Width - 1)
-	}
+	w.lines = (count + w.vectorRows - 1) &^ (w.vectorRows - 1)
 	if size := w.panels * w.lines * w.width; size != len(w.scores) {
 		w.scores, w.slopes, w.values = simd.Aligned(w.scores, size), simd.Aligned(w.slopes, size), simd.Aligned(w.values, size)
 	}
-	for panel := range w.panels {
-		w.product.Score(&w.scores[panel*w.lines*w.width], &weights[panel*w.Columns*w.width], w.rows.data, &w.spans[first], count, w.rows.Used)
+	multiply := func(tile, weights []float32) {
+		for panel := range w.panels {
+			w.product.Score(&tile[panel*w.lines*w.width], &weights[panel*w.Columns*w.width], w.rows.data, &w.spans[first], count, w.rows.Used)
+		}
+	}
+	if multiply(w.scores, weights); w.anchored && w.trend != nil && w.elapsed != 0 {
+		multiply(w.values, w.trend)
+		for i, change := range w.values {
+			w.scores[i] -= float32(w.elapsed) * change
+		}
 	}
 	if w.joint != nil {
 		w.joint.prepare(w, count)

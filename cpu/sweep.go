@@ -10,7 +10,7 @@ import (
 // sweep is a sum over many rows at fixed weights, which threads share.
 type sweep struct {
 	weights    []float32
-	order      backend.Order
+	order      *backend.Sampler
 	from, rows int // places in the order
 
 	losses, gradient bool // what to sum
@@ -101,7 +101,7 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 		d.anchors = backend.Resize(d.anchors, h.Rows*d.panels*d.width)
 	}
 	err := d.sweep(ctx, h, sweep{
-		weights: d.measured, order: backend.Order{Sampling: backend.Cyclic}, rows: h.Rows,
+		weights: d.measured, order: backend.Order{Sampling: backend.Cyclic}.Over(h.Rows), rows: h.Rows,
 		losses: true, gradient: m.Gradient != nil, anchor: m.Anchor,
 	})
 	if err != nil {

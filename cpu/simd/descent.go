@@ -9,14 +9,18 @@ import (
 // RowsAhead is how far past its last row a Product reads its list, to fetch rows before their turn.
 const RowsAhead = 16
 
+// QuadWidth is the number of outputs of a Quad product.
+const QuadWidth = 4
+
 // Span is the place of a row: where it starts and where it ends, in bytes from the start of the data.
 type Span = [2]int
 
 // Descent holds the routines of gradient steps, which are all in float32.
 type Descent struct {
 	// Dense rows are float32 values, and sparse ones backend.Entry values. A Single product has one
-	// weight for each column and one score for each row. A Panel product has a vector for each.
-	DenseSingle, DensePanel, SparseSingle, SparsePanel Product
+	// weight for each column and one score for each row. A Panel product has a vector for each, and a
+	// Quad product QuadWidth values, which keeps the weights of wide rows and few outputs in the cache.
+	DenseSingle, DensePanel, SparseSingle, SparseQuad, SparsePanel Product
 
 	// Slopes holds, by the name of a built-in loss, the derivative of its term as one routine. Where
 	// there is none, an Interpreter stands in.
@@ -40,7 +44,7 @@ type Product struct {
 func portableDescent() Descent {
 	return Descent{
 		DenseSingle: denseProduct(1), DensePanel: denseProduct(portableWidth),
-		SparseSingle: sparseProduct(1), SparsePanel: sparseProduct(portableWidth),
+		SparseSingle: sparseProduct(1), SparseQuad: sparseProduct(QuadWidth), SparsePanel: sparseProduct(portableWidth),
 		Slopes: map[string]func(out, scores, targets *float32, epsilon float32, n int){},
 		Shrink: shrink, Settle: settle,
 	}

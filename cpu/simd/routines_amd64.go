@@ -86,16 +86,22 @@ func descentDenseSingleScoreAVX2F32(tile *float32, weights *float32, data *byte,
 func descentDenseSingleAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
 
 //go:noescape
+func descentDensePanelScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentDensePanelAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
 func descentSparseSingleScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
 
 //go:noescape
 func descentSparseSingleAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
 
 //go:noescape
-func descentDensePanelScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+func descentSparseQuadScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
 
 //go:noescape
-func descentDensePanelAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+func descentSparseQuadAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
 
 //go:noescape
 func descentSparsePanelScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
@@ -290,16 +296,22 @@ func descentDenseSingleScoreAVX512F32(tile *float32, weights *float32, data *byt
 func descentDenseSingleAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
 
 //go:noescape
+func descentDensePanelScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentDensePanelAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
 func descentSparseSingleScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
 
 //go:noescape
 func descentSparseSingleAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
 
 //go:noescape
-func descentDensePanelScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+func descentSparseQuadScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
 
 //go:noescape
-func descentDensePanelAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+func descentSparseQuadAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
 
 //go:noescape
 func descentSparsePanelScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)

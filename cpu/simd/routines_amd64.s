@@ -4102,119 +4102,6 @@ done6:
 	VZEROUPPER
 	RET
 
-// func descentSparseSingleScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
-// Requires: AVX, FMA3, MMX+
-TEXT ·descentSparseSingleScoreAVX2F32(SB), NOSPLIT, $0-48
-	MOVQ tile+0(FP), AX
-	MOVQ rows+24(FP), CX
-	MOVQ weights+8(FP), DX
-	MOVQ count+32(FP), BX
-	CMPQ BX, $0x00000001
-	JL   done2
-
-loop1:
-	MOVQ       data+16(FP), SI
-	ADDQ       (CX), SI
-	MOVQ       data+16(FP), DI
-	ADDQ       8(CX), DI
-	MOVQ       data+16(FP), R8
-	ADDQ       256(CX), R8
-	VMOVSS     bits0AVX2F32<>+0(SB), X0
-	VMOVSS     bits0AVX2F32<>+0(SB), X1
-	PREFETCHT0 (R8)
-	MOVQ       data+16(FP), R9
-	ADDQ       264(CX), R9
-	PREFETCHT0 -1(R9)
-	CMPQ       SI, DI
-	JGE        done4
-
-loop3:
-	PREFETCHT0  64(R8)
-	ADDQ        $0x20, R8
-	VMOVSS      4(SI), X2
-	MOVL        (SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X0
-	VMOVSS      12(SI), X2
-	MOVL        8(SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X1
-	VMOVSS      20(SI), X2
-	MOVL        16(SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X0
-	VMOVSS      28(SI), X2
-	MOVL        24(SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X1
-	ADDQ        $0x00000020, SI
-	CMPQ        SI, DI
-	JL          loop3
-
-done4:
-	VADDSS X1, X0, X0
-	VMOVSS X0, (AX)
-	ADDQ   $0x04, AX
-	ADDQ   $0x10, CX
-	SUBQ   $0x00000001, BX
-	CMPQ   BX, $0x00000001
-	JGE    loop1
-
-done2:
-	VZEROUPPER
-	RET
-
-// func descentSparseSingleAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
-// Requires: AVX, FMA3
-TEXT ·descentSparseSingleAddAVX2F32(SB), NOSPLIT, $0-52
-	MOVQ tile+0(FP), AX
-	MOVQ rows+24(FP), CX
-	MOVQ weights+8(FP), DX
-	MOVQ count+32(FP), BX
-	CMPQ BX, $0x00000001
-	JL   done2
-
-loop1:
-	MOVQ   data+16(FP), SI
-	ADDQ   (CX), SI
-	MOVQ   data+16(FP), DI
-	ADDQ   8(CX), DI
-	MOVQ   data+16(FP), R8
-	ADDQ   256(CX), R8
-	VMOVSS (AX), X0
-	VMOVSS factor+48(FP), X1
-	VMULSS X1, X0, X0
-	CMPQ   SI, DI
-	JGE    done4
-
-loop3:
-	VMOVSS      4(SI), X1
-	MOVL        (SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	VMOVSS      12(SI), X1
-	MOVL        8(SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	VMOVSS      20(SI), X1
-	MOVL        16(SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	VMOVSS      28(SI), X1
-	MOVL        24(SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	ADDQ        $0x00000020, SI
-	CMPQ        SI, DI
-	JL          loop3
-
-done4:
-	ADDQ $0x04, AX
-	ADDQ $0x10, CX
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
-	JGE  loop1
-
-done2:
-	VZEROUPPER
-	RET
-
 // func descentDensePanelScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
 // Requires: AVX, FMA3, MMX+
 TEXT ·descentDensePanelScoreAVX2F32(SB), NOSPLIT, $0-48
@@ -4791,6 +4678,240 @@ done8:
 	JGE  loop5
 
 done6:
+	VZEROUPPER
+	RET
+
+// func descentSparseSingleScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·descentSparseSingleScoreAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ       data+16(FP), SI
+	ADDQ       (CX), SI
+	MOVQ       data+16(FP), DI
+	ADDQ       8(CX), DI
+	MOVQ       data+16(FP), R8
+	ADDQ       256(CX), R8
+	VMOVSS     bits0AVX2F32<>+0(SB), X0
+	VMOVSS     bits0AVX2F32<>+0(SB), X1
+	PREFETCHT0 (R8)
+	MOVQ       data+16(FP), R9
+	ADDQ       264(CX), R9
+	PREFETCHT0 -1(R9)
+	CMPQ       SI, DI
+	JGE        done4
+
+loop3:
+	PREFETCHT0  64(R8)
+	ADDQ        $0x20, R8
+	VMOVSS      4(SI), X2
+	MOVL        (SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X0
+	VMOVSS      12(SI), X2
+	MOVL        8(SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X1
+	VMOVSS      20(SI), X2
+	MOVL        16(SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X0
+	VMOVSS      28(SI), X2
+	MOVL        24(SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X1
+	ADDQ        $0x00000020, SI
+	CMPQ        SI, DI
+	JL          loop3
+
+done4:
+	VADDSS X1, X0, X0
+	VMOVSS X0, (AX)
+	ADDQ   $0x04, AX
+	ADDQ   $0x10, CX
+	SUBQ   $0x00000001, BX
+	CMPQ   BX, $0x00000001
+	JGE    loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func descentSparseSingleAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+// Requires: AVX, FMA3
+TEXT ·descentSparseSingleAddAVX2F32(SB), NOSPLIT, $0-52
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ   data+16(FP), SI
+	ADDQ   (CX), SI
+	MOVQ   data+16(FP), DI
+	ADDQ   8(CX), DI
+	MOVQ   data+16(FP), R8
+	ADDQ   256(CX), R8
+	VMOVSS (AX), X0
+	VMOVSS factor+48(FP), X1
+	VMULSS X1, X0, X0
+	CMPQ   SI, DI
+	JGE    done4
+
+loop3:
+	VMOVSS      4(SI), X1
+	MOVL        (SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	VMOVSS      12(SI), X1
+	MOVL        8(SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	VMOVSS      20(SI), X1
+	MOVL        16(SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	VMOVSS      28(SI), X1
+	MOVL        24(SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	ADDQ        $0x00000020, SI
+	CMPQ        SI, DI
+	JL          loop3
+
+done4:
+	ADDQ $0x04, AX
+	ADDQ $0x10, CX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func descentSparseQuadScoreAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·descentSparseQuadScoreAVX2F32(SB), NOSPLIT, $0-48
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ       data+16(FP), SI
+	ADDQ       (CX), SI
+	MOVQ       data+16(FP), DI
+	ADDQ       8(CX), DI
+	MOVQ       data+16(FP), R8
+	ADDQ       256(CX), R8
+	VMOVUPS    bits0AVX2F32<>+0(SB), X0
+	VMOVUPS    bits0AVX2F32<>+0(SB), X1
+	PREFETCHT0 (R8)
+	MOVQ       data+16(FP), R9
+	ADDQ       264(CX), R9
+	PREFETCHT0 -1(R9)
+	CMPQ       SI, DI
+	JGE        done4
+
+loop3:
+	PREFETCHT0   64(R8)
+	ADDQ         $0x20, R8
+	VBROADCASTSS 4(SI), X2
+	MOVL         (SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X0
+	VBROADCASTSS 12(SI), X2
+	MOVL         8(SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X1
+	VBROADCASTSS 20(SI), X2
+	MOVL         16(SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X0
+	VBROADCASTSS 28(SI), X2
+	MOVL         24(SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X1
+	ADDQ         $0x00000020, SI
+	CMPQ         SI, DI
+	JL           loop3
+
+done4:
+	VADDPS  X1, X0, X0
+	VMOVUPS X0, (AX)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func descentSparseQuadAddAVX2F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+// Requires: AVX, FMA3
+TEXT ·descentSparseQuadAddAVX2F32(SB), NOSPLIT, $0-52
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ         data+16(FP), SI
+	ADDQ         (CX), SI
+	MOVQ         data+16(FP), DI
+	ADDQ         8(CX), DI
+	MOVQ         data+16(FP), R8
+	ADDQ         256(CX), R8
+	VMOVUPS      (AX), X0
+	VBROADCASTSS factor+48(FP), X1
+	VMULPS       X1, X0, X0
+	CMPQ         SI, DI
+	JGE          done4
+
+loop3:
+	VBROADCASTSS 4(SI), X1
+	MOVL         (SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	VBROADCASTSS 12(SI), X1
+	MOVL         8(SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	VBROADCASTSS 20(SI), X1
+	MOVL         16(SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	VBROADCASTSS 28(SI), X1
+	MOVL         24(SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	ADDQ         $0x00000020, SI
+	CMPQ         SI, DI
+	JL           loop3
+
+done4:
+	ADDQ $0x10, AX
+	ADDQ $0x10, CX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop1
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -14116,119 +14237,6 @@ done6:
 	VZEROUPPER
 	RET
 
-// func descentSparseSingleScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
-// Requires: AVX, FMA3, MMX+
-TEXT ·descentSparseSingleScoreAVX512F32(SB), NOSPLIT, $0-48
-	MOVQ tile+0(FP), AX
-	MOVQ rows+24(FP), CX
-	MOVQ weights+8(FP), DX
-	MOVQ count+32(FP), BX
-	CMPQ BX, $0x00000001
-	JL   done2
-
-loop1:
-	MOVQ       data+16(FP), SI
-	ADDQ       (CX), SI
-	MOVQ       data+16(FP), DI
-	ADDQ       8(CX), DI
-	MOVQ       data+16(FP), R8
-	ADDQ       256(CX), R8
-	VMOVSS     bits0AVX512F32<>+0(SB), X0
-	VMOVSS     bits0AVX512F32<>+0(SB), X1
-	PREFETCHT0 (R8)
-	MOVQ       data+16(FP), R9
-	ADDQ       264(CX), R9
-	PREFETCHT0 -1(R9)
-	CMPQ       SI, DI
-	JGE        done4
-
-loop3:
-	PREFETCHT0  64(R8)
-	ADDQ        $0x20, R8
-	VMOVSS      4(SI), X2
-	MOVL        (SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X0
-	VMOVSS      12(SI), X2
-	MOVL        8(SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X1
-	VMOVSS      20(SI), X2
-	MOVL        16(SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X0
-	VMOVSS      28(SI), X2
-	MOVL        24(SI), R9
-	VFMADD231SS (DX)(R9*4), X2, X1
-	ADDQ        $0x00000020, SI
-	CMPQ        SI, DI
-	JL          loop3
-
-done4:
-	VADDSS X1, X0, X0
-	VMOVSS X0, (AX)
-	ADDQ   $0x04, AX
-	ADDQ   $0x10, CX
-	SUBQ   $0x00000001, BX
-	CMPQ   BX, $0x00000001
-	JGE    loop1
-
-done2:
-	VZEROUPPER
-	RET
-
-// func descentSparseSingleAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
-// Requires: AVX, FMA3
-TEXT ·descentSparseSingleAddAVX512F32(SB), NOSPLIT, $0-52
-	MOVQ tile+0(FP), AX
-	MOVQ rows+24(FP), CX
-	MOVQ weights+8(FP), DX
-	MOVQ count+32(FP), BX
-	CMPQ BX, $0x00000001
-	JL   done2
-
-loop1:
-	MOVQ   data+16(FP), SI
-	ADDQ   (CX), SI
-	MOVQ   data+16(FP), DI
-	ADDQ   8(CX), DI
-	MOVQ   data+16(FP), R8
-	ADDQ   256(CX), R8
-	VMOVSS (AX), X0
-	VMOVSS factor+48(FP), X1
-	VMULSS X1, X0, X0
-	CMPQ   SI, DI
-	JGE    done4
-
-loop3:
-	VMOVSS      4(SI), X1
-	MOVL        (SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	VMOVSS      12(SI), X1
-	MOVL        8(SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	VMOVSS      20(SI), X1
-	MOVL        16(SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	VMOVSS      28(SI), X1
-	MOVL        24(SI), R8
-	VFMADD213SS (DX)(R8*4), X0, X1
-	VMOVSS      X1, (DX)(R8*4)
-	ADDQ        $0x00000020, SI
-	CMPQ        SI, DI
-	JL          loop3
-
-done4:
-	ADDQ $0x04, AX
-	ADDQ $0x10, CX
-	SUBQ $0x00000001, BX
-	CMPQ BX, $0x00000001
-	JGE  loop1
-
-done2:
-	VZEROUPPER
-	RET
-
 // func descentDensePanelScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
 // Requires: AVX, AVX512F, MMX+
 TEXT ·descentDensePanelScoreAVX512F32(SB), NOSPLIT, $0-48
@@ -14805,6 +14813,240 @@ done8:
 	JGE  loop5
 
 done6:
+	VZEROUPPER
+	RET
+
+// func descentSparseSingleScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·descentSparseSingleScoreAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ       data+16(FP), SI
+	ADDQ       (CX), SI
+	MOVQ       data+16(FP), DI
+	ADDQ       8(CX), DI
+	MOVQ       data+16(FP), R8
+	ADDQ       256(CX), R8
+	VMOVSS     bits0AVX512F32<>+0(SB), X0
+	VMOVSS     bits0AVX512F32<>+0(SB), X1
+	PREFETCHT0 (R8)
+	MOVQ       data+16(FP), R9
+	ADDQ       264(CX), R9
+	PREFETCHT0 -1(R9)
+	CMPQ       SI, DI
+	JGE        done4
+
+loop3:
+	PREFETCHT0  64(R8)
+	ADDQ        $0x20, R8
+	VMOVSS      4(SI), X2
+	MOVL        (SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X0
+	VMOVSS      12(SI), X2
+	MOVL        8(SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X1
+	VMOVSS      20(SI), X2
+	MOVL        16(SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X0
+	VMOVSS      28(SI), X2
+	MOVL        24(SI), R9
+	VFMADD231SS (DX)(R9*4), X2, X1
+	ADDQ        $0x00000020, SI
+	CMPQ        SI, DI
+	JL          loop3
+
+done4:
+	VADDSS X1, X0, X0
+	VMOVSS X0, (AX)
+	ADDQ   $0x04, AX
+	ADDQ   $0x10, CX
+	SUBQ   $0x00000001, BX
+	CMPQ   BX, $0x00000001
+	JGE    loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func descentSparseSingleAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+// Requires: AVX, FMA3
+TEXT ·descentSparseSingleAddAVX512F32(SB), NOSPLIT, $0-52
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ   data+16(FP), SI
+	ADDQ   (CX), SI
+	MOVQ   data+16(FP), DI
+	ADDQ   8(CX), DI
+	MOVQ   data+16(FP), R8
+	ADDQ   256(CX), R8
+	VMOVSS (AX), X0
+	VMOVSS factor+48(FP), X1
+	VMULSS X1, X0, X0
+	CMPQ   SI, DI
+	JGE    done4
+
+loop3:
+	VMOVSS      4(SI), X1
+	MOVL        (SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	VMOVSS      12(SI), X1
+	MOVL        8(SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	VMOVSS      20(SI), X1
+	MOVL        16(SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	VMOVSS      28(SI), X1
+	MOVL        24(SI), R8
+	VFMADD213SS (DX)(R8*4), X0, X1
+	VMOVSS      X1, (DX)(R8*4)
+	ADDQ        $0x00000020, SI
+	CMPQ        SI, DI
+	JL          loop3
+
+done4:
+	ADDQ $0x04, AX
+	ADDQ $0x10, CX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func descentSparseQuadScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·descentSparseQuadScoreAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ       data+16(FP), SI
+	ADDQ       (CX), SI
+	MOVQ       data+16(FP), DI
+	ADDQ       8(CX), DI
+	MOVQ       data+16(FP), R8
+	ADDQ       256(CX), R8
+	VMOVUPS    bits0AVX512F32<>+0(SB), X0
+	VMOVUPS    bits0AVX512F32<>+0(SB), X1
+	PREFETCHT0 (R8)
+	MOVQ       data+16(FP), R9
+	ADDQ       264(CX), R9
+	PREFETCHT0 -1(R9)
+	CMPQ       SI, DI
+	JGE        done4
+
+loop3:
+	PREFETCHT0   64(R8)
+	ADDQ         $0x20, R8
+	VBROADCASTSS 4(SI), X2
+	MOVL         (SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X0
+	VBROADCASTSS 12(SI), X2
+	MOVL         8(SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X1
+	VBROADCASTSS 20(SI), X2
+	MOVL         16(SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X0
+	VBROADCASTSS 28(SI), X2
+	MOVL         24(SI), R9
+	SHLQ         $0x02, R9
+	VFMADD231PS  (DX)(R9*4), X2, X1
+	ADDQ         $0x00000020, SI
+	CMPQ         SI, DI
+	JL           loop3
+
+done4:
+	VADDPS  X1, X0, X0
+	VMOVUPS X0, (AX)
+	ADDQ    $0x10, AX
+	ADDQ    $0x10, CX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func descentSparseQuadAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+// Requires: AVX, FMA3
+TEXT ·descentSparseQuadAddAVX512F32(SB), NOSPLIT, $0-52
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	MOVQ weights+8(FP), DX
+	MOVQ count+32(FP), BX
+	CMPQ BX, $0x00000001
+	JL   done2
+
+loop1:
+	MOVQ         data+16(FP), SI
+	ADDQ         (CX), SI
+	MOVQ         data+16(FP), DI
+	ADDQ         8(CX), DI
+	MOVQ         data+16(FP), R8
+	ADDQ         256(CX), R8
+	VMOVUPS      (AX), X0
+	VBROADCASTSS factor+48(FP), X1
+	VMULPS       X1, X0, X0
+	CMPQ         SI, DI
+	JGE          done4
+
+loop3:
+	VBROADCASTSS 4(SI), X1
+	MOVL         (SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	VBROADCASTSS 12(SI), X1
+	MOVL         8(SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	VBROADCASTSS 20(SI), X1
+	MOVL         16(SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	VBROADCASTSS 28(SI), X1
+	MOVL         24(SI), R8
+	SHLQ         $0x02, R8
+	VFMADD213PS  (DX)(R8*4), X0, X1
+	VMOVUPS      X1, (DX)(R8*4)
+	ADDQ         $0x00000020, SI
+	CMPQ         SI, DI
+	JL           loop3
+
+done4:
+	ADDQ $0x10, AX
+	ADDQ $0x10, CX
+	SUBQ $0x00000001, BX
+	CMPQ BX, $0x00000001
+	JGE  loop1
+
+done2:
 	VZEROUPPER
 	RET
 

@@ -17,10 +17,11 @@ func (t *target) descent() {
 	if !t.single() {
 		return
 	}
-	for _, panel := range []bool{false, true} {
-		t.denseRows(panel)
-		t.sparseRows(panel)
-	}
+	t.denseRows("Single", 1)
+	t.denseRows("Panel", t.width())
+	t.sparseRows("Single", 1)
+	t.sparseRows("Quad", 4)
+	t.sparseRows("Panel", t.width())
 	for _, loss := range graph.Losses() {
 		t.slope(loss)
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math/bits"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -20,12 +22,12 @@ const (
 )
 
 // products emits both routines of a simd.Product.
-func (t *target) products(layout string, panel bool, emit func(add bool, tile, rows Mem, cell int)) {
+func (t *target) products(name string, width int, emit func(add bool, tile, rows Mem, cell int)) {
 	const parameters = "tile, weights *T, data *byte, rows *[2]int, count, columns int"
 	for _, add := range []bool{false, true} {
-		field := "Descent." + layout + choose(panel, "Panel", "Single") + choose(add, ".Add", ".Score")
+		field := "Descent." + name + choose(add, ".Add", ".Score")
 		t.routine(field, "func("+parameters+choose(add, ", factor T)", ")"))
-		emit(add, pointer("tile"), pointer("rows"), choose(panel, t.bytes, t.size))
+		emit(add, pointer("tile"), pointer("rows"), width*t.size)
 		t.leave()
 	}
 }
@@ -43,11 +45,11 @@ func rowAddress(rows Mem, i, end int) Mem {
 //	Add:   for j := range columns { for i := range patch { weights[j] += row[i][j] * steps[i] } }
 //
 // A vector runs along the columns of a single product, and across the outputs of a panel.
-func (t *target) denseRows(panel bool) {
-	t.products("Dense", panel, func(add bool, tile, rows Mem, cell int) {
+func (t *target) denseRows(name string, width int) {
+	t.products("Dense"+name, width, func(add bool, tile, rows Mem, cell int) {
 		for _, height := range []int{patchRows, 1} {
 			t.while(home("count"), height, func() {
-				t.densePatchOfRows(add, panel, tile, rows, height, cell)
+				t.densePatchOfRows(add, width > 1, tile, rows, height, cell)
 				ADDQ(U32(height*cell), tile.Base)
 				ADDQ(U32(height*spanBytes), rows.Base)
 			})
@@ -97,17 +99,20 @@ func (t *target) densePatchOfRows(add, panel bool, tile, rows Mem, height, cell 
 //
 //	Score: for each row { for each entry { sum += entry.Value * weights[entry.Column] } }
 //	Add:   for each row { for each entry { weights[entry.Column] += entry.Value * step } }
-func (t *target) sparseRows(panel bool) {
-	scalar := func(from Op) reg.VecVirtual {
-		x := XMM()
-		VMOVSS(from, x)
-		return x
+func (t *target) sparseRows(name string, width int) {
+	panel := width > 1
+	into := func(instruction func(...Op)) func(from Op) reg.VecVirtual {
+		return func(from Op) reg.VecVirtual {
+			x := choose(width == t.width(), t.vector, XMM)()
+			instruction(from, x)
+			return x
+		}
 	}
-	load, spread := choose(panel, t.load, scalar), choose(panel, t.broadcast, scalar)
+	load, spread := into(choose(panel, VMOVUPS, VMOVSS)), into(choose(panel, VBROADCASTSS, VMOVSS))
 	store, multiply, plus := choose(panel, VMOVUPS, VMOVSS), choose(panel, VMULPS, VMULSS), choose(panel, VADDPS, VADDSS)
 	addProduct, horner := choose(panel, VFMADD231PS, VFMADD231SS), choose(panel, VFMADD213PS, VFMADD213SS)
 
-	t.products("Sparse", panel, func(add bool, tile, rows Mem, cell int) {
+	t.products("Sparse"+name, width, func(add bool, tile, rows Mem, cell int) {
 		weights, count := pointer("weights"), argument("count")
 		t.while(count, 1, func() {
 			entries, end, ahead := rowAddress(rows, 0, 0), rowAddress(rows, 0, 1), rowAddress(rows, rowsAhead, 0)
@@ -130,7 +135,7 @@ func (t *target) sparseRows(panel bool) {
 					column, x := GP64(), spread(entries.Offset(k*entryBytes+4))
 					MOVL(entries.Offset(k*entryBytes), column.As32())
 					if panel {
-						SHLQ(U8(choose(t.avx512(), 4, 3)), column)
+						SHLQ(U8(bits.TrailingZeros(uint(width))), column)
 					}
 					if w := t.index(weights, column); add {
 						horner(w, step, x)

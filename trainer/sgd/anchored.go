@@ -1,0 +1,126 @@
+package sgd
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/backend"
+)
+
+// descendAnchored works in rounds. A round begins with a pass that keeps each row's derivative and the
+// full gradient. Its steps then take the row's kept gradient off its present one, and add the full
+// gradient, which is the same on average but has less noise the nearer they are to the optimum (Johnson
+// and Zhang's SVRG). The round's result is the average of its last steps.
+//
+// The next round begins beyond that result, by Nesterov's rule. If the objective rises there, the
+// momentum is dropped, and if the result itself is worse, the rate is halved.
+func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
+	need := objectiveOnly // Zero weights are too far from the answer to anchor at.
+	if s.Resume != nil {
+		need = withAnchors
+	}
+	here, err := s.begin(ctx, start, need)
+	if err != nil {
+		return err
+	}
+	patience := 2
+	if s.kinked {
+		patience = 4
+	}
+	rate, ceiling, previous, streak := s.Rate, knob("TOP", 8)*s.Rate, start, 0
+	for {
+		result, err := s.round(ctx, here, rate)
+		if err != nil {
+			return s.salvage(ctx, result, err)
+		}
+		if need = withAnchors; s.remaining() == 0 {
+			need, streak = objectiveOnly, 0
+		}
+		next, err := s.measure(ctx, extrapolate(result, previous, streak), need)
+		if err == nil && streak > 1 && !(next.total() <= here.total()) {
+			next, err = s.measure(ctx, result, need)
+			streak = 0
+		}
+		if err != nil {
+			return s.salvage(ctx, result, err)
+		}
+		if os.Getenv("TRACE") != "" {
+			fmt.Printf("%d %.8f rate %.3g streak %d\n", s.epoch, next.total(), rate, streak)
+		}
+		previous = result
+		if streak++; next.total() <= here.total() {
+			rate = min(rate*knob("GROW", 1.3), ceiling)
+		} else {
+			rate, ceiling, streak = rate/2, rate*knob("CEIL", 0.7), 0
+		}
+		if next.total() <= s.best.total() {
+			s.best = next
+		}
+		if over, err := s.finished(next, patience); over {
+			return err
+		}
+		if here = next; !(here.total() <= s.best.total()+0.05*abs(s.best.total())) {
+			if here, err = s.measure(ctx, s.best.weights, withAnchors); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func abs(x float64) float64 { return max(x, -x) }
+
+// roundLength returns the epochs of the next round. The pass between two rounds costs half an epoch.
+// Where it is not needed to judge convergence, a few will do.
+func (s *solver) roundLength() int {
+	length := max(int(knob("EPOCHS", 2)), min(s.Epochs/3, 5))
+	if s.rows.streamed() {
+		length = 1
+	}
+	if s.remaining() < 2*length {
+		return s.remaining()
+	}
+	return length
+}
+
+// round takes some epochs from a point, anchored there if it has a gradient.
+func (s *solver) round(ctx context.Context, from *point, rate float64) (result []float64, err error) {
+	var trend []float64
+	if from.gradient != nil && s.layout.wide() {
+		trend = s.proximalStep(from, rate)
+		floats.Scale(1/rate, floats.SubTo(trend, from.weights, trend))
+	}
+	if err := s.descent.Start(from.weights, from.gradient, trend); err != nil {
+		return nil, err
+	}
+	e, epochs := epochOf{schedule: backend.Schedule{First: rate}, skip: knob("SKIP", 0.5)}, s.roundLength()
+	if from.gradient != nil {
+		e.anchor = from.weights
+	}
+	for i := range epochs {
+		if _, result, err = s.runEpoch(ctx, e); err != nil {
+			return result, err
+		}
+		if s.History && i < epochs-1 {
+			p, err := s.measure(ctx, result, objectiveOnly)
+			if err != nil {
+				return result, err
+			}
+			s.record(p)
+		}
+	}
+	return result, nil
+}
+
+// extrapolate returns the point from which Nesterov's method takes its next step, after so many steps
+// since it last dropped its momentum.
+func extrapolate(latest, previous []float64, streak int) []float64 {
+	momentum := max(0, float64(streak-1)/float64(streak+2)) * knob("MOM", 1)
+	ahead := make([]float64, len(latest))
+	for i, w := range latest {
+		ahead[i] = w + momentum*(w-previous[i])
+	}
+	return ahead
+}

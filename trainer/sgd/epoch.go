@@ -1,0 +1,98 @@
+package sgd
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/backend"
+)
+
+// period returns after how many steps every weight is touched. For wide sparse rows, that would cost
+// more than the steps themselves, so the penalty waits, and then catches up. Waiting biases
+// plain steps, so it lasts no longer than the penalty takes to shrink a weight by a hundredth. Anchored
+// steps need only stay stable.
+func (s *solver) period(e *epochOf) int {
+	l, penalty, shrinkage := s.layout, &s.objective.Penalty, 0.01
+	if !l.wide() || penalty.Inner != nil {
+		return 1
+	}
+	if s.Schedule == Adaptive {
+		shrinkage = 0.7
+	}
+	unit := slices.Max(l.units)
+	worthwhile := float64(4 * l.columns / (s.Batch * s.rows.sample.RowCost()))
+	return max(1, int(min(worthwhile, shrinkage/(e.schedule.Rate(0)*slices.Max(s.Lambdas)*penalty.Decay*unit*unit))))
+}
+
+// epochOf describes one epoch.
+type epochOf struct {
+	schedule backend.Schedule
+	anchor   []float64 // the weights that the rows' kept derivatives belong to; nil for plain steps
+	skip     float64   // the share of the steps that are left out of the average
+}
+
+// runEpoch steps through all rows, and returns the last weights and the mean of the averaged ones.
+// After a cancellation it returns those so far, with the error.
+func (s *solver) runEpoch(ctx context.Context, e epochOf) (last, mean []float64, err error) {
+	random := rand.New(rand.NewPCG(s.Seed, uint64(s.epoch)))
+	averaged, ahead := 0, int(e.skip*float64(s.layout.rows))
+	err = s.rows.pass(ctx, random.Uint64(), func(held backend.Held, rows int) error {
+		if e.anchor != nil && s.rows.streamed() {
+			m := &backend.Measure{Weights: e.anchor, Losses: make([]float64, len(s.Lambdas)), Gradient: make([]float64, len(e.anchor)), Anchor: true}
+			if err := s.descent.Measure(ctx, held, m); err != nil {
+				return err
+			}
+		}
+		batch := min(s.Batch, rows)
+		e.schedule.Done = s.steps
+		steps := &backend.Steps{
+			Order: backend.Order{Sampling: s.Sampling, Seed: random.Uint64()}, Count: (rows + batch - 1) / batch, Batch: batch,
+			Schedule: e.schedule, Period: s.period(&e), Anchored: e.anchor != nil, AverageFrom: max(0, ahead) / batch,
+		}
+		if s.Sampling == backend.Cyclic {
+			steps.Order.First = s.steps % rows * batch % rows
+		}
+		s.steps, averaged, ahead = s.steps+steps.Count, averaged+steps.Averaged(), ahead-rows
+		return s.descent.Step(ctx, held, steps)
+	})
+	if err != nil && !errors.Is(err, ctx.Err()) {
+		return nil, nil, err
+	}
+	last, mean = make([]float64, len(s.start)), make([]float64, len(s.start))
+	if err := s.descent.Read(last, mean); err != nil {
+		return nil, nil, err
+	}
+	if err != nil {
+		return last, last, err
+	}
+	s.advance()
+	floats.Scale(1/float64(averaged), mean)
+	return last, mean, nil
+}
+
+// salvage makes the weights of an interrupted descent the answer, if they are better than the best so
+// far. For a stream it judges them by one chunk. It passes on the cause.
+func (s *solver) salvage(ctx context.Context, weights []float64, cause error) error {
+	if weights == nil || !errors.Is(cause, ctx.Err()) {
+		return cause
+	}
+	var points [2]*point
+	for i, w := range [][]float64{weights, s.best.weights} {
+		if points[i] = s.best; i == 1 && !s.rows.streamed() {
+			break
+		}
+		m := &backend.Measure{Weights: w, Losses: make([]float64, len(s.Lambdas))}
+		if err := s.descent.Measure(context.WithoutCancel(ctx), s.rows.held, m); err != nil {
+			return err
+		}
+		points[i] = s.pointOf(m, s.rows.sample.Rows)
+	}
+	if points[0].total() < points[1].total() {
+		s.best = points[0]
+	}
+	return cause
+}

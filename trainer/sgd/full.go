@@ -1,0 +1,80 @@
+package sgd
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// descendFull takes one proximal gradient step in each epoch, in float64 on the host. Unless it is
+// Plain, each starts beyond the last, by Nesterov's rule. The momentum is dropped when a step turns
+// against it (O'Donoghue and Candès's restart).
+func (s *solver) descendFull(ctx context.Context, start []float64) error {
+	here, err := s.begin(ctx, start, withGradient)
+	if err != nil {
+		return err
+	}
+	schedule, previous, streak := s.schedule(), start, 0
+	for {
+		schedule.Done = s.steps
+		result := s.proximalStep(here, schedule.Rate(0))
+		s.steps++
+		s.advance()
+		against := 0.0
+		for i, w := range result {
+			against += (here.weights[i] - w) * (w - previous[i])
+		}
+		if streak++; s.Plain || against > 0 && !s.kinked || s.remaining() == 0 {
+			streak = 0
+		}
+		next, err := s.measure(ctx, extrapolate(result, previous, streak), withGradient)
+		if err != nil {
+			return err
+		}
+		// Rounding hides the last gains of a smooth objective, so a rise must be clear to count.
+		rose := !(next.total() <= here.total()+1e-6*math.Abs(here.total())+1e-12*math.Abs(s.lows[0].Objectives[0]))
+		if s.Schedule == Adaptive && rose {
+			if streak <= 1 {
+				schedule.First /= 2
+			}
+			if streak = 0; !(next.total() <= 2*math.Abs(here.total())) {
+				next, result = here, here.weights
+			}
+		}
+		if here, previous = next, result; !s.kinked || here.total() < s.best.total() || s.Epochs > 0 && s.Schedule != Adaptive {
+			s.best = here
+		}
+		over, err := s.finished(here, 12)
+		if diverged := s.checkDivergence(here, over); diverged != nil || err != nil || over && (s.kinked || streak <= 1) {
+			return cmp.Or(diverged, err)
+		}
+		if over { // The zeros of a proximal step do not survive extrapolation.
+			if here, err = s.measure(ctx, result, objectiveOnly); err == nil {
+				s.best = here
+				s.record(here)
+			}
+			return err
+		}
+	}
+}
+
+// proximalStep returns the weights after one step from a point.
+func (s *solver) proximalStep(from *point, rate float64) []float64 {
+	weights := floats.AddScaledTo(make([]float64, len(from.weights)), from.weights, -rate, from.gradient)
+	penalty, units := &s.objective.Penalty, s.layout.units
+	gradient := make([]float64, len(units))
+	s.outputs(func(_, first int, lambda float64) {
+		penalty.Gradient(gradient, s.layout.unscaled(from.weights[first:]))
+		penalised := weights[first:][:len(units)]
+		for j, unit := range units {
+			w, reach := penalised[j]-rate*lambda*unit*gradient[j], rate*lambda*unit*penalty.Absolute
+			penalised[j] = w - max(-reach, min(reach, w))
+		}
+		if length := floats.Norm(penalised, 2); penalty.Norm != 0 && length > 0 {
+			floats.Scale(max(0, 1-rate*lambda*penalty.Norm*units[0]/length), penalised)
+		}
+	})
+	return weights
+}

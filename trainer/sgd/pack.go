@@ -1,0 +1,174 @@
+package sgd
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"sync/atomic"
+	"unsafe"
+
+	"gorgonia.org/tensor"
+
+	"gputrain/backend"
+	"gputrain/internal/hugepage"
+	"gputrain/internal/parallel"
+)
+
+var errChanged = errors.New("the data changed between two passes over it")
+
+// packed is a chunk in the form that devices take.
+type packed struct {
+	backend.Examples
+	values []float32 // the storage of the dense values, or of the entries
+	// longest is the largest weighted squared length of a row.
+	longest float64
+}
+
+// pack fills p with a chunk that has rows. It reuses p's storage.
+func (l *layout) pack(ctx context.Context, pool *parallel.Pool, c Chunk, p *packed) error {
+	n := c.X.Rows()
+	p.Rows, p.Columns, p.Used = n, l.columns, l.intercept()+1
+	p.Targets, p.Weights = backend.Resize(p.Targets, n), nil
+	for i, target := range c.Targets {
+		if l.classes > 0 && l.outputs == 1 {
+			target = 2*target - 1
+		}
+		p.Targets[i] = float32(target - l.shift)
+	}
+	if c.Weights != nil {
+		p.Weights = make([]float32, n)
+		for i, weight := range c.Weights {
+			p.Weights[i] = float32(weight)
+		}
+	}
+
+	// Large tasks keep threads from waiting for each other's first touch of a huge page.
+	grain := 1 + n*min(max(c.X.Stored()/(4*pool.Threads()), 1<<14), 1<<21)/(c.X.Stored()+1)
+	zeros := make([]float32, l.head) // what becomes of a row of zeros
+	for j, centre := range l.centres[:l.head] {
+		zeros[j] = float32(-centre * l.units[j])
+	}
+	if l.dense {
+		p.reserve(n * l.columns)
+		p.Dense = tensor.New(tensor.WithShape(n, l.columns), tensor.WithBacking(p.values))
+	} else if err := l.placeRows(ctx, pool, grain, c.X, p); err != nil {
+		return err
+	}
+	longest := make([]float64, (n+grain-1)/grain)
+	var changed atomic.Bool
+	err := pool.For(ctx, n, grain, func(from, to int) {
+		var scratch []float64
+		most := 0.0
+		for i := from; i < to; i++ {
+			columns, values := c.X.Row(i, &scratch)
+			var length float32
+			var known bool
+			if l.dense {
+				length, known = l.packDense(p.values[i*l.columns:][:l.columns], zeros, columns, values)
+			} else {
+				length, known = l.packSparse(p.Entries[p.Start[i]:p.Start[i+1]], zeros, columns, values)
+			}
+			if !known {
+				changed.Store(true)
+			}
+			if p.Weights != nil {
+				length *= p.Weights[i]
+			}
+			most = max(most, float64(length))
+		}
+		longest[from/grain] = most
+	})
+	if p.longest = slices.Max(longest); err == nil && changed.Load() {
+		return errChanged
+	}
+	return err
+}
+
+func (p *packed) reserve(values int) {
+	if cap(p.values) < values {
+		p.values = hugepage.Make[float32](max(values, cap(p.values)+cap(p.values)/4))
+	}
+	p.values = p.values[:values]
+}
+
+// placeRows sets where each sparse row starts.
+func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, x *backend.Matrix, p *packed) error {
+	p.Start = backend.Resize(p.Start, x.Rows()+1)
+	err := pool.For(ctx, x.Rows(), grain, func(from, to int) {
+		var scratch []float64
+		for i := from; i < to; i++ {
+			columns, values := x.Row(i, &scratch)
+			count, head := l.head+1, l.head
+			for k, v := range values[:len(columns)] {
+				count += isNonZero(v) & isAtLeast(l.find(columns[k]), head)
+			}
+			p.Start[i+1] = (count + backend.EntryGroup - 1) / backend.EntryGroup * backend.EntryGroup
+		}
+	})
+	if err != nil {
+		return err
+	}
+	p.Start[0] = 0
+	for i := range x.Rows() {
+		p.Start[i+1] += p.Start[i]
+	}
+	p.reserve(2 * p.Start[x.Rows()])
+	p.Entries = unsafe.Slice((*backend.Entry)(unsafe.Pointer(&p.values[0])), p.Start[x.Rows()])
+	return nil
+}
+
+// isNonZero and isAtLeast return 1 or 0, without a branch to mispredict.
+func isNonZero(v float64) int {
+	bits := math.Float64bits(v) << 1
+	return int((bits | -bits) >> 63)
+}
+
+func isAtLeast(a, b int) int { return int(uint64(b-a-1) >> 63) }
+
+// packDense fills one row, and returns its squared length and whether all its columns are in use.
+func (l *layout) packDense(row, zeros []float32, columns []int32, values []float64) (length float32, known bool) {
+	known = true
+	clear(row[copy(row, zeros):])
+	centres, units := l.centres, l.units[:len(l.centres)]
+	for k, v := range values[:len(columns)] {
+		if j := l.find(columns[k]); j >= 0 {
+			row[j] = float32((v - centres[j]) * units[j])
+		} else if v != 0 {
+			known = false
+		}
+	}
+	row[l.intercept()] = 1
+	var a, b, c, d float32
+	for ; len(row) >= 4; row = row[4:] {
+		a, b, c, d = a+row[0]*row[0], b+row[1]*row[1], c+row[2]*row[2], d+row[3]*row[3]
+	}
+	return a + b + c + d, known
+}
+
+// packSparse is packDense for a sparse row.
+func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int32, values []float64) (length float32, known bool) {
+	known = true
+	for j, zero := range zeros {
+		row[j] = backend.Entry{Column: int32(j), Value: zero}
+	}
+	next, head, centres := len(zeros), len(zeros), l.centres
+	for k, v := range values[:len(columns)] {
+		j := l.find(columns[k])
+		if v == 0 || j < 0 {
+			known = known && v == 0
+			continue
+		}
+		inTail := isAtLeast(j, head)
+		row[j+(next-j)*inTail] = backend.Entry{Column: int32(j), Value: float32((v - centres[j]) * l.units[j])}
+		next += inTail
+	}
+	for k := range row[next:] { // the intercept, and padding in the columns after it
+		row[next+k] = backend.Entry{Column: int32(l.intercept() + k)}
+	}
+	row[next].Value = 1
+	for _, e := range row {
+		length += e.Value * e.Value
+	}
+	return length, known
+}

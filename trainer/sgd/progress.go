@@ -1,0 +1,120 @@
+package sgd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sort"
+)
+
+// The epochs that a descent may take to converge.
+const (
+	MaxEpochs     = 10_000
+	MaxFullEpochs = 100_000
+)
+
+var errTooSlow = errors.New("the objective is still falling")
+
+// record notes the objective after the present epoch.
+func (s *solver) record(p *point) {
+	if n := len(s.history); n > 0 && s.history[n-1].Epoch == s.epoch {
+		s.history = s.history[:n-1]
+	}
+	s.history = append(s.history, Record{s.epoch, p.objectives})
+}
+
+// remaining returns how many epochs may still be taken.
+func (s *solver) remaining() int {
+	limit := s.Epochs
+	if limit == 0 {
+		if limit = MaxEpochs; s.FullBatch {
+			limit = MaxFullEpochs
+		}
+	}
+	return limit - (s.epoch - s.firstEpoch)
+}
+
+// finished records a point, and reports whether the descent is over. Progress is judged over the last
+// quarter of the epochs, and at least over the given number of calls.
+func (s *solver) finished(p *point, patience int) (bool, error) {
+	s.record(p)
+	low := Record{s.epoch, slices.Clone(p.objectives)}
+	for model := range low.Objectives {
+		if n := len(s.lows); n > 0 && !(low.Objectives[model] < s.lows[n-1].Objectives[model]) {
+			low.Objectives[model] = s.lows[n-1].Objectives[model]
+		}
+	}
+	s.lows = append(s.lows, low)
+	if s.Epochs > 0 {
+		return s.remaining() == 0, nil
+	}
+
+	since := s.epoch - (s.epoch-s.firstEpoch)/4
+	earlier := min(len(s.lows)-1-patience, sort.Search(len(s.lows), func(i int) bool { return s.lows[i].Epoch > since })-1)
+	fall := math.Inf(1)
+	if earlier >= 0 {
+		fall = 0
+		for model, h := range low.Objectives {
+			// An exact fit has H = 0, and no relative progress is small beside that.
+			size := math.Abs(h) + 1e-6*math.Abs(s.lows[0].Objectives[model]) + math.SmallestNonzeroFloat64
+			// Steps that overshoot also make no progress, but show in how far the latest point is off.
+			fall = max(fall, (s.lows[earlier].Objectives[model]-h)/size, (p.objectives[model]-h)/size/4)
+		}
+	}
+	if s.Progress != nil && fall < 1 {
+		s.Progress(min(1, math.Log(fall)/math.Log(min(s.Tolerance, 0.5))))
+	}
+	switch {
+	case fall <= s.Tolerance:
+		return true, nil
+	case s.remaining() == 0:
+		return true, fmt.Errorf("%w after %d epochs: scale the features, raise --lambda or --tol, or give --epochs", errTooSlow, s.epoch-s.firstEpoch)
+	}
+	return false, nil
+}
+
+// advance counts an epoch.
+func (s *solver) advance() {
+	if s.epoch++; s.Progress != nil && s.Epochs > 0 {
+		s.Progress(float64(s.epoch-s.firstEpoch) / float64(s.Epochs))
+	}
+}
+
+// begin measures the starting weights.
+func (s *solver) begin(ctx context.Context, start []float64, need need) (p *point, err error) {
+	if s.best, err = s.measure(ctx, start, need); err != nil {
+		return nil, err
+	}
+	if math.IsInf(s.best.total(), 0) {
+		return nil, fmt.Errorf("the loss %q is not finite at the starting weights", s.Loss.Name)
+	}
+	_, err = s.finished(s.best, 1)
+	return s.best, err
+}
+
+// checkDivergence returns an error if a point is worse than the start by more than noise explains. A
+// descent that is not over may still recover from a rise, so only an explosion counts then.
+func (s *solver) checkDivergence(p *point, over bool) error {
+	allowed := 1e6
+	if over {
+		allowed = 0.25
+	}
+	start := &point{objectives: s.lows[0].Objectives}
+	if p.total() <= start.total()+allowed*math.Abs(start.total()) {
+		return nil
+	}
+	if s.Resume != nil && !math.IsInf(p.total(), 0) { // A resumed start may be far better than any step is.
+		zero, err := s.measure(context.Background(), make([]float64, len(p.weights)), objectiveOnly)
+		if err != nil || p.total() <= zero.total()+allowed*math.Abs(zero.total()) {
+			return err
+		}
+	}
+	advice := "give a smaller --rate, or leave it out"
+	if !s.givenRate {
+		advice = "give a smaller --rate, or leave out --schedule"
+	}
+	return fmt.Errorf("%w at the rate %.6g: the objective went from %.4g to %.4g by epoch %d; %s",
+		ErrDiverged, s.Rate, start.total(), p.total(), s.epoch, advice)
+}
