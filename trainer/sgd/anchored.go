@@ -2,8 +2,7 @@ package sgd
 
 import (
 	"context"
-	"fmt"
-	"os"
+	"math"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -18,19 +17,23 @@ import (
 // The next round begins beyond that result, by Nesterov's rule. If the objective rises there, the
 // momentum is dropped, and if the result itself is worse, the rate is halved.
 func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
-	need := objectiveOnly // Zero weights are too far from the answer to anchor at.
+	const (
+		growth    = 1.3 // of the rate after a good round,
+		mostGrown = 8   // up to so many times the first, and never back to one that failed
+		setback   = 0.05
+	)
+	need, patience := objectiveOnly, 2 // Zero weights are too far from the answer to anchor at.
 	if s.Resume != nil {
 		need = withAnchors
+	}
+	if s.kinked {
+		patience = 4
 	}
 	here, err := s.begin(ctx, start, need)
 	if err != nil {
 		return err
 	}
-	patience := 2
-	if s.kinked {
-		patience = 4
-	}
-	rate, ceiling, previous, streak := s.Rate, knob("TOP", 8)*s.Rate, start, 0
+	rate, ceiling, previous, streak := s.Rate, mostGrown*s.Rate, start, 0
 	for {
 		result, err := s.round(ctx, here, rate)
 		if err != nil {
@@ -40,29 +43,26 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 			need, streak = objectiveOnly, 0
 		}
 		next, err := s.measure(ctx, extrapolate(result, previous, streak), need)
-		if err == nil && streak > 1 && !(next.total() <= here.total()) {
+		if err == nil && streak > 1 && next.total() > here.total() {
 			next, err = s.measure(ctx, result, need)
 			streak = 0
 		}
 		if err != nil {
 			return s.salvage(ctx, result, err)
 		}
-		if os.Getenv("TRACE") != "" {
-			fmt.Printf("%d %.8f rate %.3g streak %d\n", s.epoch, next.total(), rate, streak)
-		}
-		previous = result
-		if streak++; next.total() <= here.total() {
-			rate = min(rate*knob("GROW", 1.3), ceiling)
-		} else {
-			rate, ceiling, streak = rate/2, rate*knob("CEIL", 0.7), 0
+		if previous, streak = result, streak+1; next.total() > here.total() {
+			rate, ceiling, streak = rate/2, rate/growth, 0
+		} else if s.remaining() > 8 { // Near the end, a failure could not be made good.
+			rate = min(rate*growth, ceiling)
 		}
 		if next.total() <= s.best.total() {
 			s.best = next
 		}
 		if over, err := s.finished(next, patience); over {
+			s.record(s.best)
 			return err
 		}
-		if here = next; !(here.total() <= s.best.total()+0.05*abs(s.best.total())) {
+		if here = next; here.total() > s.best.total()+setback*math.Abs(s.best.total()) {
 			if here, err = s.measure(ctx, s.best.weights, withAnchors); err != nil {
 				return err
 			}
@@ -70,12 +70,10 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 	}
 }
 
-func abs(x float64) float64 { return max(x, -x) }
-
 // roundLength returns the epochs of the next round. The pass between two rounds costs half an epoch.
 // Where it is not needed to judge convergence, a few will do.
 func (s *solver) roundLength() int {
-	length := max(int(knob("EPOCHS", 2)), min(s.Epochs/3, 5))
+	length := max(2, min(s.Epochs/3, 5))
 	if s.rows.streamed() {
 		length = 1
 	}
@@ -95,7 +93,7 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 	if err := s.descent.Start(from.weights, from.gradient, trend); err != nil {
 		return nil, err
 	}
-	e, epochs := epochOf{schedule: backend.Schedule{First: rate}, skip: knob("SKIP", 0.5)}, s.roundLength()
+	e, epochs := epochOf{schedule: backend.Schedule{First: rate}, skip: 0.5}, s.roundLength()
 	if from.gradient != nil {
 		e.anchor = from.weights
 	}
@@ -117,7 +115,7 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 // extrapolate returns the point from which Nesterov's method takes its next step, after so many steps
 // since it last dropped its momentum.
 func extrapolate(latest, previous []float64, streak int) []float64 {
-	momentum := max(0, float64(streak-1)/float64(streak+2)) * knob("MOM", 1)
+	momentum := max(0, float64(streak-1)/float64(streak+2))
 	ahead := make([]float64, len(latest))
 	for i, w := range latest {
 		ahead[i] = w + momentum*(w-previous[i])

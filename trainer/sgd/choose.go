@@ -5,21 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
 )
-
-func knob(name string, v float64) float64 {
-	if x, err := strconv.ParseFloat(os.Getenv(name), 64); err == nil {
-		return x
-	}
-	return v
-}
 
 const usualBatch = 32
 
@@ -151,7 +142,7 @@ func (s *solver) choose(curvature float64) {
 		if !s.Loss.Bounded && !s.FullBatch {
 			own = max(own, sample.longest)
 		}
-		lipschitz, boldness := shared+own/float64(s.Batch), knob("RATE", 2)
+		lipschitz, boldness := shared+own/float64(s.Batch), 2.0
 		if s.FullBatch {
 			lipschitz, boldness = shared, 1
 		} else if !s.Loss.Bounded {

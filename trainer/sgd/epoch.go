@@ -80,19 +80,16 @@ func (s *solver) salvage(ctx context.Context, weights []float64, cause error) er
 	if weights == nil || !errors.Is(cause, ctx.Err()) {
 		return cause
 	}
-	var points [2]*point
-	for i, w := range [][]float64{weights, s.best.weights} {
-		if points[i] = s.best; i == 1 && !s.rows.streamed() {
-			break
-		}
-		m := &backend.Measure{Weights: w, Losses: make([]float64, len(s.Lambdas))}
-		if err := s.descent.Measure(context.WithoutCancel(ctx), s.rows.held, m); err != nil {
-			return err
-		}
-		points[i] = s.pointOf(m, s.rows.sample.Rows)
+	latest, err := s.estimate(ctx, weights)
+	if err != nil {
+		return err
 	}
-	if points[0].total() < points[1].total() {
-		s.best = points[0]
+	best, err := s.estimate(ctx, s.best.weights)
+	if err != nil {
+		return err
+	}
+	if latest.total() < best.total() {
+		s.best = latest
 	}
 	return cause
 }

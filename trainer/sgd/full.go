@@ -47,7 +47,7 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 			s.best = here
 		}
 		over, err := s.finished(here, 12)
-		if diverged := s.checkDivergence(here, over); diverged != nil || err != nil || over && (s.kinked || streak <= 1) {
+		if diverged := s.checkDivergence(ctx, here, over); diverged != nil || err != nil || over && (s.kinked || streak <= 1) {
 			return cmp.Or(diverged, err)
 		}
 		if over { // The zeros of a proximal step do not survive extrapolation.

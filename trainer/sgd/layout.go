@@ -79,10 +79,11 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	used = slices.Concat(
 		slices.DeleteFunc(slices.Clone(used), func(c column) bool { return !centred(c) }), slices.DeleteFunc(used, centred))
 	// A unit is never so large that the penalty becomes stiffer than the loss. For wide rows it keeps the
-	// penalty so soft that a few doses an epoch will do.
+	// penalty so soft that some doses an epoch will do.
+const doses = 32
 	floor := slices.Max(o.Lambdas) * penaltyCurvature(o) / curvature
 	if l.wide() && !settings.FullBatch {
-		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/knob("DOSE", 4))
+		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/doses)
 	}
 	floor = max(floor, 1/(largestValue*largestValue))
 	for j, c := range used {

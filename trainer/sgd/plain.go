@@ -61,7 +61,7 @@ func (s *solver) descendPlain(ctx context.Context, start []float64) error {
 			s.best = p
 		}
 		over, err := s.finished(p, 3)
-		if diverged := s.checkDivergence(p, over); over || diverged != nil {
+		if diverged := s.checkDivergence(ctx, p, over); over || diverged != nil {
 			return cmp.Or(diverged, err)
 		}
 	}

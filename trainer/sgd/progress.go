@@ -82,9 +82,16 @@ func (s *solver) advance() {
 	}
 }
 
-// begin measures the starting weights.
+// begin measures the starting weights. A pass over a stream is too dear to spend on their objective alone.
 func (s *solver) begin(ctx context.Context, start []float64, need need) (p *point, err error) {
-	if s.best, err = s.measure(ctx, start, need); err != nil {
+	if need != objectiveOnly || s.Resume != nil {
+		if s.best, err = s.measure(ctx, start, need); err != nil && errors.Is(err, ctx.Err()) {
+			s.best, _ = s.estimate(ctx, start) // Without it, the cancellation is reported as a failure.
+		}
+	} else {
+		s.best, err = s.estimate(ctx, start)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if math.IsInf(s.best.total(), 0) {
@@ -96,7 +103,7 @@ func (s *solver) begin(ctx context.Context, start []float64, need need) (p *poin
 
 // checkDivergence returns an error if a point is worse than the start by more than noise explains. A
 // descent that is not over may still recover from a rise, so only an explosion counts then.
-func (s *solver) checkDivergence(p *point, over bool) error {
+func (s *solver) checkDivergence(ctx context.Context, p *point, over bool) error {
 	allowed := 1e6
 	if over {
 		allowed = 0.25
@@ -106,7 +113,7 @@ func (s *solver) checkDivergence(p *point, over bool) error {
 		return nil
 	}
 	if s.Resume != nil && !math.IsInf(p.total(), 0) { // A resumed start may be far better than any step is.
-		zero, err := s.measure(context.Background(), make([]float64, len(p.weights)), objectiveOnly)
+		zero, err := s.estimate(ctx, make([]float64, len(p.weights)))
 		if err != nil || p.total() <= zero.total()+allowed*math.Abs(zero.total()) {
 			return err
 		}

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+"time"
 
 	"gputrain/backend"
 	"gputrain/graph"
@@ -55,6 +56,9 @@ type Settings struct {
 	// its epochs have lowered H by less than Tolerance times H.
 	Epochs    int
 	Tolerance float64
+
+	// Deadline, unless zero, ends the descent as a cancellation does, but leaves time to prepare it.
+Deadline time.Time
 
 	History  bool               // measure H after every epoch
 	Progress func(done float64) // may be nil
@@ -120,6 +124,11 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 		return nil, errors.Join(err, s.close())
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
+	if !s.Deadline.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, s.Deadline)
+		defer cancel()
+	}
 
 	descend := s.descendPlain
 	if s.FullBatch {
@@ -130,11 +139,8 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 	if err = descend(ctx, s.start); err == nil {
 		err = s.prune(ctx)
 	}
-	var unfinished error
-	switch {
-	case errors.Is(err, errTooSlow), err != nil && errors.Is(err, ctx.Err()) && s.best != nil:
-		unfinished = err
-	case err != nil:
+	unfinished := err
+	if err != nil && !errors.Is(err, errTooSlow) && (s.best == nil || !errors.Is(err, ctx.Err())) {
 		return nil, err
 	}
 	models, err := s.models(s.best)
@@ -255,6 +261,15 @@ func (s *solver) measure(ctx context.Context, weights []float64, need need) (*po
 		return nil, err
 	}
 	return s.pointOf(m, s.layout.rows), nil
+}
+
+// estimate is measure on one chunk of a stream. It is quick, and so ignores a cancellation.
+func (s *solver) estimate(ctx context.Context, weights []float64) (*point, error) {
+	m := &backend.Measure{Weights: weights, Losses: make([]float64, len(s.Lambdas))}
+	if err := s.descent.Measure(context.WithoutCancel(ctx), s.rows.held, m); err != nil {
+		return nil, err
+	}
+	return s.pointOf(m, s.rows.sample.Rows), nil
 }
 
 // pointOf turns sums over so many rows into means, and adds the penalty.

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"gputrain/dataset"
+	"gputrain/dataset/formats"
+	"gputrain/graph"
+	"gputrain/internal/atomicfile"
+	"gputrain/model"
+	"gputrain/trainer"
+	"gputrain/trainer/sgd"
+)
+
+// addDescentFlags adds the options of the solvers sgd and gd.
+func (j *job) addDescentFlags(command *cobra.Command) {
+	flags, o := command.Flags(), &j.options
+	var losses, penalties []string
+	for _, loss := range graph.Losses() {
+		losses = append(losses, loss.Name)
+	}
+	for _, penalty := range graph.Penalties(0) {
+		penalties = append(penalties, penalty.Name)
+	}
+	flags.StringVar(&o.Loss, "loss", "", "the `name` of the loss of sgd or gd: "+strings.Join(losses, ", ")+" (default: logistic, softmax or squared, by task)")
+	completeWith(command, "loss", losses...)
+	addChoice(command, &o.Penalty, "penalty", "the penalty (none by default for polynomial regression)", penalties...)
+	flags.Var(optional(&o.Lambda, parseNumber), "lambda", "the penalty's weight λ (default: 1 / twice the rows)")
+	flags.Var(optional(&o.L1Ratio, parseNumber), "l1-ratio", "the share of l1 in the elastic penalty (default 0.5)")
+	flags.Var(count(&o.Batch), "batch", "rows in a step of sgd (default: chosen from the data)")
+	addChoice(command, &o.Sampling, "sampling", "how sgd draws rows", sgd.Samplings()...)
+	addChoice(command, &o.Schedule, "schedule", "how the rate changes", sgd.Schedules()...)
+	flags.Var(positive(&o.Rate), "rate", "the first rate α₀ (default: chosen from the data)")
+	flags.Var(positive(&o.Decay), "decay", "η in the rate α₀ / (1 + η·step^β) (default: chosen from the data)")
+	flags.Var(positive(&o.Power), "power", "β of the power schedule, at most 1 (default 0.75)")
+	flags.Var(count(&o.Epochs), "epochs", "run exactly so many passes over the rows (default: until convergence)")
+	flags.BoolVar(&o.Plain, "plain", false, "no averaging of sgd's iterates, and no acceleration of gd")
+}
+
+// descentFiles holds the flags of train that name further files for sgd and gd.
+type descentFiles struct {
+	stream                bool
+	resume, history, plot string
+}
+
+func (d *descentFiles) addFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&d.stream, "stream", false, "train sgd or gd from a file that need not fit in memory")
+	flags.StringVar(&d.resume, "resume", "", "continue from a `model` of sgd or gd")
+	flags.StringVar(&d.history, "history", "", "write the objective after each epoch to a CSV `file`")
+	flags.StringVar(&d.plot, "plot", "", "draw the objective by epoch, or a polynomial in one variable, to a .png or .svg `file`")
+}
+
+// settle passes the files on to the job, before its options are checked.
+func (d *descentFiles) settle(j *job, dataPath, modelPath string) (err error) {
+	o := &j.options
+	if d.resume != "" {
+		if o.Resume, err = model.Load(d.resume); err != nil {
+			return err
+		}
+		if j.reading.Like = o.Resume.Transform.Schema(); o.Solver == "" {
+			if o.Solver = "sgd"; o.Resume.Training.Solver == "gd" {
+				o.Solver = "gd"
+			}
+		}
+	}
+	descends := o.Solver == "sgd" || o.Solver == "gd"
+	if !descends && (d.stream || d.history != "" || d.plot != "") {
+		return usagef("--stream, --history and --plot need --solver sgd or --solver gd")
+	}
+	if d.plot != "" && !slices.Contains([]string{"png", "svg"}, imageFormat(d.plot)) {
+		return usagef("--plot needs a file whose name ends in .png or .svg")
+	}
+	if info, err := os.Stat(dataPath); d.stream && (dataPath == formats.StandardInput || err == nil && !info.Mode().IsRegular()) {
+		return usagef("--stream reads DATA several times, so it must be a file and not a pipe")
+	}
+	o.History = d.history != "" || d.plot != ""
+
+	taken := []string{modelPath, modelPath + partialSuffix}
+	for _, output := range []string{d.history, d.plot} {
+		if output == "" {
+			continue
+		}
+		if isStandardOutput(output) && j.json {
+			return usagef("--json takes standard output for itself: give --history a file")
+		}
+		if slices.ContainsFunc(taken, func(other string) bool { return samePath(output, other) }) {
+			return usagef("%s is named for two outputs", output)
+		}
+		if err := refuseInputs(output, dataPath, modelPath, d.resume, j.reading.LabelFile); err != nil {
+			return err
+		}
+		if _, err := os.Stat(filepath.Dir(output)); err != nil {
+			return fmt.Errorf("cannot write %s: %w", output, err)
+		}
+		taken = append(taken, output)
+	}
+	return nil
+}
+
+func samePath(a, b string) bool {
+	a, errA := filepath.Abs(a)
+	b, errB := filepath.Abs(b)
+	return errA == nil && errB == nil && a == b
+}
+
+// trainStream trains without holding the file in memory.
+func (j *job) trainStream(ctx context.Context, path string) (*trainer.Result, error) {
+	return trainer.TrainStream(ctx, trainer.File{
+		Open: func(ctx context.Context, chunkBytes int) (dataset.Stream, error) {
+			reading := j.reading
+			reading.ChunkBytes = chunkBytes
+			return formats.Open(ctx, path, reading)
+		},
+		OpenPieces: func(pieceBytes int) (dataset.Pieces, error) { return formats.OpenPieces(path, pieceBytes, j.reading) },
+	}, j.options)
+}
+
+// write writes the history and the plot of a training. points passes over its rows.
+func (d *descentFiles) write(result *trainer.Result, points func(use func(*dataset.Dataset) error) error) (err error) {
+	if d.history != "" {
+		err = writeOutput(d.history, func(w io.Writer) error {
+			_, err := fmt.Fprintln(w, "epoch,objective")
+			for _, record := range result.History {
+				if err == nil {
+					_, err = fmt.Fprintf(w, "%d,%.9g\n", record.Epoch, record.Objectives[0])
+				}
+			}
+			return err
+		})
+	}
+	if d.plot != "" {
+		err = errors.Join(err, atomicfile.Write(d.plot, func(w io.Writer) error { return drawTraining(w, imageFormat(d.plot), result, points) }))
+	}
+	return err
+}
+
+// describePolynomial adds the coefficients of a polynomial regression to a report.
+func describePolynomial(r *report, m *model.Model) {
+	monomials := m.Coefficients(0)
+	var coefficients []float64
+	var terms []string
+	for _, monomial := range monomials {
+		if monomial.Coefficient*0 != 0 {
+			r.linef("the coefficients are too large to print")
+			return
+		}
+		coefficients, terms = append(coefficients, monomial.Coefficient), append(terms, monomial.Name)
+	}
+	r.set("coefficients", coefficients)
+	r.set("terms", terms)
+	r.linef("coefficients, highest power first:")
+	for i, term := range terms {
+		r.linef("%25s  %s", strconv.FormatFloat(coefficients[i], 'g', -1, 64), term)
+	}
+}
