@@ -27,6 +27,8 @@ func (m *Model) CheckLIBSVM() error {
 	switch scaled := m.Transform.Scaling().Columns; {
 	case m.Training.Partial != "":
 		return errors.New("LIBSVM's format cannot mark a model as partial")
+	case m.Polynomial != nil:
+		return errors.New("LIBSVM's format cannot hold the terms of a polynomial model")
 	case m.AgainstRest:
 		return errors.New("LIBSVM's format holds pairs of classes, and this model has a score for each class")
 	case m.Transform.Encodes():

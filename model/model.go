@@ -68,6 +68,9 @@ type Model struct {
 	Bias        []float64       `json:"bias"`
 	Calibration *Calibration    `json:"calibration,omitempty"` // nil if it gives no probabilities
 
+	// Polynomial, unless nil, makes φ the terms of a polynomial in x.
+	Polynomial *Polynomial `json:"polynomial,omitempty"`
+
 	// The rest is zero for a linear model. Under a precomputed kernel, a vector is a single 1 in the
 	// column where a query holds that vector's kernel value.
 	Formulation Formulation     `json:"formulation,omitempty"`
@@ -176,6 +179,11 @@ func (m *Model) Validate() error {
 	}
 	if m.Calibration != nil {
 		if err := m.Calibration.validate(m); err != nil {
+			return err
+		}
+	}
+	if m.Polynomial != nil {
+		if err := m.Polynomial.validate(m); err != nil {
 			return err
 		}
 	}

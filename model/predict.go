@@ -109,7 +109,11 @@ func (p *Predictor) newScorer(ctx context.Context) (scorer, error) {
 		return nil, err
 	}
 	if p.model.Linear() {
-		if linear, err := newLinearScorer(ctx, p.pool, vectors, weights); linear != nil || err != nil {
+		linear, err := newLinearScorer(ctx, p.pool, vectors, weights)
+		if p.model.Polynomial != nil { // Its table is always small enough.
+			return polynomialScorer{linear, p.model.Polynomial.NewExpander()}, err
+		}
+		if linear != nil || err != nil {
 			return linear, err
 		}
 		kernel = kernels.Kernel{Kind: kernels.Linear}

@@ -40,6 +40,8 @@ type Options struct {
 	// WorkingSet is the number of variables that svmlight and bsvm take at once: 512 by default.
 	WorkingSet int `flag:"working-set"`
 
+	Descent
+
 	// ClassWeights multiplies the weights of the rows of the named classes. Balanced first gives every
 	// class the same total weight.
 	ClassWeights map[string]float64 `flag:"class-weight"`

@@ -60,6 +60,9 @@ func prepare(ctx context.Context, data *dataset.Dataset, o *Options, s solver) (
 			o.Notice(line)
 		}
 	}
+	if o.Resume != nil {
+		return prepareResumed(ctx, data, o)
+	}
 	p, source := &prepared{task: o.Task}, data
 	if data.Labels == nil && p.task != dataset.OneClass {
 		return nil, errors.New("the rows have no labels: name them with --label or --labels, or use --task one-class")
@@ -118,18 +121,26 @@ func keptRows(data *dataset.Dataset, o *Options) ([]int32, error) {
 			o.notice("class %s has weight 0 and is left out", classes.Names[class])
 		}
 	}
-	if dropped == nil && !slices.Contains(data.Weights, 0) {
+	kept := rowsWithWeight(data, dropped)
+	if kept == nil {
 		return nil, nil
 	}
-	kept := slices.DeleteFunc(backend.Sequence(data.Rows()), func(row int32) bool {
-		return data.Weights != nil && data.Weights[row] == 0 ||
-			dropped != nil && slices.Contains(dropped, data.Labels.Text(int(row)))
-	})
 	if len(kept) == 0 {
 		return nil, errors.New("every row has weight 0")
 	}
 	o.notice("%d of %d rows have weight 0 and are left out", data.Rows()-len(kept), data.Rows())
 	return kept, nil
+}
+
+// rowsWithWeight returns the rows that have weight and none of the dropped labels, or nil if all are such.
+func rowsWithWeight(data *dataset.Dataset, dropped []string) []int32 {
+	if dropped == nil && !slices.Contains(data.Weights, 0) {
+		return nil
+	}
+	return slices.DeleteFunc(backend.Sequence(data.Rows()), func(row int32) bool {
+		return data.Weights != nil && data.Weights[row] == 0 ||
+			dropped != nil && slices.Contains(dropped, data.Labels.Text(int(row)))
+	})
 }
 
 func findClass(classes dataset.Classes, name string) (int, error) {
@@ -157,6 +168,26 @@ func (p *prepared) readLabels(data *dataset.Dataset, o *Options, s solver) (err 
 	}
 	var tally dataset.Tally
 	tally.Add(data.Labels)
+	if err := p.readTally(&tally, o, s); err != nil {
+		return err
+	}
+	if p.task == dataset.Classify {
+		return p.numberClasses(data.Labels, o)
+	}
+	p.targets, err = data.Labels.Targets()
+	return err
+}
+
+// deviationOf returns the standard deviation of the targets, or 1 if they are all the same.
+func deviationOf(tally *dataset.Tally) float64 {
+	if _, deviation := tally.Moments(); deviation > 0 {
+		return deviation
+	}
+	return 1
+}
+
+// readTally settles the task, and the classes or the deviation.
+func (p *prepared) readTally(tally *dataset.Tally, o *Options, s solver) (err error) {
 	reason := "as given"
 	if p.task == "" {
 		if p.task, reason, err = tally.Task(); err != nil {
@@ -167,17 +198,10 @@ func (p *prepared) readLabels(data *dataset.Dataset, o *Options, s solver) (err 
 		}
 	}
 	o.notice("task: %s (%s)", p.task, reason)
-	if p.task == dataset.Classify {
-		return p.readClasses(data.Labels, &tally, o)
+	if p.task != dataset.Classify {
+		p.deviation = deviationOf(tally)
+		return nil
 	}
-	if _, p.deviation = tally.Moments(); !(p.deviation > 0) {
-		p.deviation = 1
-	}
-	p.targets, err = data.Labels.Targets()
-	return err
-}
-
-func (p *prepared) readClasses(labels *dataset.Labels, tally *dataset.Tally, o *Options) (err error) {
 	if p.classes, err = tally.Classes(); err != nil {
 		return err
 	}
@@ -189,6 +213,11 @@ func (p *prepared) readClasses(labels *dataset.Labels, tally *dataset.Tally, o *
 		counts = append(counts, fmt.Sprintf("%s (%d)", p.classes.Names[class], count))
 	}
 	o.notice("%d classes: %s", p.classes.Len(), abridged(counts))
+	return nil
+}
+
+// numberClasses sets the targets and the class weights.
+func (p *prepared) numberClasses(labels *dataset.Labels, o *Options) error {
 	if o.LIBSVMRules {
 		p.classes = inLIBSVMOrder(p.classes, labels)
 	}

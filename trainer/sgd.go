@@ -132,10 +132,10 @@ func (r *run) fitDescent(ctx context.Context, device backend.Device, data sgd.Da
 
 // prepareResumed is prepare for rows that continue a model.
 func prepareResumed(ctx context.Context, data *dataset.Dataset, o *Options) (*prepared, error) {
-o, err := o.resumed()
-if err != nil {
-return nil, err
-}
+	o, err := o.resumed()
+	if err != nil {
+		return nil, err
+	}
 	var seen labelSurvey
 	if _, err := seen.add(data, o); err != nil {
 		return nil, err

@@ -44,7 +44,10 @@ func TrainStream(ctx context.Context, file File, options Options) (*Result, erro
 		ctx, cancel = r.withTimeLimit(ctx)
 		defer cancel()
 	}
-	return r.conclude(ctx, errors.Join(r.trainStream(ctx, file), r.close()))
+	if err := errors.Join(r.trainStream(ctx, file), r.close()); err != nil {
+		return nil, stoppedBy(ctx, err)
+	}
+	return r.finish()
 }
 
 func (r *run) trainStream(ctx context.Context, file File) (err error) {

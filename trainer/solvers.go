@@ -34,6 +34,8 @@ func solvers() []solver {
 		svmlightSolver(),
 		bsvmSolver(),
 		lsvmSolver(),
+		descentSolver("sgd"),
+		descentSolver("gd"),
 	}
 }
 

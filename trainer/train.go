@@ -13,6 +13,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
 	"gputrain/model"
+	"gputrain/trainer/sgd"
 )
 
 // ErrStopped marks the error of a training that ended before it converged.
@@ -30,6 +31,10 @@ type Result struct {
 	Startup      time.Duration
 	// Elapsed runs from rows in host memory to a model in host memory, less the device's Startup.
 	Elapsed time.Duration
+
+	// For sgd and gd:
+	History []sgd.Record  // the objective wherever it was measured
+	Reading time.Duration // of a stream's first pass, which is part of Elapsed
 
 	// For an SVM:
 	Problems []Problem // as the model's scores

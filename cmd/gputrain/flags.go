@@ -45,12 +45,14 @@ func (j *job) addTrainingFlags(command *cobra.Command) {
 	addChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
 	flags.VarP(positive(&o.Cost), "cost", "c", "C, as in LIBSVM (default 1; for regression, the target's standard deviation)")
 	flags.VarP(positive(&o.Gamma), "gamma", "g", "the kernel's γ (default: 1 / the sum of the scaled columns' variances)")
-	flags.Var(optional(&o.Degree, parseInteger), "degree", "the polynomial's degree (default 3)")
+	flags.Var(optional(&o.Degree, parseInteger), "degree", "the polynomial's degree (default 3; sgd and gd are linear without it)")
 	flags.Var(optional(&o.Coef0, parseNumber), "coef0", "the constant in the poly and sigmoid kernels (default 0)")
 	flags.Var(positive(&o.Nu), "nu", "ν, which selects the ν formulation (default 0.5 for one-class)")
 	flags.Var(optional(&o.Epsilon, parseNumber), "epsilon", "the error that regression ignores (default: a tenth of the target's standard deviation)")
 	flags.Var(positive(&o.Tolerance), "tol", "the stopping tolerance (default 0.001; less for a target with a standard deviation below 1)")
 	flags.Var(count(&o.WorkingSet), "working-set", "variables in a working set of svmlight or bsvm, from 2 to 1024 (default 512)")
+
+	j.addDescentFlags(command)
 
 	flags.StringSliceVar(&j.classWeights, "class-weight", nil, "class `weights`: balanced, or CLASS=WEIGHT[,…]")
 	flags.StringVar(&j.reading.Weight, "weight-column", "", "the `column` of a table that holds row weights")

@@ -59,6 +59,9 @@ func summary(m *model.Model) *report {
 	settings := map[string]any{}
 	maps.Copy(settings, t.Settings)
 	kind := "linear model"
+	if m.Polynomial != nil {
+		kind = "polynomial model"
+	}
 	if m.Vectors != nil {
 		kind = fmt.Sprintf("%s with the %s kernel", m.Formulation, m.Kernel.Kind)
 		r.set("formulation", m.Formulation)
@@ -91,6 +94,9 @@ func summary(m *model.Model) *report {
 		r.set("features", t.Features)
 		r.set("objective", t.Objective)
 		r.linef("objective: %.8g, by %s", t.Objective, t.Solver)
+	}
+	if m.Polynomial != nil && m.Task == dataset.Regress {
+		describePolynomial(r, m)
 	}
 	r.set("probability", m.Calibration != nil)
 	if c := m.Calibration; c != nil && c.Method == model.Laplace {

@@ -16,33 +16,52 @@ import (
 
 func trainCommand() *cobra.Command {
 	var j job
+	var files descentFiles
 	command := &cobra.Command{
 		Use:     "train [flags] DATA MODEL",
 		Short:   "Train a model on a file",
 		Example: "  gputrain train data.txt model\n  gputrain train --scale none -c 8 -g 0.5 data.txt model",
 		Args:    operands("DATA", "MODEL"),
 		RunE: func(command *cobra.Command, paths []string) error {
+			if err := files.settle(&j, paths[0], paths[1]); err != nil {
+				return err
+			}
 			if err := j.settle(); err != nil {
 				return err
 			}
-			return j.train(command.Context(), paths[0], paths[1])
+			return j.train(command.Context(), paths[0], paths[1], &files)
 		},
 	}
 	j.addTrainingFlags(command)
+	files.addFlags(command)
 	return command
 }
 
-func (j *job) train(ctx context.Context, dataPath, modelPath string) error {
+func (j *job) train(ctx context.Context, dataPath, modelPath string, files *descentFiles) error {
 	if err := checkModelPath(modelPath, dataPath, j.reading.LabelFile); err != nil {
 		return err
 	}
-	data, reading, err := j.readTraining(ctx, dataPath)
-	if err != nil {
-		return err
+	var result *trainer.Result
+	var reading time.Duration
+	var stopped error
+	eachChunk := func(use func(*dataset.Dataset) error) error { return j.eachChunk(ctx, dataPath, use) }
+	if files.stream {
+		j.options.Progress = j.progress("training")
+		result, stopped = j.trainStream(ctx, dataPath)
+	} else {
+		data, elapsed, err := j.readTraining(ctx, dataPath)
+		if err != nil {
+			return err
+		}
+		reading, eachChunk = elapsed, func(use func(*dataset.Dataset) error) error { return use(data) }
+		j.options.Progress = j.progress("training")
+		result, stopped = trainer.Train(ctx, data, j.options)
 	}
-	j.options.Progress = j.progress("training")
-	result, err := trainer.Train(ctx, data, j.options)
-	return j.finishTraining(result, err, modelPath, func(r *report) { r.set("read_seconds", reading.Seconds()) })
+	err := j.finishTraining(result, stopped, modelPath, func(r *report) { r.set("read_seconds", (reading + result.Reading).Seconds()) })
+	if result != nil {
+		err = errors.Join(err, files.write(result, eachChunk))
+	}
+	return err
 }
 
 const partialSuffix = ".partial"

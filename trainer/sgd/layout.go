@@ -80,7 +80,7 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		slices.DeleteFunc(slices.Clone(used), func(c column) bool { return !centred(c) }), slices.DeleteFunc(used, centred))
 	// A unit is never so large that the penalty becomes stiffer than the loss. For wide rows it keeps the
 	// penalty so soft that some doses an epoch will do.
-const doses = 32
+	const doses = 32
 	floor := slices.Max(o.Lambdas) * penaltyCurvature(o) / curvature
 	if l.wide() && !settings.FullBatch {
 		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/doses)

@@ -14,7 +14,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
-"time"
+	"time"
 
 	"gputrain/backend"
 	"gputrain/graph"
@@ -58,7 +58,7 @@ type Settings struct {
 	Tolerance float64
 
 	// Deadline, unless zero, ends the descent as a cancellation does, but leaves time to prepare it.
-Deadline time.Time
+	Deadline time.Time
 
 	History  bool               // measure H after every epoch
 	Progress func(done float64) // may be nil
