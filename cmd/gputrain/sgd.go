@@ -78,8 +78,8 @@ func (d *descentFiles) settle(j *job, dataPath, modelPath string) (err error) {
 	if !descends && (d.stream || d.history != "" || d.plot != "") {
 		return usagef("--stream, --history and --plot need --solver sgd or --solver gd")
 	}
-	if d.plot != "" && !slices.Contains([]string{"png", "svg"}, imageFormat(d.plot)) {
-		return usagef("--plot needs a file whose name ends in .png or .svg")
+	if err := checkPlotPath(d.plot); err != nil {
+		return err
 	}
 	if info, err := os.Stat(dataPath); d.stream && (dataPath == formats.StandardInput || err == nil && !info.Mode().IsRegular()) {
 		return usagef("--stream reads DATA several times, so it must be a file and not a pipe")
@@ -100,8 +100,8 @@ func (d *descentFiles) settle(j *job, dataPath, modelPath string) (err error) {
 		if err := refuseInputs(output, dataPath, modelPath, d.resume, j.reading.LabelFile); err != nil {
 			return err
 		}
-		if _, err := os.Stat(filepath.Dir(output)); err != nil {
-			return fmt.Errorf("cannot write %s: %w", output, err)
+		if err := atomicfile.Check(output); err != nil && !isStandardOutput(output) {
+			return err
 		}
 		taken = append(taken, output)
 	}
@@ -140,7 +140,7 @@ func (d *descentFiles) write(result *trainer.Result, points func(use func(*datas
 		})
 	}
 	if d.plot != "" {
-		err = errors.Join(err, atomicfile.Write(d.plot, func(w io.Writer) error { return drawTraining(w, imageFormat(d.plot), result, points) }))
+		err = errors.Join(err, drawTraining(d.plot, result, points))
 	}
 	return err
 }

@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"io"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -18,13 +15,9 @@ import (
 	"gputrain/trainer"
 )
 
-func imageFormat(path string) string {
-	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-}
-
 // drawTraining draws a polynomial regression in one variable over its rows, which points passes over,
 // and the objective by epoch for any other model.
-func drawTraining(w io.Writer, format string, result *trainer.Result, points func(use func(*dataset.Dataset) error) error) error {
+func drawTraining(path string, result *trainer.Result, points func(use func(*dataset.Dataset) error) error) error {
 	chart, m := plot.New(), result.Model
 	chart.Add(plotter.NewGrid())
 	var curve plotter.XYs
@@ -50,11 +43,7 @@ func drawTraining(w io.Writer, format string, result *trainer.Result, points fun
 	}
 	line.Color, line.Width = plotutil.DarkColors[0], vg.Points(1.5)
 	chart.Add(line)
-	image, err := chart.WriterTo(7*vg.Inch, 4.5*vg.Inch, format)
-	if err == nil {
-		_, err = image.WriteTo(w)
-	}
-	return err
+	return savePlot(path, chart)
 }
 
 // drawRows marks the rows, or evenly many of them, in the units that they were read in.
