@@ -31,7 +31,7 @@ func (j *job) addCommonFlags(command *cobra.Command) {
 	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: one for each processor)")
 	flags.Var(size(&o.Memory), "memory", "memory for caches and buffers, such as 512MB (default: chosen by the device)")
 	flags.Var(duration(&o.TimeLimit), "time-limit", "stop after so long, such as 90s or 2h")
-	j.console.addFlags(command)
+	j.addFlags(command)
 	flags.SortFlags = false
 }
 

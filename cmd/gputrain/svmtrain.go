@@ -164,7 +164,7 @@ func (t *svmTraining) translate() error {
 	case t.tolerance <= 0:
 		return errors.New("eps <= 0")
 	case f.UsesCost() && t.cost <= 0:
-		return errors.New("C <= 0")
+		return errors.New("C <= 0") //nolint:staticcheck // These are LIBSVM's words.
 	case f.UsesNu() && (t.nu <= 0 || t.nu > 1):
 		return errors.New("nu <= 0 or nu > 1")
 	}
