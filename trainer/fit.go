@@ -115,6 +115,13 @@ func (m *machine) solveTasks(ctx context.Context, tasks []task, chain int) error
 		}
 		job.MaxRows = max(job.MaxRows, rows)
 	}
+	job.Skip = func(index int) bool { // Merely stating thousands of problems would hold up a stop.
+		stopped := ctx.Err()
+		if t := &tasks[index]; stopped != nil {
+			t.fit.expansions[t.output].unfinished = stopped
+		}
+		return stopped != nil
+	}
 	job.Problem = func(index int) *qp.Problem {
 		t := &tasks[index]
 		if index%chain > 0 {

@@ -70,6 +70,9 @@ type Job struct {
 	Problem func(index int) *Problem
 	// Solved receives each problem once, even if the context is cancelled before its turn.
 	Solved func(index int, problem *Problem, solution *Solution)
+	// Skip, if not nil, is asked before each problem is made, and leaves it out by returning true. Once
+	// it has, it does so for the rest of that chain.
+	Skip func(index int) bool
 	// Progress, if not nil, receives estimates of the share of a problem that is done.
 	Progress func(index int, done float64)
 }

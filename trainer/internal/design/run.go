@@ -34,6 +34,9 @@ func Run(ctx context.Context, pool *parallel.Pool, job *qp.Job, atOnce int, prep
 	}
 	return pool.For(context.WithoutCancel(ctx), job.Count, grain, func(from, to int) {
 		for index := from; index < to; index++ {
+			if job.Skip != nil && job.Skip(index) {
+				continue
+			}
 			problem := job.Problem(index)
 			if ctx.Err() != nil {
 				job.Solved(index, problem, unstarted(problem, ctx.Err()))

@@ -32,6 +32,9 @@ func Run(ctx context.Context, job *qp.Job, method Method) error {
 			if slot.index = index; index >= job.Count {
 				return nil
 			}
+			if job.Skip != nil && job.Skip(index) {
+				continue
+			}
 			problem := job.Problem(index)
 			solution, err := method(slot, problem)
 			if err != nil {
