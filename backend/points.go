@@ -39,30 +39,45 @@ type entry struct {
 // Pack replaces the points with the given rows of m, which is the space's own matrix or one with the
 // same meaning of columns. Rows are centred in float64 before they are narrowed. It reuses storage.
 func (p *Points[T]) Pack(s *Space, m *Matrix, rows []int32) {
-	p.Count, p.reach = len(rows), 0
-	p.Offset, p.Outside = Resize(p.Offset, len(rows)), Resize(p.Outside, len(rows))
+	p.reset(s, len(rows))
+	for i, row := range rows {
+		columns, values := m.Row(int(row), &p.widened)
+		p.set(s, i, columns, values)
+	}
+}
+
+// PackOne is Pack for a single row, given by its entries.
+func (p *Points[T]) PackOne(s *Space, columns []int32, values []float64) {
+	p.reset(s, 1)
+	p.set(s, 0, columns, values)
+}
+
+func (p *Points[T]) reset(s *Space, count int) {
+	p.Count, p.reach = count, 0
+	p.Offset, p.Outside = Resize(p.Offset, count), Resize(p.Outside, count)
 	if s.Dense {
-		p.Values = Resize(p.Values, len(rows)*s.Columns)
+		p.Values = Resize(p.Values, count*s.Columns)
 	} else {
 		p.Values, p.Index, p.Start, p.HeadEnd = p.Values[:0], p.Index[:0], append(p.Start[:0], 0), p.HeadEnd[:0]
 	}
-	for i, row := range rows {
-		columns, values := m.Row(int(row), &p.widened)
-		var packed []T
-		var outside float64
-		if s.Dense {
-			packed = p.Values[i*s.Columns:][:s.Columns]
-			outside = packDense(s, packed, columns, values)
-		} else {
-			outside = p.appendSparse(s, columns, values)
-			packed = p.Values[p.Start[i]:]
-		}
-		length := squaredLength(packed) + outside
-		p.reach = max(p.reach, length)
-		p.Offset[i], p.Outside[i] = 0, 0
-		if s.Kernel.Kind.Radial() && !s.Table {
-			p.Offset[i], p.Outside[i] = T(-length/2), T(-outside/2)
-		}
+}
+
+// set packs point i, which must follow the last one that was set.
+func (p *Points[T]) set(s *Space, i int, columns []int32, values []float64) {
+	var packed []T
+	var outside float64
+	if s.Dense {
+		packed = p.Values[i*s.Columns:][:s.Columns]
+		outside = packDense(s, packed, columns, values)
+	} else {
+		outside = p.appendSparse(s, columns, values)
+		packed = p.Values[p.Start[i]:]
+	}
+	length := squaredLength(packed) + outside
+	p.reach = max(p.reach, length)
+	p.Offset[i], p.Outside[i] = 0, 0
+	if s.Kernel.Kind.Radial() && !s.Table {
+		p.Offset[i], p.Outside[i] = T(-length/2), T(-outside/2)
 	}
 }
 

@@ -63,7 +63,8 @@ type Suite struct {
 func Suites() []Suite {
 	return []Suite{
 		{"svm", runSVM},
-		{"gpu", runGPU}, // It must stay last.
+		{"tune", runTune}, // It loads data, so it follows those that measure memory.
+		{"gpu", runGPU},   // It must stay last.
 	}
 }
 

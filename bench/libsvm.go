@@ -18,10 +18,7 @@ import (
 // lies beside it, with "predict" for "train" in the name.
 func (e *Env) programPeers() (contenders []contender, err error) {
 	for _, peer := range e.Peers {
-		name, path, named := strings.Cut(peer, "=")
-		if !named {
-			name, path = filepath.Base(peer), peer
-		}
+		name, path := splitPeer(peer)
 		trainer, err := exec.LookPath(path)
 		if err != nil {
 			return nil, fmt.Errorf("peer %s: %w", name, err)
@@ -37,6 +34,14 @@ func (e *Env) programPeers() (contenders []contender, err error) {
 		}})
 	}
 	return contenders, nil
+}
+
+// splitPeer reads PATH or NAME=PATH.
+func splitPeer(peer string) (name, path string) {
+	if name, path, named := strings.Cut(peer, "="); named {
+		return name, path
+	}
+	return filepath.Base(peer), peer
 }
 
 func (e *Env) runProgram(ctx context.Context, t *trial, trainer, predictor string) (Result, error) {

@@ -12,6 +12,8 @@ type panels[T backend.Float] struct {
 	points *backend.Points[T]
 	rows   []int32 // in points, by lane
 	packed backend.Points[T]
+	// oneLine says that the tiles that addTail adds to have one line each. Otherwise they are tall.
+	oneLine bool
 
 	lines []T // for each panel, a line for each head column
 	bias  []T // by lane
@@ -116,6 +118,9 @@ func (e *engine[T]) listTail(p *panels[T]) {
 	p.postings = backend.Resize(p.postings, int(total))
 	for lane, row := range p.rows {
 		place := int32(lane/e.lanes*tallTile*e.lanes + lane%e.lanes)
+		if p.oneLine {
+			place = int32(lane)
+		}
 		for k := points.HeadEnd[row]; k < points.Start[row+1]; k++ {
 			list := &p.lists[points.Index[k]]
 			p.postings[list.to] = posting[T]{place, points.Values[k]}

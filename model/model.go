@@ -82,6 +82,7 @@ type Model struct {
 	Copies []int32 `json:"copies,omitempty"`
 
 	onCPU atomic.Pointer[Predictor]
+	byRow atomic.Pointer[rowScorer]
 }
 
 // Training records how a model was made. It plays no part in prediction.

@@ -26,6 +26,8 @@ const (
 	bearableInValue = 1e-4
 )
 
+var errScoreOverflow = errors.New("a row's values are so large that its score overflows")
+
 // PredictOptions says how to predict, and what to return besides classes or values.
 type PredictOptions struct {
 	Device  backend.Device // nil for the CPU
@@ -227,7 +229,7 @@ func (p *Predictor) predictBatch(ctx context.Context, queries *backend.Matrix, s
 		doubtful, err = p.decideRows(ctx, batch, doubtful, nil)
 	}
 	if err == nil && len(doubtful) > 0 {
-		err = errors.New("a row's values are so large that its score overflows")
+		err = errScoreOverflow
 	}
 	if !p.options.Scores {
 		batch.Scores = nil

@@ -130,6 +130,8 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 	if !p.formulation.UsesCost() {
 		bound = 1
 	}
+	vectors := floats.Count(func(beta float64) bool { return beta != 0 }, solution.Beta)
+	e.rows, e.coefficients, e.copies = make([]int32, 0, vectors), make([]float64, 0, vectors), make([]int32, 0, vectors)
 	for i, row := range s.rows {
 		e.Rows += int(s.copies[i])
 		if coefficient := problem.Coefficient(solution.Beta, i); coefficient != 0 {

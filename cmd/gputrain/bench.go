@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/bench"
+	"gputrain/cpu"
 	"gputrain/internal/atomicfile"
+	"gputrain/internal/parallel"
 	"gputrain/trainer"
 )
 
@@ -148,6 +150,12 @@ func (b *benchJob) readCases() (err error) {
 
 // run reports whatever was measured, even after an interruption.
 func (b *benchJob) run(ctx context.Context) error {
+	b.config.PeakFlops = func(device string) (rate float64) {
+		if device == "cpu" { // The suite "gpu" has a GPU's rate. An interrupted measurement leaves 0.
+			rate, _ = cpu.PeakFlops(ctx, parallel.NewPool(b.config.Threads))
+		}
+		return rate
+	}
 	results, err := bench.Run(ctx, b.config)
 	if results == nil || len(results.Suites) == 0 {
 		return err

@@ -95,7 +95,11 @@ func (s *solver) stage(active func(row int32) bool, target float64, stepLimit in
 	s.working.start(s.State)
 	for unreviewed := 0; len(s.Active) > 0 && s.Solution.Steps <= stepLimit; {
 		size := s.working.size()
-		top, err := s.Select((size + 1) / 2)
+		wanted := size / 2
+		if size == len(s.Active) { // There is nothing to choose, and only the gap is needed.
+			wanted = 1
+		}
+		top, err := s.Select(wanted)
 		if err != nil {
 			return err
 		}

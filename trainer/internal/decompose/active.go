@@ -31,7 +31,7 @@ func (s *State) Shrink(keep func(row int32) bool) error {
 	}
 	s.closeSpell()
 	s.Solution.Outputs = nil
-	stayed, left := make([]int32, 0, len(candidates)), make([]int32, 0, len(candidates))
+	stayed, left := make([]int32, 0, len(candidates)), s.leaving[:0]
 	for _, row := range candidates {
 		if keep(row) {
 			stayed = append(stayed, row)
@@ -39,6 +39,7 @@ func (s *State) Shrink(keep func(row int32) bool) error {
 			left = append(left, row)
 		}
 	}
+	s.leaving = left
 	s.depart(slices.Clone(left))
 	if s.Active = stayed; len(s.Active) == 0 {
 		return nil

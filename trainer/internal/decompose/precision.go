@@ -54,8 +54,8 @@ func (s *State) plainlySound() bool {
 	space, kernel := s.Slot.Space, s.Problem.Kernel
 	unit := [...]float64{backend.Single: 0x1p-24, backend.Double: 0x1p-53}[s.Solution.Precision]
 	perValue := unit * (4 + 2*kernel.Gamma*space.Reach*math.Sqrt(space.EntryCost()))
-	length := floats.Norm(s.Solution.Beta, 2) + math.Sqrt(s.wear)
-	perOutput := perValue*length + 2*unit*floats.Norm(s.Outputs, math.Inf(1))
+	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.wear)
+	perOutput := perValue*length + 2*unit*max(floats.Max(s.Outputs), -floats.Min(s.Outputs))
 	return kernel.Kind.Radial() && 2*perOutput <= s.allowed*s.Tolerance() &&
 		perOutput*floats.Norm(s.Solution.Beta, 1)/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
 }

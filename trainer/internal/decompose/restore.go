@@ -15,7 +15,6 @@ type history struct {
 	stale      []bool      // by row: whether it is in a departure
 	moved      movement    // over all closed spells
 	spell      []rowState  // by position, when the present spell began
-	net        []float64   // scratch by row; zero between uses
 }
 
 // departure records rows that left together, and what changed from then until the next departure.
@@ -56,6 +55,9 @@ func (s *State) depart(rows []int32) {
 }
 
 func (s *State) openSpell() {
+	if len(s.departures) == 0 {
+		return
+	}
 	s.spell = backend.Resize(s.spell, len(s.Active))
 	for position, row := range s.Active {
 		s.spell[position] = rowState{s.coefficient(row), s.Outputs[row]}
@@ -94,13 +96,18 @@ func (s *State) Restore() error {
 func (s *State) RestoreNear(margin float64) error {
 	estimate := s.Solution.Objective // Stale outputs would spoil it.
 	err := s.restore(func(since movement, row int32) bool { return !(s.Violation(row)+margin+since.drift/2 < 0) })
-	s.Solution.Objective = estimate
+	if len(s.departures) > 0 {
+		s.Solution.Objective = estimate
+	}
 	return err
 }
 
 // Confirm, after a restore, makes the solution's figures exact. It passes over a row only if it is no
 // support vector and provably cannot violate: an output moves by at most ‖Δw‖·√K(x, x).
 func (s *State) Confirm() error {
+	if len(s.departures) == 0 {
+		return nil
+	}
 	radius, slack := s.radius(), s.Tolerance()
 	return s.restore(func(since movement, row int32) bool {
 		return !(s.Violation(row)+slack+since.length*radius < 0) || s.coefficient(row) != 0
@@ -131,6 +138,7 @@ func (s *State) restore(due func(since movement, row int32) bool) error {
 		return err
 	}
 	s.closeSpell()
+	s.net = backend.Resize(s.net, len(s.stale))
 	s.Active, s.Solution.Outputs = nil, nil
 
 	var sums []*backend.Sum

@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"gputrain/backend"
 	"gputrain/trainer/internal/lockstep"
 	"gputrain/trainer/qp"
@@ -44,6 +46,8 @@ type State struct {
 
 // buffers outlive a problem.
 type buffers struct {
+	leaving   []int32
+	net       []float64 // by row; zero between uses
 	load      backend.Load
 	selection backend.Selection
 	block     backend.Block
@@ -71,10 +75,10 @@ func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
 		Slot: slot, Problem: withExactShifts(problem), queues: 2 * problem.Groups(),
 		Outputs: make([]float64, len(problem.Rows)), buffers: slot.Scratch.(*buffers),
 	}
-	s.stale, s.net = make([]bool, len(problem.Rows)), make([]float64, len(problem.Rows))
+	s.stale = make([]bool, len(problem.Rows))
 	s.Solution.Beta = make([]float64, len(problem.Linear))
 	copy(s.Solution.Beta, problem.Start)
-	s.allowed = max(1, spread(problem.Linear))
+	s.allowed = max(1, stat.PopStdDev(problem.Linear, nil))
 	s.Solution.Precision = problem.Precision
 	err := s.choosePrecision()
 	if problem.StartOutputs != nil && s.Solution.Precision == problem.Precision {
@@ -99,17 +103,6 @@ func withExactShifts(problem *qp.Problem) *qp.Problem {
 		moved.Linear[v] = moved.Linear[v%n] + float64(float32(moved.Linear[v]-moved.Linear[v%n]))
 	}
 	return &moved
-}
-
-func spread(values []float64) float64 {
-	var mean, squares float64
-	for _, v := range values {
-		mean += v / float64(len(values))
-	}
-	for _, v := range values {
-		squares += (v - mean) * (v - mean)
-	}
-	return math.Sqrt(squares / float64(len(values)))
 }
 
 // Arithmetic returns how the problem's kernel values are computed at present.

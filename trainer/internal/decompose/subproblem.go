@@ -45,6 +45,8 @@ type subproblem[T backend.Float] struct {
 	simd      *simd.Routines[T]
 	rows      int
 	diagonal  []T
+	zeros     []T
+	free      []int         // scratch
 	variables []variable[T] // variable v belongs to row v % rows
 	groups    [qp.MaxGroups]group[T]
 }
@@ -67,15 +69,26 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 	n, stride := len(p.diagonal), s.block.Stride
 	var tops [qp.MaxGroups]T
 	var risers [qp.MaxGroups]int
-	step := func(i, j int, size float64) {
+	step := func(rising, falling *T, size float64) {
 		for k := range groups {
-			tops[k], risers[k] = p.simd.Step(&groups[k].gradient[0], &groups[k].rise[0], &kernel[i*stride], &kernel[j*stride], T(size), n)
+			tops[k], risers[k] = p.simd.Step(&groups[k].gradient[0], &groups[k].rise[0], rising, falling, T(size), n)
 		}
 	}
 
-	step(0, 0, 0)
-	steps := 0
+	step(&p.zeros[0], &p.zeros[0], 0)
+	steps, lastNewton, nextLook := 0, 0, newtonPrice(0, n)
 	for k, settled := 0, 0; settled < len(groups) && steps < maxSteps; {
+		if steps >= nextLook {
+			free := p.freeVariables()
+			if nextLook = lastNewton + newtonPrice(len(free), n); steps >= nextLook {
+				for a, size := range p.newton(free, kernel, stride, ridge[s.Solution.Precision]) {
+					p.setShifts(free[a]%p.rows, int(p.variables[free[a]].group))
+					step(&kernel[free[a]%p.rows*stride], &p.zeros[0], size)
+				}
+				lastNewton, nextLook, settled = steps, nextLook+steps-lastNewton, 0
+			}
+			nextLook = max(nextLook, steps+newtonPrice(0, n))
+		}
 		if k++; k == len(groups) {
 			k = 0
 		}
@@ -100,7 +113,7 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 		faller.beta = advance(faller.beta, -size, faller.lower)
 		p.setShifts(i, k)
 		p.setShifts(j, k)
-		step(i, j, size)
+		step(&kernel[i*stride], &kernel[j*stride], size)
 		steps, settled = steps+1, 0
 	}
 	s.Solution.Steps += int64(steps)
@@ -109,7 +122,7 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 
 // advance moves a variable toward a bound, and exactly onto it if it comes within rounding.
 func advance(beta, step, bound float64) float64 {
-	if math.Abs(bound-beta-step) <= 4e-16*max(math.Abs(step), math.Abs(bound)) {
+	if math.Abs(bound-beta-step) <= 4e-16*(math.Abs(step)+math.Abs(bound)) {
 		return bound
 	}
 	return beta + step
@@ -151,7 +164,7 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 	problem, block := s.Problem, &s.block
 	p.rows = len(block.Positions)
 	n := (p.rows + 2*p.simd.Width - 1) / (2 * p.simd.Width) * (2 * p.simd.Width)
-	p.diagonal = simd.Aligned(p.diagonal, n)
+	p.diagonal, p.zeros = simd.Aligned(p.diagonal, n), simd.Aligned(p.zeros, n)
 	layers := len(problem.Linear) / len(problem.Rows)
 	p.variables = backend.Resize(p.variables, layers*p.rows)
 	for k := range problem.Groups() {

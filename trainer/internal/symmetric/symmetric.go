@@ -118,11 +118,21 @@ func (m *Matrix) Factor(ctx context.Context) error {
 
 // Solve replaces x with (UᵀU)⁻¹x, on a factored matrix.
 func (m *Matrix) Solve(x []float64) {
+	m.SolveTransposed(x)
+	m.SolveFactor(x)
+}
+
+// SolveTransposed replaces x with U⁻ᵀx.
+func (m *Matrix) SolveTransposed(x []float64) {
 	for i := range m.Size {
 		row := m.Row(i)
 		x[i] /= row[i]
 		floats.AddScaled(x[i+1:], -x[i], row[i+1:])
 	}
+}
+
+// SolveFactor replaces x with U⁻¹x.
+func (m *Matrix) SolveFactor(x []float64) {
 	for i := m.Size - 1; i >= 0; i-- {
 		row := m.Row(i)
 		x[i] = (x[i] - floats.Dot(row[i+1:], x[i+1:])) / row[i]
