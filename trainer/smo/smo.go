@@ -10,6 +10,8 @@ import (
 	"context"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/internal/lockstep"
 	"gputrain/trainer/qp"
@@ -35,7 +37,8 @@ func Solve(ctx context.Context, job *qp.Job) error {
 	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
 		state, err := decompose.New(slot, problem)
 		if err == nil {
-			err = (&solver{State: state, firstGap: state.Solution.Gap, meter: decompose.NewMeter(state)}).solve()
+			firstGap := max(state.Solution.Gap, floats.Max(problem.Linear)-floats.Min(problem.Linear))
+			err = (&solver{State: state, firstGap: firstGap, meter: decompose.NewMeter(state)}).solve()
 		}
 		return &state.Solution, err
 	})
@@ -44,7 +47,7 @@ func Solve(ctx context.Context, job *qp.Job) error {
 type solver struct {
 	*decompose.State
 	working  workingSet
-	firstGap float64
+	firstGap float64 // at least that of a start from zero
 	meter    decompose.Meter
 }
 
@@ -53,7 +56,11 @@ func (s *solver) solve() error {
 		return err
 	}
 	return s.Converge(func(stepLimit int64) error {
-		return s.stage(s.unsettled(s.Solution.Gap), s.Solution.Gap*stageGain, stepLimit)
+		active := s.unsettled(s.Solution.Gap)
+		if len(s.Problem.Rows) <= fewRows && s.Solution.Steps == 0 { // One block serves it, and the next in its chain.
+			active = func(int32) bool { return true }
+		}
+		return s.stage(active, s.Solution.Gap*stageGain, stepLimit)
 	})
 }
 

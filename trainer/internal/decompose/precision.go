@@ -99,7 +99,7 @@ func (s *State) Verify() (sound bool, err error) {
 	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares*(1/float64(count)-1/float64(len(support)))))
 	objectiveError := bias*float64(len(support))/2 + math.Sqrt(termSquares*float64(len(support)))
 	objectiveHolds := s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective)
-	if objectiveHolds && math.Sqrt(squares) <= s.allowed*s.Tolerance() {
+	if objectiveHolds && 2*math.Sqrt(squares) <= s.allowed*s.Tolerance() {
 		return true, nil
 	}
 	return false, s.Sharpen()
