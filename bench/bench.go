@@ -27,6 +27,8 @@ type Config struct {
 	// Cases are the kernel SVM's problems. DataDir holds their files.
 	Cases   []Case
 	DataDir string
+	// ReadMegabytes lists the sizes of the files that time the readers; none is 50 and 500.
+	ReadMegabytes []int
 
 	// Devices lists values of --device; none is the CPU, and the GPU if there is one.
 	Devices []string
@@ -65,6 +67,8 @@ func Suites() []Suite {
 		{"svm", runSVM},
 		{"tune", runTune}, // It loads data, so it follows those that measure memory.
 		{"gpu", runGPU},   // It must stay last.
+		{"read", runRead},
+		{"gpu", runGPU}, // It must stay last.
 	}
 }
 

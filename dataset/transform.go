@@ -47,12 +47,13 @@ func newTransform(saved savedTransform) (*Transform, error) {
 		return nil, err
 	}
 	t := &Transform{saved: saved, scaler: newScaler(saved.Scaling)}
+	var features []*Column
 	if saved.Schema != nil {
-		features := saved.Schema.Features()
-		if len(saved.Fill) != len(features) || len(saved.Filled) != len(features) {
-			return nil, errors.New("a table's transform needs a fill for each feature")
-		}
+		features = saved.Schema.Features()
 		t.encoder = newEncoder(features, saved.Fill)
+	}
+	if len(saved.Fill) != len(features) || len(saved.Filled) != len(features) {
+		return nil, errors.New("a transform needs one fill for each feature of a table")
 	}
 	return t, nil
 }

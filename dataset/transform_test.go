@@ -281,6 +281,7 @@ func TestTheSavedFormKeepsItsMeaning(t *testing.T) {
 
 func FuzzLoadTransform(f *testing.F) {
 	f.Add(savedTransform)
+	f.Add(`{"filled":[1]}`)
 	f.Add(`{"scaling":{"columns":[2000000000],"centre":[1],"spread":[2]}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		d := table(t, []string{"x", "c"}, []any{nil, "b"})

@@ -63,6 +63,7 @@ func benchCommand() *cobra.Command {
 	flags.Var(count(&c.Threads), "threads", "CPU threads for every contender (default: one for each processor)")
 	flags.Var(duration(&c.Limit), "time-limit", "stop any one run after so long (default 2m)")
 	flags.Var(count(&c.Repeats), "repeats", "runs of which the fastest counts (default 1)")
+	flags.IntSliceVar(&c.ReadMegabytes, "read-sizes", nil, "`megabytes` in the files of the read suite (default 50,500)")
 	flags.StringVar(&b.save, "save", "", "also write the results to a `file`, as JSON")
 	flags.StringVar(&b.chart, "chart", "", "draw the training times in an SVG `file`")
 	b.addFlags(command)

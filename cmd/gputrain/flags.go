@@ -20,12 +20,8 @@ type job struct {
 
 // addCommonFlags adds the flags that say how to read a file, and what to compute on.
 func (j *job) addCommonFlags(command *cobra.Command) {
-	flags, r, o := command.Flags(), &j.reading, &j.options
-	flags.StringVar(&r.Format, "format", "", "the `name` of DATA's format (default: told from its content)")
-	flags.StringVar(&r.Label, "label", "", "the `column` of a table that holds the labels, by name or by number from 1")
-	flags.StringVar(&r.LabelFile, "labels", "", "a `file` of labels, for DATA that holds features alone")
-	flags.StringSliceVar(&r.Ignore, "ignore", nil, "`columns` of a table to leave out")
-
+	flags, o := command.Flags(), &j.options
+	j.addReadingFlags(command)
 	flags.StringVar(&o.Device, "device", "auto", "the `name` of the device: auto, cpu, gpu or gpu:N")
 	completeWith(command, "device", "auto", "cpu", "gpu")
 	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: one for each processor)")
@@ -55,8 +51,7 @@ func (j *job) addTrainingFlags(command *cobra.Command) {
 	j.addDescentFlags(command)
 
 	flags.StringSliceVar(&j.classWeights, "class-weight", nil, "class `weights`: balanced, or CLASS=WEIGHT[,…]")
-	flags.StringVar(&j.reading.Weight, "weight-column", "", "the `column` of a table that holds row weights")
-	flags.StringSliceVar(&j.reading.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
+	j.addColumnFlags(command)
 	flags.BoolVar(&o.Probability, "probability", false, "calibrate probabilities, by cross-validation")
 	flags.Var(count(&o.Folds), "folds", "folds of the cross-validation (default 5)")
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of every random choice")

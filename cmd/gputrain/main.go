@@ -36,6 +36,7 @@ func commands() []*cobra.Command {
 		predictCommand(),
 		cvCommand(),
 		tuneCommand(),
+		readCommand(),
 		inspectCommand(),
 		exportCommand(),
 		devicesCommand(),

@@ -177,7 +177,7 @@ func (p *prediction) report() *report {
 		r.set("outliers", p.outliers)
 		r.linef("outliers: %d (%.4g%%)", p.outliers, 100*float64(p.outliers)/float64(p.rows))
 	}
-	if e.Rows > 0 && (!oneClass || e.Unknown == 0) { // A one-class model is scored only by labels of ±1.
+	if e.Rows == p.rows && (!oneClass || e.Unknown == 0) { // A one-class model is scored only by labels of ±1.
 		addScores(r, e)
 		if e.Unknown > 0 {
 			p.notice(fmt.Sprintf("%d rows have a label that training never had, and count as wrong", e.Unknown))
