@@ -65,10 +65,9 @@ type Suite struct {
 func Suites() []Suite {
 	return []Suite{
 		{"svm", runSVM},
+		{"read", runRead},
 		{"tune", runTune}, // It loads data, so it follows those that measure memory.
 		{"gpu", runGPU},   // It must stay last.
-		{"read", runRead},
-		{"gpu", runGPU}, // It must stay last.
 	}
 }
 
