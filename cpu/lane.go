@@ -29,6 +29,7 @@ type kernelValues interface {
 	load(ctx context.Context, kernel kernels.Kernel, rows []int32) error
 	block(ctx context.Context, request *backend.Block) error
 	update(ctx context.Context, positions []int32, steps []float64) error
+	dropCache()
 }
 
 // inTurn serves requests one after another; each spreads over the idle threads by itself.
@@ -44,13 +45,16 @@ func inTurn[R any](ctx context.Context, requests []R, serve func(R) error) error
 func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 	return inTurn(ctx, requests, func(r *backend.Load) error {
 		s := &l.slots[r.Slot]
-		// A change of precision frees the other's cache.
+		before := s.values
 		if r.Arithmetic.Precision == backend.Double {
-			s.singles, s.doubles = nil, reuse(s.doubles, l.doubles, s)
+			s.doubles = reuse(s.doubles, l.doubles, s)
 			s.values = s.doubles
 		} else {
-			s.singles, s.doubles = reuse(s.singles, l.singles, s), nil
+			s.singles = reuse(s.singles, l.singles, s)
 			s.values = s.singles
+		}
+		if before != nil && before != s.values { // The slot has the budget of one cache.
+			before.dropCache()
 		}
 		if err := s.values.load(ctx, r.Arithmetic.Kernel, r.Rows); err != nil {
 			return err

@@ -22,18 +22,26 @@ type problem[T backend.Float] struct {
 	positions []int32
 	gradient  []float64
 
-	corner []T // scratch for the part of a block that the cache lacks
+	// Scratch:
+	corner  []T // the part of a block that the cache lacks
+	lines   [][]T
+	placeOf []int32
+	change  []float64
 }
 
 // reuse returns p, or a new problem if p is nil.
 func reuse[T backend.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
 	if p == nil {
 		p = &problem[T]{engine: e, slot: s}
-		if e.cost >= cachedCost {
-			p.cache = &cache[T]{engine: e, limit: int(s.cacheBytes) / e.size()}
-		}
+		p.dropCache()
 	}
 	return p
+}
+
+func (p *problem[T]) dropCache() {
+	if e := p.engine; e.cost >= cachedCost {
+		p.cache, p.rows = &cache[T]{engine: e, limit: int(p.slot.cacheBytes) / e.size()}, nil
+	}
 }
 
 func (p *problem[T]) load(ctx context.Context, kernel kernels.Kernel, rows []int32) error {
@@ -147,14 +155,17 @@ func (p *problem[T]) update(ctx context.Context, positions []int32, steps []floa
 // updateFromBlock serves a problem that lies whole in the last block.
 func (p *problem[T]) updateFromBlock(ctx context.Context, positions []int32, steps []float64) error {
 	n, stride := len(p.positions), blockStride(len(p.positions))
-	byPosition := make([][]T, n)
+	p.placeOf, p.lines, p.change = backend.Resize(p.placeOf, n), p.lines[:0], backend.Resize(p.change, stride)
 	for i, position := range p.positions {
-		byPosition[position] = p.values[i*stride:][:stride]
+		p.placeOf[position] = int32(i)
 	}
-	change := make([]float64, n, stride)
-	err := p.engine.addRows(ctx, change, pick(nil, byPosition, positions), steps, -1)
+	for _, position := range positions {
+		p.lines = append(p.lines, p.values[int(p.placeOf[position])*stride:][:stride])
+	}
+	clear(p.change)
+	err := p.engine.addRows(ctx, p.change[:n], p.lines, steps, -1)
 	for i, position := range p.positions {
-		p.slot.gradient[position] += change[i]
+		p.slot.gradient[position] += p.change[i]
 	}
 	return err
 }

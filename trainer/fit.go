@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"gputrain/backend"
 	"gputrain/model"
 	"gputrain/trainer/qp"
 )
@@ -37,6 +38,14 @@ func (f *fitted) failure() (err error) {
 		err = cmp.Or(err, f.expansions[i].failure)
 	}
 	return err
+}
+
+// precision returns the highest that any of the fit's problems needed.
+func (f *fitted) precision() (highest backend.Precision) {
+	for i := range f.expansions {
+		highest = max(highest, f.expansions[i].precision)
+	}
+	return highest
 }
 
 // task is one quadratic program of a fit.

@@ -127,25 +127,39 @@ func (v *validator) scorePath(ctx context.Context, device backend.Device, path [
 		return nil, cmp.Or(err, ctx.Err())
 	}
 
+	// Only the later fits, at a large C, are likely to have needed float64.
+	rough := slices.IndexFunc(fits, func(f *fitted) bool { return f.precision() == backend.Double })
+	if rough < 0 {
+		rough = len(fits)
+	}
+	if err := v.scoreFits(ctx, m, fold, fits[:rough], scores[:rough]); err != nil {
+		return nil, err
+	}
+	return scores, v.scoreFits(ctx, m, fold, fits[rough:], scores[rough:])
+}
+
+// scoreFits sets the scores of those fits that gave a model, from one pass over the held-out rows.
+func (v *validator) scoreFits(ctx context.Context, m *machine, fold int, fits []*fitted, scores []search.Score) error {
+	if len(fits) == 0 {
+		return nil
+	}
 	marks := make([]*marking, len(fits))
 	for i := range marks {
 		marks[i] = newMarking(v.metric, v.blank())
 	}
-	err = m.scoreRows(ctx, fits, v.folds[fold], func(rows []int32, values []float64) error {
+	err := m.scoreRows(ctx, fits, v.folds[fold], func(rows []int32, values []float64) (err error) {
 		labels := v.data.source.Labels.Take(rows)
 		for i, k := range marks {
-			if err := k.add(predictionsOf(k, fits[i], values[i*m.outputs():], len(rows), len(fits)*m.outputs()), labels); err != nil {
-				return err
-			}
+			err = cmp.Or(err, k.add(predictionsOf(k, fits[i], values[i*m.outputs():], len(rows), len(fits)*m.outputs()), labels))
 		}
-		return nil
+		return err
 	})
 	for i, f := range fits {
 		if v.note(cmp.Or(f.failure(), f.unfinished())); f.failure() == nil {
 			scores[i] = marks[i].score()
 		}
 	}
-	return scores, err
+	return err
 }
 
 // predictionsOf adds a fit's biases to its values, whose rows are stride apart, and decides each row.
@@ -175,11 +189,19 @@ func predictionsOf(k *marking, f *fitted, values []float64, rows, stride int) *m
 // less their biases: by row, then by fit, then by output. The space's rows must be in order of class.
 func (m *machine) scoreRows(ctx context.Context, fits []*fitted, rows []int32, use func(rows []int32, values []float64) error) error {
 	arithmetic, terms := backend.Arithmetic{Kernel: fits[0].kernel}, backend.CSR{Start: []int{0}}
+	stored := 0
+	for _, f := range fits {
+		for i := range f.expansions {
+			stored += len(f.expansions[i].rows)
+		}
+	}
+	terms.Index, terms.Values = make([]int32, 0, stored), make([]float64, 0, stored)
 	for _, f := range fits {
 		for _, e := range f.expansions {
 			terms.Index, terms.Values = append(terms.Index, e.rows...), append(terms.Values, e.coefficients...)
-			terms.Start, arithmetic.Precision = append(terms.Start, len(terms.Index)), max(arithmetic.Precision, e.precision)
+			terms.Start = append(terms.Start, len(terms.Index))
 		}
+		arithmetic.Precision = max(arithmetic.Precision, f.precision())
 	}
 	weights, err := backend.NewSparse(m.space.Rows.Rows(), terms)
 	if err != nil {

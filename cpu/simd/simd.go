@@ -121,7 +121,7 @@ func Aligned[T backend.Float](buffer []T, n int) []T {
 	}
 	const line = 64
 	size := int(unsafe.Sizeof(T(0)))
-	buffer = hugepage.Make[T](n + line/size)
+	buffer = hugepage.Make[T](max(n, cap(buffer)+cap(buffer)/2) + line/size)
 	skip := int(-uintptr(unsafe.Pointer(&buffer[0]))%line) / size
 	return buffer[skip : skip+n]
 }

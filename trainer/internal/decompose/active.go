@@ -1,6 +1,7 @@
 package decompose
 
 import (
+	"math"
 	"slices"
 
 	"gputrain/backend"
@@ -61,10 +62,25 @@ func (s *State) shiftLists(lists [][]float32, rows []int32) [][]float32 {
 	for queue := range lists {
 		lists[queue] = backend.Resize(lists[queue], len(rows))
 	}
+	p, beta := s.Problem, s.Solution.Beta
+	if len(beta) == len(p.Rows) && p.Group == nil { // The usual form, without the branches.
+		shift := [2]float32{0, float32(math.Inf(-1))}
+		for k, row := range rows {
+			lists[0][k], lists[1][k] = shift[asIndex(beta[row] == p.Upper[row])], shift[asIndex(beta[row] == p.Lower[row])]
+		}
+		return lists
+	}
 	for k, row := range rows {
 		for queue := range lists {
 			lists[queue][k] = s.Shift(queue, row)
 		}
 	}
 	return lists
+}
+
+func asIndex(holds bool) int {
+	if holds {
+		return 1
+	}
+	return 0
 }
