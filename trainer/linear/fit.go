@@ -67,7 +67,7 @@ func newFit(rows *design.Rows, centre []float64, problem *qp.Problem, progress f
 	if math.Abs(floats.Sum(f.sums[:])) <= 1e3*rounding*math.Abs(f.sums[0]) {
 		f.sums[1] = -f.sums[0]
 	}
-	f.system = newSystem(rows, size, meanRange)
+	f.system = newSystem(rows, size, len(f.variables), meanRange)
 	f.sharpness = 1 / (meanRange * f.meanLength)
 	return f
 }

@@ -166,7 +166,7 @@ func (n *newton) narrow(widen int) *newton {
 		n.near = &newton{rows: n.rows, system: n.system}
 	}
 	near := n.near
-	near.sharpness, near.variables = n.sharpness, near.variables[:0]
+	near.sharpness, near.variables = n.sharpness, slices.Grow(near.variables[:0], keep+keep/4)
 	near.point, near.gradient = append(near.point[:0], n.point...), append(near.gradient[:0], n.gradient...)
 	for i := range n.variables {
 		if x := &n.variables[i]; x.distance(n.sharpness) <= reach {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -38,8 +39,11 @@ type system struct {
 	residual, scaled, search, product, diagonal []float64
 }
 
-func newSystem(rows *design.Rows, size int, typicalRange float64) *system {
-	return &system{rows: rows, adder: design.Adder{Rows: rows}, size: size, typicalRange: typicalRange}
+func newSystem(rows *design.Rows, size, variables int, typicalRange float64) *system {
+	return &system{
+		rows: rows, adder: design.Adder{Rows: rows}, size: size, typicalRange: typicalRange,
+		free: make([]design.Term, 0, variables), ids: make([]int32, 0, variables),
+	}
 }
 
 func (x *variable) isFree() bool { return x.beta > x.lower && x.beta < x.upper }
@@ -185,8 +189,8 @@ type direct struct {
 // update brings the sum to the system's free variables. A term that is taken out leaves its rounding
 // error behind, so the sum is built afresh before there are many more of those than live ones.
 func (d *direct) update(ctx context.Context, s *system) error {
-	d.changes = d.changes[:0]
-	for old, now := 0, 0; old < len(d.ids) || now < len(s.ids); {
+	d.changes = slices.Grow(d.changes[:0], len(s.free))
+	for old, now := 0, 0; (old < len(d.ids) || now < len(s.ids)) && len(d.changes) < len(s.free); {
 		switch {
 		case now == len(s.ids) || old < len(d.ids) && d.ids[old] < s.ids[now]:
 			d.terms[old].Weight *= -1
