@@ -51,7 +51,7 @@ func (t *Transform) Describe() []string {
 		}
 	}
 	lines := appendList(appendList(nil, "encoded, a column for each category", encoded), "filled", filled)
-	return appendList(lines, "scaled", t.describeScaling())
+	return appendList(appendList(lines, "categories read alike", t.saved.Merged), "scaled", t.describeScaling())
 }
 
 func (t *Transform) describeScaling() []string {

@@ -50,6 +50,9 @@ func (e *encoder) code(feature int, name string) float64 {
 		if code, ok := e.codes[feature][name]; ok {
 			return float64(code)
 		}
+		if code := Find(e.features[feature].Categories, name)[0]; code >= 0 {
+			return float64(code)
+		}
 	}
 	return math.NaN()
 }

@@ -3,8 +3,10 @@ package dataset
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"unicode"
 
 	"gputrain/internal/parallel"
 )
@@ -27,8 +29,8 @@ type Fitter struct {
 	width      int
 	schema     *Schema
 	statistics statistics
-	missing    []int             // by feature
-	categories []map[string]bool // by feature: those that occur
+	missing    []int            // by feature
+	categories []map[string]int // by feature: how often each occurs
 }
 
 // NewFitter returns a Fitter that has seen no rows.
@@ -42,7 +44,7 @@ func (f *Fitter) Add(ctx context.Context, d *Dataset) error {
 		return err
 	}
 	if !f.started && d.Schema != nil {
-		f.schema, f.missing, f.categories = d.Schema, make([]int, d.X.Columns()), make([]map[string]bool, d.X.Columns())
+		f.schema, f.missing, f.categories = d.Schema, make([]int, d.X.Columns()), make([]map[string]int, d.X.Columns())
 	}
 	f.started, f.width = true, max(f.width, d.X.Columns())
 	if !sameLayout(f.schema, d.Schema) {
@@ -76,11 +78,11 @@ func (f *Fitter) addCells(d *Dataset) error {
 	counts, err := countCategories(d, features)
 	for j, byCode := range counts {
 		if f.categories[j] == nil && byCode != nil {
-			f.categories[j] = map[string]bool{}
+			f.categories[j] = map[string]int{}
 		}
 		for code, count := range byCode {
 			if count > 0 {
-				f.categories[j][features[j].Categories[code]] = true
+				f.categories[j][features[j].Categories[code]] += count
 			}
 		}
 	}
@@ -116,7 +118,9 @@ func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
 	output := int32(0)
 	for j, feature := range saved.Schema.Features() {
 		if feature.Role == Categorical {
-			feature.Categories = slices.Sorted(maps.Keys(f.categories[j]))
+			var merged []string
+			feature.Categories, merged = mergeSpellings(f.categories[j])
+			saved.Merged = append(saved.Merged, merged...)
 			output += int32(len(feature.Categories))
 			continue
 		}
@@ -131,4 +135,38 @@ func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
 		output++
 	}
 	return used
+}
+
+// mergeSpellings returns a column's categories in order, with only the most frequent spelling of each
+// word, and says which others it took for those.
+func mergeSpellings(counts map[string]int) (categories, merged []string) {
+	names, usual := slices.Sorted(maps.Keys(counts)), map[string]string{}
+	keys := make([]string, len(names))
+	for k, name := range names {
+		if keys[k] = name; isWord(name) {
+			keys[k] = looseName(name)
+		}
+		if rival, seen := usual[keys[k]]; !seen || counts[name] > counts[rival] {
+			usual[keys[k]] = name
+		}
+	}
+	for k, name := range names {
+		if kept := usual[keys[k]]; kept == name {
+			categories = append(categories, name)
+		} else {
+			merged = append(merged, fmt.Sprintf("%q as %q", name, kept))
+		}
+	}
+	return categories, merged
+}
+
+// isWord tells words from short codes, in which letter case may matter, as in the genotypes Aa and AA.
+func isWord(name string) bool {
+	letters := 0
+	for _, c := range name {
+		if unicode.IsLetter(c) {
+			letters++
+		}
+	}
+	return letters > 2 || looseName(name) == "no"
 }

@@ -54,7 +54,7 @@ func (s *Schema) Features() []*Column {
 func PositionName(position int) string { return "column " + strconv.Itoa(position+1) }
 
 // Find returns the position of the column of each name, or −1. A name that has no exact match may
-// differ from a single column's in letter case, spacing, the form of accents or the spelling of a number.
+// differ from a single column's in letter case, spacing, a final point, the form of its characters or the spelling of a number.
 func Find(columns []string, names ...string) []int {
 	if len(names) == 0 {
 		return nil
@@ -81,7 +81,7 @@ func looseName(name string) string {
 	if value, ok := decimal.Parse(name); ok && len(name) < 16 { // Longer numbers may round to one value.
 		return strconv.FormatFloat(value, 'g', -1, 64)
 	}
-	return strings.ToLower(strings.Join(strings.Fields(norm.NFC.String(name)), " "))
+	return strings.ToLower(strings.Join(strings.Fields(strings.TrimSuffix(norm.NFKC.String(name), ".")), " "))
 }
 
 // FindFeatures returns the position in columns of each of the schema's features. No column stands for

@@ -31,6 +31,7 @@ type savedTransform struct {
 	Schema  *Schema   `json:"schema,omitempty"`
 	Fill    []float64 `json:"fill,omitempty"`   // by feature
 	Filled  []int     `json:"filled,omitempty"` // by feature: how many training cells were missing
+	Merged  []string  `json:"merged,omitempty"` // for the user: spellings that were taken for others
 	Scaling Scaling   `json:"scaling,omitzero"`
 }
 

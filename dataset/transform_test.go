@@ -222,6 +222,14 @@ func TestATableIsEncodedAndFilled(t *testing.T) {
 	}, transform.Describe())
 }
 
+func TestSpellingsOfAWordAreOneCategory(t *testing.T) {
+	d := table(t, []string{"colour", "gene"}, []any{"red", "Aa"}, []any{"Red.", "AA"}, []any{"red", "aa"})
+	transform := fit(t, d, dataset.ScaleNone)
+	require.Equal(t, [][]float64{{1, 0, 1, 0}, {1, 1, 0, 0}, {1, 0, 0, 1}}, datatest.Cells(apply(t, transform, d)))
+	require.Contains(t, transform.Describe(), `categories read alike: "Red." as "red"`)
+	require.Zero(t, transform.Category(0, "RED"))
+}
+
 func TestAFoldLearnsNothingFromOtherRows(t *testing.T) {
 	d := training(t)
 	transform := fit(t, d.Take([]int32{0, 3}), dataset.ScaleNone)

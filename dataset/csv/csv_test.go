@@ -68,6 +68,8 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"hint for Excel":        "sep=;\n" + semicolons,
 		"group names":           "Lake,,Survey,\n" + clean,
 		"units":                 header + "km²,,m,\n" + body,
+		"one unit":              header + "km²,,,\n" + body,
+		"dashes for units":      header + "-,,-,-\n" + body,
 		"totals":                clean + "Total,,6,\n",
 		"NumPy comment":         "# " + clean,
 		"NumPy comment, spaces": "# " + replace(clean, ",", " "),
@@ -174,6 +176,7 @@ func TestAnUnclearLabelIsRefused(t *testing.T) {
 		{"", "key,word,real,real", "--label 2 "},
 		{"", "word,grade,grade", "--label 1 "},
 		{"a,class,happy", "real,word,word", `--label "class" (column 2, 3 distinct values) or --label "happy"`},
+		{"income,year", "real,year", `--label "income"`},
 		{"label,a,target", "binary,real,binary", `--label "label"`},
 	} {
 		_, err := read(t, build(c.names, c.kinds), dataset.Options{})

@@ -233,7 +233,8 @@ func (t *top) headerScore(names []string, k int, belowHeader bool) int {
 		}
 	}
 	switch {
-	case words > 0 && len(numbers) == 0 && (!belowHeader || words > 1 || distinct == t.columns && t.columns <= 2):
+	case len(numbers) == 0 && (words > 1 || words == 1 && !belowHeader):
+	case len(numbers) == 0 && belowHeader && (words == 1 || slices.Contains(names, "-")) && t.unitsAlone(names):
 	case belowHeader && slices.Contains(t.numeric, true):
 		return 0
 	case len(numbers) > 0 && t.numberedNames(names, k, numbers, words):
@@ -242,6 +243,16 @@ func (t *top) headerScore(names []string, k int, belowHeader bool) int {
 		return 0
 	}
 	return distinct
+}
+
+// unitsAlone reports whether a row has nothing but a dash in the columns that do not hold numbers.
+func (t *top) unitsAlone(cells []string) bool {
+	for j, cell := range cells {
+		if !t.numeric[j] && cell != "" && cell != "-" {
+			return false
+		}
+	}
+	return t.like == nil || t.columns > 1
 }
 
 // numberedNames recognises headers such as "class,400,410,420" and pandas' own "0,1,2".

@@ -146,7 +146,7 @@ func (l *Layout) labelCandidates(open, likely []int, profiles []profile) []int {
 		if classes(first) && (slices.Equal(words, open[:1]) || profiles[last].distinct() == 1) {
 			rivals = open[:1]
 		}
-	case classes(first):
+	case classes(first), profiles[last].steps:
 		rivals = open[:1]
 	case len(words) == 1 && words[0] != last:
 		rivals = words

@@ -24,6 +24,7 @@ type profile struct {
 	words           []string // those that are not numbers, with repeats
 	distinctWords   int
 	fractional      bool
+	steps           bool // each cell is one more than the last
 	counts          bool // the cells are 0, 1, 2, … or 1, 2, 3, …
 }
 
@@ -60,7 +61,7 @@ func majority(votes [3]int) Mark {
 }
 
 func newProfile(sample [][]string, column int, mark Mark) profile {
-	p := profile{mark: mark, counts: len(sample) >= enoughRows}
+	p := profile{mark: mark, steps: len(sample) >= enoughRows}
 	values := make([]float64, 0, len(sample))
 	for _, row := range sample {
 		text := row[column]
@@ -69,12 +70,13 @@ func newProfile(sample [][]string, column int, mark Mark) profile {
 		case ok:
 			values = append(values, value)
 			p.fractional = p.fractional || value != math.Trunc(value)
-			p.counts = p.counts && value == values[0]+float64(len(values)-1)
+			p.steps = p.steps && value == values[0]+float64(len(values)-1)
 		case !IsMissingNumber(text):
 			p.words = append(p.words, text)
 		}
 	}
-	p.counts = p.counts && len(values) >= len(sample)-1 && (values[0] == 0 || values[0] == 1)
+	p.steps = p.steps && len(values) >= len(sample)-1
+	p.counts = p.steps && (values[0] == 0 || values[0] == 1)
 	slices.Sort(values)
 	p.numbers, p.distinctNumbers = len(values), len(slices.Compact(values))
 	p.distinctWords = len(slices.Compact(slices.Sorted(slices.Values(p.words))))
