@@ -2,6 +2,7 @@ package trainer
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 
 	"gputrain/backend"
@@ -104,6 +105,15 @@ func renumber(first, distinct []int32) {
 }
 
 func (m *machine) close() error { return m.gram.Close() }
+
+// reclaim frees garbage between the phases of a large fit. Left alone, the collector would wait for the
+// heap to double, and the peak would be the sum of the phases. A GPU's cache is not on the heap.
+func (m *machine) reclaim() {
+	const large = 1 << 24 // values
+	if m.data.x.Stored() > large && m.device.Name() == "cpu" {
+		debug.FreeOSMemory()
+	}
+}
 
 // outputs returns the number of problems in one fit.
 func (m *machine) outputs() int {

@@ -33,10 +33,12 @@ func trainSVM(ctx context.Context, r *run) (err error) {
 	ctx, cancel := r.withTimeLimit(ctx)
 	defer cancel()
 
+	m.reclaim() // the rows as they were read, for the cache
 	fitted, err := m.fit(ctx, request{parameters: p})
 	if err != nil {
 		return err
 	}
+	m.reclaim() // the cache, for the support vectors
 	trained := r.result.Model
 	if err := m.assemble(trained, fitted[0], r.data.kernelColumns); err != nil {
 		return err
