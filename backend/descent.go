@@ -86,7 +86,7 @@ type Descent interface {
 	Measure(ctx context.Context, rows Held, m *Measure) error
 	// Start sets the weights, the drift and the trend, and empties the average. Nil stands for zeros.
 	Start(weights, drift, trend []float64) error
-	// Step takes many steps. It may return before they are finished.
+	// Step takes many steps.
 	Step(ctx context.Context, rows Held, s *Steps) error
 	// Read returns the weights, and adds to sum all that joined the average since the last Start or Read.
 	Read(weights, sum []float64) error
@@ -106,7 +106,8 @@ type Measure struct {
 // and subtracts Rate(t) times the mean gradient of their losses. If it is Anchored, each row's kept
 // derivatives are first taken off its present ones.
 //
-// What touches every weight is done only in each Period-th step and in the last, and then for the sum
+// What touches every weight is done only in each Period-th step and in the last (for dense rows, Period
+// is 1), and then for the sum
 // A of the rates since it was last done. Such a step also subtracts A·(drift + λ·the gradient of the
 // penalty's smooth part), at the weights that it began with. It then takes the proximal step of size
 // A·λ. Last, if t ≥ AverageFrom, the weights join the average once for each step since the last such.

@@ -1,0 +1,27 @@
+package cpu_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"gputrain/backend"
+	"gputrain/backend/backendtest"
+	"gputrain/cpu"
+	"gputrain/cpu/simd"
+	"gputrain/graph"
+	"gputrain/internal/parallel"
+)
+
+func TestDescentConformance(t *testing.T) {
+	softmax, err := graph.LossNamed("softmax")
+	require.NoError(t, err)
+	for _, level := range simd.Levels() {
+		t.Run(string(level), func(t *testing.T) {
+			device := cpu.NewAt(parallel.NewPool(3), level).(backend.Descender)
+			backendtest.RunDescents(t, device)
+			// Only a batch of this size is shared among threads.
+			backendtest.DescentCase{Rows: 1500, Features: 100, Outputs: 5, Loss: softmax, Lambdas: []float64{0}}.Run(t, device)
+		})
+	}
+}
