@@ -106,11 +106,11 @@ type Measure struct {
 // and subtracts Rate(t) times the mean gradient of their losses. If it is Anchored, each row's kept
 // derivatives are first taken off its present ones.
 //
-// What touches every weight is done only in each Period-th step and in the last (for dense rows, Period
-// is 1), and then for the sum
-// A of the rates since it was last done. Such a step also subtracts A·(drift + λ·the gradient of the
-// penalty's smooth part), at the weights that it began with. It then takes the proximal step of size
-// A·λ. Last, if t ≥ AverageFrom, the weights join the average once for each step since the last such.
+// What touches every weight is done only in each Period-th step and in the last, and then for the sum A
+// of the rates since it was last done; for dense rows, Period is 1. Such a step also subtracts A·(drift +
+// λ·the gradient of the penalty's smooth part), at the weights that it began with. It then takes the
+// proximal step of size A·λ. Last, if t ≥ AverageFrom, the weights join the average once for each step
+// since the last such.
 //
 // Anchored steps foresee what is put off: they score their rows at weights − A·trend, with A the sum of
 // the rates that are waiting.

@@ -35,7 +35,7 @@ const (
 	stepOverflows = iota
 	measureOverflows
 	arrivals
-unused
+	unused
 	counterCount
 )
 
@@ -193,7 +193,7 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 
 	// Taking the sums clears them, so that is done after a cancellation too.
 	d.streams[0].Outbox.Reset()
-	losses := d.take(record.Losses, len(d.Lambdas), blocks*source.TileRows, 0)
+	losses := d.take(record.Losses, source.TileRows*len(d.Lambdas), blocks, 0)
 	var gradient []float64
 	if record.WantGradient {
 		gradient = d.take(record.Gradient, d.count, record.Parts, record.Quantum)
@@ -202,8 +202,8 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 	if err = errors.Join(err, stopped); err != nil {
 		return err
 	}
-	for model, loss := range losses {
-		m.Losses[model] += loss
+	for i, loss := range losses {
+		m.Losses[i%len(d.Lambdas)] += loss
 	}
 	for i, g := range gradient {
 		m.Gradient[i] += g + poison

@@ -60,7 +60,7 @@ func (d *descent) inRuns(ctx context.Context, x *examples, order backend.Order, 
 			busy, idle := d.streams[0], d.streams[1]
 			examples = x.gather(ctx, idle, sampler, from, to)
 			idle.Clear(cuda.Transfers, d.counter(unused), 4) // Submit sends the Inbox only ahead of a step.
-			_ = idle.Submit()                                                                    // A stream keeps its failure.
+			_ = idle.Submit()                                // A stream keeps its failure.
 			idle.Fail(busy.Wait())
 			d.streams = [2]*cuda.Stream{idle, busy}
 		} else if from > 0 {

@@ -35,6 +35,8 @@ template <class T> __forceinline__ T __ldg(const T *address) {
   return *address;
 }
 
+#define __ldcg __ldg
+
 template <class To, class From> __forceinline__ To simBits(From from) {
   To to{};
   __builtin_memcpy(&to, &from, sizeof from < sizeof to ? sizeof from : sizeof to);
@@ -63,6 +65,11 @@ template <class T> __forceinline__ T max(T a, T b) { return b > a || a != a ? b 
 template <class T> T atomicAdd(T *address, T value) {
   const T former = *address;
   *address += value;
+  return former;
+}
+template <class T> T atomicExch(T *address, T value) {
+  const T former = *address;
+  *address = value;
   return former;
 }
 template <class T> T atomicCAS(T *address, T expected, T value) {

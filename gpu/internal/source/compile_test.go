@@ -5,6 +5,7 @@ package source_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gputrain/backend/backendtest"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
 	"gputrain/kernels"
@@ -32,6 +34,10 @@ func modules(t *testing.T) map[string]source.Module {
 				})
 			}
 		}
+	}
+	for _, c := range backendtest.DescentCases() {
+		objective, _ := c.Make(rand.New(rand.NewPCG(1, 1)))
+		all["descent-"+strings.ReplaceAll(c.Name, " ", "-")] = source.Descents(objective)
 	}
 	return all
 }

@@ -66,7 +66,7 @@ struct Step {
 
 // Ends a step on every weight. A penalty that ties the weights together needs them all in one block.
 __device__ __forceinline__ void moveWeights(const Descent &d, float *weights, const Step &step, int block, int blocks) {
-  const int columns = int(d.columns), outputs = int(d.models * d.outputs);
+  const int columns = int(d.columns), outputs = allOutputs(d);
   if constexpr (HasOuter) {
     for (int output = 0; output < outputs; output++) {
       float value, slope;
@@ -85,8 +85,8 @@ __device__ __forceinline__ void moveWeights(const Descent &d, float *weights, co
       weights[place] = w + step.factor * float(gradient);
       return;
     }
-    const int output = place / columns;
-    const float unit = d.units[place % columns], strength = d.lambdas[output / int(d.outputs)] * unit;
+    const int output = Group == 1 ? 0 : place / columns;
+    const float unit = d.units[place - output * columns], strength = d.lambdas[output / modelOutputs(d)] * unit;
     float slope = float(d.decay) * unit * w;
     if constexpr (HasInner) {
       float value;
@@ -103,7 +103,7 @@ __device__ __forceinline__ void moveWeights(const Descent &d, float *weights, co
     for (int output = 0; output < outputs && step.settles; output++) {
       float *own = weights + output * columns;
       const float squares = penaltySum(d, [&](int column) { return own[column] * own[column]; });
-      const float reach = step.elapsed * d.lambdas[output / int(d.outputs)] * float(d.norm) * d.units[0];
+      const float reach = step.elapsed * d.lambdas[output / modelOutputs(d)] * float(d.norm) * d.units[0];
       const float factor = squares > 0 ? max(0.f, 1 - reach / sqrt(squares)) : 1;
       for (int column = threadIdx.x; column < columns; column += Threads) {
         if (column < d.penalised) own[column] *= factor;
@@ -118,7 +118,7 @@ extern "C" __global__ void __launch_bounds__(Threads, 1) smallSteps(const Descen
   __shared__ __align__(16) float sharedWeights[SmallWeights ? SharedWeights : 4];
   const Descent &d = *descent;
   float *weights = SmallWeights ? sharedWeights : d.weights;
-  for (int i = threadIdx.x; SmallWeights && i < d.stride * d.columns; i += Threads) weights[i] = d.weights[i];
+  for (int i = threadIdx.x; SmallWeights && i < strideOf(d) * d.columns; i += Threads) weights[i] = d.weights[i];
   __syncthreads();
 
   int row = fetchRow(d, from * d.batch);
@@ -126,7 +126,7 @@ extern "C" __global__ void __launch_bounds__(Threads, 1) smallSteps(const Descen
     const long long first = t * d.batch, end = first + d.batch;
     for (long long place = first; place < end; place += TileRows) {
       const int next = fetchRow(d, min(place + TileRows, end));
-      sumTile<false>(d, weights, waiting, row, end - place);
+      sumTile<false>(d, weights, waiting, row, int(end - place));
       row = next;
     }
     if constexpr (Sparse) { // The atomic sums must have arrived.
@@ -148,17 +148,17 @@ extern "C" __global__ void __launch_bounds__(Threads, 1) smallSteps(const Descen
     if (Sparse) __threadfence();
     __syncthreads();
   }
-  for (int i = threadIdx.x; SmallWeights && i < d.stride * d.columns; i += Threads) d.weights[i] = weights[i];
+  for (int i = threadIdx.x; SmallWeights && i < strideOf(d) * d.columns; i += Threads) d.weights[i] = weights[i];
 }
 
 // Sums the rows at the places from `from` up to `to`, a tile to each block in turn. A block's last
 // fetch is for its first tile of the next launch.
 template <bool Measuring> __device__ __forceinline__ void sumPlaces(const Descent &d, long long from, long long to, float waiting) {
-  const long long own = blockIdx.x * TileRows, stride = gridDim.x * TileRows;
+  const int own = blockIdx.x * TileRows, stride = gridDim.x * TileRows, count = int(to - from);
   int row = rowAt(d, from + own + threadIdx.x / RowLanes);
-  for (long long place = from + own; place < to; place += stride) {
-    const int next = fetchRow(d, place + stride < to ? place + stride : to + own);
-    sumTile<Measuring>(d, d.weights, waiting, row, to - place);
+  for (int done = own; done < count; done += stride) {
+    const int next = fetchRow(d, from + (done + stride < count ? done + stride : count + own));
+    sumTile<Measuring>(d, d.weights, waiting, row, count - done);
     row = next;
   }
 }

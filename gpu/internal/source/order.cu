@@ -2,6 +2,12 @@
 
 constexpr int RowLanes = Threads / TileRows;
 
+// With one output these are constants, and the loops over them go.
+__device__ __forceinline__ int models(const Descent &d) { return Group == 1 ? 1 : int(d.models); }
+__device__ __forceinline__ int modelOutputs(const Descent &d) { return Group == 1 ? 1 : int(d.outputs); }
+__device__ __forceinline__ int allOutputs(const Descent &d) { return models(d) * modelOutputs(d); }
+__device__ __forceinline__ int strideOf(const Descent &d) { return Group == 1 ? 1 : int(d.stride); }
+
 __device__ __forceinline__ unsigned draw(unsigned long long seed, unsigned long long i, unsigned n) {
   unsigned long long x = seed + i * 0x9e3779b97f4a7c15ull;
   x = (x ^ x >> 32) * 0xd6e8feb86659fd93ull;
@@ -43,6 +49,6 @@ __device__ __forceinline__ int fetchRow(const Descent &d, long long place) {
   const int bytes = int(min(Sparse ? 8 * (e.start[row + 1] - e.start[row]) : 4 * e.used, (long long)MostBytes));
   for (int at = lane * LineBytes; at < bytes + LineBytes; at += RowLanes * LineBytes) prefetch(first + min(at, bytes - 1));
   if (lane == RowLanes - 1) prefetch(e.targets + row);
-  if (lane == RowLanes - 2 && d.anchored && !e.listed) prefetch(d.anchors + row * d.outputs * d.models);
+  if (lane == RowLanes - 2 && d.anchored && !e.listed) prefetch(d.anchors + (long long)row * allOutputs(d));
   return row;
 }

@@ -14,7 +14,7 @@ __device__ __forceinline__ void scoreRow(const Descent &d, const float *weights,
   const Examples &e = d.examples;
   const int lane = threadIdx.x % RowLanes, columns = int(d.columns), used = int(e.used);
   const float *trend = waiting != 0 && d.anchored ? d.trend : nullptr;
-  for (int first = 0; first < d.stride; first += Group) {
+  for (int first = 0; first < strideOf(d); first += Group) {
     float sums[Group] = {};
     if constexpr (Sparse) {
       for (long long at = e.start[row] + lane, end = e.start[row + 1]; at < end; at += RowLanes) {
@@ -49,10 +49,10 @@ __device__ __forceinline__ void scoreRow(const Descent &d, const float *weights,
 // Turns a row's scores into the derivatives of its loss. With Measuring, it also sums the loss.
 template <bool Measuring> __device__ __forceinline__ void differentiateRow(const Descent &d, int row, bool live, float *scores) {
   const Examples &e = d.examples;
-  const int lane = threadIdx.x % RowLanes, outputs = int(d.outputs);
+  const int lane = threadIdx.x % RowLanes, outputs = modelOutputs(d);
   const float target = __ldg(e.targets + row), factor = e.factors ? __ldg(e.factors + row) : 1.f;
-  const long long firstAnchor = (e.listed ? e.listed[row] : row) * d.outputs * d.models;
-  for (int model = 0; model < d.models; model++) {
+  const long long firstAnchor = (long long)(e.listed ? e.listed[row] : row) * allOutputs(d);
+  for (int model = 0; model < models(d); model++) {
     float *own = scores + model * outputs;
     float shift = 0, loss = 0, finishSlope = 0, value, slope;
     if constexpr (Joint) {
@@ -85,18 +85,18 @@ template <bool Measuring> __device__ __forceinline__ void differentiateRow(const
     }
     if constexpr (Measuring) {
       loss = rowSum(loss);
-      if (live && lane == 0) d.losses[((long long)blockIdx.x * TileRows + threadIdx.x / RowLanes) * d.models + model] += loss * factor;
+      if (live && lane == 0) d.losses[((long long)blockIdx.x * TileRows + threadIdx.x / RowLanes) * models(d) + model] += loss * factor;
     }
   }
   __syncwarp();
 }
 
-__device__ __forceinline__ long long weightCount(const Descent &d) { return d.models * d.outputs * d.columns; }
+__device__ __forceinline__ long long weightCount(const Descent &d) { return allOutputs(d) * d.columns; }
 
 // Calls use(weight's place, output, value) for each of this thread's entries of a sparse row.
 template <class Use> __device__ __forceinline__ void eachEntry(const Descent &d, int row, Use use) {
   const Examples &e = d.examples;
-  const int outputs = int(d.models * d.outputs), columns = int(d.columns);
+  const int outputs = allOutputs(d), columns = int(d.columns);
   for (long long at = e.start[row] + threadIdx.x % RowLanes, end = e.start[row + 1]; at < end; at += RowLanes) {
     const int2 entry = __ldg(e.entries + at);
     if (entry.y == 0) continue;
@@ -118,11 +118,11 @@ __device__ __forceinline__ void addSparseRow(const Descent &d, int row, const fl
 
 // Each thread takes a column and a group of outputs down the tile.
 __device__ __forceinline__ void addDenseTile(const Descent &d, const int *rows, const float *tile, double *part) {
-  const int used = int(d.examples.used), stride = Group == 1 ? 1 : int(d.stride), outputs = int(d.models * d.outputs);
+  const int used = int(d.examples.used), stride = strideOf(d), outputs = allOutputs(d);
   for (int item = threadIdx.x; item < stride / Group * used; item += Threads) {
     const int first = Group == 1 ? 0 : item / used * Group, column = Group == 1 ? item : item % used;
     float sums[Group] = {};
-#pragma unroll Group == 1 ? 16 : 4
+#pragma unroll Group == 1 ? 8 : 4
     for (int i = 0; i < TileRows; i++) {
       const float x = __ldg(d.examples.values + rows[i] * d.columns + column);
       if constexpr (Group == 1) sums[0] += x * tile[i];
@@ -140,11 +140,11 @@ __device__ __forceinline__ void addDenseTile(const Descent &d, const int *rows, 
 }
 
 // Adds so many rows of a tile, of which this thread's is given, to the block's part of the gradient.
-template <bool Measuring> __device__ __forceinline__ void sumTile(const Descent &d, const float *weights, float waiting, int row, long long count) {
+template <bool Measuring> __device__ __forceinline__ void sumTile(const Descent &d, const float *weights, float waiting, int row, int count) {
   __shared__ __align__(16) float sharedTile[SmallTile ? TileRows * SharedOutputs : 4];
-  float *tile = SmallTile ? sharedTile : d.tiles + blockIdx.x * TileRows * d.stride;
+  float *tile = SmallTile ? sharedTile : d.tiles + blockIdx.x * TileRows * strideOf(d);
   const int slot = threadIdx.x / RowLanes;
-  float *scores = tile + slot * int(d.stride);
+  float *scores = tile + slot * strideOf(d);
   double *part = d.gradient + (Sparse ? blockIdx.x % unsigned(d.parts) : blockIdx.x) * weightCount(d);
 
   scoreRow(d, weights, waiting, row, scores);
