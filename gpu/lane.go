@@ -28,7 +28,9 @@ func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 		return nil, g.device.named(fmt.Errorf("cannot follow the plan %+v", plan))
 	}
 	s := g.device.cuda.Stream()
-	if s.Err() != nil {
+	// Pinning is slow, so the blocks get their room at once and not by steps.
+	s.Held.Take(plan.Slots * cuda.SizeOf[float32](plan.WorkingSet*plan.WorkingSet))
+	if s.Held.Reset(); s.Err() != nil {
 		return nil, g.device.named(s.Release())
 	}
 	return &lane{
