@@ -18,14 +18,17 @@ type encoder struct {
 	fill     []float64
 	start    []int32          // feature j has the columns from start[j] up to start[j+1]
 	codes    []map[string]int // nil for a numeric feature
+
+	categorical int // how many features are
 }
 
 func newEncoder(features []*Column, fill []float64) *encoder {
-	e := &encoder{features, fill, make([]int32, len(features)+1), make([]map[string]int, len(features))}
+	e := &encoder{features, fill, make([]int32, len(features)+1), make([]map[string]int, len(features)), 0}
 	for j, feature := range features {
 		e.start[j+1] = e.start[j] + 1
 		if feature.Role == Categorical {
 			e.start[j+1] = e.start[j] + int32(len(feature.Categories))
+			e.categorical++
 			e.codes[j] = make(map[string]int, len(feature.Categories))
 			for code, name := range feature.Categories {
 				e.codes[j][name] = code
@@ -68,7 +71,7 @@ func (e *encoder) encode(cells []float64, out *entries) {
 			}
 		case math.IsNaN(v):
 			out.add(e.start[j], e.fill[j])
-		default:
+		case v != 0:
 			out.add(e.start[j], v)
 		}
 	}
@@ -113,7 +116,11 @@ func countCategories(d *Dataset, features []*Column) ([][]int, error) {
 
 // encodeAll returns the encoded and scaled rows of a table.
 func (t *Transform) encodeAll(ctx context.Context, pool *parallel.Pool, d *Dataset, m *matching) (*backend.Matrix, error) {
-	shape := outputShape{d.Rows(), max(int(t.encoder.width()), t.scaler.width), d.Rows() * len(m.source)}
+	stored := d.X.Stored() + d.Rows()*(len(t.scaler.zero.columns)+t.encoder.categorical)
+	if d.Missing != nil {
+		stored += d.Missing.Stored()
+	}
+	shape := outputShape{d.Rows(), max(int(t.encoder.width()), t.scaler.width), min(stored, d.Rows()*len(m.source))}
 	return shape.build(ctx, pool, func(i int, buffer *RowBuffer) *entries {
 		cells := cellsOf(d, i, buffer)
 		ordered := slices.Grow(buffer.scaled.values[:0], len(m.source))

@@ -36,8 +36,7 @@ func (t *Transform) match(d *Dataset) (*matching, error) {
 			return nil, err
 		}
 	}
-	categorical := slices.ContainsFunc(t.encoder.features, func(c *Column) bool { return c.Role == Categorical })
-	if !categorical && d.Missing == nil && len(source) == d.X.Columns() && slices.IsSorted(source) {
+	if t.encoder.categorical == 0 && d.Missing == nil && len(source) == d.X.Columns() && slices.IsSorted(source) {
 		return nil, nil
 	}
 	return m, nil

@@ -40,7 +40,7 @@ func readCommand() *cobra.Command {
 	j.addColumnFlags(command)
 	command.Flags().BoolVar(&j.reading.Unlabelled, "unlabelled", false, "read as --task one-class does, with no need for labels")
 	command.Flags().Var(count(&j.reading.Threads), "threads", "CPU threads (default: one for each processor)")
-	j.console.addFlags(command)
+	j.addFlags(command)
 	command.Flags().SortFlags = false
 	return command
 }

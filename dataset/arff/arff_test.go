@@ -59,6 +59,25 @@ func TestChunks(t *testing.T) {
 	require.Equal(t, 600, rows)
 }
 
+func TestSparseRowsStaySparse(t *testing.T) {
+	const width = 300
+	var text strings.Builder
+	for j := range width {
+		fmt.Fprintf(&text, "@attribute word%d numeric\n", j)
+	}
+	text.WriteString("@attribute source {web,mail}\n@attribute class {a,b}\n@data\n")
+	for j := range width {
+		fmt.Fprintf(&text, "{%d 5}\n", j)
+	}
+	d, err := read(t, text.String())
+	require.NoError(t, err)
+	transform, err := dataset.Fit(t.Context(), d, dataset.ScaleAuto, 0)
+	require.NoError(t, err)
+	x, _, err := transform.Apply(t.Context(), d, 0)
+	require.NoError(t, err)
+	require.Equal(t, 2*width, x.Stored())
+}
+
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		header:                               "no rows of data",

@@ -65,7 +65,7 @@ func (in *input) peek(source io.Reader) ([]byte, error) {
 	buffered := bufio.NewReaderSize(source, startBytes)
 	in.content = buffered
 	start, err := buffered.Peek(startBytes)
-	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
+	if err == io.EOF { // A wrapped EOF would be a file cut short.
 		in.content, err = bytes.NewReader(start), nil // A terminal would wait for a second end of input.
 	}
 	return start, err

@@ -154,7 +154,7 @@ func (a *array) each(ctx context.Context, count int, use func(raw []byte)) error
 
 // finish reads to the end of the source, where a decompressor checks its sum.
 func (a *array) finish() error {
-	switch _, err := io.ReadFull(a.source, make([]byte, 1)); err { //nolint:errorlint // A wrapped EOF is a file cut short.
+	switch _, err := io.ReadFull(a.source, make([]byte, 1)); err { // A wrapped EOF would be a file cut short.
 	case io.EOF:
 		return nil
 	case nil:

@@ -102,7 +102,7 @@ func (r *Reader) fill(text []byte, size int) ([]byte, error) {
 	for len(text) < size && !r.ended {
 		count, err := r.source.Read(text[len(text):size])
 		text = text[:len(text)+count]
-		if r.ended = err != nil; r.ended && err != io.EOF { //nolint:errorlint // A wrapped EOF is a file cut short.
+		if r.ended = err != nil; r.ended && err != io.EOF { // A wrapped EOF would be a file cut short.
 			return nil, err
 		}
 	}

@@ -204,6 +204,9 @@ func (b *Builder) Row(line int, cells []string) error {
 		return b.Fault(-1, WrongWidth(len(cells), len(b.layout.fields)))
 	}
 	for column, text := range cells {
+		if text == "0" && b.layout.Numeric(column) {
+			continue
+		}
 		if err := b.Text(column, Trim(text)); err != nil {
 			return err
 		}
