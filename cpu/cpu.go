@@ -8,6 +8,7 @@ package cpu
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"gputrain/backend"
@@ -56,6 +57,7 @@ type gram struct {
 	cacheBytes int64
 	singles    *engine[float32]
 	doubles    *engine[float64]
+	idle       sync.Pool // of *slot, whose buffers the next job reuses
 	entries    atomic.Int64
 }
 
@@ -75,9 +77,13 @@ func (g *gram) Plan(problems, _ int) backend.Plan {
 
 func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 	g.pool.Hold()
-	l := &lane{gram: g, slots: make([]slot, plan.Slots)}
-	for i := range l.slots {
-		l.slots[i].cacheBytes = g.cacheBytes / int64(plan.Lanes*plan.Slots)
+	l, cacheBytes := &lane{gram: g}, g.cacheBytes/int64(plan.Lanes*plan.Slots)
+	for range plan.Slots {
+		s, _ := g.idle.Get().(*slot)
+		if s == nil || s.cacheBytes != cacheBytes {
+			s = &slot{cacheBytes: cacheBytes}
+		}
+		l.slots = append(l.slots, s)
 	}
 	return l, nil
 }

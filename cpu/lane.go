@@ -9,7 +9,8 @@ import (
 
 type lane struct {
 	*gram
-	slots []slot
+	slots  []*slot
+	failed bool // The slots may hold half-made values.
 }
 
 // slot holds one problem.
@@ -33,9 +34,10 @@ type kernelValues interface {
 }
 
 // inTurn serves requests one after another; each spreads over the idle threads by itself.
-func inTurn[R any](ctx context.Context, requests []R, serve func(R) error) error {
+func inTurn[R any](ctx context.Context, l *lane, requests []R, serve func(R) error) error {
 	for _, request := range requests {
 		if err := serve(request); err != nil {
+			l.failed = true
 			return err
 		}
 	}
@@ -43,8 +45,8 @@ func inTurn[R any](ctx context.Context, requests []R, serve func(R) error) error
 }
 
 func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
-	return inTurn(ctx, requests, func(r *backend.Load) error {
-		s := &l.slots[r.Slot]
+	return inTurn(ctx, l, requests, func(r *backend.Load) error {
+		s := l.slots[r.Slot]
 		before := s.values
 		if r.Arithmetic.Precision == backend.Double {
 			s.doubles = reuse(s.doubles, l.doubles, s)
@@ -70,19 +72,19 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 }
 
 func (l *lane) Select(ctx context.Context, requests []*backend.Selection) error {
-	return inTurn(ctx, requests, func(r *backend.Selection) error { return l.selectTop(ctx, &l.slots[r.Slot], r) })
+	return inTurn(ctx, l, requests, func(r *backend.Selection) error { return l.selectTop(ctx, l.slots[r.Slot], r) })
 }
 
 func (l *lane) Block(ctx context.Context, requests []*backend.Block) error {
-	return inTurn(ctx, requests, func(r *backend.Block) error { return l.slots[r.Slot].values.block(ctx, r) })
+	return inTurn(ctx, l, requests, func(r *backend.Block) error { return l.slots[r.Slot].values.block(ctx, r) })
 }
 
 func (l *lane) Update(ctx context.Context, requests []*backend.Update) error {
-	return inTurn(ctx, requests, func(r *backend.Update) error {
+	return inTurn(ctx, l, requests, func(r *backend.Update) error {
 		if len(r.Positions) == 0 {
 			return nil
 		}
-		s := &l.slots[r.Slot]
+		s := l.slots[r.Slot]
 		for queue, shifts := range r.Shifts {
 			for k, position := range r.Positions {
 				s.shifts[queue][position] = shifts[k]
@@ -93,14 +95,14 @@ func (l *lane) Update(ctx context.Context, requests []*backend.Update) error {
 }
 
 func (l *lane) Read(ctx context.Context, requests []*backend.Read) error {
-	return inTurn(ctx, requests, func(r *backend.Read) error {
+	return inTurn(ctx, l, requests, func(r *backend.Read) error {
 		copy(r.Gradient, l.slots[r.Slot].gradient)
 		return nil
 	})
 }
 
 func (l *lane) Sum(ctx context.Context, requests []*backend.Sum) error {
-	return inTurn(ctx, requests, func(r *backend.Sum) error {
+	return inTurn(ctx, l, requests, func(r *backend.Sum) error {
 		clear(r.Out)
 		if r.Arithmetic.Precision == backend.Double {
 			return l.doubles.addSums(ctx, r.Arithmetic.Kernel, r.Out, r.Targets, r.Sources, r.Weights, 1)
@@ -111,6 +113,11 @@ func (l *lane) Sum(ctx context.Context, requests []*backend.Sum) error {
 
 func (l *lane) Close() error {
 	if l.slots != nil {
+		for _, s := range l.slots {
+			if !l.failed {
+				l.idle.Put(s)
+			}
+		}
 		l.slots = nil
 		l.pool.Release()
 	}

@@ -10,14 +10,21 @@ import (
 )
 
 const (
-	workingRows = 1024 // in a working set, where the device takes as many
-	wholeRows   = 2048 // an active set up to this size is its own working set
+	minWorkingRows = 256
+	maxWorkingRows = 1024 // where the device takes as many
+	// A working set has room for freeRoom times the rows that are free. It also has one row for every
+	// activeShare active ones, so that a round's own costs stay small beside its update.
+	freeRoom    = 3
+	activeShare = 8
+	// An active set of up to wholeShare times that size is its own working set.
+	wholeShare = 2
 )
 
 // workingSet chooses the rows of each round. Up to half are the free rows that moved furthest in the
 // last round, since their partners are still to come. The rest are the worst violators from both ends.
 type workingSet struct {
 	*decompose.State
+	free      int // about how many active rows are
 	positions []int32
 	moved     []candidate
 	queues    [backend.MaxQueues][]candidate
@@ -43,15 +50,22 @@ func sortBestFirst(candidates []candidate) {
 
 func (w *workingSet) start(state *decompose.State) {
 	w.State, w.moved = state, w.moved[:0]
-	w.chosen = backend.Resize(w.chosen, len(state.Active))
+	w.chosen, w.free = backend.Resize(w.chosen, len(state.Active)), 0
+	unknown := w.Solution.Steps == 0 && w.Problem.Start == nil && len(w.Active) == len(w.Problem.Rows)
+	for _, row := range w.Active {
+		if unknown || w.Free(row) {
+			w.free++
+		}
+	}
 }
 
 // size returns how many rows the next working set may have.
 func (w *workingSet) size() int {
-	if len(w.Active) <= min(wholeRows, w.Slot.Plan.WorkingSet) {
+	size := min(max(minWorkingRows, freeRoom*w.free, len(w.Active)/activeShare), maxWorkingRows)
+	if len(w.Active) <= min(wholeShare*size, w.Slot.Plan.WorkingSet) {
 		return len(w.Active)
 	}
-	return min(workingRows, w.Slot.Plan.WorkingSet)
+	return min(size, w.Slot.Plan.WorkingSet)
 }
 
 // record notes the steps of a round.
@@ -62,6 +76,7 @@ func (w *workingSet) record(positions []int32, steps []float64) {
 			w.moved = append(w.moved, candidate{math.Abs(steps[k]), position})
 		}
 	}
+	w.free = max(w.free, len(w.moved))
 }
 
 // renumber follows a shrinking of the active set, which keeps its order and its free rows.
