@@ -17,6 +17,7 @@ import (
 	"gputrain/gpu/gputest"
 	"gputrain/model"
 	"gputrain/trainer"
+	"gputrain/trainer/search"
 )
 
 // examples returns rows whose label is a noisy function of their first value: one of so many classes,
@@ -89,5 +90,24 @@ func TestFailureDuringTrainingGivesNoModel(t *testing.T) {
 		require.NotErrorIs(t, err, trainer.ErrStopped)
 		require.Nil(t, result)
 		require.Zero(t, gputest.Live.Get())
+	}
+}
+
+func TestASearchSpreadsOverTwoDevices(t *testing.T) {
+	if devices, err := gpu.Devices(); err != nil || len(devices) < 2 {
+		t.Skip("this needs two GPUs")
+	}
+	data, values := examples(t, 120, 3), map[search.Parameter][]float64{search.Cost: {0.5, 8}, search.Gamma: {0.02, 0.3}}
+	tune := func(device string) *trainer.Tuning {
+		tuning, err := trainer.Tune(t.Context(), data, trainer.Options{Device: device, Scale: dataset.ScaleStandard, Folds: 3}, trainer.Search{Values: values})
+		require.NoError(t, err)
+		return tuning
+	}
+	want, got := tune("cpu"), tune("gpu:0,1")
+	require.Equal(t, "gpu:0, gpu:1", got.Device)
+	require.Len(t, got.FitsByDevice, 2)
+	require.Positive(t, slices.Min(got.FitsByDevice), "each device took part")
+	for i, candidate := range want.Candidates {
+		require.InDelta(t, candidate.Mean.Chosen, got.Candidates[i].Mean.Chosen, 0.002)
 	}
 }

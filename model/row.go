@@ -21,6 +21,11 @@ type RowPredictor struct {
 	row     dataset.RowBuffer
 	kernel  cpu.RowBuffer
 	weights []float64
+
+	// For a polynomial model:
+	expander *Expander
+	terms    []float64
+	every    []int32
 }
 
 // RowPrediction is the result for one row. Its slices hold until the predictor's next use.
@@ -33,9 +38,10 @@ type RowPrediction struct {
 
 // rowScorer is the part of a RowPredictor that is made once for a model.
 type rowScorer struct {
-	linear  *linearScorer
-	kernel  *cpu.RowKernel
-	weights *backend.Matrix
+	linear   *linearScorer
+	expander *Expander // of a polynomial model
+	kernel   *cpu.RowKernel
+	weights  *backend.Matrix
 }
 
 // NewRowPredictor returns a predictor for single rows. The first call lays out the model.
@@ -49,6 +55,8 @@ func (m *Model) NewRowPredictor(ctx context.Context) (*RowPredictor, error) {
 		switch s := p.scorer.(type) {
 		case *linearScorer:
 			shared.linear = s
+		case polynomialScorer:
+			shared.linear, shared.expander = s.linearScorer, s.expander
 		case *kernelScorer:
 			shared.kernel, shared.weights = cpu.NewRowKernel(s.space), s.weights
 		}
@@ -56,6 +64,10 @@ func (m *Model) NewRowPredictor(ctx context.Context) (*RowPredictor, error) {
 	}
 	p := &RowPredictor{shared: m.byRow.Load(), decider: decider{model: m, calibrated: m.classifies() && m.Calibration != nil}}
 	p.result.Scores = make([]float64, len(m.Bias))
+	if p.shared.expander != nil {
+		p.expander = p.shared.expander.Clone()
+		p.terms, p.every = make([]float64, m.Polynomial.Terms()), backend.Sequence(m.Polynomial.Terms())
+	}
 	if m.HasProbabilities() {
 		p.result.Probabilities = make([]float64, m.Classes.Len())
 	}
@@ -75,6 +87,10 @@ func (p *RowPredictor) Predict(columns []int32, values []float64) (RowPrediction
 	columns, values, err := m.Transform.Row(columns, values, &p.row)
 	if err != nil {
 		return RowPrediction{}, err
+	}
+	if p.expander != nil {
+		p.expander.Expand(columns, values, p.terms)
+		columns, values = p.every, p.terms
 	}
 	if p.shared.linear != nil {
 		p.shared.linear.row(columns, values, scores)

@@ -74,7 +74,7 @@ func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search)
 	}
 
 	last := v.quietOptions(v.devices[0], outcome.Best.Point)
-	if last.Probability, last.ClassWeights = options.Probability, options.ClassWeights; last.Probability && last.Task != dataset.OneClass {
+	if last.Probability, last.ClassWeights = options.Probability, options.ClassWeights; last.Probability && last.Task != dataset.OneClass && v.solver.program != nil {
 		last.Folds = options.Folds
 	}
 	if options.TimeLimit > 0 {
@@ -84,25 +84,28 @@ func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search)
 	if final == nil {
 		return nil, stopped
 	}
-	v.fits.Add(1)
-	validation, err := v.validation(outcome.Best)
-	if err == nil && stopped == nil && plan.Journal != nil {
+	if stopped == nil && plan.Journal != nil {
 		err = plan.Journal.Finish(outcome.Best)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return &Tuning{*validation, *outcome, final}, stopped
+	tuning := &Tuning{*v.validation(outcome.Best), *outcome, final}
+	tuning.Fits++
+	return tuning, errors.Join(stopped, err)
 }
 
 // openAxes returns the default axis of each parameter that applies, and says which the user has set.
 func (v *validator) openAxes() (axes []search.Axis, set map[search.Parameter]bool) {
 	p, o := v.base, v.options
+	if v.solver.program == nil {
+		if v.descent.Penalty.Inner != nil && v.descent.Lambdas[0] > 0 {
+			axes = append(axes, search.Around(search.Lambda, v.descent.Lambdas[0], 4, -1, 5, 4))
+		}
+		return axes, map[search.Parameter]bool{search.Lambda: o.Lambda != nil}
+	}
 	if p.formulation.UsesCost() {
 		axes = append(axes, search.Around(search.Cost, p.cost, 4, -1, 3, 4))
 	}
 	if p.kernel.Kind.UsesGamma() {
-		axes = append(axes, search.Around(search.Gamma, p.kernel.Gamma, 4, -2, 2, 4))
+		axes = append(axes, search.Around(search.Gamma, p.kernel.Gamma, 4, -2, 2, 5))
 	}
 	if p.formulation == model.EpsilonSVR && p.epsilon > 0 {
 		axes = append(axes, search.Around(search.Epsilon, p.epsilon, 4, 0, 1, 1))

@@ -18,6 +18,7 @@ import (
 	"gputrain/kernels"
 	"gputrain/model"
 	"gputrain/trainer/search"
+	"gputrain/trainer/sgd"
 )
 
 // MaxFolds is the largest number of folds.
@@ -37,10 +38,11 @@ type Validation struct {
 	// Folds lists the rows that each fold holds out. Rows of weight 0 are not counted.
 	Folds [][]int32
 
-	Fits    int
-	Device  string
-	Startup time.Duration
-	Elapsed time.Duration // less Startup
+	Fits         int
+	FitsByDevice []int // those on folds
+	Device       string
+	Startup      time.Duration
+	Elapsed      time.Duration // less Startup
 }
 
 // CrossValidate scores the model that Train would fit, on Options.Folds shuffled folds that keep the
@@ -65,7 +67,7 @@ func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, 
 	if err != nil {
 		return nil, err
 	}
-	return v.validation(outcome.Best)
+	return v.validation(outcome.Best), nil
 }
 
 // validator scores hyper-parameters on folds of one data set.
@@ -73,21 +75,26 @@ type validator struct {
 	*run
 	metric  Metric
 	folds   [][]int32
-	base    parameters // an SVM's, as chosen from all rows
+	base    parameters   // an SVM's, as chosen from all rows
+	descent sgd.Settings // a linear model's, likewise
 	plan    search.Plan
 	devices []backend.Device
 	owned   []backend.Device // those to close
 	seats   seats
 
-	fits, unsolved atomic.Int64
-	trouble        atomic.Pointer[error] // why the first unsolved fit failed or did not converge
-	progress       progress
+	fits     []atomic.Int64 // by device
+	unsolved atomic.Int64
+	trouble  atomic.Pointer[error] // why the first unsolved fit failed or did not converge
+	progress progress
 }
 
 func newValidator(ctx context.Context, data *dataset.Dataset, options Options, metric Metric) (v *validator, err error) {
 	count := options.folds()
 	if count < 2 || count > MaxFolds {
 		return nil, optionError("--folds must be from 2 to %d, not %d", MaxFolds, count)
+	}
+	if options.Resume != nil || options.History {
+		return nil, optionError("--resume and --history do not apply to cross-validation")
 	}
 	options.Folds, options.Probability = 0, false
 	v = &validator{}
@@ -104,6 +111,8 @@ func newValidator(ctx context.Context, data *dataset.Dataset, options Options, m
 	}
 	if v.solver.program != nil {
 		v.base, err = chooseParameters(ctx, v.data, &options)
+	} else {
+		v.descent, err = options.descentSettings(v.data.task, v.data.classes.Len(), rows, v.data.deviation)
 	}
 	return v, err
 }
@@ -145,9 +154,15 @@ func (v *validator) trainingRows(fold int) []int32 {
 // search opens the devices and runs a plan on the folds, within the time limit.
 func (v *validator) search(ctx context.Context, plan search.Plan) (*search.Outcome, error) {
 	plan.Errors = v.metric == RMSE
-	for _, fold := range v.folds {
-		plan.FoldRows = append(plan.FoldRows, len(fold))
+	baselines := make([]search.Score, len(v.folds))
+	for fold, rows := range v.folds {
+		plan.FoldRows = append(plan.FoldRows, len(rows))
+		var err error
+		if baselines[fold], err = v.baseline(fold); err != nil {
+			return nil, err
+		}
 	}
+	plan.Baseline = plan.Pool(baselines).Chosen
 	v.plan, v.progress.total = plan, float64(len(v.folds))
 	for _, axis := range plan.Axes {
 		v.progress.total *= float64(len(axis.Values))
@@ -155,6 +170,7 @@ func (v *validator) search(ctx context.Context, plan search.Plan) (*search.Outco
 	if err := v.openDevices(ctx); err != nil {
 		return nil, stoppedBy(ctx, err)
 	}
+	v.fits = make([]atomic.Int64, len(v.devices))
 	ctx, cancel := v.withTimeLimit(ctx)
 	defer cancel()
 	outcome, err := search.Run(ctx, plan, v.evaluate)
@@ -170,7 +186,7 @@ func (v *validator) openDevices(ctx context.Context) error {
 		}
 		work := v.progress.total * KernelSeconds(v.data.x, v.data.x.Rows()) / 2
 		if v.solver.program == nil {
-			work = v.progress.total * KernelSeconds(v.data.x, passesPerFit)
+			work = v.progress.total * descentSeconds(&v.descent, v.data.x.Stored(), v.data.classes.Len())
 		}
 		v.devices = make([]backend.Device, 1)
 		v.devices[0], err = v.deviceFor(ctx, v.base.kernel, work)
@@ -190,9 +206,6 @@ func (v *validator) openDevices(ctx context.Context) error {
 	return nil
 }
 
-// passesPerFit is about how many kernel values a row's share of a gradient descent costs as much as.
-const passesPerFit = 1000
-
 func (v *validator) close() error {
 	err := v.seats.close()
 	for _, device := range v.owned {
@@ -202,20 +215,20 @@ func (v *validator) close() error {
 }
 
 // validation reports on a candidate that has a score on every fold.
-func (v *validator) validation(c *search.Candidate) (_ *Validation, err error) {
+func (v *validator) validation(c *search.Candidate) *Validation {
 	report := &Validation{
-		Task: v.data.task, Metric: v.metric, Score: c.Mean.Chosen, Usual: c.Mean.Usual, Folds: v.folds, Fits: int(v.fits.Load()),
+		Task: v.data.task, Metric: v.metric, Score: c.Mean.Chosen, Usual: c.Mean.Usual, Baseline: v.plan.Baseline, Folds: v.folds,
 		Device: v.result.Device, Startup: v.result.Startup, Elapsed: time.Since(v.started) - v.result.Startup,
 	}
-	baselines := make([]search.Score, len(v.folds))
-	for fold, score := range c.Scores {
-		report.FoldScores = append(report.FoldScores, score.Chosen)
-		if baselines[fold], err = v.baseline(fold); err != nil {
-			return nil, err
-		}
+	for device := range v.fits {
+		count := int(v.fits[device].Load())
+		report.Fits, report.FitsByDevice = report.Fits+count, append(report.FitsByDevice, count)
 	}
-	report.Spread, report.Baseline = stat.StdDev(report.FoldScores, nil), v.plan.Pool(baselines).Chosen
-	return report, nil
+	for _, score := range c.Scores {
+		report.FoldScores = append(report.FoldScores, score.Chosen)
+	}
+	report.Spread = stat.StdDev(report.FoldScores, nil)
+	return report
 }
 
 // blank returns a model with nothing but the task and the classes.

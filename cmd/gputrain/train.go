@@ -104,7 +104,7 @@ func (j *job) finishTraining(result *trainer.Result, stopped error, path string,
 	if j.endProgress(); result == nil {
 		return stopped
 	}
-	if stopped != nil {
+	if errors.Is(stopped, trainer.ErrStopped) {
 		path += partialSuffix
 		stopped = fmt.Errorf("%w; the model so far is in %s", stopped, path)
 	}

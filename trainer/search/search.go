@@ -34,6 +34,8 @@ type Plan struct {
 	FoldRows []int
 	// Errors says that scores are root mean squared errors. Otherwise they are shares, and higher is better.
 	Errors bool
+	// Baseline is the score of a model that ignores the features.
+	Baseline float64
 	// Race drops a point once its first folds put it well behind the leader.
 	Race bool
 	// Journal, if not nil, supplies the trials that are already scored, and takes the new ones.
@@ -94,11 +96,18 @@ type search struct {
 	known    map[Point]bool
 }
 
-// widen adds a value past each edge on which the best point lies.
+// widen adds a value past each edge on which the best point lies. While no point is clearly better than
+// the baseline, the best says nothing, and it looks for a finer structure at a larger γ.
 func (s *search) widen() (widened bool) {
+	best := s.merit(s.outcome.Best.Mean)
+	lost := best-s.margin(best, len(s.FoldRows)) <= s.merit(Score{Chosen: s.Baseline})
 	for i := range s.outcome.Axes {
 		axis := &s.outcome.Axes[i]
-		for _, value := range axis.beside(s.outcome.Best.Point[axis.Parameter], axis.Step) {
+		from := s.outcome.Best.Point[axis.Parameter]
+		if lost && axis.Parameter == Gamma {
+			from = slices.Max(axis.Values)
+		}
+		for _, value := range axis.beside(from, axis.Step) {
 			if value < axis.Values[0] || value > axis.Values[len(axis.Values)-1] {
 				axis.Values, widened = slices.Sorted(slices.Values(append(slices.Clone(axis.Values), value))), true
 			}
@@ -187,20 +196,26 @@ func (s *search) beats(c, best *Candidate) bool {
 	return simpler(c.Point, best.Point) < 0
 }
 
-// contenders returns those that are within two standard errors of the leader on the first folds.
+// margin returns two standard errors of a merit that was measured on the first folds.
+func (s *search) margin(merit float64, folds int) float64 {
+	rows := 0.0
+	for _, count := range s.FoldRows[:folds] {
+		rows += float64(count)
+	}
+	spread := math.Sqrt(max(merit*(1-merit), 4/rows)) // of one row's score; a perfect fold may be luck
+	if s.Errors {
+		spread = -merit // Errors with heavier tails than normal ones spread as widely as they are large.
+	}
+	return 2 * spread / math.Sqrt(rows)
+}
+
+// contenders returns those that are within the margin of the leader on the first folds.
 func (s *search) contenders(running []*Candidate, folds int) []*Candidate {
-	leader, rows := math.Inf(-1), 0.0
+	leader := math.Inf(-1)
 	for _, c := range s.outcome.Candidates {
 		if merit := s.merit(s.Pool(c.Scores[:min(folds, len(c.Scores))])); len(c.Scores) >= folds && merit > leader {
 			leader = merit
 		}
 	}
-	for _, count := range s.FoldRows[:folds] {
-		rows += float64(count)
-	}
-	spread := math.Sqrt(max(leader*(1-leader), 4/rows)) // of one row's score; a perfect fold may be luck
-	if s.Errors {
-		spread = -leader // Errors with heavier tails than normal ones spread as widely as they are large.
-	}
-	return slices.DeleteFunc(running, func(c *Candidate) bool { return !(s.merit(c.Mean) >= leader-2*spread/math.Sqrt(rows)) })
+	return slices.DeleteFunc(running, func(c *Candidate) bool { return !(s.merit(c.Mean) >= leader-s.margin(leader, folds)) })
 }
