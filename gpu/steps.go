@@ -122,14 +122,14 @@ func (d *descent) Step(ctx context.Context, rows backend.Held, steps *backend.St
 
 // queueStep queues the sum over some of a large step's places, and if they are its last, its end.
 func (d *descent) queueStep(record cuda.Pointer, blocks, parts, from, to int, last bool, t, waiting uint64) {
-	s, counter := d.streams[0], cuda.Pointer(0)
+	s, grid := d.streams[0], cuda.Grid{X: blocks, Y: 1, Z: 1}
 	tied := d.Penalty.Outer != nil || d.Penalty.Norm != 0
 	if last && (tied || parts*d.count <= lastBlockValues) {
-		counter = d.counter(arrivals)
+		s.Launch(cuda.Products, d.module.Kernel("sumAndMove"), grid, source.DescentThreads, record, uint64(from), uint64(to), waiting, t, d.counter(arrivals))
+		return
 	}
-	s.Launch(cuda.Products, d.module.Kernel("sumAndMove"), cuda.Grid{X: blocks, Y: 1, Z: 1}, source.DescentThreads,
-		record, uint64(from), uint64(to), t, waiting, counter)
-	if last && counter == 0 {
+	s.Launch(cuda.Products, d.module.Kernel("sumBatch"), grid, source.DescentThreads, record, uint64(from), uint64(to), waiting)
+	if last {
 		s.Launch(cuda.Products, d.module.Kernel("moveAll"), d.spread(d.count), source.DescentThreads, record, t, waiting)
 	}
 }

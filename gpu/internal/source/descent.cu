@@ -168,11 +168,15 @@ extern "C" __global__ void __launch_bounds__(Threads, BlocksAtOnce) sumRows(cons
   sumPlaces<true>(*descent, from, to, 0);
 }
 
-// Sums the gradient over rows of step t. Unless `arrivals` is null, the last block then ends the step.
-extern "C" __global__ void __launch_bounds__(Threads, BlocksAtOnce) sumAndMove(const Descent *__restrict__ descent, long long from, long long to, int t, float waiting, unsigned *arrivals) {
+// Sums the gradient over rows of a step.
+extern "C" __global__ void __launch_bounds__(Threads, BlocksAtOnce) sumBatch(const Descent *__restrict__ descent, long long from, long long to, float waiting) {
+  sumPlaces<false>(*descent, from, to, waiting);
+}
+
+// Is sumBatch, after which the last block to arrive ends step t.
+extern "C" __global__ void __launch_bounds__(Threads, 1) sumAndMove(const Descent *__restrict__ descent, long long from, long long to, float waiting, int t, unsigned *arrivals) {
   const Descent &d = *descent;
   sumPlaces<false>(d, from, to, waiting);
-  if (!arrivals) return;
   __shared__ bool last;
   __threadfence();
   __syncthreads();

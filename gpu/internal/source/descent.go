@@ -101,6 +101,11 @@ func Descents(o *backend.Objective) Module {
 			function("lossTerm", o.Lowered.Term) + function("lossMap", o.Lowered.Map) + function("lossFinish", o.Lowered.Finish) +
 			function("penaltyInner", o.Penalty.Inner) + function("penaltyOuter", o.Penalty.Outer) +
 			embedded("order.cu", "tile.cu", "descent.cu"),
-		Kernels: []string{"smallSteps", "sumRows", "sumAndMove", "moveAll", "takeParts"},
+		Kernels: []string{"smallSteps", "sumRows", "sumBatch", "sumAndMove", "moveAll", "takeParts"},
 	}
+}
+
+// Bandwidth returns the kernel that does nothing but read memory.
+func Bandwidth() Module {
+	return Module{Text: sizes() + embedded("bandwidth.cu"), Kernels: []string{"readAll"}}
 }

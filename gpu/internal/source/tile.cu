@@ -122,7 +122,7 @@ __device__ __forceinline__ void addDenseTile(const Descent &d, const int *rows, 
   for (int item = threadIdx.x; item < stride / Group * used; item += Threads) {
     const int first = Group == 1 ? 0 : item / used * Group, column = Group == 1 ? item : item % used;
     float sums[Group] = {};
-#pragma unroll Group == 1 ? 8 : 4
+#pragma unroll Group == 1 ? 16 : 4
     for (int i = 0; i < TileRows; i++) {
       const float x = __ldg(d.examples.values + rows[i] * d.columns + column);
       if constexpr (Group == 1) sums[0] += x * tile[i];
