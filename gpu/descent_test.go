@@ -24,10 +24,6 @@ import (
 	"gputrain/trainer/sgd"
 )
 
-func descender(t *testing.T, options gpu.Options) backend.Descender {
-	return open(t, options).(backend.Descender)
-}
-
 func descentCase(t *testing.T, name string) backendtest.DescentCase {
 	for _, c := range backendtest.DescentCases() {
 		if c.Name == name {
@@ -42,7 +38,7 @@ func TestDescentConformance(t *testing.T) {
 	if gputest.Simulated() { // Enough blocks for several threads to add up a weight's parts.
 		gputest.Multiprocessors.Set(t, 6)
 	}
-	backendtest.RunDescents(t, descender(t, gpu.Options{}))
+	backendtest.RunDescents(t, open(t, gpu.Options{}))
 }
 
 func TestDescentOnRowsLargerThanTheDevice(t *testing.T) {
@@ -50,7 +46,7 @@ func TestDescentOnRowsLargerThanTheDevice(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := descentCase(t, name)
 			c.Rows = rows
-			c.Run(t, crowded{descender(t, gpu.Options{Tuning: gpu.Tuning{ScratchBytes: 64 << 10}}), t})
+			c.Run(t, crowded{open(t, gpu.Options{Tuning: gpu.Tuning{ScratchBytes: 64 << 10}}), t})
 		})
 	}
 }
@@ -76,7 +72,7 @@ func TestTrafficOfAnEpoch(t *testing.T) {
 		c := descentCase(t, name)
 		c.Rows = 4096
 		objective, examples := c.Make(rand.New(rand.NewPCG(1, 1)))
-		device := descender(t, gpu.Options{})
+		device := open(t, gpu.Options{})
 		held, err := device.Hold(t.Context(), examples)
 		require.NoError(t, err)
 		descent, err := device.NewDescent(t.Context(), objective)

@@ -48,6 +48,9 @@ type Options struct {
 // Device is an open GPU.
 type Device interface {
 	backend.Device
+	backend.Descender
+	// MemoryRate measures the bytes a second at which a kernel reads a block of the given size.
+	MemoryRate(ctx context.Context, size int) (float64, error)
 	// TakeTimeline returns the time spent since its last call. That is zero unless Timed was set.
 	TakeTimeline() Timeline
 	// ProductRate measures the float32 operations that cuBLAS does in a second.
