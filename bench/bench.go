@@ -27,6 +27,8 @@ type Config struct {
 	// Cases are the kernel SVM's problems. DataDir holds their files.
 	Cases   []Case
 	DataDir string
+	// Only limits the suite "sgd" to these data sets and kinds of Shape.
+	Only []string
 	// ReadMegabytes lists the sizes of the files that time the readers; none is 50 and 500.
 	ReadMegabytes []int
 
@@ -66,8 +68,11 @@ func Suites() []Suite {
 	return []Suite{
 		{"svm", runSVM},
 		{"read", runRead},
+		{"sgd", runSGD},
+		{"stream", runStream},
 		{"tune", runTune}, // It loads data, so it follows those that measure memory.
-		{"gpu", runGPU},   // It must stay last.
+		{"steps", runSteps},
+		{"gpu", runGPU}, // It must stay last.
 	}
 }
 

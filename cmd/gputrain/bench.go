@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -135,6 +136,9 @@ func (b *benchJob) readCases() (err error) {
 		if c.Cases, err = bench.GeneratedCases(); err != nil {
 			return err
 		}
+	}
+	if c.Only = b.only; slices.Equal(c.Suites, []string{"sgd"}) { // It has sets of its own.
+		return nil
 	}
 	if c.Cases, err = bench.SelectCases(c.Cases, b.only); err != nil {
 		return usageError{err}
