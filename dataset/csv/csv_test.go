@@ -213,6 +213,7 @@ func TestRefusals(t *testing.T) {
 		"1,Bern,a\n" + body:                     "f, line 1: the table has 4 columns, but this row has 3",
 		"1.5,2.5\n" + rows[10:]:                 "f, line 1: the table has 3 columns, but this row has 2",
 		rows + "1,2,0,4\n":                      "line 62: the table has 3 columns, but this row has 4",
+		rows + "1,2,0,\"\n":                     "line 62, column 4: a quote",
 		rows + "1,inf,0\n":                      `line 62, column 2: in "b", "inf" is not a finite number`,
 		rows + "#DIV/0!,2,0\n":                  `line 62, column 1: in "a", "#DIV/0!" is not a number; correct it`,
 		"a,b,label\nabout 3,2,0\n" + rows[10:]:  `line 2, column 1: in "a", "about 3" is not a number`,

@@ -265,7 +265,7 @@ func (l *Layout) Columns() int { return len(l.columns) }
 
 // fault places an error in a line or row, and in a column if that is not negative.
 func (l *Layout) fault(line, column int, err error) error {
-	if column >= 0 && l.head.Named {
+	if column >= 0 && column < len(l.columns) && l.head.Named {
 		err = fmt.Errorf("in %s, %w", lines.Quote(l.columns[column].Name), err)
 	}
 	if l.head.CountsRows {
