@@ -186,7 +186,7 @@ func (p *point) total() (sum float64) {
 }
 
 func (s *solver) prepare(ctx context.Context, device backend.Descender, pool *parallel.Pool, data Data) (err error) {
-	if err := s.Settings.validate(); err != nil {
+	if err := s.validate(); err != nil {
 		return err
 	}
 	o := &backend.Objective{Loss: s.Loss, Epsilon: s.Epsilon, Lambdas: s.Lambdas, Outputs: 1}
