@@ -16,8 +16,8 @@ import (
 	"gputrain/internal/parallel"
 )
 
-// DefaultCacheBytes bounds the kernel caches where the caller does not.
-const DefaultCacheBytes = 768 << 20
+// minCacheBytes bounds the kernel caches where the caller does not, unless the packed rows take more.
+const minCacheBytes = 512 << 20
 
 // cachedCost is the number of multiply-adds from which fetching a kernel value from main memory is
 // cheaper than computing it again.
@@ -40,7 +40,7 @@ func (*device) Close() error { return nil }
 func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
 	g := &gram{device: d, space: space, cacheBytes: cacheBytes}
 	if cacheBytes == 0 {
-		g.cacheBytes = DefaultCacheBytes
+		g.cacheBytes = max(minCacheBytes, 4*int64(len(space.Singles.Values)))
 	}
 	g.singles, g.doubles = newEngine[float32](g), newEngine[float64](g)
 	g.singles.resident.Store(space.Singles)
