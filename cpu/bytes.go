@@ -1,13 +1,11 @@
 package cpu
 
 import (
-	"context"
 	"math"
-	"sync/atomic"
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/internal/hugepage"
+	"gputrain/cpu/simd"
 )
 
 // The widths of dense rows that are worth holding as bytes, and whose squared distances fit in an int32.
@@ -16,21 +14,18 @@ const (
 	maxByteColumns = math.MaxInt32 / (255 * 255)
 )
 
-// grid describes rows whose values all lie a whole number of steps, from 0 to 255, above their column's
-// lowest: pixels, counts, indicators. Distances between them are exact in integers, and a processor
-// with byte products computes them four times as fast.
-//
-// Such rows are held as Points of float32 whose bits are other things: Values has four bytes to an
-// element, and Offset and Outside are the int32 terms that simd.Routines' Bytes takes.
-type grid struct {
+// byteGrid describes rows whose values all lie a whole number of steps, from 0 to 255, above their
+// column's lowest, as pixels and counts do. Values has four of them to an element, and Offset and Outside
+// are the int32 terms that simd.Routines' Bytes takes.
+type byteGrid struct {
 	step float32
 	low  []float32 // by column
 }
 
-// findGrid guesses the grid of a space from its first rows, or returns nil.
-func findGrid(space *backend.Space) *grid {
+// findBytes guesses such a grid from a space's first rows, or returns nil.
+func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
 	columns, values := space.Columns, space.Singles.Values
-	if !space.Dense || space.Table || !space.Kernel.Kind.Radial() || columns < minByteColumns || columns > maxByteColumns || len(values) == 0 {
+	if routines.Bytes == nil || !space.Dense || columns < minByteColumns || columns > maxByteColumns {
 		return nil
 	}
 	// A step is seen most accurately in a value far from its centre.
@@ -45,35 +40,30 @@ func findGrid(space *backend.Space) *grid {
 	if !(steps >= 1 && steps <= 255) {
 		return nil
 	}
-	g := &grid{step: float32(largest / steps), low: make([]float32, columns)}
+	bytes := &byteGrid{step: float32(largest / steps), low: make([]float32, columns)}
+	step := float64(bytes.step)
+	g := &grid{words: bytes.words(), cost: float64(bytes.words()), unit: step * step / 2, encode: bytes.encode, product: routines.Bytes}
 	for i := 0; i < len(values); i += columns {
 		for j, v := range values[i:][:columns] {
-			if v < g.low[j] {
-				g.low[j] = v
+			if v < bytes.low[j] {
+				bytes.low[j] = v
 			}
 		}
-		if i+columns == len(sample) && !g.encode(g.newPoints(1), 0, values[:columns]) {
+		if i+columns == len(sample) && !g.encode(g.newPoints(1), space.Singles, 0) {
 			return nil
 		}
 	}
 	return g
 }
 
-func (g *grid) words() int { return (len(g.low) + 3) / 4 }
+func (g *byteGrid) words() int { return (len(g.low) + 3) / 4 }
 
-func (g *grid) newPoints(count int) *backend.Points[float32] {
-	return &backend.Points[float32]{
-		Count: count, Values: hugepage.Make[float32](count * g.words()),
-		Offset: make([]float32, count), Outside: make([]float32, count),
-	}
-}
-
-// encode sets point i from a packed row, and reports whether that lies on the grid.
-func (g *grid) encode(points *backend.Points[float32], i int, row []float32) bool {
+func (g *byteGrid) encode(points, packed *backend.Points[float32], i int) bool {
 	const (
 		rounding = 255 * 3e-7 // in steps: what float32 does to values that were exact
 		snap     = 3 << 22    // adding this leaves the nearest whole number in the low bits
 	)
+	row := packed.Values[i*len(g.low):][:len(g.low)]
 	bytes := unsafe.Slice((*uint8)(unsafe.Pointer(&points.Values[i*g.words()])), len(row))
 	perStep, low := 1/g.step, g.low[:len(row)]
 	var sum, squares, strays uint32
@@ -88,52 +78,4 @@ func (g *grid) encode(points *backend.Points[float32], i int, row []float32) boo
 	}
 	points.Offset[i], points.Outside[i] = math.Float32frombits(-squares), math.Float32frombits(256*sum-squares)
 	return strays == 0
-}
-
-// encodeRange encodes packed points from first to last, and reports whether all lie on the grid.
-func (g *grid) encodeRange(points, packed *backend.Points[float32], from, to int) bool {
-	for i := from; i < to; i++ {
-		if packed.Outside[i] != 0 || !g.encode(points, i, packed.Values[i*len(g.low):][:len(g.low)]) {
-			return false
-		}
-	}
-	return true
-}
-
-// newByteEngine returns an engine over the space's rows as bytes, or nil if they or the processor do
-// not allow one.
-func newByteEngine(ctx context.Context, g *gram) (*engine[float32], error) {
-	if g.singles.simd.Bytes == nil {
-		return nil, nil
-	}
-	grid := findGrid(g.space)
-	if grid == nil {
-		return nil, nil
-	}
-	points := grid.newPoints(g.space.Singles.Count)
-	var stray atomic.Bool
-	err := g.pool.For(ctx, points.Count, 256, func(from, to int) {
-		if !stray.Load() && !grid.encodeRange(points, g.space.Singles, from, to) {
-			stray.Store(true)
-		}
-	})
-	if err != nil || stray.Load() {
-		return nil, err
-	}
-	e := newEngine[float32](g)
-	e.grid, e.head, e.cost = grid, grid.words(), float64(grid.words())
-	e.resident.Store(points)
-	return e, nil
-}
-
-// forQueries returns the engine that can take the packed queries, and the form in which it does.
-func (e *engine[T]) forQueries(packed *backend.Points[T]) (*engine[T], *backend.Points[T]) {
-	if e.grid == nil {
-		return e, packed
-	}
-	points := e.grid.newPoints(packed.Count)
-	if !e.grid.encodeRange(points, any(packed).(*backend.Points[float32]), 0, packed.Count) {
-		return e.floats, packed
-	}
-	return e, any(points).(*backend.Points[T])
 }

@@ -44,9 +44,9 @@ func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int6
 	}
 	g.singles, g.doubles = newEngine[float32](g), newEngine[float64](g)
 	g.singles.resident.Store(space.Singles)
-	bytes, err := newByteEngine(ctx, g)
-	if bytes != nil {
-		bytes.floats, g.singles = g.singles, bytes
+	exact, err := newGridEngine(ctx, g)
+	if exact != nil {
+		g.singles = exact
 	}
 	return g, err
 }

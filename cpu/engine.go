@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
 	"gputrain/cpu/simd"
 	"gputrain/kernels"
@@ -15,6 +17,8 @@ const (
 	// maxSources is the most rows that go into panels at once. It also bounds the length of a sum in
 	// the element type before it moves to float64.
 	maxSources = 1024
+	// fewTargets is the number of sums that are cheaper with the roles of the two sides exchanged.
+	fewTargets = 32
 	// maxGrain is the most rows that a thread takes at once.
 	maxGrain = 4 * tallTile
 	// grainBytes keeps a thread's rows in its second-level cache while the panels pass.
@@ -33,11 +37,13 @@ type engine[T backend.Float] struct {
 	lanes       int
 	head        int     // lines in a panel
 	cost        float64 // multiply-adds in a float32 kernel value, or their equal in time
-	differences bool    // distances come from differences, not from products
+	dense       bool
+	differences bool // distances come from differences, not from products
 
-	// Where the rows are held as bytes: their grid, and the engine for queries that lie off it.
-	grid   *grid
-	floats *engine[T]
+	// Where the rows are held on a grid: that, its product, and the engine for queries that lie off it.
+	grid        *grid
+	gridProduct simd.DenseProduct[T]
+	plain       *engine[T]
 
 	packing  sync.Mutex
 	resident atomic.Pointer[backend.Points[T]] // all rows, once packed
@@ -49,6 +55,7 @@ type engine[T backend.Float] struct {
 func newEngine[T backend.Float](g *gram) *engine[T] {
 	e := &engine[T]{gram: g, simd: simd.For[T](g.level)}
 	e.lanes, e.head, e.cost = e.simd.Lanes(), g.space.Head, g.space.EntryCost()
+	e.dense = g.space.Dense
 	e.differences = g.space.Kernel.Kind.Radial() && g.space.Dense && (e.size() == 8 || g.space.Columns <= fewDifferences)
 	e.workers.New = func() any {
 		return &worker[T]{
@@ -125,6 +132,9 @@ func (e *engine[T]) product(ctx context.Context, kernel kernels.Kernel, targets 
 
 // addSums adds scale·K(targets, sources)·weights to out.
 func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []float64, targets, sources []int32, weights []float64, scale float64) error {
+	if len(targets) <= fewTargets && len(sources) > 4*fewTargets {
+		return e.addFewSums(ctx, kernel, out, targets, sources, weights, scale)
+	}
 	narrowed := simd.Aligned[T](nil, min(maxSources, len(sources)+e.lanes))
 	for first := 0; first < len(sources) && len(targets) > 0; first += maxSources {
 		part := sources[first:min(len(sources), first+maxSources)]
@@ -144,6 +154,27 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 		}
 	}
 	return nil
+}
+
+// addFewSums is addSums with the targets in the panels, which spares transposing the many sources.
+func (e *engine[T]) addFewSums(ctx context.Context, kernel kernels.Kernel, out []float64, targets, sources []int32, weights []float64, scale float64) error {
+	byTile := make([][fewTargets]float64, (len(sources)+shortTile-1)/shortTile) // summed in order, whatever the threads
+	err := e.product(ctx, kernel, len(sources), targets, func(w *worker[T], p *panels[T], from, to int) {
+		w.sweep(p, 0, sources[from:to], shortTile, func(t tile[T]) {
+			w.store(t, t.lines, e.lanes)
+			for i := range t.count {
+				source := from + t.first + i
+				sums := byTile[source/shortTile][t.panel*e.lanes:][:len(e.panelRows(p, t.panel))]
+				for lane := range sums {
+					sums[lane] += weights[source] * float64(t.lines[i*e.lanes+lane])
+				}
+			}
+		})
+	})
+	for k := range byTile {
+		floats.AddScaled(out[:len(targets)], scale, byTile[k][:len(targets)])
+	}
+	return err
 }
 
 // transpose sets to[i][toFirst + j] = from[j][fromFirst + i], for all rows i and j of the two lists.

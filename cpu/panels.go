@@ -52,7 +52,7 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 	}
 }
 
-func (e *engine[T]) hasTail() bool { return !e.space.Dense && e.space.Head < e.space.Columns }
+func (e *engine[T]) hasTail() bool { return !e.dense && e.space.Head < e.space.Columns }
 
 func (e *engine[T]) panelCount(p *panels[T]) int { return (len(p.rows) + e.lanes - 1) / e.lanes }
 
@@ -72,7 +72,7 @@ func (e *engine[T]) fill(p *panels[T], panel int) {
 	}
 	rows, points, head, lanes := e.panelRows(p, panel), p.points, e.head, e.lanes
 	lines := p.lines[panel*lanes*head:][:lanes*head]
-	if !e.space.Dense {
+	if !e.dense {
 		clear(lines)
 		for lane, row := range rows {
 			for k := points.Start[row]; k < points.HeadEnd[row]; k++ {

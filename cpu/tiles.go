@@ -40,8 +40,8 @@ func (e *engine[T]) worker(kernel kernels.Kernel) *worker[T] {
 	w := e.workers.Get().(*worker[T])
 	if w.kernel != kernel {
 		w.kernel = kernel
-		if e.grid != nil { // Its similarities are −‖x − z‖², in steps.
-			kernel.Gamma *= float64(e.grid.step) * float64(e.grid.step) / 2
+		if e.grid != nil {
+			kernel.Gamma *= e.grid.unit
 		}
 		w.interpreter.Bind(kernel.Parameters()...)
 	}
@@ -93,7 +93,7 @@ func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend
 	values, offsets := unsafe.SliceData(points.Values), &points.Offset[0]
 	switch {
 	case e.grid != nil:
-		e.simd.Bytes(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)
+		e.gridProduct(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)
 	case e.differences:
 		e.simd.Distances(&lines[0], columns, bias, vectors, values, &points.Outside[0], &rows[0], len(rows), e.head)
 	case e.space.Dense:

@@ -40,6 +40,8 @@ func scenarios() []scenario {
 		{name: "wide, small cache", kernel: rbf(0.004), rows: DenseRows(r, 300, 260, 0), queries: DenseRows(r, 1, 250, 0), cacheBytes: 400 << 10},
 		{name: "pixels", kernel: rbf(0.1), rows: PixelRows(r, 260, 70, 0, 1.0/255), queries: PixelRows(r, 70, 70, 0, 1.0/255)},
 		{name: "pixels, other queries", kernel: rbf(1e-7), rows: PixelRows(r, 150, 1101, -40, 1), queries: PixelRows(r, 70, 1101, -41, 1)},
+		{name: "indicators", kernel: rbf(0.01), rows: IndicatorRows(r, 220, 70, 3), queries: IndicatorRows(r, 70, 70, 3)},
+		{name: "indicators, other queries", kernel: rbf(0.05), rows: IndicatorRows(r, 90, 33, 1), queries: IndicatorRows(r, 70, 33, -1)},
 		{name: "sparse", kernel: rbf(0.1), rows: SparseRows(r, 400, 120, 20), queries: DenseRows(r, 33, 125, 0)},
 		{name: "very wide", kernel: rbf(0.02), rows: SparseRows(r, 300, 2_000_000_000, 60), queries: SparseRows(r, 290, 2_000_000_000, 60)},
 		{name: "long sparse", kernel: linear, rows: SparseRows(r, 150, 50000, 900), queries: SparseRows(r, 40, 90000, 900)},

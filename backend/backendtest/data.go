@@ -27,6 +27,17 @@ func PixelRows(random *rand.Rand, rows, columns int, low, step float64) *backend
 	return must(backend.FromValues(rows, columns, values))
 }
 
+// IndicatorRows returns rows of zeros and one other value, which a few columns have more often than not.
+func IndicatorRows(random *rand.Rand, rows, columns int, value float64) *backend.Matrix {
+	values := make([]float64, rows*columns)
+	for i := range values {
+		if random.IntN(4+i%columns) < 3 {
+			values[i] = value
+		}
+	}
+	return must(backend.FromValues(rows, columns, values))
+}
+
 // SparseRows returns rows with up to so many non-zeros, some with none. As in text, a few columns are
 // common and most are rare; column 0 is nearly always there.
 func SparseRows(random *rand.Rand, rows, columns, nonZeros int) *backend.Matrix {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -44,7 +45,16 @@ func commands() []*cobra.Command {
 	}, libsvmCommands()...)
 }
 
-func main() { os.Exit(run(os.Args)) }
+// heapFloor counts toward the collector's target without being touched, which spares a short job the
+// collections at 4, 8, 16 and 32 MB.
+const heapFloor = 24 << 20
+
+func main() {
+	floor := make([]byte, heapFloor)
+	status := run(os.Args)
+	runtime.KeepAlive(floor)
+	os.Exit(status)
+}
 
 func run(arguments []string) int {
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

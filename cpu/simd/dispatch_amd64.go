@@ -32,6 +32,9 @@ func accelerate[T backend.Float](routines *Routines[T], level Level) {
 			if !cpu.X86.HasAVX512VNNI {
 				r.Bytes = nil
 			}
+			if !cpu.X86.HasAVX512VPOPCNTDQ {
+				r.Bits = nil
+			}
 		}
 	case *Routines[float64]:
 		switch level {

@@ -221,6 +221,9 @@ func distancesAVX512F32(tile *float32, panel *float32, bias *float32, vectors in
 func bytesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
+func bitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
 func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int)
 
 //go:noescape

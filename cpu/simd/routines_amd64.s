@@ -11856,6 +11856,908 @@ DATA bits80808080AVX512F32<>+48(SB)/8, $0x8080808080808080
 DATA bits80808080AVX512F32<>+56(SB)/8, $0x8080808080808080
 GLOBL bits80808080AVX512F32<>(SB), RODATA|NOPTR, $64
 
+// func bitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512F, AVX512VPOPCNTDQ
+TEXT ·bitsAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	VMOVUPS bits0AVX512F32<>+0(SB), Z18
+	VMOVUPS bits0AVX512F32<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z20
+	VMOVUPS bits0AVX512F32<>+0(SB), Z21
+	VMOVUPS bits0AVX512F32<>+0(SB), Z22
+	VMOVUPS bits0AVX512F32<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VPXORD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z0, Z0
+	VPXORD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z1, Z1
+	VPXORD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VPXORD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z3, Z3
+	VBROADCASTSS (BX)(R10*4), Z28
+	VPXORD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z4, Z4
+	VPXORD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z5, Z5
+	VPXORD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VPXORD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z7, Z7
+	VBROADCASTSS (SI)(R10*4), Z28
+	VPXORD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z8, Z8
+	VPXORD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z9, Z9
+	VPXORD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VPXORD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z11, Z11
+	VBROADCASTSS (DI)(R10*4), Z28
+	VPXORD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z12, Z12
+	VPXORD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z13, Z13
+	VPXORD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VPXORD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z15, Z15
+	VBROADCASTSS (R8)(R10*4), Z28
+	VPXORD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z16, Z16
+	VPXORD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z17, Z17
+	VPXORD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VPXORD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VBROADCASTSS (R9)(R10*4), Z28
+	VPXORD       Z24, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z20, Z20
+	VPXORD       Z25, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z21, Z21
+	VPXORD       Z26, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z22, Z22
+	VPXORD       Z27, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z23, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VCVTDQ2PS    Z6, Z2
+	VCVTDQ2PS    Z7, Z3
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	VMOVUPS      Z3, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VCVTDQ2PS    Z10, Z2
+	VCVTDQ2PS    Z11, Z3
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	VMOVUPS      Z3, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VCVTDQ2PS    Z15, Z3
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	VMOVUPS      Z3, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z16, Z0
+	VCVTDQ2PS    Z17, Z1
+	VCVTDQ2PS    Z18, Z2
+	VCVTDQ2PS    Z19, Z3
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	VMOVUPS      Z3, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z20, Z0
+	VCVTDQ2PS    Z21, Z1
+	VCVTDQ2PS    Z22, Z2
+	VCVTDQ2PS    Z23, Z3
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	VMOVUPS      Z3, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VPXORD       Z4, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VPXORD       Z5, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	VPXORD       Z6, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z2, Z2
+	VPXORD       Z7, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VPXORD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z0, Z0
+	VPXORD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z1, Z1
+	VPXORD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VBROADCASTSS (BX)(R10*4), Z21
+	VPXORD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VPXORD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z4, Z4
+	VPXORD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (SI)(R10*4), Z21
+	VPXORD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z6, Z6
+	VPXORD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VPXORD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VBROADCASTSS (DI)(R10*4), Z21
+	VPXORD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z9, Z9
+	VPXORD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z10, Z10
+	VPXORD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (R8)(R10*4), Z21
+	VPXORD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z12, Z12
+	VPXORD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z13, Z13
+	VPXORD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VBROADCASTSS (R9)(R10*4), Z21
+	VPXORD       Z18, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z15, Z15
+	VPXORD       Z19, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z16, Z16
+	VPXORD       Z20, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z17, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VCVTDQ2PS    Z4, Z1
+	VCVTDQ2PS    Z5, Z2
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VCVTDQ2PS    Z8, Z2
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z9, Z0
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z15, Z0
+	VCVTDQ2PS    Z16, Z1
+	VCVTDQ2PS    Z17, Z2
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VPXORD       Z3, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	VPXORD       Z4, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z1, Z1
+	VPXORD       Z5, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z2, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VPXORD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VPXORD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPXORD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VPXORD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPXORD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VPXORD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPXORD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VPXORD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VPXORD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VPXORD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VPXORD       Z12, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPADDD       Z12, Z10, Z10
+	VPXORD       Z13, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VPXORD       Z2, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	VPXORD       Z3, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VPXORD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPXORD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPXORD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPXORD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VPXORD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VPXORD       Z6, Z7, Z6
+	VPOPCNTD     Z6, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z1, Z0
+	VMOVUPS      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VMOVUPS      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VMOVUPS      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VMOVUPS      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z5, Z0
+	VMOVUPS      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VPXORD       Z1, Z2, Z1
+	VPOPCNTD     Z1, Z1
+	VPADDD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
 // func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int)
 // Requires: AVX, AVX512F
 TEXT ·transposeAVX512F32(SB), NOSPLIT, $0-32

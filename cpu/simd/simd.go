@@ -57,13 +57,16 @@ type Routines[T backend.Float] struct {
 
 	// Dense sets tile[i][lane] = bias[lane] + offsets[r] + Σₖ values[r·columns + k]·panel[k][lane],
 	// with r = rows[i].
-	Dense func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
+	Dense DenseProduct[T]
 	// Distances is Dense with −(value − panel)²/2 in place of each product.
-	Distances func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
+	Distances DenseProduct[T]
 	// Bytes is Dense for float32 elements that each hold four unsigned bytes, with int32 bits in bias and
 	// offsets: tile[i][lane] = bias[lane] + offsets[r] + 2·Σ (value − 128)·panel, exactly until it is
 	// converted. It is nil unless the processor has byte products.
-	Bytes func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
+	Bytes DenseProduct[T]
+	// Bits is Dense for float32 elements that each hold 32 bits: tile[i][lane] counts those in which the row
+	// and the lane differ. It takes no bias or offsets, and is nil unless the processor counts bits in vectors.
+	Bits DenseProduct[T]
 	// Sparse is Dense for rows whose entries run from start[r] to end[r] in values and index.
 	Sparse func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count int, index *int32, start, end *int)
 
@@ -94,6 +97,9 @@ type Routines[T backend.Float] struct {
 	// Descent is accelerated for float32 alone.
 	Descent Descent
 }
+
+// DenseProduct fills a tile from a panel and dense rows.
+type DenseProduct[T backend.Float] func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
 
 // Finishers apply one program to a tile. values holds, by instruction, the results of those that do
 // not depend on the first input.

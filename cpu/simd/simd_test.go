@@ -3,6 +3,7 @@ package simd
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -96,10 +97,10 @@ func products[T backend.Float](r *rig[T]) {
 	}
 }
 
-func TestByteProductsAreExact(t *testing.T) {
+func TestIntegerProductsAreExact(t *testing.T) {
 	r := For[float32](Best())
-	if r.Bytes == nil {
-		t.Skip("this processor has no byte products")
+	if r.Bytes == nil || r.Bits == nil {
+		t.Skip("this processor has no byte products or bit counts")
 	}
 	const count, words = 7, 3
 	random, lanes := rand.New(rand.NewPCG(1, 2)), r.Lanes()
@@ -114,12 +115,16 @@ func TestByteProductsAreExact(t *testing.T) {
 	values, x := filled(count * words)
 	tile, bias := make([]float32, count*lanes), slices.Repeat([]float32{math.Float32frombits(5)}, lanes)
 	r.Bytes(&tile[0], panel, &bias[0], PanelVectors, values, &bias[0], &backend.Sequence(count)[0], count, words)
-	for place, got := range tile {
-		want := 10
+	distances := make([]float32, len(tile))
+	r.Bits(&distances[0], panel, &bias[0], PanelVectors, values, &bias[0], &backend.Sequence(count)[0], count, words)
+	for place := range tile {
+		product, distance := 10, 0
 		for k := range 4 * words {
-			want += 2 * (int(x[place/lanes*4*words+k]) - 128) * int(z[(k/4*lanes+place%lanes)*4+k%4])
+			a, b := x[place/lanes*4*words+k], z[(k/4*lanes+place%lanes)*4+k%4]
+			product, distance = product+2*(int(a)-128)*int(b), distance+bits.OnesCount8(a^b)
 		}
-		require.EqualValues(t, want, got)
+		require.EqualValues(t, product, tile[place])
+		require.EqualValues(t, distance, distances[place])
 	}
 }
 

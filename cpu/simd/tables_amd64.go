@@ -88,6 +88,7 @@ func useAVX512F32(r *Routines[float32]) {
 	r.Dense = denseAVX512F32
 	r.Distances = distancesAVX512F32
 	r.Bytes = bytesAVX512F32
+	r.Bits = bitsAVX512F32
 	r.Transpose = transposeAVX512F32
 	r.Sparse = sparseAVX512F32
 	r.Plain.Store = plainStoreAVX512F32

@@ -32,6 +32,7 @@ func main() {
 		t.denseProduct("Distances", t.distanceTerms())
 		if t.avx512() && t.single() {
 			t.denseProduct("Bytes", t.byteTerms())
+			t.denseProduct("Bits", t.bitTerms())
 		}
 		t.transpose()
 		t.sparseProduct()

@@ -63,6 +63,18 @@ func (t *target) byteTerms() terms {
 	}
 }
 
+func (t *target) bitTerms() terms {
+	return terms{
+		broadcast: t.broadcast,
+		add: func(x, z, sum Op) {
+			different := t.op(VPXORD, nil, z, x)
+			VPOPCNTD(different, different)
+			VPADDD(different, sum, sum)
+		},
+		finish: func(sum reg.VecVirtual, _, _ Op) reg.VecVirtual { return t.op(VCVTDQ2PS, nil, sum) },
+	}
+}
+
 // denseProduct emits a routine like Dense. A patch of the tile stays in registers over all columns:
 //
 //	for k := range columns { for i := range patch { patch[i] += term(row[i][k], panel[k]) } }
