@@ -12,7 +12,7 @@ func tableFits(m *Matrix) bool { return m.Columns() <= 4*m.Stored()+1<<16 }
 
 // usedColumns lists, in rising order, the columns that are not all zeros.
 func usedColumns(m *Matrix) []usedColumn {
-	var used []usedColumn
+	used := make([]usedColumn, 0, min(m.Columns(), m.Stored()/4))
 	add := func(column int32, count, rows int) {
 		if count > 0 {
 			used = append(used, usedColumn{index: column, share: float64(count) / float64(rows)})

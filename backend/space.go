@@ -137,7 +137,7 @@ type usedColumn struct {
 	centre float64
 }
 
-// chooseLayout numbers the used columns, the centred ones first and then by falling use.
+// chooseLayout numbers the used columns, the centred ones first and then the most used.
 func (s *Space) chooseLayout() {
 	used := usedColumns(s.Rows)
 	if s.Kernel.Kind.Radial() {
@@ -157,14 +157,20 @@ func (s *Space) chooseLayout() {
 			}
 			return c.share
 		}
-		slices.SortFunc(used, func(a, b usedColumn) int {
+		// Only the head needs sorting, and wide data has few columns that could be in it.
+		common := len(used)
+		if common > fewColumns {
+			common = 0
+			for i, column := range used {
+				if rank(column) >= headShare {
+					used[common], used[i], common = column, used[common], common+1
+				}
+			}
+			s.Head = max(1, min(maxHead, common))
+		}
+		slices.SortFunc(used[:common], func(a, b usedColumn) int {
 			return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.index, b.index))
 		})
-		if len(used) > fewColumns {
-			for s.Head = 1; s.Head < min(maxHead, len(used)) && rank(used[s.Head]) >= headShare; {
-				s.Head++
-			}
-		}
 	}
 
 	order := make([]int32, len(used))

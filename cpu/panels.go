@@ -1,8 +1,6 @@
 package cpu
 
 import (
-	"slices"
-
 	"gputrain/backend"
 	"gputrain/cpu/simd"
 )
@@ -139,11 +137,9 @@ func (e *engine[T]) addTail(tiles []T, p *panels[T], firstPanel int, points *bac
 		values := points.Values[from:to]
 		for k, column := range points.Index[from:to] {
 			list, v := p.lists[column], values[k]
-			for _, entry := range slices.Backward(p.postings[list.from:list.to]) {
-				if entry.place < first {
-					break
-				}
-				lines[entry.place] += v * entry.value
+			postings := p.postings[list.from:list.to]
+			for n := len(postings) - 1; n >= 0 && postings[n].place >= first; n-- {
+				lines[postings[n].place] += v * postings[n].value
 			}
 		}
 	}
