@@ -18,9 +18,10 @@ import (
 // momentum is dropped, and if the result itself is worse, the rate is halved.
 func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 	const (
-		growth    = 1.3 // of the rate after a good round,
-		mostGrown = 8   // up to so many times the first, and never back to one that failed
-		setback   = 0.05
+		growth    = 1.3  // of the rate after a good round,
+		mostGrown = 8    // up to so many times the first,
+		recovery  = 1.07 // and only slowly back to one that failed
+		setback   = 0.05 // A round that loses this share of the objective is taken back.
 	)
 	need, patience := objectiveOnly, 2 // Zero weights are too far from the answer to anchor at.
 	if s.Resume != nil {
@@ -53,6 +54,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 		if previous, streak = result, streak+1; next.total() > here.total() {
 			rate, ceiling, streak = rate/2, rate/growth, 0
 		} else if s.remaining() > 8 { // Near the end, a failure could not be made good.
+			ceiling = min(ceiling*recovery, mostGrown*s.Rate)
 			rate = min(rate*growth, ceiling)
 		}
 		if next.total() <= s.best.total() {
@@ -98,6 +100,7 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 		e.anchor = from.weights
 	}
 	for i := range epochs {
+		e.unread = i < epochs-1 && !s.History
 		if _, result, err = s.runEpoch(ctx, e); err != nil {
 			return result, err
 		}

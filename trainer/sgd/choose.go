@@ -153,9 +153,14 @@ func (s *solver) choose(curvature float64) {
 			penalty = slices.Max(s.Lambdas) * penaltyCurvature(s.objective) * math.Pow(slices.Max(s.layout.units), 2)
 		}
 		s.Rate = 1 / (curvature*lipschitz/boldness + penalty)
+		if s.Schedule == Constant && !s.FullBatch { // Nothing later takes the noise out of its steps.
+			s.Rate /= 1 + math.Sqrt(float64(rows/s.Batch))/4
+		}
 	}
 	if s.Tolerance == 0 {
 		switch s.Tolerance = 1e-5; {
+		case s.kinked && s.Schedule != Adaptive:
+			s.Tolerance = 1e-3
 		case s.kinked:
 			s.Tolerance = 2e-4
 		case s.FullBatch:

@@ -32,6 +32,7 @@ func (s *solver) period(e *epochOf) int {
 type epochOf struct {
 	schedule backend.Schedule
 	anchor   []float64 // the weights that the rows' kept derivatives belong to; nil for plain steps
+	unread   bool      // the epoch returns no weights, unless it is interrupted
 	skip     float64   // the share of the steps that are left out of the average
 }
 
@@ -53,6 +54,9 @@ func (s *solver) runEpoch(ctx context.Context, e epochOf) (last, mean []float64,
 			Order: backend.Order{Sampling: s.Sampling, Seed: random.Uint64()}, Count: (rows + batch - 1) / batch, Batch: batch,
 			Schedule: e.schedule, Period: s.period(&e), Anchored: e.anchor != nil, AverageFrom: max(0, ahead) / batch,
 		}
+		if e.unread {
+			steps.AverageFrom = steps.Count
+		}
 		if s.Sampling == backend.Cyclic {
 			steps.Order.First = s.steps % rows * batch % rows
 		}
@@ -61,6 +65,10 @@ func (s *solver) runEpoch(ctx context.Context, e epochOf) (last, mean []float64,
 	})
 	if err != nil && !errors.Is(err, ctx.Err()) {
 		return nil, nil, err
+	}
+	if err == nil && e.unread {
+		s.advance()
+		return nil, nil, nil
 	}
 	last, mean = make([]float64, len(s.start)), make([]float64, len(s.start))
 	if err := s.descent.Read(last, mean); err != nil {

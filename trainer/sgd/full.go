@@ -16,7 +16,10 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 	if err != nil {
 		return err
 	}
-	schedule, previous, streak := s.schedule(), start, 0
+	schedule, previous, streak, stalled, patience := s.schedule(), start, 0, 0, 12
+	if s.kinked {
+		patience = 60
+	}
 	for {
 		schedule.Done = s.steps
 		result := s.proximalStep(here, schedule.Rate(0))
@@ -33,20 +36,27 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 		if err != nil {
 			return err
 		}
-		// Rounding hides the last gains of a smooth objective, so a rise must be clear to count.
-		rose := !(next.total() <= here.total()+1e-6*math.Abs(here.total())+1e-12*math.Abs(s.lows[0].Objectives[0]))
-		if s.Schedule == Adaptive && rose {
-			if streak <= 1 {
+		if stalled++; next.total() < s.best.total()-s.Tolerance/float64(patience)*math.Abs(s.best.total()) {
+			stalled = 0
+		}
+		if s.Schedule == Adaptive {
+			// A smooth objective falls at every plain step of a safe rate, as far as rounding shows. One with
+			// a kink rises and falls, and its rate is too large only when it has stopped setting records.
+			rose := next.total() > here.total()+1e-6*math.Abs(here.total())+1e-12*math.Abs(s.judged[0].total())
+			exploded := rose && next.total() > s.judged[0].total()+math.Abs(s.judged[0].total())
+			switch {
+			case exploded || s.kinked && stalled >= patience/2:
+				next, result, schedule.First, streak, stalled = s.best, s.best.weights, schedule.First/2, 0, 0
+			case rose && !s.kinked && streak <= 1:
 				schedule.First /= 2
-			}
-			if streak = 0; !(next.total() <= 2*math.Abs(here.total())) {
-				next, result = here, here.weights
+			case rose && !s.kinked:
+				streak = 0
 			}
 		}
 		if here, previous = next, result; !s.kinked || here.total() < s.best.total() || s.Epochs > 0 && s.Schedule != Adaptive {
 			s.best = here
 		}
-		over, err := s.finished(here, 12)
+		over, err := s.finished(here, patience)
 		if diverged := s.checkDivergence(ctx, here, over); diverged != nil || err != nil || over && (s.kinked || streak <= 1) {
 			return cmp.Or(diverged, err)
 		}

@@ -37,6 +37,8 @@ type layout struct {
 	stiffness []float64 // a bound on the loss's second derivative in each weight
 	shift     float64   // taken off each target
 
+	scratch []float64
+
 	near []int32         // packed column + 1, by the user's column
 	far  map[int32]int32 // the same, past tableColumns
 }
@@ -76,8 +78,14 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	}
 
 	centred := func(c column) bool { return l.dense || conditioned && c.share > 0.5 }
-	used = slices.Concat(
-		slices.DeleteFunc(slices.Clone(used), func(c column) bool { return !centred(c) }), slices.DeleteFunc(used, centred))
+	ordered := make([]column, 0, len(used))
+	for _, first := range []bool{true, false} {
+		for _, c := range used {
+			if centred(c) == first {
+				ordered = append(ordered, c)
+			}
+		}
+	}
 	// A unit is never so large that the penalty becomes stiffer than the loss. For wide rows it keeps the
 	// penalty so soft that some doses an epoch will do.
 	const doses = 32
@@ -86,7 +94,9 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/doses)
 	}
 	floor = max(floor, 1/(largestValue*largestValue))
-	for j, c := range used {
+	l.sources, l.near = make([]int32, 0, len(used)), make([]int32, len(s.columns.near))
+	l.centres, l.units, l.stiffness = make([]float64, 0, len(used)), make([]float64, 0, len(used)), make([]float64, 0, len(used))
+	for j, c := range ordered {
 		centre, moment, unit := 0.0, c.variance+c.mean*c.mean, 1.0
 		if conditioned && centred(c) {
 			centre, moment = c.mean, c.variance
@@ -105,10 +115,9 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		l.sources, l.units, l.stiffness = append(l.sources, c.source), append(l.units, unit), append(l.stiffness, curvature*moment*unit*unit)
 		if c.source >= tableColumns {
 			l.far[c.source] = int32(j) + 1
-			continue
+		} else {
+			l.near[c.source] = int32(j) + 1
 		}
-		l.near = append(l.near, make([]int32, max(0, int(c.source)+1-len(l.near)))...)
-		l.near[c.source] = int32(j) + 1
 	}
 	if o.Penalty.Norm != 0 && len(used) > 0 { // Its proximal step is simple only if all columns are alike.
 		l.units = slices.Repeat([]float64{slices.Min(l.units)}, len(used))
@@ -130,9 +139,11 @@ func (l *layout) find(column int32) int {
 	return int(l.far[column]) - 1
 }
 
-// unscaled returns the user's weights for the packed ones of one output, by packed column.
+// unscaled returns the user's weights for the packed ones of one output, by packed column. They
+// hold until the next call.
 func (l *layout) unscaled(packed []float64) []float64 {
-	weights := make([]float64, len(l.units))
+	l.scratch = backend.Resize(l.scratch, len(l.units))
+	weights := l.scratch
 	for j, unit := range l.units {
 		weights[j] = packed[j] * unit
 	}

@@ -46,7 +46,7 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 			low.Objectives[model] = s.lows[n-1].Objectives[model]
 		}
 	}
-	s.lows = append(s.lows, low)
+	s.lows, s.judged = append(s.lows, low), append(s.judged, point{objectives: p.objectives})
 	if s.Epochs > 0 {
 		return s.remaining() == 0, nil
 	}
@@ -58,9 +58,15 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 		fall = 0
 		for model, h := range low.Objectives {
 			// An exact fit has H = 0, and no relative progress is small beside that.
-			size := math.Abs(h) + 1e-6*math.Abs(s.lows[0].Objectives[model]) + math.SmallestNonzeroFloat64
-			// Steps that overshoot also make no progress, but show in how far the latest point is off.
-			fall = max(fall, (s.lows[earlier].Objectives[model]-h)/size, (p.objectives[model]-h)/size/4)
+			rounding := 1e-6 * math.Abs(s.lows[0].Objectives[model])
+			size := math.Abs(h) + rounding + math.SmallestNonzeroFloat64
+			fall = max(fall, (s.lows[earlier].Objectives[model]-h)/size)
+			// Steps that overshoot make no progress either, until the adaptive schedule has shortened them.
+			for _, recent := range s.judged[len(s.judged)-patience:] {
+				if off := recent.objectives[model] - h; s.Schedule == Adaptive && !(off <= rounding) {
+					fall = max(fall, min(1, off/size))
+				}
+			}
 		}
 	}
 	if s.Progress != nil && fall < 1 {

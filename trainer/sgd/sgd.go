@@ -165,7 +165,8 @@ type solver struct {
 	firstEpoch   int
 	best         *point // the answer so far
 	history      []Record
-	lows         []Record // the lowest objectives up to each record that the method asked for
+	judged       []point  // the objectives that the method judged its progress by
+	lows         []Record // the lowest objectives up to each of those
 }
 
 // point is some weights, and what a pass over the rows found there.

@@ -123,6 +123,7 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 	parts := make([]columnMoments, max(1, min(16, x.Stored()/(1<<16+8*min(x.Columns(), tableColumns)))))
 	err := pool.For(ctx, len(parts), 1, func(i, _ int) {
 		part := s.newMoments()
+		part.near = slices.Grow(part.near, min(x.Columns(), tableColumns, x.Stored()))
 		var scratch []float64
 		for row := i * x.Rows() / len(parts); row < (i+1)*x.Rows()/len(parts); row++ {
 			columns, values := x.Row(row, &scratch)
@@ -136,6 +137,7 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 		}
 		parts[i] = part
 	})
+	s.columns.near = slices.Grow(s.columns.near, max(0, len(parts[0].near)-len(s.columns.near)))
 	for i := range parts {
 		parts[i].each(func(column int32, m *moments) { s.columns.at(column).merge(m) })
 	}
