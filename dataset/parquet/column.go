@@ -28,6 +28,7 @@ type column struct {
 	kind     table.Type
 	convert  converter // nil if the cells are not read
 
+	chunks []chunk // one for each row group that has not been begun
 	pages  parquet.Pages
 	page   parquet.Page
 	values parquet.ValueReader
@@ -52,7 +53,6 @@ func newColumn(source *parquet.Column, position int, isHalf bool) *column {
 		c.kind = table.Type{Role: dataset.Ignored, Reason: "dates, times or binary data"}
 		return c
 	}
-	c.pages = source.Pages()
 	return c
 }
 
@@ -171,11 +171,30 @@ func (c *column) readValues(buffer []parquet.Value) (int, error) {
 			parquet.Release(c.page)
 		}
 		var err error
-		if c.page, err = c.pages.ReadPage(); errors.Is(err, io.EOF) {
-			return 0, io.ErrUnexpectedEOF
-		} else if err != nil {
+		if c.page, err = c.nextPage(); err != nil {
 			return 0, err
 		}
 		c.values = c.page.Values()
+	}
+}
+
+// nextPage keeps one chunk open at a time, since an open one holds its last page and its dictionary.
+func (c *column) nextPage() (parquet.Page, error) {
+	for {
+		if c.pages != nil {
+			if page, err := c.pages.ReadPage(); !errors.Is(err, io.EOF) {
+				return page, err
+			}
+			if err := c.pages.Close(); err != nil {
+				return nil, err
+			}
+		}
+		if len(c.chunks) == 0 {
+			return nil, io.ErrUnexpectedEOF
+		}
+		if err := c.chunks[0].check(); err != nil {
+			return nil, err
+		}
+		c.pages, c.chunks = c.chunks[0].Pages(), c.chunks[1:]
 	}
 }

@@ -71,6 +71,10 @@ type reader struct {
 }
 
 func (r *reader) open(source io.ReaderAt, size int64) error {
+	whole := io.NewSectionReader(source, 0, size)
+	if err := checkFooter(whole); err != nil {
+		return err
+	}
 	file, err := parquet.OpenFile(source, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return err
@@ -87,8 +91,13 @@ func (r *reader) open(source io.ReaderAt, size int64) error {
 			halves[element.Name] = true
 		}
 	}
-	for position, c := range file.Root().Columns() {
-		r.columns = append(r.columns, newColumn(c, position, halves[c.Name()]))
+	for position, stored := range file.Root().Columns() {
+		c := newColumn(stored, position, halves[stored.Name()])
+		for k := 0; c.convert != nil && k < len(file.RowGroups()); k++ {
+			leaf := stored.Index()
+			c.chunks = append(c.chunks, chunk{file.RowGroups()[k].ColumnChunks()[leaf], &file.Metadata().RowGroups[k].Columns[leaf].MetaData, whole})
+		}
+		r.columns = append(r.columns, c)
 	}
 	if r.rows < 0 || len(r.columns) == 0 {
 		return errors.New("it has no columns, or no count of its rows")

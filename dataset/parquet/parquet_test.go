@@ -2,11 +2,15 @@ package parquet_test
 
 import (
 	"bytes"
+	"io"
 	"math"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"testing"
 
 	library "github.com/parquet-go/parquet-go"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"gputrain/dataset"
@@ -68,7 +72,40 @@ func TestRefusals(t *testing.T) {
 	require.ErrorIs(t, err, dataset.ErrEmpty)
 }
 
-// FuzzRead sets no bound on memory, since the decoder allocates the sizes that a file claims.
+func TestDamagedSizesAllocateLittle(t *testing.T) {
+	rows, _, _ := generate(5)
+	intact, err := io.ReadAll(write(t, rows, 5))
+	require.NoError(t, err)
+	for at := range intact {
+		file := slices.Concat(intact[:at], []byte{0xfe, 0xff, 0xff, 0xff, 0x03}, intact[min(at+5, len(intact)):])
+		allocated := datatest.Allocated(func() {
+			_, _ = parquet.Read(t.Context(), bytes.NewReader(file), int64(len(file)), "f", dataset.Options{Threads: 1})
+		})
+		assert.Less(t, allocated, 16<<20, "byte %d", at)
+	}
+}
+
+func TestFinishedRowGroupsAreLetGo(t *testing.T) {
+	rows, _, _ := generate(200_000)
+	file := write(t, rows, 500)
+	stream, err := parquet.NewStream(t.Context(), file, file.Size(), "f", dataset.Options{ChunkBytes: 50_000})
+	require.NoError(t, err)
+	live := func() int {
+		var memory runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&memory)
+		return int(memory.HeapAlloc)
+	}
+	before := live()
+	for err == nil {
+		_, err = stream.Next(t.Context())
+	}
+	require.ErrorIs(t, err, io.EOF)
+	require.Less(t, live()-before, 1<<20)
+	require.NoError(t, stream.Close())
+}
+
+// FuzzRead sets no bound on memory, since sizes that agree with each other may still be huge.
 func FuzzRead(f *testing.F) {
 	rows, _, _ := generate(5)
 	var seed bytes.Buffer

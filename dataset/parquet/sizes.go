@@ -1,0 +1,103 @@
+package parquet
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// The decoder allocates whatever size a file claims, so the claims are first checked against each other.
+var errSize = errors.New("a part claims a size that does not fit")
+
+// harmlessBytes is a size that need not be checked, so that a writer's loose totals do no harm.
+const harmlessBytes = 4 << 20
+
+// bounded reads Thrift, and refuses a list or a text that is longer than all of its input.
+type bounded struct {
+	thriftReader
+	size int64
+}
+
+type thriftReader = thrift.Reader // whose method Reader the embedded field's name must not hide
+
+// decode reads one structure from the start of a section, and returns its length.
+func decode(section *io.SectionReader, into any) (int64, error) {
+	buffered := bufio.NewReaderSize(section, 1024)
+	err := thrift.NewDecoder(bounded{new(thrift.CompactProtocol).NewReader(buffered), section.Size()}).Decode(into)
+	read, _ := section.Seek(0, io.SeekCurrent) // A section always knows its place.
+	return read - int64(buffered.Buffered()), err
+}
+
+func (b bounded) ReadList() (thrift.List, error) {
+	list, err := b.thriftReader.ReadList()
+	if int64(list.Size) > b.size {
+		err = errSize
+	}
+	return list, err
+}
+
+func (b bounded) ReadLength() (int, error) {
+	length, err := b.thriftReader.ReadLength()
+	if int64(length) > b.size {
+		err = errSize
+	}
+	return length, err
+}
+
+func (b bounded) ReadBytes() ([]byte, error) {
+	length, err := b.ReadLength()
+	if err != nil {
+		return nil, err
+	}
+	text := make([]byte, length)
+	_, err = io.ReadFull(b.Reader(), text)
+	return text, err
+}
+
+func (b bounded) ReadString() (string, error) {
+	text, err := b.ReadBytes()
+	return string(text), err
+}
+
+// checkFooter leaves a file that has no plain footer for the decoder to refuse.
+func checkFooter(file *io.SectionReader) error {
+	var end [8]byte
+	if _, err := file.ReadAt(end[:], file.Size()-8); err != nil || string(end[4:]) != "PAR1" {
+		return nil //nolint:nilerr // The decoder names the cause.
+	}
+	length := min(int64(binary.LittleEndian.Uint32(end[:])), file.Size()-8)
+	_, err := decode(io.NewSectionReader(file, file.Size()-8-length, length), new(format.FileMetaData))
+	return err
+}
+
+// chunk is one row group's part of a column.
+type chunk struct {
+	parquet.ColumnChunk
+	claims *format.ColumnMetaData
+	file   *io.SectionReader
+}
+
+// check compares the header of each page with what the footer says of them all.
+func (c chunk) check() error {
+	at := cmp.Or(c.claims.DictionaryPageOffset, c.claims.DataPageOffset)
+	for end := min(at+c.claims.TotalCompressedSize, c.file.Size()); at < end; {
+		var page format.PageHeader
+		length, err := decode(io.NewSectionReader(c.file, at, end-at), &page)
+		if err != nil {
+			return err
+		}
+		at += length + int64(page.CompressedPageSize)
+		values := max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues)
+		if page.CompressedPageSize < 0 || at > end || int64(page.UncompressedPageSize) > max(c.claims.TotalUncompressedSize, harmlessBytes) ||
+			int64(values) > c.claims.NumValues || int64(page.DictionaryPageHeader.V.NumValues) > 8*int64(page.UncompressedPageSize) {
+			return errSize
+		}
+	}
+	return nil
+}
