@@ -65,6 +65,9 @@ func createBeside(path string) (file *os.File, target string, err error) {
 	if path == "" {
 		return nil, "", errors.New("cannot write a file with an empty name")
 	}
+	if earlier, err := os.Stat(path); err == nil && earlier.Mode().Perm()&0o222 == 0 { // A rename would not ask.
+		return nil, "", fmt.Errorf("cannot write %s: it is read-only", path)
+	}
 	if target, err = filepath.EvalSymlinks(path); err != nil {
 		target = path
 	}
