@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gputrain/dataset"
+	"gputrain/kernels"
 	"gputrain/model"
 	"gputrain/trainer/search"
 )
@@ -104,8 +105,13 @@ func (v *validator) openAxes() (axes []search.Axis, set map[search.Parameter]boo
 	if p.formulation.UsesCost() {
 		axes = append(axes, search.Around(search.Cost, p.cost, 4, -1, 3, 4))
 	}
-	if p.kernel.Kind.UsesGamma() {
-		axes = append(axes, search.Around(search.Gamma, p.kernel.Gamma, 4, -2, 2, 5))
+	switch kernel := p.kernel; {
+	case kernel.Kind == kernels.Polynomial && kernel.Coef0 == 0 && o.Cost == 0: // γ only multiplies the kernel, as C does.
+		axes = append(axes, search.Given(search.Gamma, kernel.Gamma))
+	case kernel.Kind == kernels.Polynomial: // A step in γ is one of up to step^degree in C, and large C is slow.
+		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, math.Pow(4, 1/float64(max(1, kernel.Degree))), -2, 2, 2))
+	case kernel.Kind.UsesGamma():
+		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, 4, -2, 2, 5))
 	}
 	if p.formulation == model.EpsilonSVR && p.epsilon > 0 {
 		axes = append(axes, search.Around(search.Epsilon, p.epsilon, 4, 0, 1, 1))
