@@ -3,10 +3,7 @@ package dataset
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
-	"unicode"
 
 	"gputrain/internal/parallel"
 )
@@ -119,7 +116,7 @@ func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
 	for j, feature := range saved.Schema.Features() {
 		if feature.Role == Categorical {
 			var merged []string
-			feature.Categories, merged = mergeSpellings(f.categories[j])
+			feature.Categories, _, merged = mergeSpellings(f.categories[j])
 			saved.Merged = append(saved.Merged, merged...)
 			output += int32(len(feature.Categories))
 			continue
@@ -135,38 +132,4 @@ func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
 		output++
 	}
 	return used
-}
-
-// mergeSpellings returns a column's categories in order, with only the most frequent spelling of each
-// word, and says which others it took for those.
-func mergeSpellings(counts map[string]int) (categories, merged []string) {
-	names, usual := slices.Sorted(maps.Keys(counts)), map[string]string{}
-	keys := make([]string, len(names))
-	for k, name := range names {
-		if keys[k] = name; isWord(name) {
-			keys[k] = looseName(name)
-		}
-		if rival, seen := usual[keys[k]]; !seen || counts[name] > counts[rival] {
-			usual[keys[k]] = name
-		}
-	}
-	for k, name := range names {
-		if kept := usual[keys[k]]; kept == name {
-			categories = append(categories, name)
-		} else {
-			merged = append(merged, fmt.Sprintf("%q as %q", name, kept))
-		}
-	}
-	return categories, merged
-}
-
-// isWord tells words from short codes, in which letter case may matter, as in the genotypes Aa and AA.
-func isWord(name string) bool {
-	letters := 0
-	for _, c := range name {
-		if unicode.IsLetter(c) {
-			letters++
-		}
-	}
-	return letters > 2 || looseName(name) == "no"
 }

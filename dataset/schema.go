@@ -3,11 +3,6 @@ package dataset
 import (
 	"fmt"
 	"strconv"
-	"strings"
-
-	"golang.org/x/text/unicode/norm"
-
-	"gputrain/dataset/internal/decimal"
 )
 
 // Role is what a table's column is used for.
@@ -52,37 +47,6 @@ func (s *Schema) Features() []*Column {
 
 // PositionName names the column at a position, counted from 0, of a table without a header.
 func PositionName(position int) string { return "column " + strconv.Itoa(position+1) }
-
-// Find returns the position of the column of each name, or −1. A name that has no exact match may
-// differ from a single column's in letter case, spacing, a final point, the form of its characters or the spelling of a number.
-func Find(columns []string, names ...string) []int {
-	if len(names) == 0 {
-		return nil
-	}
-	exact, loose := make(map[string]int, len(columns)), make(map[string]int, len(columns))
-	for i, column := range columns {
-		exact[column] = i + 1
-		if key := looseName(column); loose[key] == 0 {
-			loose[key] = i + 1
-		} else {
-			loose[key] = -1
-		}
-	}
-	positions := make([]int, len(names))
-	for i, name := range names {
-		if positions[i] = exact[name] - 1; positions[i] < 0 {
-			positions[i] = max(loose[looseName(name)], 0) - 1
-		}
-	}
-	return positions
-}
-
-func looseName(name string) string {
-	if value, ok := decimal.Parse(name); ok && len(name) < 16 { // Longer numbers may round to one value.
-		return strconv.FormatFloat(value, 'g', -1, 64)
-	}
-	return strings.ToLower(strings.Join(strings.Fields(strings.TrimSuffix(norm.NFKC.String(name), ".")), " "))
-}
 
 // FindFeatures returns the position in columns of each of the schema's features. No column stands for
 // two of them.

@@ -85,11 +85,12 @@ func (t *Tally) Rows() int { return t.rows }
 // Moments returns the mean and the standard deviation of numeric labels.
 func (t *Tally) Moments() (mean, deviation float64) { return t.moments.summary(t.moments.count) }
 
-// Classes returns the distinct labels, and refuses more than MaxClasses.
+// Classes returns the distinct labels, and refuses more than MaxClasses. Words that differ only in letter
+// case, spacing or a final point are one class, under its most frequent spelling.
 func (t *Tally) Classes() (Classes, error) {
-	classes, _ := t.count()
+	classes, _, _ := t.count()
 	switch {
-	case classes.Len() <= MaxClasses:
+	case classes.Len() <= MaxClasses && len(t.words) <= MaxClasses:
 		return classes, nil
 	case classes.Values == nil:
 		return Classes{}, fmt.Errorf("the labels are more than %d different words, such as %q, which is the limit on classes; "+
@@ -101,28 +102,35 @@ func (t *Tally) Classes() (Classes, error) {
 
 // Counts returns the number of rows in each of the Classes.
 func (t *Tally) Counts() []int {
-	_, counts := t.count()
+	_, counts, _ := t.count()
 	return counts
 }
 
-func (t *Tally) count() (classes Classes, counts []int) {
+// Describe returns a line on the Classes and their rows, and one on the spellings that were merged, if any.
+func (t *Tally) Describe() []string {
+	classes, counts, merged := t.count()
+	items := make([]string, len(counts))
+	for class, count := range counts {
+		items[class] = fmt.Sprintf("%s (%d)", classes.Names[class], count)
+	}
+	return appendList(appendList(nil, fmt.Sprint(len(items), " classes"), items), "labels read alike", merged)
+}
+
+func (t *Tally) count() (classes Classes, counts []int, merged []string) {
 	spelled := Labels{spellings: t.spellings.texts}
 	if len(t.words) == 0 {
 		classes.Values = slices.Sorted(maps.Keys(t.numbers))
 		for _, value := range classes.Values {
 			classes.Names, counts = append(classes.Names, spelled.text(value)), append(counts, t.numbers[value])
 		}
-		return classes, counts
+		return classes, counts, nil
 	}
 	words := maps.Clone(t.words)
 	for value, count := range t.numbers { // These come from chunks that happened to hold no word.
 		words[spelled.text(value)] += count
 	}
-	classes.Names = slices.Sorted(maps.Keys(words))
-	for _, name := range classes.Names {
-		counts = append(counts, words[name])
-	}
-	return classes, counts
+	classes.Names, counts, merged = mergeSpellings(words)
+	return classes, counts, merged
 }
 
 // Task returns the task that the labels call for, and the reason. Words, two values, and up to 30

@@ -82,6 +82,12 @@ func (o *Options) notice(format string, arguments ...any) {
 	}
 }
 
+func (o *Options) notices(lines []string) {
+	for _, line := range lines {
+		o.notice("%s", line)
+	}
+}
+
 const (
 	defaultFolds  = 5
 	maxWorkingSet = 1024

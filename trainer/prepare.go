@@ -56,9 +56,7 @@ func prepare(ctx context.Context, data *dataset.Dataset, o *Options, s solver) (
 		return nil, dataset.ErrEmpty
 	}
 	if o.Notice != nil {
-		for _, line := range data.Describe() {
-			o.Notice(line)
-		}
+		o.notices(data.Describe())
 	}
 	if o.Resume != nil {
 		return prepareResumed(ctx, data, o)
@@ -88,9 +86,7 @@ func prepare(ctx context.Context, data *dataset.Dataset, o *Options, s solver) (
 	if err := p.checkGammaUnits(o); err != nil && o.Gamma != 0 {
 		return nil, err
 	}
-	for _, line := range p.transform.Describe() {
-		o.notice("%s", line)
-	}
+	o.notices(p.transform.Describe())
 	p.x, _, err = p.transform.Apply(ctx, data, o.Threads)
 	return p, err
 }
@@ -137,9 +133,16 @@ func rowsWithWeight(data *dataset.Dataset, dropped []string) []int32 {
 	if dropped == nil && !slices.Contains(data.Weights, 0) {
 		return nil
 	}
+	var among []int32 // each row's place among the dropped labels, or −1
+	if dropped != nil {
+		classes, _ := data.Labels.Classes() // The dropped labels were found among them.
+		among = classes.Index(data.Labels)
+		for row, class := range among {
+			among[row] = int32(slices.Index(dropped, classes.Names[class]))
+		}
+	}
 	return slices.DeleteFunc(backend.Sequence(data.Rows()), func(row int32) bool {
-		return data.Weights != nil && data.Weights[row] == 0 ||
-			dropped != nil && slices.Contains(dropped, data.Labels.Text(int(row)))
+		return data.Weights != nil && data.Weights[row] == 0 || among != nil && among[row] >= 0
 	})
 }
 
@@ -206,13 +209,10 @@ func (p *prepared) readTally(tally *dataset.Tally, o *Options, s solver) (err er
 		return err
 	}
 	if p.classes.Len() == 1 {
-		return fmt.Errorf("every row is of class %s, and classification needs two: --task one-class learns from one", p.classes.Names[0])
+		return fmt.Errorf("every row is of class %s, and classification needs two: "+
+			"--task one-class learns from one, and in a table --label names another column", p.classes.Names[0])
 	}
-	var counts []string
-	for class, count := range tally.Counts() {
-		counts = append(counts, fmt.Sprintf("%s (%d)", p.classes.Names[class], count))
-	}
-	o.notice("%d classes: %s", p.classes.Len(), abridged(counts))
+	o.notices(tally.Describe())
 	return nil
 }
 

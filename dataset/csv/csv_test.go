@@ -59,6 +59,9 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"all quoted":            strings.TrimSuffix(`"`+replace(clean, ",", `", "`, "\n", "\"\n\""), `"`),
 		"other missing marks":   replace(clean, "NA", "?"),
 		"exponents and signs":   replace(clean, "0.25", "2.5E-01", "-2", "−2", "7", "+7.0"),
+		"currency":              replace(clean, "1234.5", `"$1,234.50"`, "0.25", "$0.25", "\n3", "\n$3", "\n4", "\n$ 4"),
+		"euros behind":          replace(semicolons, "1234.5", "1.234,50 €", "0.25", "0,25 €", "\n3", "\n3 €", "\n4", "\n4€"),
+		"per cent":              replace(clean, "1234.5", "123450%", "0.25", "25%", "\n3", "\n300 %", "\n4", "\n400.0%"),
 		"separate accents":      strings.Replace(clean, "ü", "u\u0308", 1),
 		"blank rows":            "\n" + header + " \n" + strings.Replace(body, "\n", "\n,,,\n\n", 1) + ",,,\n",
 		"separator at the end":  replace(clean, "\n", ",\n"),
@@ -125,6 +128,8 @@ var generators = map[string]func(i int) string{
 	"text":    func(i int) string { return fmt.Sprintf("person no. %d", i) },
 	"date":    func(i int) string { return fmt.Sprintf("2024-01-%02d", 1+i%3) },
 	"dollars": func(i int) string { return fmt.Sprintf("$%d.50", i) },
+	"grams":   func(i int) string { return fmt.Sprintf("%d.5 g", i) },
+	"remark":  func(i int) string { return []string{"", "", "", "call", "paid"}[i%5] },
 	"blank":   func(int) string { return "" },
 }
 
@@ -176,12 +181,28 @@ func TestAnUnclearLabelIsRefused(t *testing.T) {
 		{"", "key,word,real,real", "--label 2 "},
 		{"", "word,grade,grade", "--label 1 "},
 		{"a,class,happy", "real,word,word", `--label "class" (column 2, 3 distinct values) or --label "happy"`},
+		{"a,bought,notes", "real,word,remark", `--label "bought" (column 2, 3 distinct values) or --label "notes" (column 3, mostly empty)`},
 		{"income,year", "real,year", `--label "income"`},
 		{"label,a,target", "binary,real,binary", `--label "label"`},
 	} {
 		_, err := read(t, build(c.names, c.kinds), dataset.Options{})
 		require.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestPricesAreATarget(t *testing.T) {
+	targets, err := mustRead(t, build("area,price", "real,dollars"), dataset.Options{}).Labels.Targets()
+	require.NoError(t, err)
+	require.Equal(t, []float64{0.5, 1.5}, targets[:2])
+}
+
+func TestALongTableWithASerialNumberAndPadding(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("customer,x,bought,,,\n")
+	for i := range 6000 {
+		fmt.Fprintf(&text, "%d,%s,%s,,,\n", 1000+i, generators["real"](i), generators["word"](i))
+	}
+	require.Equal(t, "inliii", roles(mustRead(t, text.String(), dataset.Options{})))
 }
 
 func TestOptionsNameColumns(t *testing.T) {
@@ -220,7 +241,8 @@ func TestRefusals(t *testing.T) {
 		rows + "1,2,O\n":                        `line 62, column 3: in "label", the label "O" is not a number`,
 		rows + "1,\"2,0\n1,2,0\n":               "line 62, column 2: in \"b\", a quote is out of place or not closed",
 		header + "1,B\"ern,1,a\n" + body:        "line 2, column 2: a quote",
-		build("a,b", "dollars,word"):            `line 2, column 1: in "a", "$0.50" is not a number`,
+		build("a,b", "grams,word"):              `line 2, column 1: in "a", "0.5 g" is not a number`,
+		build("a,b", "dollars,word") + "€3,M\n": `line 62, column 1: in "a", "€3" is not a number`,
 		"a;b\n1,234;x\n2,345;y\n":               `the decimal mark of "1,234" is in doubt`,
 		replace(header+body, "ü", "\xfc"):       "line 2, column 2: in \"town\", \"Z\\xfcrich\" is not UTF-8 text",
 		"a,label\n1,\n2,\n":                     "no row has a label",

@@ -80,6 +80,8 @@ func (b *Builder) Text(column int, text string) error {
 			b.rows.Add(f.feature, value)
 		} else if IsMissingNumber(text) {
 			b.missing.Add(f.feature, 1)
+		} else if value, ok := f.amount(text); ok {
+			b.rows.Add(f.feature, value)
 		} else {
 			err = fmt.Errorf("%w; correct it, or give --ignore or --categorical for this column", notANumber(text))
 		}
@@ -136,6 +138,19 @@ func Format(value float64) string {
 	return strconv.FormatFloat(value, 'g', -1, 64)
 }
 
+// amount reads a number with the column's symbol. As in a spreadsheet, 50% is 0.5.
+func (f *field) amount(text string) (float64, bool) {
+	bare := without(text, f.symbol)
+	if bare == text {
+		return 0, false
+	}
+	value, ok := f.mark.Number(bare)
+	if f.symbol == "%" {
+		value /= 100
+	}
+	return value, ok
+}
+
 func (f *field) lacks(text string) bool {
 	if f.declared {
 		return text == "" || text == "?"
@@ -168,6 +183,10 @@ func (b *Builder) addLabel(f *field, text string) error {
 	}
 	b.labelled = true
 	if value, ok := f.mark.Number(text); ok && text[0]|0x20 != 't' && text[0]|0x20 != 'f' { // True and false stay words.
+		b.block.labels.AddSpelled(value, text)
+		return nil
+	}
+	if value, ok := f.amount(text); ok {
 		b.block.labels.AddSpelled(value, text)
 		return nil
 	}

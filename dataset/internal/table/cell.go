@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"unicode"
 
 	"gputrain/dataset/internal/decimal"
 )
@@ -109,11 +110,31 @@ func IsNumber(text string) bool {
 	return ok
 }
 
+// symbolIn returns a cell's first currency or per cent sign, if it has one.
+func symbolIn(text string) string {
+	for _, c := range text {
+		if c == '%' || c == '$' || c > unicode.MaxASCII && unicode.Is(unicode.Sc, c) {
+			return string(c)
+		}
+	}
+	return ""
+}
+
+// without returns a cell without a symbol that stands after its number, or before its digits.
+func without(text, symbol string) string {
+	before, after, found := strings.Cut(text, symbol)
+	if symbol == "" || !found || after != "" && strings.Trim(before, "-−") != "" {
+		return text
+	}
+	return Trim(before) + Trim(after)
+}
+
 // markOf returns the decimal mark that a cell proves, if it is a number under one alone.
 func markOf(text string) Mark {
 	if !strings.ContainsAny(text, ".,") {
 		return UnknownMark
 	}
+	text = without(text, symbolIn(text))
 	_, point := PointMark.Number(text)
 	switch _, comma := CommaMark.Number(text); {
 	case point && !comma:

@@ -31,6 +31,11 @@ func IsLabelName(name string) bool { return certainLabel(name) || likelyLabel(na
 
 // infer gives a role to each column that the options left open.
 func (l *Layout) infer(profiles []profile) error {
+	for j := len(l.columns) - 1; j >= 0 && l.head.Names[j] == "" && profiles[j].cells() == 0; j-- {
+		if l.columns[j].Role == "" && l.declared(j).Role == "" { // A spreadsheet pads its rows with these.
+			l.columns[j].Role, l.columns[j].Reason = dataset.Ignored, "empty"
+		}
+	}
 	for _, j := range l.having("") {
 		if reason := l.reasonToIgnore(j, &profiles[j]); reason != "" {
 			l.columns[j].Role, l.columns[j].Reason = dataset.Ignored, reason
@@ -62,7 +67,7 @@ func (l *Layout) reasonToIgnore(j int, p *profile) string {
 		return declared.Reason
 	case certainLabel(name), declared.Err != nil:
 		return ""
-	case p.cells() == 0 && (l.head.Complete || name == "" && j == len(l.columns)-1):
+	case p.cells() == 0 && l.head.Complete:
 		return "empty"
 	case l.head.Named && (name == "" && j == 0 && !p.fractional || indexName().MatchString(name) && !p.fractional):
 		return "a saved row index"
@@ -86,7 +91,8 @@ func (l *Layout) ignoreCounters(profiles []profile) {
 	}
 	open := l.having("", dataset.Categorical)
 	counters := slices.DeleteFunc(l.having(""), func(j int) bool {
-		return !profiles[j].counts || IsLabelName(l.columns[j].Name)
+		serial := j == 0 && profiles[j].steps && profiles[j].cells() >= serialRows
+		return !profiles[j].counts && !serial || IsLabelName(l.columns[j].Name)
 	})
 	if len(open)-len(counters) >= needed {
 		for _, j := range counters {
@@ -137,6 +143,8 @@ func (l *Layout) labelCandidates(open, likely []int, profiles []profile) []int {
 		return []int{last}
 	case len(likely) > 0:
 		return append(likely, last)
+	case l.mostlyMissing(&profiles[last]): // as a column of remarks is
+		return open[len(open)-2:]
 	}
 	words := slices.DeleteFunc(slices.Clone(open), func(j int) bool { return profiles[j].numeric() })
 	var rivals []int
@@ -154,6 +162,8 @@ func (l *Layout) labelCandidates(open, likely []int, profiles []profile) []int {
 	return append(slices.Clone(rivals), last)
 }
 
+func (l *Layout) mostlyMissing(p *profile) bool { return 2*p.cells() < len(l.head.Sample) }
+
 func (l *Layout) ambiguity(candidates []int, profiles []profile) error {
 	var choices []string
 	for _, j := range candidates[:min(len(candidates), 8)] {
@@ -161,9 +171,12 @@ func (l *Layout) ambiguity(candidates []int, profiles []profile) error {
 		if name := l.columns[j].Name; name == l.head.Names[j] {
 			flag = lines.Quote(name)
 		}
-		if profiles[j].classes(true) {
-			content = fmt.Sprintf("%d distinct values", profiles[j].distinct())
-		} else if profiles[j].distinct() == 1 {
+		switch p := &profiles[j]; {
+		case l.mostlyMissing(p):
+			content = "mostly empty"
+		case p.classes(true):
+			content = fmt.Sprintf("%d distinct values", p.distinct())
+		case p.distinct() == 1:
 			content = "one value in the first rows"
 		}
 		choices = append(choices, fmt.Sprintf("--label %s (column %d, %s)", flag, j+1, content))

@@ -58,8 +58,9 @@ type Layout struct {
 type field struct {
 	use      use
 	mark     Mark
-	declared bool // only ? and an empty cell are missing
-	numbers  bool // the labels are numbers
+	symbol   string // the currency or per cent sign that its numbers may have
+	declared bool   // only ? and an empty cell are missing
+	numbers  bool   // the labels are numbers
 	feature  int
 }
 
@@ -231,6 +232,9 @@ func (l *Layout) setFields(profiles []profile) error {
 	for j := range l.columns {
 		column, f := &l.columns[j], &l.fields[j]
 		*f = field{mark: profiles[j].mark, declared: l.declared(j).Role == dataset.Categorical, feature: l.features}
+		if p := &profiles[j]; len(p.words) > 0 && !f.declared && p.mostWordsMatch(decoratedNumber()) {
+			f.symbol = symbolIn(p.words[0])
+		}
 		switch column.Role {
 		case dataset.Numeric:
 			f.use, l.features = numberUse, l.features+1

@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	fewValues    = 30 // so many distinct integers may be classes
-	enoughRows   = 10 // with fewer, values that all differ or count up say nothing
-	patternCells = 50 // how many words are matched against a pattern
+	fewValues    = 30  // so many distinct integers may be classes
+	enoughRows   = 10  // with fewer, values that all differ or count up say nothing
+	serialRows   = 200 // a first column that counts up for so long is no year or age
+	patternCells = 50  // how many words are matched against a pattern
 )
 
 // profile sums up the sample of one column.
