@@ -23,12 +23,7 @@ func portable[T backend.Float]() *Routines[T] {
 		Transpose: transpose[T], Widen: widen[T], Combine: combine[T], Step: step[T], Partner: partner[T],
 	}
 	for op := graph.Add; op < graph.Ops; op++ {
-		r.Elementwise[op] = func(out, a, b *T, n int) {
-			results, x, y := unsafe.Slice(out, n), unsafe.Slice(a, n), unsafe.Slice(b, n)
-			for i := range results {
-				results[i] = T(op.Apply(float64(x[i]), float64(y[i])))
-			}
-		}
+		r.Elementwise[op] = portableElementwise[T](op)
 	}
 	return r
 }
@@ -42,18 +37,26 @@ func vector[T any](lines *T, i, v int) *[portableWidth]T {
 }
 
 func setVector[T backend.Float](out, bias *[portableWidth]T, offset, a, b, c, d T) {
-	*out = [portableWidth]T{bias[0] + offset + a, bias[1] + offset + b, bias[2] + offset + c, bias[3] + offset + d}
+	out[0], out[1], out[2], out[3] = bias[0]+offset+a, bias[1]+offset+b, bias[2]+offset+c, bias[3]+offset+d
 }
 
+// dense takes two rows at a time, since eight sums hide the latency of their additions.
 func dense[T backend.Float](tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int) {
-	for i, row := range unsafe.Slice(rows, count) {
+	for i := 0; i < count; i += 2 {
+		j := min(i+1, count-1)
+		upper, lower := int(*at(rows, i)), int(*at(rows, j))
+		xs, ys := unsafe.Slice(at(values, upper*columns), columns), unsafe.Slice(at(values, lower*columns), columns)
 		for v := range vectors {
-			var a, b, c, d T
-			for k, x := range unsafe.Slice(at(values, int(row)*columns), columns) {
-				z := vector(panel, k, v)
-				a, b, c, d = a+x*z[0], b+x*z[1], c+x*z[2], d+x*z[3]
+			var a, b, c, d, e, f, g, h T
+			for k, x := range xs {
+				y, z := ys[k], vector(panel, k, v)
+				a, e = a+x*z[0], e+y*z[0]
+				b, f = b+x*z[1], f+y*z[1]
+				c, g = c+x*z[2], g+y*z[2]
+				d, h = d+x*z[3], h+y*z[3]
 			}
-			setVector(vector(tile, i, v), vector(bias, 0, v), *at(offsets, int(row)), a, b, c, d)
+			setVector(vector(tile, i, v), vector(bias, 0, v), *at(offsets, upper), a, b, c, d)
+			setVector(vector(tile, j, v), vector(bias, 0, v), *at(offsets, lower), e, f, g, h)
 		}
 	}
 }
@@ -94,13 +97,13 @@ func store[T backend.Float](tile *T, vectors, count int, _, out *T, stride int) 
 
 func sum[T backend.Float](tile *T, vectors, count int, _, weights, partial *T) {
 	for i := range count {
-		sums := unsafe.Slice(at(partial, i*portableWidth), portableWidth)
+		sums := vector(at(partial, i*portableWidth), 0, 0)
+		a, b, c, d := sums[0], sums[1], sums[2], sums[3]
 		for v := range vectors {
-			w := vector(weights, 0, v)
-			for lane, k := range vector(tile, i, v) {
-				sums[lane] += w[lane] * k
-			}
+			w, k := vector(weights, 0, v), vector(tile, i, v)
+			a, b, c, d = a+w[0]*k[0], b+w[1]*k[1], c+w[2]*k[2], d+w[3]*k[3]
 		}
+		sums[0], sums[1], sums[2], sums[3] = a, b, c, d
 	}
 }
 
