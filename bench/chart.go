@@ -25,13 +25,15 @@ func (r *Report) WriteChart(w io.Writer) error {
 	chart := plot.New()
 	chart.X.Label.Text = "seconds to train"
 	chart.X.Scale, chart.X.Tick.Marker = plot.LogScale{}, plot.LogTicks{Prec: -1}
-	chart.Legend.Top = true
+	// On the left, the labels have room to grow where a viewer substitutes a wider font.
+	chart.Legend.Top, chart.Legend.Left, chart.Legend.Padding = true, true, 2
 	chart.Add(plotter.NewGrid())
 	var names []string
 	for _, c := range cases {
 		names = append(names, c.Name)
 	}
 	chart.NominalY(names...)
+	chart.Y.Padding = 12
 
 	series := 0
 	for i, first := range cases[0].Results {
