@@ -75,13 +75,15 @@ func (s *Sampler) Fill(list []int32, place int) {
 // the rows.
 func (s *Sampler) shuffle(list []int32, place uint32) {
 	first, second, third, side := s.turns[0], s.turns[1], s.turns[2], uint32(len(s.turns[0]))
+	// turn adds modulo side. The compiler would make a branch of a comparison whose result is an index.
+	turn := func(x, by uint32) uint32 {
+		x += by - side
+		return x + side&uint32(int32(x)>>31)
+	}
 	permute := func(high, low uint32) uint32 {
-		high += first[low]
-		high = min(high, high-side)
-		low += second[high]
-		low = min(low, low-side)
-		high += third[low]
-		return min(high, high-side)*side + low
+		high = turn(high, first[low])
+		low = turn(low, second[high])
+		return turn(high, third[low])*side + low
 	}
 	for high, low := place/side, place%side; len(list) > 0; high, low = high+1, 0 {
 		line := list[:min(len(list), int(side-low))]

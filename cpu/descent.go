@@ -3,6 +3,7 @@ package cpu
 import (
 	"context"
 	"math"
+	"sync"
 	"unsafe"
 
 	"gputrain/backend"
@@ -21,13 +22,23 @@ const (
 type held struct {
 	*backend.Examples
 	data *byte
+	bits func() *maskRows // nil for dense rows; it makes them when first asked
 }
 
-func (*device) Hold(_ context.Context, e *backend.Examples) (backend.Held, error) {
+func (d *device) Hold(_ context.Context, e *backend.Examples) (backend.Held, error) {
 	if e.Dense != nil {
-		return &held{e, (*byte)(unsafe.Pointer(&e.Dense.Float32s()[0]))}, nil
+		return &held{Examples: e, data: (*byte)(unsafe.Pointer(&e.Dense.Float32s()[0]))}, nil
 	}
-	return &held{e, (*byte)(unsafe.Pointer(unsafe.SliceData(e.Entries)))}, nil
+	bits := sync.OnceValue(func() *maskRows { return newMaskRows(d.pool, e) })
+	return &held{e, (*byte)(unsafe.Pointer(unsafe.SliceData(e.Entries))), bits}, nil
+}
+
+// bitsOf returns the rows as bits, or nil if this descent does not take them so.
+func (d *descent) bitsOf(h *held) *maskRows {
+	if h.bits == nil || d.width > 1 || d.routines.Descent.Bits.Score == nil {
+		return nil
+	}
+	return h.bits()
 }
 
 func (*held) Close() error { return nil }
@@ -160,6 +171,7 @@ func (*descent) Close() error { return nil }
 func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps) error {
 	h := rows.(*held)
 	order := s.Order.Over(h.Rows)
+	d.bitsOf(h) // while the other threads are free to help
 	if d.elapsed = 0; d.partsFor(h, s.Batch) > 1 {
 		return d.sharedSteps(ctx, h, order, s)
 	}

@@ -15,7 +15,9 @@ import (
 // memory overlap. It then scores and differentiates a tile of them at a time.
 type stepper struct {
 	*descent
-	rows *held
+	rows    *held
+	product simd.Product // for the form that the rows are staged in
+	data    *byte
 
 	list                     []int32
 	spans                    []simd.Span
@@ -64,7 +66,14 @@ func (w *stepper) stage(h *held, order *backend.Sampler, from, count int, anchor
 	w.list, w.spans = backend.Resize(w.list, count+simd.RowsAhead), backend.Resize(w.spans, count+simd.RowsAhead)
 	order.Fill(w.list, from)
 	spans := w.spans[:len(w.list)]
-	if h.Dense != nil {
+	w.product, w.data = w.descent.product, h.data
+	if bits := w.bitsOf(h); bits != nil {
+		w.product, w.data = w.routines.Descent.Bits, (*byte)(unsafe.Pointer(&bits.data[0]))
+		for i, row := range w.list {
+			from := bits.first + int(row)*bits.rowBytes
+			spans[i] = simd.Span{from, from + bits.rowBytes}
+		}
+	} else if h.Dense != nil {
 		for i, row := range w.list {
 			spans[i][0] = int(row) * h.Columns * int(unsafe.Sizeof(float32(0)))
 		}
@@ -164,7 +173,7 @@ func (w *stepper) score(weights []float32, first, count int) {
 	}
 	multiply := func(tile, weights []float32) {
 		for panel := range w.panels {
-			w.product.Score(&tile[panel*w.lines*w.width], &weights[panel*w.Columns*w.width], w.rows.data, &w.spans[first], count, w.rows.Used)
+			w.product.Score(&tile[panel*w.lines*w.width], &weights[panel*w.Columns*w.width], w.data, &w.spans[first], count, w.rows.Used)
 		}
 	}
 	if multiply(w.scores, weights); w.anchored && w.trend != nil && w.elapsed != 0 {
@@ -207,7 +216,7 @@ func (w *stepper) differentiate(first, count int) {
 // add adds factor times the gradient of the differentiated rows to an array.
 func (w *stepper) add(to []float32, first, count int, factor float32) {
 	for panel := range w.panels {
-		w.product.Add(&w.slopes[panel*w.lines*w.width], &to[panel*w.Columns*w.width], w.rows.data, &w.spans[first], count, w.rows.Used, factor)
+		w.product.Add(&w.slopes[panel*w.lines*w.width], &to[panel*w.Columns*w.width], w.data, &w.spans[first], count, w.rows.Used, factor)
 	}
 }
 

@@ -97,6 +97,7 @@ func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
 
 func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Measure) error {
 	h := rows.(*held)
+	d.bitsOf(h) // while the other threads are free to help
 	if d.narrow(d.measured, m.Weights); m.Anchor {
 		d.anchors = backend.Resize(d.anchors, h.Rows*d.panels*d.width)
 	}

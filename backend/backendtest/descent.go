@@ -26,6 +26,7 @@ type DescentCase struct {
 	Penalty        graph.Penalty
 	Lambdas        []float64
 	Weighted       bool
+	TwoValued      bool // Each column of sparse rows has two values; neither is 0 in column 0.
 }
 
 // DescentCases lists cases that between them take every route through a device.
@@ -40,14 +41,15 @@ func DescentCases() []DescentCase {
 	ownPenalty := graph.Penalty{Name: "own", Inner: graph.Unary(gorgonia.Softplus), Outer: graph.Unary(gorgonia.Sqrt)}
 	one, three := []float64{0.02}, []float64{0.05, 0, 0.005}
 	return []DescentCase{
-		{"narrow", 701, 5, 0, 1, loss("logistic"), penalty("l2"), one, false},
-		{"wide", 230, 530, 0, 1, loss("huber"), penalty("elastic"), one, true},
-		{"three classes", 150, 40, 0, 3, loss("softmax"), penalty("norm"), one, false},
-		{"many classes and lambdas", 150, 170, 0, 19, loss("softmax"), penalty("l1"), three, true},
-		{"own graphs", 200, 20, 0, 1, ownLoss, ownPenalty, three, false},
-		{"sparse", 900, 90, 21, 1, loss("squared"), penalty("l2"), one, true},
-		{"sparse and wide", 300, 9000, 40, 4, loss("squared-hinge"), penalty("elastic"), one, false},
-		{"sparse classes", 200, 300, 9, 7, loss("softmax"), penalty("none"), three[:2], false},
+		{"narrow", 701, 5, 0, 1, loss("logistic"), penalty("l2"), one, false, false},
+		{"wide", 230, 530, 0, 1, loss("huber"), penalty("elastic"), one, true, false},
+		{"three classes", 150, 40, 0, 3, loss("softmax"), penalty("norm"), one, false, false},
+		{"many classes and lambdas", 150, 170, 0, 19, loss("softmax"), penalty("l1"), three, true, false},
+		{"own graphs", 200, 20, 0, 1, ownLoss, ownPenalty, three, false, false},
+		{"sparse", 900, 90, 21, 1, loss("squared"), penalty("l2"), one, true, false},
+		{"two-valued", 900, 90, 21, 1, loss("squared"), penalty("l2"), one, false, true},
+		{"sparse and wide", 300, 9000, 40, 4, loss("squared-hinge"), penalty("elastic"), one, false, false},
+		{"sparse classes", 200, 300, 9, 7, loss("softmax"), penalty("none"), three[:2], false, false},
 	}
 }
 
@@ -80,7 +82,15 @@ func (c DescentCase) Make(random *rand.Rand) (*backend.Objective, *backend.Examp
 			continue
 		}
 		index, stored := SparseRows(random, 1, c.Features, c.NonZeros).Row(0, nil)
+		if c.TwoValued && len(index) == 0 {
+			index, stored = []int32{0}, []float64{-1}
+		}
 		for k, column := range index {
+			if c.TwoValued && (column > 0 || stored[k] > 0) {
+				stored[k] = 1 + float64(column%3)
+			} else if c.TwoValued {
+				stored[k] = -2
+			}
 			e.Entries = append(e.Entries, backend.Entry{Column: column, Value: float32(stored[k] / math.Sqrt(float64(c.NonZeros)))})
 		}
 		e.Entries = append(e.Entries, backend.Entry{Column: int32(c.Features), Value: 1})

@@ -21,6 +21,10 @@ type Descent struct {
 	// weight for each column and one score for each row. A Panel product has a vector for each, and a
 	// Quad product QuadWidth values, which keeps the weights of wide rows and few outputs in the cache.
 	DenseSingle, DensePanel, SparseSingle, SparseQuad, SparsePanel Product
+	// Bits is a Single product for columns that have two values each: low, and low + rise. Its data starts
+	// with 16 rises and 16 lows for each 16 columns, and a row has a bit for each column. It needs mask
+	// registers, and is empty at a level without them.
+	Bits Product
 
 	// Slopes holds, by the name of a built-in loss, the derivative of its term as one routine. Where
 	// there is none, an Interpreter stands in.

@@ -323,6 +323,12 @@ func descentSparsePanelScoreAVX512F32(tile *float32, weights *float32, data *byt
 func descentSparsePanelAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
 
 //go:noescape
+func descentBitsScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+
+//go:noescape
+func descentBitsAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+
+//go:noescape
 func slopeOfLogisticAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
 
 //go:noescape

@@ -16073,6 +16073,417 @@ done2:
 	VZEROUPPER
 	RET
 
+// func descentBitsScoreAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·descentBitsScoreAVX512F32(SB), NOSPLIT, $0-48
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	CMPQ count+32(FP), $0x00000008
+	JL   done2
+
+loop1:
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z0
+	MOVQ       data+16(FP), DX
+	ADDQ       (CX), DX
+	MOVQ       data+16(FP), BX
+	ADDQ       256(CX), BX
+	PREFETCHT0 (BX)
+	MOVQ       data+16(FP), BX
+	ADDQ       264(CX), BX
+	PREFETCHT0 -1(BX)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z1
+	MOVQ       data+16(FP), BX
+	ADDQ       16(CX), BX
+	MOVQ       data+16(FP), SI
+	ADDQ       272(CX), SI
+	PREFETCHT0 (SI)
+	MOVQ       data+16(FP), SI
+	ADDQ       280(CX), SI
+	PREFETCHT0 -1(SI)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z2
+	MOVQ       data+16(FP), SI
+	ADDQ       32(CX), SI
+	MOVQ       data+16(FP), DI
+	ADDQ       288(CX), DI
+	PREFETCHT0 (DI)
+	MOVQ       data+16(FP), DI
+	ADDQ       296(CX), DI
+	PREFETCHT0 -1(DI)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z3
+	MOVQ       data+16(FP), DI
+	ADDQ       48(CX), DI
+	MOVQ       data+16(FP), R8
+	ADDQ       304(CX), R8
+	PREFETCHT0 (R8)
+	MOVQ       data+16(FP), R8
+	ADDQ       312(CX), R8
+	PREFETCHT0 -1(R8)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z4
+	MOVQ       data+16(FP), R8
+	ADDQ       64(CX), R8
+	MOVQ       data+16(FP), R9
+	ADDQ       320(CX), R9
+	PREFETCHT0 (R9)
+	MOVQ       data+16(FP), R9
+	ADDQ       328(CX), R9
+	PREFETCHT0 -1(R9)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z5
+	MOVQ       data+16(FP), R9
+	ADDQ       80(CX), R9
+	MOVQ       data+16(FP), R10
+	ADDQ       336(CX), R10
+	PREFETCHT0 (R10)
+	MOVQ       data+16(FP), R10
+	ADDQ       344(CX), R10
+	PREFETCHT0 -1(R10)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z6
+	MOVQ       data+16(FP), R10
+	ADDQ       96(CX), R10
+	MOVQ       data+16(FP), R11
+	ADDQ       352(CX), R11
+	PREFETCHT0 (R11)
+	MOVQ       data+16(FP), R11
+	ADDQ       360(CX), R11
+	PREFETCHT0 -1(R11)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z7
+	MOVQ       data+16(FP), R11
+	ADDQ       112(CX), R11
+	MOVQ       data+16(FP), R12
+	ADDQ       368(CX), R12
+	PREFETCHT0 (R12)
+	MOVQ       data+16(FP), R12
+	ADDQ       376(CX), R12
+	PREFETCHT0 -1(R12)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z8
+	XORL       R12, R12
+	MOVQ       weights+8(FP), R13
+	MOVQ       data+16(FP), R14
+	MOVQ       columns+40(FP), R15
+	ADDQ       $0x07, R15
+	SHRQ       $0x03, R15
+	CMPQ       R12, R15
+	JGE        done4
+
+loop3:
+	VMOVUPS     (R13), Z9
+	VMOVUPS     bits0AVX512F32<>+0(SB), Z10
+	VMULPS      (R14), Z9, Z10
+	VFMADD231PS 64(R14), Z9, Z0
+	KMOVW       (DX)(R12*1), K1
+	VADDPS      Z10, Z1, K1, Z1
+	KMOVW       (BX)(R12*1), K1
+	VADDPS      Z10, Z2, K1, Z2
+	KMOVW       (SI)(R12*1), K1
+	VADDPS      Z10, Z3, K1, Z3
+	KMOVW       (DI)(R12*1), K1
+	VADDPS      Z10, Z4, K1, Z4
+	KMOVW       (R8)(R12*1), K1
+	VADDPS      Z10, Z5, K1, Z5
+	KMOVW       (R9)(R12*1), K1
+	VADDPS      Z10, Z6, K1, Z6
+	KMOVW       (R10)(R12*1), K1
+	VADDPS      Z10, Z7, K1, Z7
+	KMOVW       (R11)(R12*1), K1
+	VADDPS      Z10, Z8, K1, Z8
+	ADDQ        $0x00000040, R13
+	ADDQ        $0x00000080, R14
+	ADDQ        $0x00000002, R12
+	CMPQ        R12, R15
+	JL          loop3
+
+done4:
+	VADDPS     Z0, Z1, Z1
+	VSHUFF64X2 $0x4e, Z1, Z1, Z9
+	VADDPS     Z9, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z9
+	VADDPS     Z9, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z9
+	VADDPS     Z9, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z9
+	VADDPS     Z9, Z1, Z1
+	VMOVSS     X1, (AX)
+	VADDPS     Z0, Z2, Z1
+	VSHUFF64X2 $0x4e, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VMOVSS     X1, 4(AX)
+	VADDPS     Z0, Z3, Z1
+	VSHUFF64X2 $0x4e, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VMOVSS     X1, 8(AX)
+	VADDPS     Z0, Z4, Z1
+	VSHUFF64X2 $0x4e, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VMOVSS     X1, 12(AX)
+	VADDPS     Z0, Z5, Z1
+	VSHUFF64X2 $0x4e, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VMOVSS     X1, 16(AX)
+	VADDPS     Z0, Z6, Z1
+	VSHUFF64X2 $0x4e, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VMOVSS     X1, 20(AX)
+	VADDPS     Z0, Z7, Z1
+	VSHUFF64X2 $0x4e, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VSHUFF64X2 $0xb1, Z1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0x4e, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VPERMILPS  $0xb1, Z1, Z2
+	VADDPS     Z2, Z1, Z1
+	VMOVSS     X1, 24(AX)
+	VADDPS     Z0, Z8, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVSS     X0, 28(AX)
+	ADDQ       $0x00000020, AX
+	ADDQ       $0x00000080, CX
+	SUBQ       $0x00000008, count+32(FP)
+	CMPQ       count+32(FP), $0x00000008
+	JGE        loop1
+
+done2:
+	CMPQ count+32(FP), $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z0
+	MOVQ       data+16(FP), DX
+	ADDQ       (CX), DX
+	MOVQ       data+16(FP), BX
+	ADDQ       256(CX), BX
+	PREFETCHT0 (BX)
+	MOVQ       data+16(FP), BX
+	ADDQ       264(CX), BX
+	PREFETCHT0 -1(BX)
+	VMOVUPS    bits0AVX512F32<>+0(SB), Z1
+	XORL       BX, BX
+	MOVQ       weights+8(FP), SI
+	MOVQ       data+16(FP), DI
+	MOVQ       columns+40(FP), R8
+	ADDQ       $0x07, R8
+	SHRQ       $0x03, R8
+	CMPQ       BX, R8
+	JGE        done8
+
+loop7:
+	VMOVUPS     (SI), Z2
+	VMOVUPS     bits0AVX512F32<>+0(SB), Z3
+	VMULPS      (DI), Z2, Z3
+	VFMADD231PS 64(DI), Z2, Z0
+	KMOVW       (DX)(BX*1), K1
+	VADDPS      Z3, Z1, K1, Z1
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000080, DI
+	ADDQ        $0x00000002, BX
+	CMPQ        BX, R8
+	JL          loop7
+
+done8:
+	VADDPS     Z0, Z1, Z0
+	VSHUFF64X2 $0x4e, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF64X2 $0xb1, Z0, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VPERMILPS  $0x4e, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VPERMILPS  $0xb1, Z0, Z1
+	VADDPS     Z1, Z0, Z0
+	VMOVSS     X0, (AX)
+	ADDQ       $0x00000004, AX
+	ADDQ       $0x00000010, CX
+	SUBQ       $0x00000001, count+32(FP)
+	CMPQ       count+32(FP), $0x00000001
+	JGE        loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+// func descentBitsAddAVX512F32(tile *float32, weights *float32, data *byte, rows *[2]int, count int, columns int, factor float32)
+// Requires: AVX, AVX512F
+TEXT ·descentBitsAddAVX512F32(SB), NOSPLIT, $0-52
+	MOVQ tile+0(FP), AX
+	MOVQ rows+24(FP), CX
+	CMPQ count+32(FP), $0x00000008
+	JL   done2
+
+loop1:
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	MOVQ         data+16(FP), DX
+	ADDQ         (CX), DX
+	VBROADCASTSS (AX), Z1
+	VBROADCASTSS factor+48(FP), Z2
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	MOVQ         data+16(FP), BX
+	ADDQ         16(CX), BX
+	VBROADCASTSS 4(AX), Z2
+	VBROADCASTSS factor+48(FP), Z3
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z2, Z0, Z0
+	MOVQ         data+16(FP), SI
+	ADDQ         32(CX), SI
+	VBROADCASTSS 8(AX), Z3
+	VBROADCASTSS factor+48(FP), Z4
+	VMULPS       Z4, Z3, Z3
+	VADDPS       Z3, Z0, Z0
+	MOVQ         data+16(FP), DI
+	ADDQ         48(CX), DI
+	VBROADCASTSS 12(AX), Z4
+	VBROADCASTSS factor+48(FP), Z5
+	VMULPS       Z5, Z4, Z4
+	VADDPS       Z4, Z0, Z0
+	MOVQ         data+16(FP), R8
+	ADDQ         64(CX), R8
+	VBROADCASTSS 16(AX), Z5
+	VBROADCASTSS factor+48(FP), Z6
+	VMULPS       Z6, Z5, Z5
+	VADDPS       Z5, Z0, Z0
+	MOVQ         data+16(FP), R9
+	ADDQ         80(CX), R9
+	VBROADCASTSS 20(AX), Z6
+	VBROADCASTSS factor+48(FP), Z7
+	VMULPS       Z7, Z6, Z6
+	VADDPS       Z6, Z0, Z0
+	MOVQ         data+16(FP), R10
+	ADDQ         96(CX), R10
+	VBROADCASTSS 24(AX), Z7
+	VBROADCASTSS factor+48(FP), Z8
+	VMULPS       Z8, Z7, Z7
+	VADDPS       Z7, Z0, Z0
+	MOVQ         data+16(FP), R11
+	ADDQ         112(CX), R11
+	VBROADCASTSS 28(AX), Z8
+	VBROADCASTSS factor+48(FP), Z9
+	VMULPS       Z9, Z8, Z8
+	VADDPS       Z8, Z0, Z0
+	XORL         R12, R12
+	MOVQ         weights+8(FP), R13
+	MOVQ         data+16(FP), R14
+	MOVQ         columns+40(FP), R15
+	ADDQ         $0x07, R15
+	SHRQ         $0x03, R15
+	CMPQ         R12, R15
+	JGE          done4
+
+loop3:
+	VMOVUPS     (R13), Z9
+	VMOVUPS     bits0AVX512F32<>+0(SB), Z10
+	KMOVW       (DX)(R12*1), K1
+	VADDPS      Z1, Z10, K1, Z10
+	KMOVW       (BX)(R12*1), K1
+	VADDPS      Z2, Z10, K1, Z10
+	KMOVW       (SI)(R12*1), K1
+	VADDPS      Z3, Z10, K1, Z10
+	KMOVW       (DI)(R12*1), K1
+	VADDPS      Z4, Z10, K1, Z10
+	KMOVW       (R8)(R12*1), K1
+	VADDPS      Z5, Z10, K1, Z10
+	KMOVW       (R9)(R12*1), K1
+	VADDPS      Z6, Z10, K1, Z10
+	KMOVW       (R10)(R12*1), K1
+	VADDPS      Z7, Z10, K1, Z10
+	KMOVW       (R11)(R12*1), K1
+	VADDPS      Z8, Z10, K1, Z10
+	VFMADD231PS (R14), Z10, Z9
+	VFMADD231PS 64(R14), Z0, Z9
+	VMOVUPS     Z9, (R13)
+	ADDQ        $0x00000040, R13
+	ADDQ        $0x00000080, R14
+	ADDQ        $0x00000002, R12
+	CMPQ        R12, R15
+	JL          loop3
+
+done4:
+	ADDQ $0x00000020, AX
+	ADDQ $0x00000080, CX
+	SUBQ $0x00000008, count+32(FP)
+	CMPQ count+32(FP), $0x00000008
+	JGE  loop1
+
+done2:
+	CMPQ count+32(FP), $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	MOVQ         data+16(FP), DX
+	ADDQ         (CX), DX
+	VBROADCASTSS (AX), Z1
+	VBROADCASTSS factor+48(FP), Z2
+	VMULPS       Z2, Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	XORL         BX, BX
+	MOVQ         weights+8(FP), SI
+	MOVQ         data+16(FP), DI
+	MOVQ         columns+40(FP), R8
+	ADDQ         $0x07, R8
+	SHRQ         $0x03, R8
+	CMPQ         BX, R8
+	JGE          done8
+
+loop7:
+	VMOVUPS     (SI), Z2
+	VMOVUPS     bits0AVX512F32<>+0(SB), Z3
+	KMOVW       (DX)(BX*1), K1
+	VADDPS      Z1, Z3, K1, Z3
+	VFMADD231PS (DI), Z3, Z2
+	VFMADD231PS 64(DI), Z0, Z2
+	VMOVUPS     Z2, (SI)
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000080, DI
+	ADDQ        $0x00000002, BX
+	CMPQ        BX, R8
+	JL          loop7
+
+done8:
+	ADDQ $0x00000004, AX
+	ADDQ $0x00000010, CX
+	SUBQ $0x00000001, count+32(FP)
+	CMPQ count+32(FP), $0x00000001
+	JGE  loop5
+
+done6:
+	VZEROUPPER
+	RET
+
 // func slopeOfLogisticAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·slopeOfLogisticAVX512F32(SB), NOSPLIT, $0-40
@@ -16082,9 +16493,9 @@ TEXT ·slopeOfLogisticAVX512F32(SB), NOSPLIT, $0-40
 	XORL BX, BX
 	MOVQ n+32(FP), SI
 	CMPQ BX, SI
-	JGE  done6
+	JGE  done10
 
-loop5:
+loop9:
 	VMOVUPS      (CX)(BX*4), Z0
 	VMOVUPS      (DX)(BX*4), Z1
 	VBROADCASTSS epsilon+24(FP), Z2
@@ -16117,9 +16528,9 @@ loop5:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, SI
-	JL           loop5
+	JL           loop9
 
-done6:
+done10:
 	VZEROUPPER
 	RET
 
@@ -16132,9 +16543,9 @@ TEXT ·slopeOfSoftmaxAVX512F32(SB), NOSPLIT, $0-40
 	XORL BX, BX
 	MOVQ n+32(FP), SI
 	CMPQ BX, SI
-	JGE  done8
+	JGE  done12
 
-loop7:
+loop11:
 	VMOVUPS      (CX)(BX*4), Z0
 	VMOVUPS      (DX)(BX*4), Z0
 	VBROADCASTSS epsilon+24(FP), Z1
@@ -16145,9 +16556,9 @@ loop7:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, SI
-	JL           loop7
+	JL           loop11
 
-done8:
+done12:
 	VZEROUPPER
 	RET
 
@@ -16170,9 +16581,9 @@ TEXT ·slopeOfHingeAVX512F32(SB), NOSPLIT, $0-40
 	XORL BX, BX
 	MOVQ n+32(FP), SI
 	CMPQ BX, SI
-	JGE  done10
+	JGE  done14
 
-loop9:
+loop13:
 	VMOVUPS      (CX)(BX*4), Z0
 	VMOVUPS      (DX)(BX*4), Z1
 	VBROADCASTSS epsilon+24(FP), Z2
@@ -16190,9 +16601,9 @@ loop9:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, SI
-	JL           loop9
+	JL           loop13
 
-done10:
+done14:
 	VZEROUPPER
 	RET
 
@@ -16205,9 +16616,9 @@ TEXT ·slopeOfSquaredhingeAVX512F32(SB), NOSPLIT, $0-40
 	XORL BX, BX
 	MOVQ n+32(FP), SI
 	CMPQ BX, SI
-	JGE  done12
+	JGE  done16
 
-loop11:
+loop15:
 	VMOVUPS      (CX)(BX*4), Z0
 	VMOVUPS      (DX)(BX*4), Z1
 	VBROADCASTSS epsilon+24(FP), Z2
@@ -16229,9 +16640,9 @@ loop11:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, SI
-	JL           loop11
+	JL           loop15
 
-done12:
+done16:
 	VZEROUPPER
 	RET
 
@@ -16244,9 +16655,9 @@ TEXT ·slopeOfSquaredAVX512F32(SB), NOSPLIT, $0-40
 	XORL BX, BX
 	MOVQ n+32(FP), SI
 	CMPQ BX, SI
-	JGE  done14
+	JGE  done18
 
-loop13:
+loop17:
 	VMOVUPS      (CX)(BX*4), Z0
 	VMOVUPS      (DX)(BX*4), Z1
 	VBROADCASTSS epsilon+24(FP), Z2
@@ -16256,9 +16667,9 @@ loop13:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, SI
-	JL           loop13
+	JL           loop17
 
-done14:
+done18:
 	VZEROUPPER
 	RET
 
@@ -16271,9 +16682,9 @@ TEXT ·slopeOfHuberAVX512F32(SB), NOSPLIT, $0-40
 	XORL BX, BX
 	MOVQ n+32(FP), SI
 	CMPQ BX, SI
-	JGE  done16
+	JGE  done20
 
-loop15:
+loop19:
 	VMOVUPS      (CX)(BX*4), Z0
 	VMOVUPS      (DX)(BX*4), Z1
 	VBROADCASTSS epsilon+24(FP), Z2
@@ -16307,9 +16718,9 @@ loop15:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, SI
-	JL           loop15
+	JL           loop19
 
-done16:
+done20:
 	VZEROUPPER
 	RET
 
@@ -16322,9 +16733,9 @@ TEXT ·slopeOfEpsilonAVX512F32(SB), NOSPLIT, $0-40
 	XORL BX, BX
 	MOVQ n+32(FP), SI
 	CMPQ BX, SI
-	JGE  done18
+	JGE  done22
 
-loop17:
+loop21:
 	VMOVUPS      (CX)(BX*4), Z0
 	VMOVUPS      (DX)(BX*4), Z1
 	VBROADCASTSS epsilon+24(FP), Z2
@@ -16349,9 +16760,9 @@ loop17:
 	VMOVUPS      Z0, (AX)(BX*4)
 	ADDQ         $0x00000010, BX
 	CMPQ         BX, SI
-	JL           loop17
+	JL           loop21
 
-done18:
+done22:
 	VZEROUPPER
 	RET
 

@@ -122,6 +122,8 @@ func useAVX512F32(r *Routines[float32]) {
 	r.Descent.SparseQuad.Add = descentSparseQuadAddAVX512F32
 	r.Descent.SparsePanel.Score = descentSparsePanelScoreAVX512F32
 	r.Descent.SparsePanel.Add = descentSparsePanelAddAVX512F32
+	r.Descent.Bits.Score = descentBitsScoreAVX512F32
+	r.Descent.Bits.Add = descentBitsAddAVX512F32
 	r.Descent.Slopes["logistic"] = slopeOfLogisticAVX512F32
 	r.Descent.Slopes["softmax"] = slopeOfSoftmaxAVX512F32
 	r.Descent.Slopes["hinge"] = slopeOfHingeAVX512F32

@@ -22,6 +22,9 @@ func (t *target) descent() {
 	t.sparseRows("Single", 1)
 	t.sparseRows("Quad", 4)
 	t.sparseRows("Panel", t.width())
+	if t.avx512() {
+		t.bitRows()
+	}
 	for _, loss := range graph.Losses() {
 		t.slope(loss)
 	}

@@ -154,3 +154,67 @@ func (t *target) sparseRows(name string, width int) {
 		})
 	})
 }
+
+// bitRows emits the Bits product. A row's bits mask the lanes of an addition:
+//
+//	Score: for j := range columns { for i := range patch { if bit[i][j] { sums[i] += rise[j] * weights[j] } } }
+//	Add:   for j := range columns { for i := range patch { if bit[i][j] { weights[j] += rise[j] * steps[i] } } }
+//
+// Every row also has low[j] in every column.
+func (t *target) bitRows() {
+	t.products("Bits", 1, func(add bool, tile, rows Mem, cell int) {
+		for _, height := range []int{patchRows, 1} {
+			t.while(home("count"), height, func() {
+				t.bitPatch(add, tile, rows, height)
+				ADDQ(U32(height*cell), tile.Base)
+				ADDQ(U32(height*spanBytes), rows.Base)
+			})
+		}
+	})
+}
+
+func (t *target) bitPatch(add bool, tile, rows Mem, height int) {
+	starts, common := make([]Mem, height), t.load(t.constant(0)) // the sum of the steps, or the score of the lows
+	patch := each(height, func(i int) reg.VecVirtual {
+		starts[i] = rowAddress(rows, i, 0)
+		if !add {
+			PREFETCHT0(rowAddress(rows, i+rowsAhead, 0))
+			PREFETCHT0(rowAddress(rows, i+rowsAhead, 1).Offset(-1))
+			return t.load(t.constant(0))
+		}
+		step := t.mul(t.broadcast(tile.Offset(i*t.size)), t.broadcast(home("factor")))
+		VADDPS(step, common, common)
+		return step
+	})
+	// The index counts the bytes of a row, eight columns each.
+	j, weights, levels, end := zero(), pointer("weights"), pointer("data"), argument("columns")
+	ADDQ(U8(7), end)
+	SHRQ(U8(3), end)
+	t.upTo(j, end, t.width()/8, func() {
+		w, rise, low := t.load(weights), levels, levels.Offset(t.bytes)
+		term := t.load(t.constant(0))
+		if !add {
+			term = t.mul(w, rise)
+			t.addProduct(w, low, common)
+		}
+		for i, held := range patch {
+			mask := K()
+			KMOVW(starts[i].Idx(j, 1), mask)
+			if add {
+				VADDPS(held, term, mask, term)
+			} else {
+				VADDPS(term, held, mask, held)
+			}
+		}
+		if add {
+			t.addProduct(term, rise, w)
+			t.addProduct(common, low, w)
+			t.store(w, weights)
+		}
+		ADDQ(U32(t.bytes), weights.Base)
+		ADDQ(U32(2*t.bytes), levels.Base)
+	})
+	for i := 0; i < height && !add; i++ {
+		VMOVSS(t.across(t.add(patch[i], common), t.add).AsX(), tile.Offset(i*t.size))
+	}
+}
