@@ -115,7 +115,7 @@ func (m *machine) solveTasks(ctx context.Context, tasks []task, chain int) error
 	if len(tasks) == 0 {
 		return nil
 	}
-	advance := m.progress.add(len(tasks))
+	advance := m.progress.add(len(tasks), m.outputs())
 	job := &qp.Job{Space: m.space, Gram: m.gram, Count: len(tasks), Chain: chain, Progress: advance}
 	for _, t := range tasks {
 		rows := len(t.fit.groups[t.pair[0]].rows)

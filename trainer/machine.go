@@ -25,7 +25,7 @@ type machine struct {
 	follows bool // the solver takes a chain of problems in order
 	// place is each row's row in the space. Rows with the same features and target share one.
 	place    []int32
-	progress progress
+	progress *progress
 }
 
 // openMachine uploads the run's data for one kind of kernel, and about so many fits.
@@ -34,7 +34,7 @@ func (r *run) openMachine(ctx context.Context, kernel kernels.Kernel, fits int) 
 	if err != nil {
 		return nil, err
 	}
-	m.progress.report, m.progress.total = r.options.Progress, float64(fits*m.outputs())
+	m.progress = &progress{report: r.options.Progress, total: float64(fits)}
 	rows := float64(m.space.Rows.Rows())
 	device, err := r.deviceFor(ctx, kernel, float64(fits)*rows*rows*(m.space.EntryCost()+kernelCost)/threadRate)
 	if err != nil {

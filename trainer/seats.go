@@ -117,6 +117,7 @@ func (v *validator) openSeat(ctx context.Context, at seat, uses int) (m *machine
 	if m, err = v.newMachine(ctx, &data, kernel, inClassOrder); err != nil {
 		return nil, err
 	}
+	m.progress = &v.progress
 	if n := int64(m.space.Rows.Rows()); uses >= tableReuse && kernel.Kind.UsesGamma() && m.space.EntryCost() >= tableCost &&
 		n*n*tableBytes <= max(o.Memory, tableMemory) {
 		if err := m.tabulate(ctx, at.device); err != nil {

@@ -56,8 +56,7 @@ func (v *validator) evaluate(ctx context.Context, trials []search.Trial, report 
 	all := paths(trials)
 	workers := v.workers((len(all) + len(v.folds) - 1) / len(v.folds))
 	v.seats.expect(all, cmp.Or(v.options.Memory, searchMemory)/int64(workers)+1)
-	advance := v.progress.add(len(trials))
-	var next, done atomic.Int64
+	var next atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	for worker := range workers * len(v.devices) {
 		group.Go(func() error {
@@ -75,9 +74,6 @@ func (v *validator) evaluate(ctx context.Context, trials []search.Trial, report 
 					return err
 				}
 				v.fits[worker%len(v.devices)].Add(int64(len(scores)))
-				for k := 0; k < len(scores) && advance != nil; k++ {
-					advance(int(done.Add(1))-1, 1)
-				}
 			}
 			return nil
 		})
@@ -152,6 +148,9 @@ func (v *validator) scoreDescents(ctx context.Context, device backend.Device, pa
 			return nil, err
 		}
 		scores[i] = marks.score()
+		if advance := v.progress.add(1, 1); advance != nil {
+			advance(0, 1)
+		}
 	}
 	return scores, nil
 }

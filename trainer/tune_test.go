@@ -176,8 +176,8 @@ func TestAnInterruptedTuneResumes(t *testing.T) {
 	data, s := table(blobs(10, 300, 3)), Search{LIBSVMGrid: true, Results: filepath.Join(t.TempDir(), "results")}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	tuning, err := Tune(ctx, data, Options{Progress: func(done float64) {
-		if done > 0.5 {
+	tuning, err := Tune(ctx, data, Options{Threads: 2, Progress: func(done float64) {
+		if done > 0.6 { // The fits of the paths under way are lost.
 			cancel()
 		}
 	}}, s)
@@ -239,4 +239,23 @@ func ExampleCrossValidate() {
 	}
 	fmt.Println(validation.FoldScores)
 	// Output: [1 1]
+}
+
+func TestProgressMovesWithinAFold(t *testing.T) {
+	rows, labels := blobs(3, 200, 4)
+	var shares []float64
+	_, err := CrossValidate(t.Context(), table(rows, labels), Options{Folds: 2, Progress: func(done float64) { shares = append(shares, done) }}, "")
+	require.NoError(t, err)
+	require.IsNonDecreasing(t, shares)
+	require.Less(t, shares[0], 0.25)
+	require.InDelta(t, 1, shares[len(shares)-1], 1e-9)
+}
+
+// Without a constant, γ is another C, and a search over both would reach values that take minutes.
+func TestAPolynomialSearchKeepsItsCostInReach(t *testing.T) {
+	tuning, err := Tune(t.Context(), table(blobs(4, 100, 2)), Options{Kernel: kernels.Polynomial}, Search{})
+	require.NoError(t, err)
+	for _, c := range tuning.Candidates {
+		require.InDelta(t, tuning.Final.Model.Kernel.Gamma, c.Point[search.Gamma], 0)
+	}
 }

@@ -38,16 +38,17 @@ func OpenJournal(path, key string) (*Journal, error) {
 	if len(text) > 0 && !bytes.HasPrefix(text, []byte(header)) {
 		return nil, fmt.Errorf("refusing to write results to %s, which holds something else", path)
 	}
+	size := len(text)
 	text = text[:bytes.LastIndexByte(text, '\n')+1] // A crash may have cut the last line short.
 	j := &Journal{key: key, scores: map[Trial]Score{}}
 	if err := j.read(text); err != nil {
 		return nil, fmt.Errorf("%s is damaged, so move it away to search afresh: %w", path, err)
 	}
-	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666); err != nil {
+	if j.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
 		return nil, err
 	}
-	if err = j.file.Truncate(int64(len(text))); err == nil {
-		_, err = j.file.Seek(int64(len(text)), 0)
+	if len(text) < size {
+		err = os.Truncate(path, int64(len(text)))
 	}
 	if err == nil && len(text) == 0 {
 		_, err = j.file.WriteString(header)
