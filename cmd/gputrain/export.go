@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -47,8 +46,8 @@ func (c *console) export(modelPath, libsvmPath, rangePath string) error {
 	if scaling == nil {
 		r.linef("the model does not scale its features, so it needs no range file")
 	} else {
-		if filepath.Clean(rangePath) == filepath.Clean(libsvmPath) {
-			return usagef("LIBSVM_MODEL and RANGE_FILE must differ")
+		if err := checkApart(libsvmPath, rangePath); err != nil {
+			return err
 		}
 		if err := saveRanges(rangePath, scaling); err != nil {
 			return err

@@ -23,10 +23,7 @@ func checkPlotPath(path string, inputs ...string) error {
 	if format := plotFormat(path); format != "png" && format != "svg" {
 		return usagef("--plot takes a file that ends in .png or .svg, not %s", path)
 	}
-	if err := refuseInputs(path, inputs...); err != nil {
-		return err
-	}
-	return atomicfile.Check(path)
+	return checkOutput(path, inputs...)
 }
 
 func savePlot(path string, p *plot.Plot) error {

@@ -60,7 +60,7 @@ func (p *prediction) predict(ctx context.Context, dataPath, modelPath, outputPat
 	case outputPath == "" && !p.json:
 		outputPath = "-"
 	}
-	if err := refuseInputs(outputPath, dataPath, modelPath, p.reading.LabelFile); err != nil {
+	if err := checkOutput(outputPath, dataPath, modelPath, p.reading.LabelFile); err != nil {
 		return err
 	}
 	if p.model, err = p.loadModel(modelPath); err != nil {

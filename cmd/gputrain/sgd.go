@@ -1,13 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +15,6 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
 	"gputrain/graph"
-	"gputrain/internal/atomicfile"
 	"gputrain/model"
 	"gputrain/trainer"
 	"gputrain/trainer/sgd"
@@ -78,40 +76,16 @@ func (d *descentFiles) settle(j *job, dataPath, modelPath string) (err error) {
 	if !descends && (d.stream || d.history != "" || d.plot != "") {
 		return usagef("--stream, --history and --plot need --solver sgd or --solver gd")
 	}
-	if err := checkPlotPath(d.plot); err != nil {
-		return err
-	}
 	if info, err := os.Stat(dataPath); d.stream && (dataPath == formats.StandardInput || err == nil && !info.Mode().IsRegular()) {
 		return usagef("--stream reads DATA several times, so it must be a file and not a pipe")
 	}
 	o.History = d.history != "" || d.plot != ""
 
-	taken := []string{modelPath, modelPath + partialSuffix}
-	for _, output := range []string{d.history, d.plot} {
-		if output == "" {
-			continue
-		}
-		if isStandardOutput(output) && j.json {
-			return usagef("--json takes standard output for itself: give --history a file")
-		}
-		if slices.ContainsFunc(taken, func(other string) bool { return samePath(output, other) }) {
-			return usagef("%s is named for two outputs", output)
-		}
-		if err := refuseInputs(output, dataPath, modelPath, d.resume, j.reading.LabelFile); err != nil {
-			return err
-		}
-		if err := atomicfile.Check(output); err != nil && !isStandardOutput(output) {
-			return err
-		}
-		taken = append(taken, output)
+	if isStandardOutput(d.history) && j.json {
+		return usagef("--json takes standard output for itself: give --history a file")
 	}
-	return nil
-}
-
-func samePath(a, b string) bool {
-	a, errA := filepath.Abs(a)
-	b, errB := filepath.Abs(b)
-	return errA == nil && errB == nil && a == b
+	inputs := []string{dataPath, d.resume, j.reading.LabelFile}
+	return cmp.Or(checkApart(modelPath, d.history, d.plot), checkPlotPath(d.plot, inputs...), checkOutput(d.history, inputs...))
 }
 
 // trainStream trains without holding the file in memory.

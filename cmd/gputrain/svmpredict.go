@@ -41,7 +41,7 @@ func svmPredict(ctx context.Context, a *libsvmArguments) error {
 	if err != nil {
 		return err
 	}
-	if err := refuseInputs(paths[2], paths[0], paths[1]); err != nil {
+	if err := checkOutput(paths[2], paths[0], paths[1]); err != nil {
 		return err
 	}
 	if p.model, err = p.loadModel(paths[1]); err != nil {

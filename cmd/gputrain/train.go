@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"gputrain/dataset"
-	"gputrain/model"
 	"gputrain/trainer"
 )
 
@@ -62,40 +60,6 @@ func (j *job) train(ctx context.Context, dataPath, modelPath string, files *desc
 		err = errors.Join(err, files.write(result, eachChunk))
 	}
 	return err
-}
-
-const partialSuffix = ".partial"
-
-// checkModelPath refuses, before any work is done, a path where the model could not be saved.
-func checkModelPath(path string, inputs ...string) error {
-	if err := refuseInputs(path, inputs...); err != nil {
-		return err
-	}
-	if _, err := os.Lstat(path + partialSuffix); err == nil {
-		if err := model.CheckPath(path + partialSuffix); err != nil {
-			return err
-		}
-	}
-	return model.CheckPath(path)
-}
-
-// readTraining reads the training data, and takes the time for that out of the time limit.
-func (j *job) readTraining(ctx context.Context, path string) (*dataset.Dataset, time.Duration, error) {
-	const grace = 500 * time.Millisecond // A reading that ends just past the limit still leads to a model.
-	started, limit := time.Now(), j.options.TimeLimit
-	if limit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, limit+grace, trainer.ErrTimeLimit)
-		defer cancel()
-	}
-	data, err := j.readAll(ctx, path)
-	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("%w: %w while reading, so there is no model", trainer.ErrStopped, err)
-	}
-	if limit > 0 {
-		j.options.TimeLimit = max(1, limit-time.Since(started))
-	}
-	return data, time.Since(started), err
 }
 
 // finishTraining saves and reports what a training returned. A model that stopped early goes beside

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,11 +86,12 @@ func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
 			s.Values[search.Parameter(p)] = values
 		}
 	}
-	if results := filepath.Clean(s.Results); results == filepath.Clean(modelPath) || results == filepath.Clean(j.plot) || j.plot == modelPath {
-		return usagef("MODEL, --results and --plot need a file each")
+	if isStandardOutput(s.Results) {
+		return usagef("--results is read again to resume a search, so it must be a file")
 	}
 	inputs := []string{dataPath, j.reading.LabelFile}
-	if err := cmp.Or(checkModelPath(modelPath, inputs...), checkPlotPath(j.plot, inputs...), refuseInputs(s.Results, inputs...)); err != nil {
+	if err := cmp.Or(checkApart(modelPath, s.Results, j.plot), checkModelPath(modelPath, inputs...),
+		checkPlotPath(j.plot, inputs...), refuseInputs(s.Results, inputs...)); err != nil {
 		return err
 	}
 	data, reading, err := j.readTraining(ctx, dataPath)

@@ -1,17 +1,16 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"time"
 
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
-	"gputrain/internal/atomicfile"
 	"gputrain/model"
+	"gputrain/trainer"
 )
 
 // await returns the result of read, or the cause of a cancellation even if read is blocked on a pipe.
@@ -72,35 +71,21 @@ func (c *console) loadModel(path string) (*model.Model, error) {
 	return m, err
 }
 
-// sameFile reports whether a path leads to a file that is open.
-func sameFile(path string, open *os.File) bool {
-	named, err := os.Stat(path)
-	opened, openErr := open.Stat()
-	return err == nil && openErr == nil && os.SameFile(named, opened)
-}
-
-// refuseInputs returns an error if output is one of the inputs, under any name.
-func refuseInputs(output string, inputs ...string) error {
-	target, err := os.Stat(output)
-	if err != nil || !target.Mode().IsRegular() {
-		return nil //nolint:nilerr // What does not exist cannot be lost.
+// readTraining reads the training data, and takes the time for that out of the time limit.
+func (j *job) readTraining(ctx context.Context, path string) (*dataset.Dataset, time.Duration, error) {
+	const grace = 500 * time.Millisecond // A reading that ends just past the limit still leads to a model.
+	started, limit := time.Now(), j.options.TimeLimit
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit+grace, trainer.ErrTimeLimit)
+		defer cancel()
 	}
-	for _, input := range inputs {
-		source, err := os.Stat(input)
-		if err == nil && os.SameFile(source, target) || input == formats.StandardInput && sameFile(output, os.Stdin) {
-			return fmt.Errorf("refusing to overwrite %s, which is an input", output)
-		}
+	data, err := j.readAll(ctx, path)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w: %w while reading, so there is no model", trainer.ErrStopped, err)
 	}
-	return nil
-}
-
-func isStandardOutput(path string) bool { return path == "-" || path == "/dev/stdout" }
-
-// writeOutput replaces a file once write has succeeded, or writes to standard output as it goes.
-func writeOutput(path string, write func(io.Writer) error) error {
-	if !isStandardOutput(path) {
-		return atomicfile.Write(path, write)
+	if limit > 0 {
+		j.options.TimeLimit = max(1, limit-time.Since(started))
 	}
-	out := bufio.NewWriterSize(os.Stdout, 1<<16)
-	return errors.Join(write(out), out.Flush())
+	return data, time.Since(started), err
 }
