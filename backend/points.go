@@ -152,8 +152,8 @@ func squaredLength[T Float](values []T) float64 {
 
 // PackAll packs every row of a space, in parallel.
 func PackAll[T Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Points[T], error) {
-	const grain = 512
 	n := s.Rows.Rows()
+	grain := max(1, min(512, (1<<22)*n/max(1, s.Rows.Stored()))) // A cancellation waits for one part.
 	rows := Sequence(n)
 	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n)}
 	if s.Dense {

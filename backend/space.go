@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"gputrain/graph"
@@ -25,6 +26,8 @@ const (
 	preferDifferences = 1e7
 	needDifferences   = 1e11
 	maxForcedDense    = 1 << 29 // values
+
+	leastSingleReach = 1e-70 // Below it, float32 has lost the values to underflow.
 )
 
 // Space is a matrix prepared for one kind of kernel, in the form that every device computes from.
@@ -45,7 +48,7 @@ type Space struct {
 	Head int
 	// Singles holds every row, packed in float32.
 	Singles *Points[float32]
-	// Reach is the largest squared length of a packed row. It is +Inf if a value overflows float32.
+	// Reach is the largest squared length of a packed row. Unlike Singles, it has the range of float64.
 	Reach float64
 
 	columns columnMap
@@ -103,7 +106,9 @@ func newSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel ker
 	s := &Space{Rows: rows, Kernel: kernel, Program: program, Table: table}
 	switch {
 	case !table:
-		s.chooseLayout()
+		if err := s.chooseLayout(ctx, pool); err != nil {
+			return nil, err
+		}
 	case rows.Columns() != rows.Rows():
 		return nil, fmt.Errorf("a precomputed kernel must be square, not %d by %d", rows.Rows(), rows.Columns())
 	default:
@@ -113,10 +118,32 @@ func newSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel ker
 }
 
 func (s *Space) packSingles(ctx context.Context, pool *parallel.Pool) (err error) {
-	if s.Singles, err = PackAll[float32](ctx, pool, s); err == nil {
-		s.Reach = s.Singles.reach
+	if s.Singles, err = PackAll[float32](ctx, pool, s); err != nil {
+		return err
+	}
+	if s.Reach = s.Singles.reach; s.Reach > leastSingleReach && !math.IsInf(s.Reach, 0) {
+		return nil
+	}
+	doubles, err := PackAll[float64](ctx, pool, s)
+	if err == nil {
+		s.Reach = doubles.reach
 	}
 	return err
+}
+
+// SquaredLength returns that of a packed row, as far as float32 holds it. In a table, where no value is
+// made of products, it is 0.
+func (s *Space) SquaredLength(row int32) float64 {
+	switch p := s.Singles; {
+	case s.Table:
+		return 0
+	case s.Kernel.Kind.Radial():
+		return -2 * float64(p.Offset[row])
+	case s.Dense:
+		return squaredLength(p.Values[int(row)*s.Columns:][:s.Columns])
+	default:
+		return squaredLength(p.Values[p.Start[row]:p.Start[row+1]])
+	}
 }
 
 // EntryCost estimates the multiply-adds behind one kernel value, before the kernel function.
@@ -138,10 +165,12 @@ type usedColumn struct {
 }
 
 // chooseLayout numbers the used columns, the centred ones first and then the most used.
-func (s *Space) chooseLayout() {
+func (s *Space) chooseLayout(ctx context.Context, pool *parallel.Pool) error {
 	used := usedColumns(s.Rows)
 	if s.Kernel.Kind.Radial() {
-		findCentres(s.Rows, used)
+		if err := findCentres(ctx, pool, s.Rows, used); err != nil {
+			return err
+		}
 	}
 	nonZeros := 0.0
 	for _, column := range used {
@@ -181,43 +210,35 @@ func (s *Space) chooseLayout() {
 		}
 	}
 	s.columns = newColumnMap(s.Rows, order)
+	return nil
 }
 
 // findCentres gives each mostly non-zero column the median of a sample of its values. Unlike the
 // mean, that keeps whole numbers exact, ignores outliers, and makes a 0/1 column sparse.
-func findCentres(m *Matrix, used []usedColumn) {
-	count := min(centreSample, m.Rows())
-	samples := map[int32][]float64{}
-	for _, column := range used {
-		if column.share > 0.5 {
-			samples[column.index] = make([]float64, count)
-		}
+func findCentres(ctx context.Context, pool *parallel.Pool, m *Matrix, used []usedColumn) error {
+	rows := make([]int, min(centreSample, m.Rows()))
+	for i := range rows {
+		rows[i] = spreadRow(i, len(rows), m.Rows())
 	}
-	if len(samples) == 0 {
-		return
-	}
-	var scratch []float64
-	for i := range count {
-		columns, values := m.Row(spreadRow(i, count, m.Rows()), &scratch)
-		for k, column := range columns {
-			if sample := samples[column]; sample != nil {
-				sample[i] = values[k]
+	return pool.For(ctx, len(used), 1024, func(from, to int) {
+		sample := make([]float64, len(rows))
+		for k := from; k < to; k++ {
+			column := &used[k]
+			if column.share <= 0.5 {
+				continue
+			}
+			for i, row := range rows {
+				sample[i] = m.At(row, int(column.index))
+			}
+			slices.Sort(sample)
+			column.centre, column.share = sample[len(rows)/2], 0
+			for _, v := range sample {
+				if v != column.centre {
+					column.share += 1 / float64(len(rows))
+				}
 			}
 		}
-	}
-	for i := range used {
-		sample := samples[used[i].index]
-		if sample == nil {
-			continue
-		}
-		slices.Sort(sample)
-		used[i].centre, used[i].share = sample[count/2], 0
-		for _, v := range sample {
-			if v != used[i].centre {
-				used[i].share += 1 / float64(count)
-			}
-		}
-	}
+	})
 }
 
 // spreadRow returns the i-th of count rows spread over n, off any period that the rows may have.

@@ -18,7 +18,7 @@ const (
 	// the element type before it moves to float64.
 	maxSources = 1024
 	// fewTargets is the number of sums that are cheaper with the roles of the two sides exchanged.
-	fewTargets = 32
+	fewTargets = 40
 	// maxGrain is the most rows that a thread takes at once.
 	maxGrain = 4 * tallTile
 	// grainBytes keeps a thread's rows in its second-level cache while the panels pass.

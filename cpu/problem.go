@@ -40,7 +40,8 @@ func reuse[T backend.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
 
 func (p *problem[T]) dropCache() {
 	if e := p.engine; e.cost >= cachedCost {
-		p.cache, p.rows = &cache[T]{engine: e, limit: int(p.slot.cacheBytes) / e.size()}, nil
+		n := e.space.Rows.Rows() // A budget may be far more than the machine has, where the whole matrix is not.
+		p.cache, p.rows = &cache[T]{engine: e, limit: min(int(p.slot.cacheBytes)/e.size(), n*roundUp(n, e.simd.Width))}, nil
 	}
 }
 

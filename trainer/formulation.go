@@ -3,7 +3,6 @@ package trainer
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -23,7 +22,8 @@ type sample struct {
 
 // formulate states a sample's quadratic program.
 func formulate(p parameters, s *sample) *qp.Problem {
-	problem := &qp.Problem{Kernel: p.kernel, Rows: s.rows, Tolerance: p.tolerance}
+	p = p.inUnits()
+	problem := &qp.Problem{Kernel: p.kernel, Rows: s.rows, Tolerance: p.tolerance, Noise: p.noise}
 	total := floats.Sum(s.weights)
 	switch p.formulation {
 	case model.CSVC:
@@ -40,11 +40,11 @@ func formulate(p parameters, s *sample) *qp.Problem {
 		setBounds(problem, signs(len(s.rows), 1), s.weights, 1)
 		setStart(problem, p.nu*total)
 	case model.EpsilonSVR:
-		problem.Linear = slices.Repeat(s.targets, 2)
+		problem.Linear = p.frame.twice(s.targets)
 		floats.AddScaled(problem.Linear, -p.epsilon, signs(len(s.rows), 1, -1))
 		setBounds(problem, signs(len(s.rows), 1, -1), s.weights, p.cost)
 	case model.NuSVR:
-		problem.Linear = slices.Repeat(s.targets, 2)
+		problem.Linear = p.frame.twice(s.targets)
 		setBounds(problem, signs(len(s.rows), 1, -1), s.weights, p.cost)
 		groupBySign(problem)
 		setStart(problem, p.cost*p.nu*total/2)
@@ -122,9 +122,10 @@ type expansion struct {
 
 // interpret turns a solution back into the terms of its formulation.
 func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Solution) (expansion, error) {
+	unit := p.frame.unit()
 	e := expansion{
-		Problem: Problem{Objective: solution.Objective, Gap: solution.Gap, Steps: solution.Steps},
-		bias:    solution.Bias[0], unfinished: solution.Unfinished, distinct: len(s.rows),
+		Problem: Problem{Objective: solution.Objective * unit * unit, Gap: solution.Gap * unit, Steps: solution.Steps},
+		bias:    p.frame.origin + solution.Bias[0]*unit, unfinished: solution.Unfinished, distinct: len(s.rows),
 	}
 	bound := p.cost
 	if !p.formulation.UsesCost() {
@@ -134,7 +135,7 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 	e.rows, e.coefficients, e.copies = make([]int32, 0, vectors), make([]float64, 0, vectors), make([]int32, 0, vectors)
 	for i, row := range s.rows {
 		e.Rows += int(s.copies[i])
-		if coefficient := problem.Coefficient(solution.Beta, i); coefficient != 0 {
+		if coefficient := problem.Coefficient(solution.Beta, i) * unit; coefficient != 0 {
 			filled := min(1, math.Abs(coefficient)/(bound*s.weights[i])) * float64(s.copies[i])
 			copies := max(1, int32(math.Ceil(filled)))
 			e.rows, e.coefficients, e.copies = append(e.rows, row), append(e.coefficients, coefficient), append(e.copies, copies)
@@ -147,10 +148,14 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 	case model.CSVC, model.EpsilonSVR:
 		e.Implied = floats.Norm(e.coefficients, 1) / (p.cost * floats.Sum(s.weights))
 	case model.NuSVR:
-		e.bias, e.Implied = middle, halfWidth
+		e.bias, e.Implied = p.frame.origin+middle*unit, halfWidth*unit
 	case model.NuSVC:
 		margin := -halfWidth
-		if !(margin > 0) || math.IsInf(e.Objective/margin/margin, 0) {
+		doubt := 0.0 // how far the margin may be off
+		if problem.Relative && e.unfinished == nil {
+			doubt = e.Gap
+		}
+		if !(margin > doubt) || math.IsInf(e.Objective/margin/margin, 0) {
 			if e.unfinished == nil {
 				return e, fmt.Errorf("at nu %v the classes overlap with no margin between them: raise --nu", p.nu)
 			}
@@ -160,6 +165,9 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 		e.bias, e.Objective, e.Implied = middle/margin, e.Objective/margin/margin, 1/margin
 		if problem.Relative {
 			e.Gap /= margin
+		}
+		if doubt > problem.Tolerance*margin { // A solver stops short of a margin that is lost in rounding.
+			e.unfinished = fmt.Errorf("at nu %v the margin between the classes is too narrow to resolve: raise --nu", p.nu)
 		}
 	}
 	return e, nil

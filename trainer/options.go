@@ -36,6 +36,7 @@ type Options struct {
 	// Epsilon is the error that regression ignores: by default a tenth of the target's deviation.
 	Epsilon *float64 `flag:"epsilon"`
 	// Tolerance is by default 0.001, times the target's deviation in a regression where that is below 1.
+	// Targets that spread over more than a million raise it in proportion.
 	Tolerance float64 `flag:"tol"`
 	// WorkingSet is the number of variables that svmlight and bsvm take at once: 512 by default.
 	WorkingSet int `flag:"working-set"`

@@ -18,6 +18,10 @@ type parameters struct {
 	kernel                       kernels.Kernel
 	cost, nu, epsilon, tolerance float64
 	absoluteGap                  bool // ν-SVC's tolerance applies before its solution is rescaled
+
+	// For a regression:
+	frame frame
+	noise float64 // the error that rounding may leave in a prediction
 }
 
 func (o *Options) formulation(task dataset.Task) model.Formulation {
@@ -78,6 +82,9 @@ func chooseParameters(ctx context.Context, data *prepared, o *Options) (paramete
 		formulation: o.formulation(data.task), kernel: o.kernel(), absoluteGap: o.LIBSVMRules,
 		cost: cmp.Or(o.Cost, unit), nu: cmp.Or(o.Nu, 0.5), epsilon: valueOr(o.Epsilon, unit/10),
 		tolerance: cmp.Or(o.Tolerance, 1e-3*min(1, unit)),
+	}
+	if data.task == dataset.Regress {
+		p.suitTargets(data, o)
 	}
 	if p.kernel.Kind.UsesGamma() && p.kernel.Gamma == 0 {
 		variance, err := dataset.TotalVariance(ctx, data.x, o.Threads)

@@ -24,6 +24,8 @@ type solver struct {
 	linearOnHost bool
 	// follows says that under any other kernel, it takes the problems of a chain in order.
 	follows bool
+	// penalisesBias says that its solution depends on where a regression's targets are measured from.
+	penalisesBias bool
 }
 
 // solvers lists the solvers, the default first.

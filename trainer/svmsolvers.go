@@ -38,6 +38,7 @@ func svmlightSolver() solver {
 
 func bsvmSolver() solver {
 	s := svmSolver("bsvm", func(o *Options, _ *parallel.Pool) qp.Solver { return bsvm.Solver(o.WorkingSet) }, "working-set")
+	s.penalisesBias = true
 	return s.only(model.CSVC, model.EpsilonSVR)
 }
 

@@ -45,7 +45,7 @@ func (j *job) addTrainingFlags(command *cobra.Command) {
 	flags.Var(optional(&o.Coef0, parseNumber), "coef0", "the constant in the poly and sigmoid kernels (default 0)")
 	flags.Var(positive(&o.Nu), "nu", "ν, which selects the ν formulation (default 0.5 for one-class)")
 	flags.Var(optional(&o.Epsilon, parseNumber), "epsilon", "the error that regression ignores (default: a tenth of the target's standard deviation)")
-	flags.Var(positive(&o.Tolerance), "tol", "the stopping tolerance (default 0.001; less for a target with a standard deviation below 1)")
+	flags.Var(positive(&o.Tolerance), "tol", "the stopping tolerance (default 0.001; scaled to suit a target with a standard deviation below 1 or above a million)")
 	flags.Var(count(&o.WorkingSet), "working-set", "variables in a working set of svmlight or bsvm, from 2 to 1024 (default 512)")
 
 	j.addDescentFlags(command)

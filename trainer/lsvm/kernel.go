@@ -108,7 +108,7 @@ func (c *cholesky) step() error {
 	for i, u := range c.next {
 		c.relax(i, u)
 	}
-	return c.state.Slot.Err()
+	return c.state.Slot.Context().Err()
 }
 
 func (c *cholesky) outputs(beta []float64) ([]float64, error) {

@@ -36,6 +36,8 @@ type Problem struct {
 	Precision    backend.Precision
 
 	Tolerance float64
+	// Noise, if above the tolerance, is the error that rounding may leave in the gradient.
+	Noise float64
 	// Relative holds the gap to Tolerance·r, with r = (Bias[1] − Bias[0])/2. That suits ν-SVC, with
 	// its positive variables in group 0, whose solution is divided by r afterwards.
 	Relative bool

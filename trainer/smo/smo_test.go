@@ -1,10 +1,12 @@
 package smo_test
 
 import (
+	"context"
 	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
@@ -84,4 +86,78 @@ func TestOverflowIsAnError(t *testing.T) {
 
 func TestCancellationLeavesFeasibleSolutions(t *testing.T) {
 	qptest.CancelFeasibly(t, smo.Solve, qptest.RBF(1))
+}
+
+func changed(t *testing.T, rows *backend.Matrix, change func(row, column int, x float64) float64) *backend.Matrix {
+	var values []float64
+	for row := range rows.Rows() {
+		for column := range rows.Columns() {
+			values = append(values, change(row, column, rows.At(row, column)))
+		}
+	}
+	m, err := backend.FromValues(rows.Rows(), rows.Columns(), values)
+	require.NoError(t, err)
+	return m
+}
+
+func TestAFewDistantRowsAreSolvedAsWellAsTheRest(t *testing.T) {
+	random := rand.New(rand.NewPCG(15, 16))
+	rows := changed(t, backendtest.DenseRows(random, 900, 8, 0), func(row, column int, x float64) float64 {
+		if column == 0 && row > 890 { // as when a code stands for a missing value
+			return 850
+		}
+		return x
+	})
+	problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(0.125), 5)
+	qptest.RequireOptimal(t, rows, problem, solveOne(t, rows, problem))
+}
+
+func TestFeaturesBeyondFloat32(t *testing.T) {
+	random := rand.New(rand.NewPCG(17, 18))
+	for _, unit := range []float64{1e-60, 1e-22, 1e39, 1e100} {
+		rows := changed(t, backendtest.DenseRows(random, 60, 6, 0), func(_, _ int, x float64) float64 { return x * unit })
+		for _, kind := range []kernels.Kind{kernels.RBF, kernels.Polynomial, kernels.Sigmoid} {
+			problem := qptest.NewProblem(random, qptest.Classify, rows, kernels.Kernel{Kind: kind, Gamma: 0.1 / unit / unit, Degree: 2}, 1)
+			qptest.RequireOptimal(t, rows, problem, solveOne(t, rows, problem))
+		}
+	}
+}
+
+func TestGradientsBeyondFloat32(t *testing.T) {
+	random := rand.New(rand.NewPCG(19, 20))
+	rows := backendtest.DenseRows(random, 40, 3, 0)
+	problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(1), 1e40)
+	floats.Scale(1e40, problem.Linear)
+	problem.Tolerance *= 1e40
+	qptest.RequireOptimal(t, rows, problem, solveOne(t, rows, problem))
+}
+
+func TestOneRowAgainstThousands(t *testing.T) {
+	random := rand.New(rand.NewPCG(21, 22))
+	rows := backendtest.DenseRows(random, 9000, 3, 0)
+	for _, cost := range []float64{1e-6, 100} { // The first leaves few variables free, or none.
+		problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(1), cost)
+		for v := 1; v < rows.Rows(); v++ {
+			problem.Linear[v], problem.Lower[v], problem.Upper[v] = -1, -cost, 0
+		}
+		solution := solveOne(t, rows, problem)
+		qptest.RequireOptimal(t, rows, problem, solution)
+		require.Equal(t, backend.Single, solution.Precision)
+	}
+}
+
+func TestACacheBudgetBeyondTheMachine(t *testing.T) {
+	random := rand.New(rand.NewPCG(23, 24))
+	rows := backendtest.DenseRows(random, 2500, 260, 0)
+	problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(0.004), 1)
+	solutions, err := qptest.Solve(t.Context(), smo.Solve, lavish{device()}, rows, problem)
+	require.NoError(t, err)
+	require.InEpsilon(t, solveOne(t, rows, problem).Objective, solutions[0].Objective, 1e-6)
+}
+
+// lavish opens every space with a petabyte for its caches.
+type lavish struct{ backend.Device }
+
+func (l lavish) Open(ctx context.Context, space *backend.Space, _ int64) (backend.Gram, error) {
+	return l.Device.Open(ctx, space, 1<<50)
 }

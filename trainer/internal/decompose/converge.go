@@ -34,14 +34,20 @@ func (s *State) Converge(pass func(stepLimit int64) error) error {
 			s.Solution.Unfinished = fmt.Errorf("still ill-conditioned after %d steps: scale the features, or lower C", s.Solution.Steps)
 			break
 		}
-		steps := s.Solution.Steps
+		steps, current := s.Solution.Steps, len(s.departures) == 0
 		if err := pass(min(limit, patience)); err != nil {
 			return err
 		}
-		if s.Solution.Steps == steps && s.Solution.Gap >= s.Tolerance() { // The steps are too small for the precision.
-			if err := s.Sharpen(); err != nil {
-				return err
-			}
+		if s.Solution.Steps > steps || s.Solution.Gap < s.Tolerance() {
+			continue
+		}
+		// A pass without a step was misled by stale outputs, or else its steps are too small for the precision.
+		remedy := s.Restore
+		if current {
+			remedy = s.Sharpen
+		}
+		if err := remedy(); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -36,11 +36,12 @@ func (p *subproblem[T]) freeVariables() []int {
 
 // newton moves the free variables to their joint minimum, holding each at the first bound that it meets.
 // Pair steps need millions of steps for that where the block is ill-conditioned, as at a large C. It
-// returns the variables' steps, or nil if the block is not positive definite.
+// returns the variables' steps, or nil if the block is not positive definite. If the context ends, it
+// stops part of the way.
 //
 // With K = UᵀU, the gradient is held as z = U⁻ᵀg. A constraint aᵀstep = 0 projects U⁻ᵀa out of it, and
 // the step to the minimum is then U⁻¹z.
-func (p *subproblem[T]) newton(free []int, kernel []T, stride int, ridge float64) []float64 {
+func (p *subproblem[T]) newton(ctx context.Context, free []int, kernel []T, stride int, ridge float64) []float64 {
 	n := len(free)
 	factor, z := symmetric.New(parallel.NewPool(1), n), make([]float64, n)
 	var sums [qp.MaxGroups][]float64
@@ -59,7 +60,7 @@ func (p *subproblem[T]) newton(free []int, kernel []T, stride int, ridge float64
 		row[a] *= 1 + ridge
 		z[a], sums[v.group][a] = float64(p.groups[v.group].gradient[rows[a]]+v.offset), 1
 	}
-	if factor.Factor(context.Background()) != nil {
+	if factor.Factor(ctx) != nil {
 		return nil
 	}
 	factor.SolveTransposed(z)
@@ -81,7 +82,7 @@ func (p *subproblem[T]) newton(free []int, kernel []T, stride int, ridge float64
 	}
 
 	steps, direction := make([]float64, n), make([]float64, n)
-	for len(constraints) < n {
+	for len(constraints) < n && ctx.Err() == nil {
 		copy(direction, z)
 		factor.SolveFactor(direction)
 		share, blocked := p.longestMove(free, direction, &sums)

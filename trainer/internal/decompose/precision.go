@@ -3,6 +3,7 @@ package decompose
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -11,6 +12,7 @@ import (
 
 const (
 	checkedRows       = 32   // support vectors whose outputs are recomputed in float64
+	suspectRows       = 8    // and those that are chosen besides, as the likeliest to be wrong
 	objectiveAccuracy = 3e-5 // relative; a third of what is promised, since a sample estimates it
 	maxRecomputations = 4
 
@@ -28,8 +30,11 @@ var ErrOverflow = errors.New("the kernel overflows on these features: scale them
 // choosePrecision starts in float64 where float32 plainly cannot work.
 func (s *State) choosePrecision() error {
 	space, kernel := s.Slot.Space, s.Problem.Kernel
+	if kernel.Gamma > singleRange { // It magnifies products that float32 has lost to underflow.
+		s.Solution.Precision = backend.Double
+	}
 	if kernel.Kind.Radial() {
-		if !(kernel.Gamma*space.Reach < singleSpread && space.Reach < singleRange*singleRange && kernel.Gamma < singleRange) {
+		if !(kernel.Gamma*space.Reach < singleSpread && space.Reach < singleRange*singleRange) {
 			s.Solution.Precision = backend.Double
 		}
 		return nil
@@ -48,6 +53,9 @@ func (s *State) kernelAt(similarity float64) float64 {
 	return s.Slot.Space.Program.Eval(append([]float64{similarity}, s.Problem.Kernel.Parameters()...)...)[0]
 }
 
+// bearable returns the typical error that the outputs may have. The worst may be twice that.
+func (s *State) bearable() float64 { return max(s.Tolerance(), s.Problem.Noise) / 2 }
+
 // plainlySound reports whether a cautious estimate of the rounding errors of a radial kernel leaves no
 // need to measure them, as with most small class pairs.
 func (s *State) plainlySound() bool {
@@ -56,7 +64,7 @@ func (s *State) plainlySound() bool {
 	perValue := unit * (4 + 2*kernel.Gamma*space.Reach*math.Sqrt(space.EntryCost()))
 	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.wear)
 	perOutput := perValue*length + 2*unit*max(floats.Max(s.Outputs), -floats.Min(s.Outputs))
-	return kernel.Kind.Radial() && 2*perOutput <= s.allowed*s.Tolerance() &&
+	return kernel.Kind.Radial() && perOutput <= s.bearable() &&
 		perOutput*floats.Norm(s.Solution.Beta, 1)/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
 }
 
@@ -83,10 +91,16 @@ func (s *State) Verify() (sound bool, err error) {
 	for k := range count {
 		sample = append(sample, support[k*len(support)/count])
 	}
-	sum := s.sumFor(sample, support, s.coefficient)
+	checked := slices.Concat(sample, s.suspects(support))
+	sum := s.sumFor(checked, support, s.coefficient)
 	sum.Arithmetic.Precision = backend.Double
 	if err := s.Slot.Sum(sum); err != nil {
 		return false, err
+	}
+
+	worst := 0.0
+	for k, row := range checked {
+		worst = max(worst, math.Abs(s.Outputs[row]-sum.Out[k]))
 	}
 
 	// The objective is off by ½ Σ βᵢ·errorᵢ: a bias, where the sample shows one, and a random walk.
@@ -99,10 +113,24 @@ func (s *State) Verify() (sound bool, err error) {
 	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares*(1/float64(count)-1/float64(len(support)))))
 	objectiveError := bias*float64(len(support))/2 + math.Sqrt(termSquares*float64(len(support)))
 	objectiveHolds := s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective)
-	if objectiveHolds && 2*math.Sqrt(squares) <= s.allowed*s.Tolerance() {
+	if objectiveHolds && math.Sqrt(squares) <= s.bearable() && worst/2 <= s.bearable() {
 		return true, nil
 	}
 	return false, s.Sharpen()
+}
+
+// suspects returns the support vectors whose outputs are likely to be the worst. A kernel value's error
+// grows with the length of its rows, so a few outliers can have errors that no even sample shows.
+func (s *State) suspects(support []int32) []int32 {
+	var longest, heaviest Shortlist
+	longest.Reset(suspectRows / 2)
+	heaviest.Reset(suspectRows / 2)
+	for _, row := range support {
+		length := s.Slot.Space.SquaredLength(s.Problem.Rows[row])
+		longest.Offer(row, length)
+		heaviest.Offer(row, length*math.Abs(s.coefficient(row)))
+	}
+	return heaviest.AppendTo(longest.AppendTo(nil))
 }
 
 // Sharpen recomputes every output in float64, after a Restore, and goes on in that precision. It gives

@@ -9,8 +9,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"gputrain/backend"
 	"gputrain/trainer/internal/lockstep"
 	"gputrain/trainer/qp"
@@ -36,7 +34,6 @@ type State struct {
 	Amend func()
 
 	queues     int
-	allowed    float64 // error in the gradient, relative to the tolerance
 	wear       float64 // the sum of the squares of all steps that the outputs have followed
 	recomputed int     // times that all outputs were computed again in float64
 
@@ -78,7 +75,6 @@ func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
 	s.stale = make([]bool, len(problem.Rows))
 	s.Solution.Beta = make([]float64, len(problem.Linear))
 	copy(s.Solution.Beta, problem.Start)
-	s.allowed = max(1, stat.PopStdDev(problem.Linear, nil))
 	s.Solution.Precision = problem.Precision
 	err := s.choosePrecision()
 	if problem.StartOutputs != nil && s.Solution.Precision == problem.Precision {

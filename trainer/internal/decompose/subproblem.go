@@ -81,7 +81,7 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 		if steps >= nextLook {
 			free := p.freeVariables()
 			if nextLook = lastNewton + newtonPrice(len(free), n); steps >= nextLook {
-				for a, size := range p.newton(free, kernel, stride, ridge[s.Solution.Precision]) {
+				for a, size := range p.newton(s.Slot.Context(), free, kernel, stride, ridge[s.Solution.Precision]) {
 					p.setShifts(free[a]%p.rows, int(p.variables[free[a]].group))
 					step(&kernel[free[a]%p.rows*stride], &p.zeros[0], size)
 				}

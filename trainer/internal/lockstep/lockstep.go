@@ -81,8 +81,8 @@ func (s *Slot) Progress(done float64) {
 	}
 }
 
-// Err returns the error that any call would now give because the job was stopped, or nil.
-func (s *Slot) Err() error { return s.lane.ctx.Err() }
+// Context ends when the job is stopped. Any call then gives its error.
+func (s *Slot) Context() context.Context { return s.lane.ctx }
 
 // Load calls backend.Lane's Load.
 func (s *Slot) Load(r *backend.Load) error { r.Slot = s.number; return s.call(load, r) }
