@@ -3,10 +3,6 @@ GOLANGCI_LINT ?= golangci-lint
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GO_LDFLAGS    := -X main.version=$(VERSION)
 
-# Property tests draw the same cases on every run. RAPID_SEED=0 draws new ones.
-export RAPID_SEED       ?= 2
-export RAPID_NOFAILFILE ?= true
-
 # Each assembly generator is a module of its own, so that users do not download avo.
 GENERATORS := $(patsubst %/go.mod,%,$(wildcard */*/_generate/go.mod))
 PLATFORMS  := $(foreach os,linux darwin windows,$(foreach arch,amd64 arm64,$(os)-$(arch)))

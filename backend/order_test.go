@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gputrain/backend"
+	"gputrain/internal/proptest"
 )
 
 func listed(order backend.Order, rows, place, count int) []int32 {
@@ -17,7 +18,7 @@ func listed(order backend.Order, rows, place, count int) []int32 {
 }
 
 func TestAShuffleHasEachRowOnceAndThenRepeats(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		rows, order := rapid.IntRange(1, 3000).Draw(t, "rows"), backend.Order{Sampling: backend.Shuffle, Seed: rapid.Uint64().Draw(t, "seed")}
 		list, place := listed(order, rows, 0, 2*rows), rapid.IntRange(0, rows).Draw(t, "place")
 		require.Equal(t, backend.Sequence(rows), slices.Sorted(slices.Values(list[:rows])))

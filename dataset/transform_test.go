@@ -16,6 +16,7 @@ import (
 	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/internal/datatest"
+	"gputrain/internal/proptest"
 )
 
 func fromRows(t testing.TB, sparse bool, rows [][]float64) *dataset.Dataset {
@@ -100,7 +101,7 @@ func randomRows(random *rand.Rand, count, columns int) [][]float64 {
 }
 
 func TestScalingFollowsItsRule(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		scale := rapid.SampledFrom([]dataset.Scale{dataset.ScaleAuto, dataset.ScaleStandard, dataset.ScaleMinMax}).Draw(r, "scale")
 		rows := randomRows(random, 4+random.IntN(40), 1+random.IntN(8))

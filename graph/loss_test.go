@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gputrain/graph"
+	"gputrain/internal/proptest"
 )
 
 // valueAndSlopeOnTape returns a formula's value and first derivative as Gorgonia's own machine computes them.
@@ -50,7 +51,7 @@ func TestLossesMatchTheTextbookFiniteDifferencesAndTheTape(t *testing.T) {
 			lowered, err := loss.Lower()
 			require.NoError(t, err)
 			require.True(t, lowered.BuiltIn(loss.Name))
-			rapid.Check(t, func(t *rapid.T) {
+			proptest.Check(t, func(t *rapid.T) {
 				const h = 1e-6
 				// The odd offset keeps the scores off the kinks.
 				s, e := float64(rapid.IntRange(-2000, 2000).Draw(t, "score"))/100+0.003, float64(rapid.IntRange(0, 20).Draw(t, "epsilon"))/10

@@ -18,6 +18,7 @@ import (
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
+	"gputrain/internal/proptest"
 )
 
 func written(t require.TestingT, m *Model) []byte {
@@ -61,7 +62,7 @@ func TestSavedModelsStillOpen(t *testing.T) {
 }
 
 func TestBothFormatsKeepEveryBit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		rows, columns := rapid.IntRange(0, 6).Draw(t, "rows"), rapid.IntRange(0, 4).Draw(t, "columns")
 		value := rapid.SampledFrom([]*rapid.Generator[float64]{
 			rapid.Float64Range(-1e300, 1e300), rapid.SampledFrom([]float64{0, 1, 255}), rapid.SampledFrom([]float64{0, -1, 256, 0.5}),

@@ -17,6 +17,7 @@ import (
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
+	"gputrain/internal/proptest"
 	"gputrain/kernels"
 	"gputrain/model"
 )
@@ -265,7 +266,7 @@ func TestProgressRisesToOne(t *testing.T) {
 }
 
 func TestFirstCopies(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		count, columns := rapid.SampledFrom([]int{1, 2, 50, 50, 50, 50, 50, 9000}).Draw(t, "rows"), rapid.IntRange(0, 4).Draw(t, "columns")
 		values, targets, sparse := []float32{}, []float64{}, backend.CSR{Start: []int{0}}

@@ -15,6 +15,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/csv"
 	"gputrain/dataset/internal/datatest"
+	"gputrain/internal/proptest"
 )
 
 func read(t testing.TB, text string, options dataset.Options) (*dataset.Dataset, error) {
@@ -321,7 +322,7 @@ func generate(t testing.TB, random *rand.Rand, rows int, separator rune, words [
 var awkwardWords = []string{"plain", "a,b;c\td", "two\nlines", `"quoted"`, "é"}
 
 func TestEveryWayOfReadingGivesTheRows(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		text, table, labels := generate(t, random, 20+random.IntN(100), rapid.SampledFrom([]rune(",;\t")).Draw(r, "separator"), awkwardWords)
 		stream, err := csv.NewStream(strings.NewReader(text), "f", dataset.Options{ChunkBytes: rapid.IntRange(1, 9000).Draw(r, "chunk")})

@@ -19,6 +19,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/internal/datatest"
 	"gputrain/dataset/libsvm"
+	"gputrain/internal/proptest"
 )
 
 type row = map[int32]float64
@@ -193,7 +194,7 @@ func valueKinds(random *rand.Rand) []func() string {
 }
 
 func TestEveryWayOfReadingGivesTheRows(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		gap := rapid.SampledFrom([]int{1, 2, 50, 5000, 5_000_000}).Draw(r, "gap")
 		text, entries, labels := generate(random, 1+random.IntN(60), random.IntN(30), gap, valueKinds(random)[random.IntN(4)])

@@ -13,6 +13,7 @@ import (
 	"gputrain/backend/backendtest"
 	"gputrain/cpu"
 	"gputrain/internal/parallel"
+	"gputrain/internal/proptest"
 	"gputrain/kernels"
 	"gputrain/trainer/linear"
 	"gputrain/trainer/qp"
@@ -54,7 +55,7 @@ func reshaped(t require.TestingT, random *rand.Rand, rows, columns int, change f
 }
 
 func TestRandomProblemsReachTheirOptimum(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		n, columns := rapid.IntRange(2, 120).Draw(r, "rows"), rapid.SampledFrom([]int{1, 5, 40, 150}).Draw(r, "columns")
 		var rows *backend.Matrix

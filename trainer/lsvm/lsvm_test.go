@@ -19,6 +19,7 @@ import (
 	"gputrain/backend/backendtest"
 	"gputrain/internal/parallel"
 	"gputrain/internal/peertest"
+	"gputrain/internal/proptest"
 	"gputrain/kernels"
 	"gputrain/trainer/lsvm"
 	"gputrain/trainer/qp"
@@ -51,7 +52,7 @@ func requireOptimal(t require.TestingT, rows *backend.Matrix, p *qp.Problem, s *
 }
 
 func TestRandomProblemsReachTheirOptimum(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		n, columns := rapid.IntRange(2, 150).Draw(r, "rows"), rapid.SampledFrom([]int{1, 5, 60}).Draw(r, "columns")
 		rows := backendtest.DenseRows(random, n, columns, 1)

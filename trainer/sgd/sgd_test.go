@@ -16,6 +16,7 @@ import (
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/graph"
+	"gputrain/internal/proptest"
 	"gputrain/trainer/sgd"
 )
 
@@ -46,7 +47,7 @@ func problem(t *rapid.T) (sgd.Data, sgd.Settings) {
 }
 
 func TestDefaultsReachTheOptimum(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		data, s := problem(t)
 		s.FullBatch = rapid.Bool().Draw(t, "full batch")
 		m, allowed := solve(t, data, s).Models[0], 1e-4
@@ -59,7 +60,7 @@ func TestDefaultsReachTheOptimum(t *testing.T) {
 }
 
 func TestAGivenRateTakesTheTextbooksSteps(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	proptest.Check(t, func(t *rapid.T) {
 		data, s := problem(t)
 		if math.IsInf(s.Loss.Curvature, 1) {
 			t.Skip("rounding decides on which side of a kink a row falls")

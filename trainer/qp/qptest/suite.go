@@ -11,6 +11,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
+	"gputrain/internal/proptest"
 	"gputrain/kernels"
 	"gputrain/trainer/qp"
 )
@@ -21,7 +22,7 @@ type Check func(t require.TestingT, rows *backend.Matrix, p *qp.Problem, s *qp.S
 // RandomProblems has a solver solve small problems of the given forms, over every kind of rows, kernel
 // and plan.
 func RandomProblems(t *testing.T, solver qp.Solver, check Check, forms ...Form) {
-	rapid.Check(t, func(r *rapid.T) {
+	proptest.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		n, columns := rapid.IntRange(2, 150).Draw(r, "rows"), rapid.SampledFrom([]int{1, 5, 260}).Draw(r, "columns")
 		rows := backendtest.DenseRows(random, n, columns, 0)
