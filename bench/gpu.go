@@ -30,7 +30,8 @@ type GPUFindings struct {
 type GPUProfile struct {
 	Case         string  `json:"case"`
 	TrainSeconds float64 `json:"train_seconds"`
-	// Split comes from a run of its own, and sums over lanes that run at once.
+	// Split comes from a run of its own, on one lane. With more, each would count the time that it
+	// waited for the others.
 	Split map[string]float64 `json:"split_seconds"`
 	// ProductRate is the arithmetic of the kernel values' products, over
 	// the time of the phase "products". That phase includes the kernel function and the sums.
@@ -107,7 +108,7 @@ func (e *Env) profileGPU(ctx context.Context, c Case) (p GPUProfile, err error) 
 	if err != nil {
 		return p, err
 	}
-	timed, spent, err := e.trainOnGPU(ctx, data, c.params, gpu.Options{Timed: true})
+	timed, spent, err := e.trainOnGPU(ctx, data, c.params, gpu.Options{Timed: true, Tuning: gpu.Tuning{Lanes: 1}})
 	if err != nil {
 		return p, err
 	}
@@ -166,7 +167,7 @@ func (f *GPUFindings) Tables() []Table {
 	split := Table{
 		Title:  fmt.Sprintf("Seconds on %s, where cuBLAS does %s Gflop/s", f.Device.Name, Figure(f.CuBLASRate/1e9)),
 		Header: slices.Concat([]string{"case", "train"}, gpuPhases, []string{"products, % of cuBLAS"}), Labels: 1,
-		Notes: []string{"The phases are sums over lanes that run at once. The host's waits overlap the first three."},
+		Notes: []string{"The phases come from a run on one lane. The host's waits overlap the first three."},
 	}
 	if f.Device.Simulated {
 		split.Notes = append(split.Notes, "This device is a test double: its times mean nothing.")
