@@ -3,6 +3,8 @@
 package gpu_test
 
 import (
+	"context"
+	"log"
 	"os"
 	"testing"
 
@@ -20,6 +22,12 @@ func TestMain(m *testing.M) {
 	if os.Getenv(reportVariable) != "" {
 		report()
 		return
+	}
+	// Starting a real card's context takes about a second, so this one stays open under all the tests.
+	if gputest.OnHardware() {
+		if _, err := gpu.Open(context.Background(), 0); err != nil {
+			log.Fatal(err)
+		}
 	}
 	gputest.Main(m)
 }
@@ -58,12 +66,15 @@ func rbf(gamma float64) kernels.Kernel { return kernels.Kernel{Kind: kernels.RBF
 var (
 	throughBLAS   = gpu.Tuning{WideColumns: 1, WideWork: 1}
 	throughCaches = gpu.Tuning{CacheCost: 1, CacheLines: 70}
-	inPieces      = gpu.Tuning{WideColumns: 100, WideWork: 1, CacheCost: 100, ScratchBytes: 48 << 10, LaunchWork: 500}
+	inPieces      = gpu.Tuning{WideColumns: 100, WideWork: 1, CacheCost: 100, ScratchBytes: 48 << 10, LaunchWork: 500, KeptBytes: keepNothing}
 )
+
+// keepNothing shows every allocation and free to the simulator, or to compute-sanitizer.
+const keepNothing = 1
 
 func TestConformance(t *testing.T) {
 	both := throughCaches
-	both.WideColumns, both.WideWork = throughBLAS.WideColumns, throughBLAS.WideWork
+	both.WideColumns, both.WideWork, both.KeptBytes = throughBLAS.WideColumns, throughBLAS.WideWork, keepNothing
 	for name, tuning := range map[string]gpu.Tuning{"default": {}, "cuBLAS and caches": both, "pieces": inPieces} {
 		t.Run(name, func(t *testing.T) {
 			if gputest.Simulated() {

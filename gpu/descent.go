@@ -5,6 +5,7 @@ package gpu
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 
 	"gputrain/backend"
@@ -42,6 +43,10 @@ const (
 func (d *descent) counter(which int) cuda.Pointer { return cuda.Advance[int32](d.counters, which) }
 
 func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.Descent, error) {
+	stride := source.OutputStride(o.AllOutputs())
+	if stride*o.Columns > maxSide {
+		return nil, d.named(fmt.Errorf("the model has more than %d weights", maxSide))
+	}
 	module, err := d.load(source.Descents(o))
 	if err != nil {
 		return nil, d.named(err)
@@ -50,7 +55,6 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 	if err != nil {
 		return nil, d.named(err)
 	}
-	stride := source.OutputStride(o.AllOutputs())
 	s := &descent{
 		Objective: o, device: d, module: module, streams: [2]*cuda.Stream{d.cuda.Stream(), d.cuda.Stream()},
 		count: o.AllOutputs() * o.Columns, padded: stride * o.Columns, scratchBytes: min(d.tuning.ScratchBytes, free/16),
@@ -110,10 +114,7 @@ func (d *descent) send(values []float64, length int) cuda.Pointer {
 
 // copy queues a copy of so many 4-byte words.
 func (d *descent) copy(to, from cuda.Pointer, words int) {
-	moves := []source.Move{{To: to, From: from, Count: words, Words: 1}}
-	cuda.NewBatch(d.streams[0], moves).Launch(cuda.Transfers, d.device.moveItems, source.Threads, func(m *source.Move) (x, y int) {
-		return divideUp(m.Count, source.Threads), 1
-	})
+	d.device.launchMoves(d.streams[0], source.Move{To: to, From: from, Count: words, Words: 1})
 }
 
 func (d *descent) set(to cuda.Pointer, values []float64) {

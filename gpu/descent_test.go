@@ -38,7 +38,7 @@ func TestDescentConformance(t *testing.T) {
 	if gputest.Simulated() { // Enough blocks for several threads to add up a weight's parts.
 		gputest.Multiprocessors.Set(t, 6)
 	}
-	backendtest.RunDescents(t, open(t, gpu.Options{}))
+	backendtest.RunDescents(t, open(t, gpu.Options{Tuning: gpu.Tuning{KeptBytes: keepNothing}}))
 }
 
 func TestDescentOnRowsLargerThanTheDevice(t *testing.T) {
@@ -46,23 +46,19 @@ func TestDescentOnRowsLargerThanTheDevice(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := descentCase(t, name)
 			c.Rows = rows
-			c.Run(t, crowded{open(t, gpu.Options{Tuning: gpu.Tuning{ScratchBytes: 64 << 10}}), t})
+			c.Run(t, crowded{open(t, gpu.Options{FreeBytes: 128 << 10}), t})
 		})
 	}
 }
 
-// crowded is a device that has no free memory when it is asked to hold rows.
+// crowded is a device that must find no room for the rows that it is asked to hold.
 type crowded struct {
 	backend.Descender
 	t *testing.T
 }
 
 func (c crowded) Hold(ctx context.Context, e *backend.Examples) (held backend.Held, err error) {
-	memory := gputest.Memory.Get()
-	gputest.Memory.Set(c.t, 64<<10)
-	uploaded := gputest.Count(func() { held, err = c.Descender.Hold(ctx, e) })[gputest.UploadBytes]
-	assert.Zero(c.t, uploaded)
-	gputest.Memory.Set(c.t, memory)
+	assert.Zero(c.t, gputest.Count(func() { held, err = c.Descender.Hold(ctx, e) })[gputest.UploadBytes])
 	return held, err
 }
 

@@ -5,6 +5,7 @@ package gpu
 import (
 	"fmt"
 	"strings"
+	"sync"
 
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
@@ -40,10 +41,12 @@ type device struct {
 	pool   *parallel.Pool
 
 	moveItems, selectTop cuda.Kernel
+
+	uploading sync.Mutex
 }
 
 func open(index int, options Options) (Device, error) {
-	started, err := cuda.Open(index, options.Timed)
+	started, err := cuda.Open(index, cuda.Settings{Timed: options.Timed, KeptBytes: options.Tuning.KeptBytes, FreeBytes: options.FreeBytes})
 	if err != nil {
 		return nil, err
 	}

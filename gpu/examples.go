@@ -52,25 +52,13 @@ func (d *device) Hold(ctx context.Context, e *backend.Examples) (backend.Held, e
 			}
 		}
 	}
-	free, err := d.cuda.Available()
-	for _, a := range arrays {
-		free -= a.count * a.itemSize * 3 / 2
+	var err error
+	if x.memory, err = d.upload(ctx, arrays, 2.0/3); err != nil {
+		return nil, d.named(err)
 	}
-	if err != nil || free < 0 {
-		return x, d.named(err)
+	if x.memory != nil {
+		x.resident = record
 	}
-	for _, a := range arrays {
-		memory, err := d.cuda.Allocate(a.count * a.itemSize)
-		if err == nil {
-			x.memory, *a.address = append(x.memory, memory), memory.Address
-			err = d.cuda.Write(ctx, memory, a.count, a.itemSize, a.fill)
-		}
-		if err != nil {
-			_ = x.Close() // The first failure is the one to report.
-			return nil, d.named(err)
-		}
-	}
-	x.resident = record
 	return x, nil
 }
 

@@ -30,8 +30,8 @@ type expansion struct {
 	memory        cuda.Memory
 	list, narrows cuda.Pointer
 
-	// If outputs share many rows, a batch's kernel values are stored once and then summed for each.
-	// That takes the list of every row.
+	// If outputs share many rows, or leave their tiles mostly empty, a batch's kernel values are stored
+	// once and then summed for each. That takes the list of every row.
 	everyRow []int32
 	batch    int
 	next     atomic.Int64
@@ -100,7 +100,11 @@ func (e *expansion) chooseBatch() {
 		queryBytes = (p.size + 4) * (4 + e.queries.Stored()/e.queries.Rows())
 	}
 	e.batch = min(mostBytes, g.scratch/2) / max(queryBytes, cuda.SizeOf[float64](outputs))
-	if n := p.rows.Count; 2*len(e.weights.Index) > 3*n && !g.space.Table {
+	tiles := 0
+	for output := range outputs {
+		tiles += divideUp(e.weights.Start[output+1]-e.weights.Start[output], p.tile)
+	}
+	if n := p.rows.Count; 2*tiles > 3*divideUp(n, p.tile) && !g.space.Table {
 		e.everyRow, e.batch = backend.Sequence(n), min(e.batch, 2*g.scratch/(n*p.size))
 	}
 	if e.batch = max(1, e.batch); e.batch > p.tile {
@@ -174,9 +178,12 @@ func (e *expansion) evaluate(ctx context.Context, w *wave, queries source.Rows, 
 			clear(sums[output*n:][:n])
 		}
 	}
-	for query := range n {
+	const line = 8 // queries whose sums share a cache line
+	for first := 0; first < n; first += line {
 		for output := range outputs {
-			out[query*outputs+output] = sums[output*n+query]
+			for query := first; query < min(n, first+line); query++ {
+				out[query*outputs+output] = sums[output*n+query]
+			}
 		}
 	}
 }

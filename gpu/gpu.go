@@ -43,6 +43,8 @@ type Options struct {
 	Threads int // host threads that feed the device; 0 is one for each processor
 	Tuning  Tuning
 	Timed   bool // keep a Timeline, which slows the device a little
+	// FreeBytes, if positive, makes each job plan as if the device had no more free memory than this.
+	FreeBytes int
 }
 
 // Device is an open GPU.

@@ -5,6 +5,7 @@ package gpu
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -13,7 +14,7 @@ import (
 	"gputrain/gpu/internal/source"
 )
 
-// maxSide limits rows and columns. Kernels count them in 32 bits, and look a little past the end.
+// maxSide limits rows, columns and weights. Kernels count them in 32 bits, and look a little past the end.
 const maxSide = 1 << 30
 
 // gram implements backend.Gram.
@@ -31,8 +32,9 @@ type gram struct {
 	cacheUsed  atomic.Int64
 	entries    atomic.Int64
 
-	mutex  sync.Mutex
-	points [backend.Double + 1]*points // by precision; made when first used
+	// By precision. Points are made when first used, which must not hold up lanes that use the others.
+	points [backend.Double + 1]*points
+	making [backend.Double + 1]sync.Mutex
 }
 
 func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
@@ -56,22 +58,13 @@ func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int6
 }
 
 // pointsIn returns the space's points in one precision.
-func (g *gram) pointsIn(ctx context.Context, precision backend.Precision) (p *points, err error) {
-	g.mutex.Lock()
-	defer g.mutex.Unlock()
-	if g.points[precision] != nil {
-		return g.points[precision], nil
+func (g *gram) pointsIn(ctx context.Context, precision backend.Precision) (_ *points, err error) {
+	g.making[precision].Lock()
+	defer g.making[precision].Unlock()
+	if g.points[precision] == nil {
+		g.points[precision], err = g.newPoints(ctx, precision)
 	}
-	if precision == backend.Single {
-		p, err = newPoints(ctx, g, g.space.Singles)
-	} else {
-		var doubles *backend.Points[float64]
-		if doubles, err = backend.PackAll[float64](ctx, g.device.pool, g.space); err == nil {
-			p, err = newPoints(ctx, g, doubles)
-		}
-	}
-	g.points[precision] = p
-	return p, err
+	return g.points[precision], err
 }
 
 // functionWork is about what a kernel function costs, in the units of entryCost.
@@ -96,11 +89,14 @@ func (g *gram) Plan(problems, rows int) backend.Plan {
 	)
 	tuning, room := &g.device.tuning, g.spare/2
 	problems, rows = max(1, problems), max(1, rows)
-	// A block costs the square of its rows to send, which a small problem does not repay.
-	set := min(tuning.WorkingSet, max(smallestSet, roundUp(rows/8, backend.BlockAlignment)))
+	// The solver sizes its working sets, but a lane must have pinned room for the largest. So a problem
+	// gets what its size plainly repays, or else its share of that room.
+	repaid := max(smallestSet, rows/8)
 	if rows <= 2*smallestSet {
-		set = min(tuning.WorkingSet, roundUp(rows, backend.BlockAlignment))
+		repaid = rows
 	}
+	share := int(math.Sqrt(float64(tuning.BlockBytes / cuda.SizeOf[float32](divideUp(problems, tuning.Lanes)))))
+	set := min(tuning.WorkingSet, roundUp(min(rows, max(repaid, share-share%backend.BlockAlignment)), backend.BlockAlignment))
 	for set > backend.BlockAlignment && 8*cuda.SizeOf[float64](set*set) > room {
 		set /= 2
 	}

@@ -57,13 +57,17 @@ func move[T any](l *lane, m source.Move, count int) {
 	l.moves = append(l.moves, m)
 }
 
+func (d *device) launchMoves(s *cuda.Stream, moves ...source.Move) {
+	cuda.NewBatch(s, moves).Launch(cuda.Transfers, d.moveItems, source.Threads, func(m *source.Move) (x, y int) {
+		return divideUp(m.Count, source.Threads), 1
+	})
+}
+
 // finish starts the queued tasks and moves. It waits if asked to, or if unfinished calls hold much
 // of the Inbox. It reports whether all went well.
 func (l *lane) finish(wait bool) bool {
 	l.flush()
-	cuda.NewBatch(l.stream, l.moves).Launch(cuda.Transfers, l.gram.device.moveItems, source.Threads, func(m *source.Move) (x, y int) {
-		return divideUp(m.Count, source.Threads), 1
-	})
+	l.gram.device.launchMoves(l.stream, l.moves...)
 	l.moves = l.moves[:0]
 	if wait || l.stream.Inbox.Used() > l.gram.scratch/8 {
 		return l.wait() == nil

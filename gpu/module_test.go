@@ -34,7 +34,7 @@ func TestPrintedProgramMatchesItsEvaluation(t *testing.T) {
 		text += fmt.Sprintf(", out[%d]", i)
 	}
 
-	device, err := cuda.Open(0, false)
+	device, err := cuda.Open(0, cuda.Settings{})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, device.Close()) }()
 	module, err := device.Module(text+"); }", "run")
@@ -57,7 +57,7 @@ func TestKernelCache(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "kernels")
 	t.Setenv(cuda.CacheVariable, folder)
 	load := func() error {
-		device, err := cuda.Open(0, false)
+		device, err := cuda.Open(0, cuda.Settings{})
 		if err != nil {
 			return err
 		}

@@ -23,52 +23,39 @@ type points struct {
 	resident bool // If not, the rows are pinned on the host, and cross the bus as they are needed.
 }
 
-func newPoints[T backend.Float](ctx context.Context, g *gram, packed *backend.Points[T]) (_ *points, err error) {
-	size, d := cuda.SizeOf[T](1), g.device
-	p := &points{size: size, tile: source.TileBytes / size, rows: source.Rows{Count: packed.Count}}
-	p.Variant = source.Variant{Program: g.space.Program, Doubles: size == 8, Sparse: !g.space.Dense}
-	p.Differences = p.Doubles && g.space.Dense && g.space.Kernel.Kind.Radial()
+func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (_ *points, err error) {
+	d, space := g.device, g.space
+	p := &points{size: 4, rows: source.Rows{Count: space.Singles.Count}}
+	p.Variant = source.Variant{Program: space.Program, Doubles: precision == backend.Double, Sparse: !space.Dense}
+	if p.Doubles {
+		p.size, p.Differences = 8, space.Dense && space.Kernel.Kind.Radial()
+	}
+	p.tile = source.TileBytes / p.size
 	if p.module, err = d.load(source.Products(p.Variant)); err != nil {
 		return nil, err
 	}
-	free, err := d.cuda.Available()
+
+	var arrays []array
+	switch {
+	case !p.Doubles:
+		arrays = arraysOf(g, p, space.Singles, &p.rows)
+	case p.Sparse:
+		packed, err := backend.PackAll[float64](ctx, d.pool, space)
+		if err != nil {
+			return nil, err
+		}
+		arrays = arraysOf(g, p, packed, &p.rows)
+	default:
+		arrays = g.denseDoubles(&p.rows)
+	}
+	p.memory, err = d.upload(ctx, arrays, 0.5)
+	if p.resident = p.memory != nil; err == nil && !p.resident {
+		p.memory, err = d.write(ctx, arrays, d.cuda.AllocatePinned)
+	}
 	if err != nil {
 		return nil, err
 	}
-
-	arrays := arraysOf(g, p, packed, &p.rows)
-	for _, a := range arrays {
-		free -= 2 * a.count * a.itemSize
-	}
-	allocate := d.cuda.AllocatePinned
-	if p.resident = free >= 0; p.resident {
-		allocate = d.cuda.Allocate
-	}
-	for _, a := range arrays {
-		memory, err := allocate(a.count * a.itemSize)
-		if err == nil {
-			p.memory, *a.address = append(p.memory, memory), memory.Address
-			err = d.cuda.Write(ctx, memory, a.count, a.itemSize, a.fill)
-		}
-		if err != nil {
-			_ = d.cuda.Free(p.memory...) // The first failure is the one to report.
-			return nil, err
-		}
-	}
 	return p, nil
-}
-
-// array is one of the arrays of some points, as the device holds it.
-type array struct {
-	address         *cuda.Pointer // receives its place
-	count, itemSize int
-	fill            func(first int, items []byte)
-}
-
-func plainArray[T any](address *cuda.Pointer, values []T) array {
-	return array{address, len(values), cuda.SizeOf[T](1), func(first int, items []byte) {
-		copy(cuda.View[T](items), values[first:])
-	}}
 }
 
 // arraysOf lists the arrays that make up rows.
@@ -83,12 +70,31 @@ func arraysOf[T backend.Float](g *gram, p *points, packed *backend.Points[T], ro
 		}
 	}
 	columns := g.space.Columns
-	return []array{offset, {&rows.Values, packed.Count, g.stride * p.size, func(row int, items []byte) {
-		for to := cuda.View[T](items); len(to) > 0; to, row = to[g.stride:], row+1 {
-			copy(to, packed.Values[row*columns:][:columns])
-			clear(to[columns:g.stride])
-		}
+	return []array{offset, {&rows.Values, packed.Count, g.stride * p.size, func(first int, items []byte) {
+		fillPadded(items, g.stride, func(i int) []T { return packed.Values[(first+i)*columns:][:columns] })
 	}}}
+}
+
+// denseDoubles is arraysOf for the rows of a dense space in float64. Most trainings need those only to
+// check a few sums, so they are packed on their way, and the host never holds them. Their offsets are 0.
+func (g *gram) denseDoubles(rows *source.Rows) []array {
+	return []array{
+		{&rows.Offset, rows.Count, 8, func(_ int, items []byte) { clear(items) }},
+		{&rows.Values, rows.Count, 8 * g.stride, func(first int, items []byte) {
+			var packed backend.Points[float64]
+			fillPadded(items, g.stride, func(i int) []float64 {
+				packed.Pack(g.space, g.space.Rows, []int32{int32(first + i)})
+				return packed.Values
+			})
+		}},
+	}
+}
+
+// fillPadded fills items with rows that are stride apart, and zeros between them.
+func fillPadded[T backend.Float](items []byte, stride int, row func(i int) []T) {
+	for i, to := 0, cuda.View[T](items); len(to) > 0; i, to = i+1, to[stride:] {
+		clear(to[copy(to, row(i)):stride])
+	}
 }
 
 // listed returns some of the points, by a list on the device.

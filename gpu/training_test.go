@@ -113,6 +113,13 @@ func TestAllDevicesTrainAtOnce(t *testing.T) {
 	}
 }
 
+func requireTheCPUsObjective(t *testing.T, options gpu.Options, rows *backend.Matrix, problem *qp.Problem) {
+	want := solve(t, cpu.New(parallel.NewPool(0)), rows, problem)[0]
+	got := solve(t, open(t, options), rows, problem)[0]
+	require.NoError(t, got.Unfinished)
+	require.InEpsilon(t, want.Objective, got.Objective, 1e-4)
+}
+
 // Hardware can take sizes that reach the fast routes under the default tuning.
 func TestLargeTrainingsAgreeWithTheCPU(t *testing.T) {
 	infos, err := gpu.Devices()
@@ -127,10 +134,7 @@ func TestLargeTrainingsAgreeWithTheCPU(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			problem := qptest.NewProblem(seeded(), qptest.Classify, rows, rbf(float64(rows.Rows())/float64(rows.Stored())), 1)
-			want := solve(t, cpu.New(parallel.NewPool(0)), rows, problem)[0]
-			got := solve(t, open(t, gpu.Options{}), rows, problem)[0]
-			require.NoError(t, got.Unfinished)
-			require.InEpsilon(t, want.Objective, got.Objective, 1e-4)
+			requireTheCPUsObjective(t, gpu.Options{}, rows, problem)
 		})
 	}
 }
@@ -157,16 +161,15 @@ func TestDataAndCacheLargerThanTheDevice(t *testing.T) {
 	const memory = 5 << 20
 	for name, c := range map[string]struct{ columns, period int }{"cuBLAS": {390, 1}, "fused": {350, 1}, "sparse": {700, 4}} {
 		t.Run(name, func(t *testing.T) {
-			gputest.Memory.Set(t, memory)
+			if gputest.Simulated() {
+				gputest.Memory.Set(t, memory)
+			}
 			rows, problem := clouds(t, 4000, c.columns, c.period)
 			space := newSpace(t, rows, problem.Kernel)
 			require.Equal(t, c.period == 1, space.Dense)
 			require.Greater(t, 4*(len(space.Singles.Values)+len(space.Singles.Index)), memory)
 
-			want := solve(t, cpu.New(parallel.NewPool(0)), rows, problem)[0]
-			got := solve(t, open(t, gpu.Options{}), rows, problem)[0]
-			require.NoError(t, got.Unfinished)
-			require.InEpsilon(t, want.Objective, got.Objective, 1e-4)
+			requireTheCPUsObjective(t, gpu.Options{FreeBytes: memory}, rows, problem)
 		})
 	}
 }

@@ -21,9 +21,10 @@ type Tuning struct {
 	CacheCost  int // Kernel values are cached from this many multiply-adds for each.
 	CacheLines int // the most rows of the kernel matrix that one problem keeps
 
-	Blocks       int // for each multiprocessor, that a product is split into where it can be
+	Blocks       int // for each multiprocessor, up to which the sources of a product are shared out
 	ScratchBytes int // of a lane, for operands and products on their way
 	LaunchWork   int // thousands of multiply-adds between two looks at the context
+	KeptBytes    int // of freed memory that wait for reuse, up to a sixteenth of the device
 }
 
 // MaxWorkingSet is the limit on Tuning.WorkingSet. Each level of a selection must halve its list.
@@ -35,7 +36,7 @@ func DefaultTuning() Tuning {
 		WorkingSet: 1024, Lanes: 8, LaneRows: 1 << 15, BlockBytes: 8 << 20,
 		WideColumns: 384, WideWork: 1 << 30,
 		CacheCost: 256, CacheLines: 4096,
-		Blocks: 8, ScratchBytes: 128 << 20, LaunchWork: 1 << 29,
+		Blocks: 16, ScratchBytes: 128 << 20, LaunchWork: 1 << 29, KeptBytes: 4 << 30,
 	}
 }
 

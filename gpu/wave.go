@@ -103,11 +103,12 @@ func (w *wave) addPiece(t task, staged bool) {
 		t = w.stage(t)
 	}
 
-	// Few targets would leave most of the device idle, unless the sources are shared out too.
+	// Few targets would leave most of the device idle, unless the sources are shared out too. Rounding
+	// down keeps a few blocks from running alone after all the others.
 	kernel, blockTargets := t.kernel()
 	device := w.gram.device
 	blocks := min(device.tuning.Blocks*device.cuda.Multiprocessors, cuda.MaxGridSide)
-	spans := divideUp(blocks, divideUp(t.Targets.Count, blockTargets))
+	spans := max(1, blocks/divideUp(t.Targets.Count, blockTargets))
 	t.Span = roundUp(divideUp(t.Sources.Count, spans), t.points.tile)
 	partialBytes := 0
 	if t.Weights != 0 {

@@ -51,6 +51,8 @@ const (
 	Downloads     Number = "DOWNLOADS"
 	DownloadBytes Number = "DOWNLOAD_BYTES"
 	Allocations   Number = "ALLOCATIONS"
+	Frees         Number = "FREES"  // On hardware, each waits for every stream.
+	Blocks        Number = "BLOCKS" // in all launches
 	PeakBytes     Number = "PEAK_BYTES"
 	Live          Number = "LIVE" // allocations, streams, events, modules and handles not yet freed
 	Compilations  Number = "COMPILATIONS"
@@ -60,19 +62,22 @@ const (
 // Main is a TestMain that puts the process and its children on the simulator, and fails the run if a
 // rule was broken. With GPUTRAIN_TEST_HARDWARE=1 it leaves them on the machine's own GPU.
 func Main(m *testing.M) {
-	if os.Getenv("GPUTRAIN_TEST_HARDWARE") != "1" {
+	if !OnHardware() {
 		if err := install(os.Setenv); err != nil {
 			fmt.Fprintln(os.Stderr, err)
 			os.Exit(1)
 		}
 	}
 	status := m.Run()
-	if Simulated() && Violations.Get() > 0 {
+	if Violations.Get() > 0 {
 		fmt.Fprintln(os.Stderr, "FAIL: the tests broke rules of the simulated GPU")
 		status = 1
 	}
 	os.Exit(status)
 }
+
+// OnHardware reports whether Main is to leave the process on the machine's own GPU.
+func OnHardware() bool { return os.Getenv("GPUTRAIN_TEST_HARDWARE") == "1" }
 
 // Use is Main for one test, in a package that has other tests too. The process keeps the simulator's
 // libraries afterwards.
@@ -117,8 +122,11 @@ func Need(t testing.TB) {
 	}
 }
 
-// Get returns the number's value.
+// Get returns the number's value, which is 0 on hardware.
 func (n Number) Get() int64 {
+	if !Simulated() {
+		return 0
+	}
 	name := C.CString(string(n))
 	defer C.free(unsafe.Pointer(name))
 	return int64(C.get(name))
@@ -142,7 +150,7 @@ func (n Number) set(value int64) {
 // Count returns how much work adds to each of the counters of traffic.
 func Count(work func()) map[Number]int64 {
 	counts := map[Number]int64{}
-	for _, n := range []Number{Calls, Launches, Products, Waits, Uploads, UploadBytes, Downloads, DownloadBytes, Allocations, Compilations} {
+	for _, n := range []Number{Calls, Launches, Products, Waits, Uploads, UploadBytes, Downloads, DownloadBytes, Allocations, Frees, Blocks, Compilations} {
 		counts[n] = n.Get()
 	}
 	work()

@@ -70,7 +70,7 @@ func newRig(t *testing.T) *rig {
 	gputest.Violations.Set(t, 0)
 	r := &rig{T: t}
 	var err error
-	r.device, err = cuda.Open(0, false)
+	r.device, err = cuda.Open(0, cuda.Settings{})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = r.device.Close() })
 	context, err := cu.Device(0).RetainPrimaryCtx()
@@ -222,7 +222,7 @@ func TestMisuseIsAViolation(t *testing.T) {
 			return <-result
 		},
 		"another device's memory": func(r *rig) error {
-			other, err := cuda.Open(1, false)
+			other, err := cuda.Open(1, cuda.Settings{})
 			require.NoError(r, err)
 			defer other.Close()
 			s := other.Stream()
@@ -231,6 +231,9 @@ func TestMisuseIsAViolation(t *testing.T) {
 		},
 		"a short leading dimension": func(r *rig) error {
 			return multiply(r, cuda.Product{Rows: 2, Columns: 4, Depth: 2, Out: r.numbers.Address + 512, OutStride: 3})
+		},
+		"a matrix off its alignment": func(r *rig) error {
+			return multiply(r, cuda.Product{Rows: 2, Columns: 4, Depth: 2, Out: r.numbers.Address + 528, OutStride: 4})
 		},
 		"a product over its input": func(r *rig) error {
 			return multiply(r, cuda.Product{Rows: 2, Columns: 4, Depth: 2, Out: r.numbers.Address, OutStride: 4})
@@ -245,7 +248,7 @@ func TestMisuseIsAViolation(t *testing.T) {
 
 func TestLeakIsAViolation(t *testing.T) {
 	gputest.Violations.Set(t, 0)
-	device, err := cuda.Open(0, false)
+	device, err := cuda.Open(0, cuda.Settings{})
 	require.NoError(t, err)
 	_, err = device.Allocate(1)
 	require.NoError(t, err)

@@ -68,6 +68,7 @@ static BlasStatus gemm(void *handle, int transposeA, int transposeB, int m, int 
     if (matrix.leading < std::max(1ll, matrix.rows)) return refuse("a leading dimension below its matrix's rows");
     if (!holder(Address(matrix.start), (matrix.end() - matrix.start) * sizeof(T), false)) return refuse("a matrix outside the device's allocations");
   }
+  if ((Address(a) | Address(b) | Address(c)) % Alignment) return refuse("a matrix off 256 bytes, which can change the kernel and its rounding");
   for (const Extent &matrix : {left, right}) {
     if (matrix.start < out.end() && out.start < matrix.end()) return refuse("the output overlaps an input");
   }

@@ -1,4 +1,5 @@
 // NVRTC: g++ compiles the source behind prelude.h, with traps for indices out of bounds and overflows.
+// Like NVRTC, it fuses products with sums.
 
 enum CompilerResult { Compiled = 0, InvalidOption = 5, CompilationFailed = 6 };
 
@@ -51,7 +52,8 @@ static bool runCompiler(const std::string &source, const std::string &library, c
   char resolved[PATH_MAX] = "";
   const std::string path = realpath(self.dli_fname, resolved) ?: "", prelude = path.substr(0, path.rfind('/')) + "/prelude.h";
   const char *arguments[] = {"g++", "-std=c++17", "-O2", "-shared", "-fPIC", "-nostartfiles", "-s", "-fno-exceptions", "-fno-strict-aliasing",
-                             "-fno-gnu-unique", "-fno-semantic-interposition", "-fno-ipa-reference", "-fno-math-errno", "-fsanitize=bounds,signed-integer-overflow,shift-exponent",
+                             "-fno-gnu-unique", "-fno-semantic-interposition", "-fno-ipa-reference", "-fno-math-errno",
+                             __builtin_cpu_supports("fma") ? "-mfma" : "-mno-fma", "-ffp-contract=fast", "-fsanitize=bounds,signed-integer-overflow,shift-exponent",
                              "-fsanitize-undefined-trap-on-error", "-include", prelude.c_str(), "-o", library.c_str(), source.c_str(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -70,7 +70,14 @@ static void closeDeviceMemory() {
 
 static Result allocate(Address *address, size_t size, bool pinned) {
   if (size == 0) return violation("an allocation of no bytes");
-  if (failsNow() || (!pinned && current()->usedBytes + (long long)size > number("MEMORY"))) return OutOfMemory;
+  // An injected shortage of memory outlasts a second try.
+  static thread_local bool shortage;
+  if (std::exchange(shortage, false)) return OutOfMemory;
+  if (failsNow()) {
+    shortage = !current()->broken;
+    return OutOfMemory;
+  }
+  if (!pinned && current()->usedBytes + (long long)size > number("MEMORY")) return OutOfMemory;
   number("ALLOCATIONS")++;
   *address = Address((new Allocation(size, pinned))->start);
   opened.reserve(allocations.size()); // so that the signal handler never allocates
@@ -81,6 +88,7 @@ static Result release(Address address, bool pinned) {
   Allocation *a = holder(address, 1, pinned);
   if (!a || Address(a->start) != address) return violation("freeing what was not allocated");
   if (a->pendingCopies) return violation("freeing memory that a queued copy uses");
+  number("FREES")++;
   delete a;
   return Success;
 }

@@ -92,6 +92,7 @@ EXPORT int cuLaunchKernel(Function *function, unsigned gridX, unsigned gridY, un
   if (dynamicShared > function->mostDynamicShared) return violation(name + ": too much dynamic shared memory");
   if (failsNow()) return OutOfResources;
   number("LAUNCHES")++;
+  number("BLOCKS") += 1ll * gridX * gridY * gridZ;
 
   std::vector<std::vector<char>> values;
   for (int i = 0; i < kernel->parameters; i++) values.emplace_back((char *)arguments[i], (char *)arguments[i] + kernel->sizes[i]);

@@ -3,8 +3,11 @@
 package cuda
 
 const (
-	arenaAlignment = 16 // the widest access of a kernel
-	smallestChunk  = 64 << 10
+	vectorAlignment = 16 // the widest access of a kernel
+	// A matrix starts on a cache line of the host and of the device. cuBLAS also picks its kernel, and so
+	// its rounding, by the alignment that it finds.
+	matrixAlignment = 256
+	smallestChunk   = 64 << 10
 )
 
 // Arena hands out pieces of a stream's memory, and takes them all back at once. It grows until one
@@ -13,9 +16,10 @@ const (
 // In a mirrored arena each piece exists twice, on the device and pinned on the host, so that any
 // number of pieces cross the bus in one copy.
 type Arena struct {
-	stream   *Stream
-	mirrored bool
-	chunks   []chunk // pieces come from the last
+	stream    *Stream
+	mirrored  bool
+	alignment int     // of each piece
+	chunks    []chunk // pieces come from the last
 }
 
 type chunk struct {
@@ -24,14 +28,14 @@ type chunk struct {
 	copied       int // of the used bytes, those whose copy has been queued
 }
 
-// Take returns the address of so many bytes, aligned to 16.
+// Take returns the address of so many bytes.
 func (a *Arena) Take(size int) Pointer {
 	_, address := a.take(size)
 	return address
 }
 
 func (a *Arena) take(size int) ([]byte, Pointer) {
-	padded := (size + arenaAlignment - 1) &^ (arenaAlignment - 1)
+	padded := (size + a.alignment - 1) &^ (a.alignment - 1)
 	if n := len(a.chunks); n == 0 || a.chunks[n-1].used+padded > a.chunks[n-1].device.Size {
 		a.grow(padded)
 	}
@@ -49,7 +53,7 @@ func (a *Arena) take(size int) ([]byte, Pointer) {
 
 func (a *Arena) grow(needed int) {
 	s, used := a.stream, a.Used()
-	size := max(smallestChunk, needed+needed/8+2*used)
+	size := max(smallestChunk, int(s.device.Memory>>16), needed+needed/8+2*used) // A large card can spare a few steps.
 	var c chunk
 	if s.err == nil {
 		c.device, s.err = s.device.Allocate(size)

@@ -71,9 +71,10 @@ func compilerVersion() string {
 // Device is a started GPU. It is safe for concurrent use.
 type Device struct {
 	Properties
-	context cu.CUContext
-	target  string // the architecture that modules are compiled for
-	timed   bool
+	settings Settings
+	context  cu.CUContext
+	target   string // the architecture that modules are compiled for
+	reserve  reserve
 
 	compiling sync.Mutex
 	modules   map[string]*Module
@@ -84,8 +85,15 @@ type Device struct {
 	closed   bool
 }
 
-// Open starts a device. A timed one measures each step of its streams, which slows them a little.
-func Open(index int, timed bool) (*Device, error) {
+// Settings adjusts a Device.
+type Settings struct {
+	Timed     bool // measure each step of the streams, which slows them a little
+	KeptBytes int  // of freed memory that wait for reuse; at most a sixteenth of the device's size
+	FreeBytes int  // if positive, the most that Available reports
+}
+
+// Open starts a device.
+func Open(index int, settings Settings) (*Device, error) {
 	properties, err := Describe(index)
 	if err != nil {
 		return nil, err
@@ -93,7 +101,7 @@ func Open(index int, timed bool) (*Device, error) {
 	if !properties.unified {
 		return nil, fmt.Errorf("%s lacks unified addressing", properties.Name)
 	}
-	d := &Device{Properties: properties, timed: timed, modules: map[string]*Module{}}
+	d := &Device{Properties: properties, settings: settings, modules: map[string]*Module{}}
 	if d.target, err = chooseTarget(d.Architecture, compilerArchitectures()); err != nil {
 		return nil, fmt.Errorf("NVRTC %s cannot compile for %s: %w", d.NVRTC, d.Name, err)
 	}
@@ -127,17 +135,7 @@ func (d *Device) do(calls func() error) error {
 	return err
 }
 
-// Available returns the free bytes of device memory.
-func (d *Device) Available() (free int, err error) {
-	err = d.do(func() error {
-		bytes, _, err := cu.MemInfo()
-		free = int(bytes)
-		return explain("reading the free memory", err)
-	})
-	return free, err
-}
-
-// Close frees the modules and the pooled streams. Streams and memory must be given back first.
+// Close frees the modules, and what was kept for reuse. Streams and memory must be given back first.
 func (d *Device) Close() error {
 	d.mutex.Lock()
 	idle, closed := d.idle, d.closed
@@ -150,6 +148,7 @@ func (d *Device) Close() error {
 	for _, stream := range idle {
 		err = first(err, stream.destroy())
 	}
+	err = first(err, d.discard(d.reserve.keep(0)))
 	for _, module := range d.modules {
 		err = first(err, d.do(func() error { return explain("unloading a module", module.handle.Unload()) }))
 	}

@@ -38,7 +38,8 @@ var (
 
 // openLibraries starts the driver, and opens the newest cuBLAS and NVRTC that it supports.
 func openLibraries() error {
-	if err := bind(C.DRIVER, append(chosenFolders(), ""), "libcuda.so.1", ""); err != nil {
+	// Containers and WSL mount the driver in folders that the system's search may lack.
+	if err := bind(C.DRIVER, append(chosenFolders(), "", "/usr/local/nvidia/lib64", "/usr/lib/wsl/lib"), "libcuda.so.1", ""); err != nil {
 		return fmt.Errorf("no NVIDIA driver: %w", err)
 	}
 	switch code := int(C.loader_start_driver()); code {

@@ -2,13 +2,7 @@
 
 package cuda
 
-import (
-	"errors"
-	"fmt"
-	"unsafe"
-
-	"gorgonia.org/cu"
-)
+import "unsafe"
 
 // Pointer is an address that kernels can use. Go cannot.
 type Pointer = uint64
@@ -18,52 +12,8 @@ type Memory struct {
 	Address Pointer
 	Size    int
 	Host    []byte // the bytes themselves, if this is pinned host memory
-}
 
-// IsOutOfMemory reports whether an error came from a lack of device memory.
-func IsOutOfMemory(err error) bool { return errors.Is(err, cu.OutOfMemory) }
-
-// Allocate returns device memory, aligned to 256 bytes.
-func (d *Device) Allocate(size int) (m Memory, err error) {
-	size = max(size, 1)
-	err = d.do(func() error {
-		address, err := cu.MemAlloc(int64(size))
-		if err == nil {
-			m = Memory{Address: Pointer(address), Size: size}
-		}
-		return explain(fmt.Sprintf("allocating %d bytes of GPU memory", size), err)
-	})
-	return m, err
-}
-
-// AllocatePinned returns host memory that copies can use without waiting, and that kernels can read
-// across the bus.
-func (d *Device) AllocatePinned(size int) (m Memory, err error) {
-	size = max(size, 1)
-	err = d.do(func() error {
-		host, err := allocatePinned(size)
-		if err == nil {
-			m = Memory{Address: Pointer(uintptr(unsafe.Pointer(&host[0]))), Size: size, Host: host}
-		}
-		return err
-	})
-	return m, err
-}
-
-// Free gives back memory that no unfinished work uses.
-func (d *Device) Free(memories ...Memory) (err error) {
-	for _, m := range memories {
-		if m.Size == 0 {
-			continue
-		}
-		err = first(err, d.do(func() error {
-			if m.Host != nil {
-				return explain("freeing pinned memory", cu.MemFreeHost(unsafe.Pointer(&m.Host[0])))
-			}
-			return explain("freeing GPU memory", cu.MemFree(cu.DevicePtr(m.Address)))
-		}))
-	}
-	return err
+	capacity int // the size that the driver gave
 }
 
 // SizeOf returns the bytes of n values.

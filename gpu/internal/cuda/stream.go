@@ -49,8 +49,10 @@ func (d *Device) Stream() *Stream {
 	d.mutex.Unlock()
 
 	s := &Stream{device: d}
-	mirrored := Arena{stream: s, mirrored: true}
-	s.Inbox, s.Outbox, s.Held, s.Scratch = mirrored, mirrored, mirrored, Arena{stream: s}
+	s.Inbox = Arena{stream: s, mirrored: true, alignment: vectorAlignment}
+	s.Outbox = s.Inbox
+	s.Held = Arena{stream: s, mirrored: true, alignment: matrixAlignment}
+	s.Scratch = Arena{stream: s, alignment: matrixAlignment}
 	s.do(func() (err error) {
 		s.handle, err = cu.MakeStream(cu.NonBlocking)
 		return explain("making a stream", err)

@@ -34,7 +34,7 @@ func (d *Device) TakeTimeline() (spent Timeline) {
 
 // Spend adds to the timeline of a timed device.
 func (d *Device) Spend(phase Phase, spent time.Duration) {
-	if d.timed {
+	if d.settings.Timed {
 		d.mutex.Lock()
 		defer d.mutex.Unlock()
 		d.timeline[phase] += spent
@@ -50,7 +50,7 @@ type clock struct {
 // mark records the start of a phase.
 func (s *Stream) mark(phase Phase) error {
 	c, n := &s.clock, len(s.clock.phases)
-	if !s.device.timed || n > 0 && c.phases[n-1] == phase {
+	if !s.device.settings.Timed || n > 0 && c.phases[n-1] == phase {
 		return nil
 	}
 	if n == len(c.events) {

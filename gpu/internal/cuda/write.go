@@ -12,7 +12,7 @@ import (
 
 const (
 	writePiece   = 2 << 20 // bytes
-	writeStreams = 4       // One thread cannot fill pinned memory as fast as the bus empties it.
+	writeStreams = 8       // One thread cannot fill pinned memory as fast as the bus empties it.
 )
 
 // Write fills memory with count items of itemSize bytes. It calls fill, maybe concurrently, for the

@@ -3,11 +3,12 @@
 // adds up the parts and moves the weights if they are few; otherwise a second launch does.
 
 constexpr int BlocksAtOnce = Group == 1 ? 2 : 1;
+constexpr int ManyParts = 16; // that a thread loads at once, where a gradient has several
 
 // Returns a sum of parts, and clears them. With `slices` threads to a sum, each is given the same index
-// and its own slice, and they sit 32 / Slices lanes apart.
-__device__ __forceinline__ double takeSum(double *parts, long long count, int partCount, double quantum, int slice, int slices) {
-  constexpr int AtOnce = 4; // Loading several before the first store lets them travel together.
+// and its own slice, and they sit 32 / Slices lanes apart. AtOnce parts are loaded before the first
+// store, so that they travel together: each trip to the second-level cache adds to a step's time.
+template <int AtOnce> __device__ __forceinline__ double takeSum(double *parts, long long count, int partCount, double quantum, int slice, int slices) {
   double sum = 0;
   for (int first = slice; first < partCount; first += AtOnce * slices) {
     long long bits[AtOnce];
@@ -24,13 +25,13 @@ __device__ __forceinline__ double takeSum(double *parts, long long count, int pa
 }
 
 // Calls use(index, sum) for each of count sums, shared among so many blocks.
-template <class Use> __device__ __forceinline__ void eachSum(double *parts, long long count, int partCount, double quantum, int block, int blocks, Use use) {
+template <int AtOnce, class Use> __device__ __forceinline__ void eachSum(double *parts, long long count, int partCount, double quantum, int block, int blocks, Use use) {
   constexpr int Side = 32 / Slices;
   const int slices = partCount > Slices && count * Slices <= 4ll * blocks * Threads ? Slices : 1;
   for (long long item = block * Threads + threadIdx.x; item < (count + Side - 1) / Side * Side * slices; item += blocks * Threads) {
     const long long index = slices > 1 ? item / 32 * Side + item % Side : item;
     const int slice = slices > 1 ? int(item % 32 / Side) : 0;
-    const double sum = takeSum(parts + index, count, index < count ? partCount : 0, quantum, slice, slices);
+    const double sum = takeSum<AtOnce>(parts + index, count, index < count ? partCount : 0, quantum, slice, slices);
     if (slice == 0 && index < count) use(int(index), sum);
   }
 }
@@ -65,7 +66,7 @@ struct Step {
 };
 
 // Ends a step on every weight. A penalty that ties the weights together needs them all in one block.
-__device__ __forceinline__ void moveWeights(const Descent &d, float *weights, const Step &step, int block, int blocks) {
+template <int AtOnce> __device__ __forceinline__ void moveWeights(const Descent &d, float *weights, const Step &step, int block, int blocks) {
   const int columns = int(d.columns), outputs = allOutputs(d);
   if constexpr (HasOuter) {
     for (int output = 0; output < outputs; output++) {
@@ -79,7 +80,7 @@ __device__ __forceinline__ void moveWeights(const Descent &d, float *weights, co
     }
     __syncthreads();
   }
-  eachSum(d.gradient, weightCount(d), int(d.parts), d.quantum, block, blocks, [&](int place, double gradient) {
+  eachSum<AtOnce>(d.gradient, weightCount(d), int(d.parts), d.quantum, block, blocks, [&](int place, double gradient) {
     float w = weights[place];
     if (!step.settles) {
       weights[place] = w + step.factor * float(gradient);
@@ -135,7 +136,7 @@ extern "C" __global__ void __launch_bounds__(Threads, 1) smallSteps(const Descen
     }
     const Step step(d, t, waiting);
     if (!Sparse || step.settles) {
-      moveWeights(d, weights, step, 0, 1);
+      moveWeights<1>(d, weights, step, 0, 1);
     } else if constexpr (Sparse) { // Of the rows that share a column, the first to come takes its sum.
       for (long long place = first + threadIdx.x / RowLanes; place < end; place += TileRows) {
         eachEntry(d, rowAt(d, place), [&](int at, int, float) {
@@ -185,14 +186,14 @@ extern "C" __global__ void __launch_bounds__(Threads, 1) sumAndMove(const Descen
   if (!last) return;
   __threadfence();
   if (threadIdx.x == 0) *arrivals = 0;
-  moveWeights(d, d.weights, Step(d, t, waiting), 0, 1);
+  moveWeights<ManyParts>(d, d.weights, Step(d, t, waiting), 0, 1);
 }
 
 extern "C" __global__ void __launch_bounds__(Threads, 1) moveAll(const Descent *__restrict__ descent, int t, float waiting) {
-  moveWeights(*descent, descent->weights, Step(*descent, t, waiting), blockIdx.x, gridDim.x);
+  moveWeights<ManyParts>(*descent, descent->weights, Step(*descent, t, waiting), blockIdx.x, gridDim.x);
 }
 
 // Moves count sums of parts to out.
 extern "C" __global__ void __launch_bounds__(Threads, 1) takeParts(double *out, double *parts, long long count, int partCount, double quantum) {
-  eachSum(parts, count, partCount, quantum, blockIdx.x, gridDim.x, [&](int index, double sum) { out[index] = sum; });
+  eachSum<ManyParts>(parts, count, partCount, quantum, blockIdx.x, gridDim.x, [&](int index, double sum) { out[index] = sum; });
 }

@@ -1,0 +1,54 @@
+//go:build gpu
+
+package gpu
+
+import (
+	"context"
+
+	"gputrain/gpu/internal/cuda"
+)
+
+// array is one of the arrays of some rows, as the device holds it.
+type array struct {
+	address         *cuda.Pointer // receives its place
+	count, itemSize int
+	fill            func(first int, items []byte)
+}
+
+func plainArray[T any](address *cuda.Pointer, values []T) array {
+	return array{address, len(values), cuda.SizeOf[T](1), func(first int, items []byte) {
+		copy(cuda.View[T](items), values[first:])
+	}}
+}
+
+// upload puts arrays on the device, or returns nil if they would take more than a share of its free
+// memory. Uploads take turns, so that no two count on the same bytes.
+func (d *device) upload(ctx context.Context, arrays []array, share float64) ([]cuda.Memory, error) {
+	d.uploading.Lock()
+	defer d.uploading.Unlock()
+	size := 0
+	for _, a := range arrays {
+		size += a.count * a.itemSize
+	}
+	free, err := d.cuda.Available()
+	if err != nil || float64(size) > share*float64(free) {
+		return nil, err
+	}
+	return d.write(ctx, arrays, d.cuda.Allocate)
+}
+
+// write fills new memory with arrays.
+func (d *device) write(ctx context.Context, arrays []array, allocate func(size int) (cuda.Memory, error)) (all []cuda.Memory, err error) {
+	for _, a := range arrays {
+		memory, err := allocate(a.count * a.itemSize)
+		if err == nil {
+			all, *a.address = append(all, memory), memory.Address
+			err = d.cuda.Write(ctx, memory, a.count, a.itemSize, a.fill)
+		}
+		if err != nil {
+			_ = d.cuda.Free(all...) // The first failure is the one to report.
+			return nil, err
+		}
+	}
+	return all, nil
+}
