@@ -15,7 +15,7 @@ import (
 type Device interface {
 	// Name is the device as users write it: "cpu" or "gpu:0".
 	Name() string
-	// Open makes the rows of a space resident. Caches of kernel values, over all lanes together,
+	// Open makes the rows of a space resident. Caches of kernel values, over the lanes of a plan,
 	// stay within cacheBytes; 0 leaves the size to the device.
 	Open(ctx context.Context, space *Space, cacheBytes int64) (Gram, error)
 	Close() error

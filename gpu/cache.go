@@ -75,7 +75,7 @@ func (l *lane) growCache(c *cache, size int) bool {
 		c.memory = cuda.Memory{}
 	}
 	var err error
-	if g.cacheUsed.Add(int64(size)) <= int64(g.cacheBytes) {
+	if g.cacheUsed.Add(int64(size)) <= int64(g.spare/cacheShare) {
 		c.memory, err = g.device.cuda.Allocate(size)
 	}
 	g.cacheUsed.Add(int64(c.memory.Size - size))

@@ -17,6 +17,9 @@ import (
 // maxSide limits rows, columns and weights. Kernels count them in 32 bits, and look a little past the end.
 const maxSide = 1 << 30
 
+// cacheShare divides the spare memory, to give the limit on all of a gram's caches.
+const cacheShare = 3
+
 // gram implements backend.Gram.
 //
 // Of the memory that is free when it opens, the points may take a half, or else stay on the host. Of
@@ -26,10 +29,10 @@ type gram struct {
 	space  *backend.Space
 	stride int // of a dense row
 
-	spare      int // bytes that the points left free
-	scratch    int // for each lane
-	cacheBytes int
-	cacheUsed  atomic.Int64
+	spare      int          // bytes that the points left free
+	scratch    int          // for each lane
+	cacheBytes int          // for the lanes of one plan
+	cacheUsed  atomic.Int64 // by those of all plans
 	entries    atomic.Int64
 
 	// By precision. Points are made when first used, which must not hold up lanes that use the others.
@@ -50,7 +53,7 @@ func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int6
 		_ = g.Close() // The first failure is the one to report.
 		return nil, d.named(err)
 	}
-	g.scratch, g.cacheBytes = min(d.tuning.ScratchBytes, g.spare/32), g.spare/3
+	g.scratch, g.cacheBytes = min(d.tuning.ScratchBytes, g.spare/32), g.spare/cacheShare
 	if cacheBytes > 0 {
 		g.cacheBytes = min(g.cacheBytes, int(cacheBytes))
 	}

@@ -134,6 +134,21 @@ func TestCachesKeepToTheirLimit(t *testing.T) {
 	require.Greater(t, cached, int64(limit/2))
 }
 
+// A search divides its memory among its jobs, and gives the share to the gram that they all use.
+func TestJobsOnOneGramEachGetTheirCache(t *testing.T) {
+	const n, changed = 100, 10
+	space := newSpace(t, backendtest.DenseRows(seeded(), n, 300, 0), rbf(0.003))
+	gram := openGram(t, open(t, gpu.Options{}), space, 4*n*n/2)
+	for range 3 {
+		lane, before := openLane(t, gram, gram.Plan(1, n)), gram.Entries()
+		require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(0, space, backend.Sequence(n))}))
+		for range 2 {
+			require.NoError(t, lane.Update(t.Context(), []*backend.Update{newUpdate(0, changed)}))
+		}
+		require.EqualValues(t, n*changed, gram.Entries()-before)
+	}
+}
+
 // What crosses the bus in a round decides the speed on hardware. It must not grow with the number of
 // problems, but for their bytes, nor with their rows.
 func TestTrafficOfARound(t *testing.T) {

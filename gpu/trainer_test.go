@@ -93,6 +93,21 @@ func TestFailureDuringTrainingGivesNoModel(t *testing.T) {
 	}
 }
 
+// From 256 columns, a search over γ looks its similarities up in a table that the device has computed.
+func TestASearchOnWideRowsAgreesWithTheCPU(t *testing.T) {
+	data := noisyClasses(t, backendtest.DenseRows(seeded(), 150, 300, 0))
+	values := map[search.Parameter][]float64{search.Cost: {0.5, 8}, search.Gamma: {0.001, 0.004}}
+	var tunings [2]*trainer.Tuning
+	for i, device := range []string{"cpu", "gpu"} {
+		var err error
+		tunings[i], err = trainer.Tune(t.Context(), data, trainer.Options{Device: device, Scale: dataset.ScaleNone, Folds: 3}, trainer.Search{Values: values})
+		require.NoError(t, err)
+	}
+	for i, candidate := range tunings[0].Candidates {
+		require.InDelta(t, candidate.Mean.Chosen, tunings[1].Candidates[i].Mean.Chosen, 0.002)
+	}
+}
+
 func TestASearchSpreadsOverTwoDevices(t *testing.T) {
 	if devices, err := gpu.Devices(); err != nil || len(devices) < 2 {
 		t.Skip("this needs two GPUs")
