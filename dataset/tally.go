@@ -135,12 +135,16 @@ func (t *Tally) count() (classes Classes, counts []int, merged []string) {
 
 // Task returns the task that the labels call for, and the reason. Words, two values, and up to 30
 // integers with 5 rows each on average are classes. Other non-integers, and integers that rarely
-// repeat, are a quantity. Anything between those is an error that asks for the task.
+// repeat, are a quantity. Anything between those is an error that asks for the task, and so are many
+// words that rarely repeat.
 func (t *Tally) Task() (task Task, reason string, err error) {
 	distinct := len(t.numbers)
 	switch {
 	case t.rows == 0:
 		return "", "", ErrEmpty
+	case len(t.words) > autoClasses && len(t.words) <= MaxClasses && t.rows < 2*len(t.words):
+		return "", "", fmt.Errorf("the labels are %d different words in %d rows, such as %q, which looks like names or numbers with a unit: "+
+			"correct them, choose another column with --label, or give --task classify", len(t.words), t.rows, slices.Min(slices.Collect(maps.Keys(t.words))))
 	case len(t.words) > 0:
 		return Classify, "the labels are words", nil
 	case distinct == 1:

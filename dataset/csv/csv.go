@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
@@ -34,6 +35,10 @@ func NewStream(source io.Reader, name string, options dataset.Options) (dataset.
 		return nil, err
 	}
 	p := &parser{separator: findSeparator(start.Text)}
+	if isOneFeature(start.Text, options.Like) {
+		p.separator = '\t'
+	}
+	p.tellEmpty.Store(options.Predicting)
 	head, body, err := p.readHead(start, name, options)
 	if err != nil {
 		return nil, err
@@ -53,7 +58,17 @@ type parser struct {
 	separator     byte
 	columns       int
 	totalIsAValue bool
+	header        []string    // nil if it could be a row of data
+	tellEmpty     atomic.Bool // an empty row among the data has yet to be reported
 }
+
+// repeatsHeader reports whether a row is the header again, as where files were joined.
+func (p *parser) repeatsHeader(cells []string) bool {
+	return slices.EqualFunc(cells, p.header, func(cell, name string) bool { return trim(cell) == name })
+}
+
+// trim also drops the byte-order mark that a joined file brings along.
+func trim(cell string) string { return table.Trim(strings.TrimPrefix(cell, "\ufeff")) }
 
 // records returns a reader of text, which it may change.
 func (p *parser) records(text []byte) *csv.Reader {
@@ -102,17 +117,22 @@ func (p *parser) parse(builder *table.Builder, block lines.Block) error {
 		if err != nil {
 			return quoteFault(builder, block, len(cells), err)
 		}
-		if isBlank(cells) {
-			continue
-		}
 		line, _ := reader.FieldPos(0)
 		line += block.Line - 1
-		if block.Last && reader.InputOffset() >= end && isTotal(cells) && !p.totalIsAValue {
+		last := block.Last && reader.InputOffset() >= end
+		switch cells = fit(p.trimEnd(cells), p.columns); {
+		case isBlank(cells):
+			if len(cells) == p.columns && !last && p.tellEmpty.CompareAndSwap(true, false) {
+				builder.Notice(fmt.Sprintf("empty rows, such as line %d, get no prediction; --id-column ties the others to their rows", line))
+			}
+		case p.repeatsHeader(cells):
+			builder.Notice(fmt.Sprintf("line %d repeats the header, and is skipped", line))
+		case last && isTotal(cells) && !p.totalIsAValue:
 			builder.Notice(fmt.Sprintf("line %d is a row of totals, and is skipped", line))
-			return nil
-		}
-		if err := builder.Row(line, fit(p.trimEnd(cells), p.columns)); err != nil {
-			return err
+		default:
+			if err := builder.Row(line, cells); err != nil {
+				return err
+			}
 		}
 	}
 }

@@ -74,6 +74,7 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		"units":                 header + "km²,,m,\n" + body,
 		"one unit":              header + "km²,,,\n" + body,
 		"dashes for units":      header + "-,,-,-\n" + body,
+		"two files joined":      strings.Replace(clean, "\n3", "\n\ufeff"+header+"3", 1),
 		"totals":                clean + "Total,,6,\n",
 		"NumPy comment":         "# " + clean,
 		"NumPy comment, spaces": "# " + replace(clean, ",", " "),
@@ -204,6 +205,25 @@ func TestALongTableWithASerialNumberAndPadding(t *testing.T) {
 		fmt.Fprintf(&text, "%d,%s,%s,,,\n", 1000+i, generators["real"](i), generators["word"](i))
 	}
 	require.Equal(t, "inliii", roles(mustRead(t, text.String(), dataset.Options{})))
+}
+
+func TestJoinedTablesOfWords(t *testing.T) {
+	d := mustRead(t, strings.Repeat(build("term,kind", "term,word"), 2), dataset.Options{})
+	require.Equal(t, 120, d.Rows())
+	require.Equal(t, []string{"f: line 62 repeats the header, and is skipped"}, d.Notices)
+}
+
+func TestLabelsWithAUnitAreNoClasses(t *testing.T) {
+	_, _, err := mustRead(t, build("a,weight", "real,grams"), dataset.Options{}).Labels.Task()
+	require.ErrorContains(t, err, `60 different words in 60 rows, such as "0.5 g"`)
+}
+
+func TestRowsForAModelOfOneFeature(t *testing.T) {
+	options := dataset.Options{Predicting: true, Like: mustRead(t, build("x,y", "real,real"), dataset.Options{}).Schema}
+	d := mustRead(t, "x\r\n1,5\r\n\"\"\r\n2,25\r\n", options)
+	require.Equal(t, [][]any{{1.5}, {2.25}}, datatest.Table(d))
+	require.Len(t, d.Notices, 1)
+	require.Contains(t, d.Notices[0], "line 3, get no prediction")
 }
 
 func TestOptionsNameColumns(t *testing.T) {

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	maxPreamble = 100  // rows of titles and the like above the data
-	maxSample   = 5000 // rows
+	maxPreamble   = 100  // rows of titles and the like above the data
+	maxSample     = 5000 // rows
+	rowsPerHeader = 50   // at least, in files that were joined
 )
 
 // record is a row that is not blank, with the place where it starts.
@@ -58,6 +59,9 @@ func (p *parser) readHead(start lines.Block, name string, options dataset.Option
 	lineOf := func(k int) int { return start.Line + bytes.Count(start.Text[:t.records[k].offset], []byte{'\n'}) }
 	if head.Named {
 		head.Names = t.names(t.records[header].cells)
+		if cells := t.records[header].cells; slices.ContainsFunc(cells, func(cell string) bool { return cell != "" && !table.IsNumber(cell) }) {
+			p.header = cells
+		}
 	}
 	var skipped []string
 	for k := range first {
@@ -69,7 +73,7 @@ func (p *parser) readHead(start lines.Block, name string, options dataset.Option
 		head.Notices = []string{"text above the data is skipped, in line " + strings.Join(skipped, ", ")}
 	}
 	for _, r := range t.records[first:] {
-		if len(r.cells) == t.columns {
+		if len(r.cells) == t.columns && !p.repeatsHeader(r.cells) {
 			head.Sample = append(head.Sample, r.cells)
 		}
 	}
@@ -94,7 +98,7 @@ func (p *parser) sample(text []byte) (records []record) {
 			break
 		}
 		for j, cell := range cells {
-			cells[j] = table.Trim(cell)
+			cells[j] = trim(cell)
 		}
 		offset = len(text) - len(bytes.TrimLeft(text[offset:], "\r\n"))
 		if err != nil {
@@ -118,7 +122,9 @@ func newTop(records []record, like *dataset.Schema) *top {
 		records[k].cells = fit(records[k].cells, t.columns)
 	}
 	t.numeric = make([]bool, t.columns)
-	body = slices.DeleteFunc(slices.Clone(body), func(r record) bool { return len(r.cells) != t.columns })
+	body = slices.DeleteFunc(slices.Clone(body), func(r record) bool {
+		return len(r.cells) != t.columns || slices.Equal(r.cells, records[0].cells) && !slices.ContainsFunc(r.cells, table.IsNumber)
+	})
 	for j := range t.numeric {
 		numbers, words := 0, 0
 		for _, r := range body {
@@ -286,9 +292,13 @@ func (t *top) unlikeTheRest(names []string, k int) bool {
 			}
 		}
 	}
+	others := slices.DeleteFunc(slices.Clone(t.records[k+1:]), func(r record) bool { return slices.Equal(r.cells, names) })
+	if rest := t.records[k+1:]; len(names) == 1 || (len(rest)-len(others))*rowsPerHeader > len(rest) {
+		others = rest // So many twins are rows of data, and not the headers of joined files.
+	}
 	recurring := 0
 	for j, name := range names {
-		if name == "" || slices.ContainsFunc(t.records[k+1:], func(r record) bool { return j < len(r.cells) && r.cells[j] == name }) {
+		if name == "" || slices.ContainsFunc(others, func(r record) bool { return j < len(r.cells) && r.cells[j] == name }) {
 			recurring++
 		}
 	}

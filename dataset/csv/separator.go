@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+
+	"gputrain/dataset"
 )
 
 // separators is in order of preference: a decimal comma makes commas look as regular as semicolons.
@@ -23,6 +25,17 @@ func findSeparator(text []byte) byte {
 		}
 	}
 	return best
+}
+
+// isOneFeature reports whether the first line is just the name of a model's only feature. Commas below it
+// are then decimal marks.
+func isOneFeature(text []byte, like *dataset.Schema) bool {
+	if like == nil || len(like.Features()) != 1 {
+		return false
+	}
+	first, _, _ := bytes.Cut(text, []byte{'\n'})
+	_, err := like.FindFeatures([]string{string(first)})
+	return err == nil
 }
 
 // countSeparators counts, for each separator, its uses outside quotes in each of the first rows. For
