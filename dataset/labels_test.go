@@ -77,7 +77,7 @@ func TestTallyOverChunks(t *testing.T) {
 	found, err := classes.Classes()
 	require.NoError(t, err)
 	require.Equal(t, []string{"1", "2", "many"}, found.Names)
-	require.Equal(t, []int{2, 2, 1}, classes.Counts())
+	require.Equal(t, []string{"3 classes: 1 (2), 2 (2), many (1)"}, classes.Describe())
 
 	var targets dataset.Tally
 	targets.Add(dataset.Numbers([]float64{1e9 + 1, 1e9 + 2}))

@@ -100,12 +100,6 @@ func (t *Tally) Classes() (Classes, error) {
 		"use --task regress to predict a quantity", MaxClasses)
 }
 
-// Counts returns the number of rows in each of the Classes.
-func (t *Tally) Counts() []int {
-	_, counts, _ := t.count()
-	return counts
-}
-
 // Describe returns a line on the Classes and their rows, and one on the spellings that were merged, if any.
 func (t *Tally) Describe() []string {
 	classes, counts, merged := t.count()

@@ -38,11 +38,6 @@ type savedTransform struct {
 // Identity returns the Transform that changes nothing.
 func Identity() *Transform { return &Transform{saved: savedTransform{Scale: ScaleNone}} }
 
-// NewScaled returns the Transform that applies a scaling to numbered features.
-func NewScaled(scaling Scaling) (*Transform, error) {
-	return newTransform(savedTransform{Scaling: scaling})
-}
-
 func newTransform(saved savedTransform) (*Transform, error) {
 	if err := saved.Scaling.validate(); err != nil {
 		return nil, err
