@@ -31,6 +31,8 @@ func formulate(p parameters, s *sample) *qp.Problem {
 		setBounds(problem, s.targets, s.weights, p.cost)
 	case model.NuSVC:
 		problem.Linear, problem.Relative = make([]float64, len(s.rows)), !p.absoluteGap
+		// The solution is divided by its margin, whose error is of the order of the gap and not of its square.
+		problem.Tolerance /= 10
 		setBounds(problem, s.targets, s.weights, 1)
 		groupBySign(problem)
 		// A fold may be more lopsided than the whole, for which ν is known to be feasible.

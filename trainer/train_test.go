@@ -180,6 +180,14 @@ func TestTheUnitOfATargetChangesNothing(t *testing.T) {
 	}
 }
 
+func TestNuSVCIsAsAccurateAsTheOthers(t *testing.T) {
+	for seed := range uint64(10) {
+		data := table(blobs(seed, 100, 2))
+		exact := fit(t, data, Options{Nu: 0.5, Tolerance: 1e-7}).Model.Training.Objective
+		require.InEpsilon(t, exact, fit(t, data, Options{Nu: 0.5}).Model.Training.Objective, 1e-4)
+	}
+}
+
 func TestClosedForms(t *testing.T) {
 	options := Options{Task: dataset.Classify, Scale: dataset.ScaleNone, Cost: 3}
 	// Every row has a twin of the other class: all α are at C, w is 0, and the bias is the middle of ±1.
