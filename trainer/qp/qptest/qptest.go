@@ -11,6 +11,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
+	"gputrain/internal/exact"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/trainer/qp"
@@ -132,17 +133,41 @@ func RequireFeasible(t require.TestingT, p *qp.Problem, s *qp.Solution) {
 	require.LessOrEqual(t, math.Abs(drift[0])+math.Abs(drift[1]), 1e-11*size, "the sums have moved")
 }
 
+// outputsOf returns Kβ. A linear kernel's goes through w = Σβx, which at a large C is smaller than the
+// rounding of the kernel values would let it appear.
+func outputsOf(rows *backend.Matrix, p *qp.Problem, beta []float64) []float64 {
+	outputs := make([]float64, len(p.Rows))
+	if p.Kernel.Kind != kernels.Linear {
+		for j, source := range p.Rows {
+			for i, weight := 0, p.Coefficient(beta, j); weight != 0 && i < len(outputs); i++ {
+				outputs[i] += weight * backendtest.KernelValue(p.Kernel, rows, int(p.Rows[i]), rows, int(source))
+			}
+		}
+		return outputs
+	}
+	var scratch []float64
+	w := make([]exact.Sum, rows.Columns())
+	for i, row := range p.Rows {
+		columns, values := rows.Row(int(row), &scratch)
+		for k, column := range columns {
+			w[column].Add(p.Coefficient(beta, i), values[k])
+		}
+	}
+	for i, row := range p.Rows {
+		columns, values := rows.Row(int(row), &scratch)
+		for k, column := range columns {
+			outputs[i] += w[column].Value() * values[k]
+		}
+	}
+	return outputs
+}
+
 // RequireOptimal checks that a solution is feasible, that its true gap is within its tolerance plus the
 // error that float32 kernel values are allowed, and that it reports the true objective and bias.
 func RequireOptimal(t require.TestingT, rows *backend.Matrix, p *qp.Problem, s *qp.Solution) {
 	require.NoError(t, s.Unfinished)
 	RequireFeasible(t, p, s)
-	outputs := make([]float64, len(p.Rows))
-	for j, source := range p.Rows {
-		for i, weight := 0, p.Coefficient(s.Beta, j); weight != 0 && i < len(outputs); i++ {
-			outputs[i] += weight * backendtest.KernelValue(p.Kernel, rows, int(p.Rows[i]), rows, int(source))
-		}
-	}
+	outputs := outputsOf(rows, p, s.Beta)
 	slack, objective, size := 3*p.Tolerance, 0.0, 0.0
 	for v, beta := range s.Beta {
 		output := outputs[v%len(outputs)]
