@@ -119,12 +119,24 @@ func (v *validator) openSeat(ctx context.Context, at seat, uses int) (m *machine
 	}
 	m.progress = &v.progress
 	if n := int64(m.space.Rows.Rows()); uses >= tableReuse && kernel.Kind.UsesGamma() && m.space.EntryCost() >= tableCost &&
-		n*n*tableBytes <= max(o.Memory, tableMemory) {
+		n*n*tableBytes <= v.tableBudget(at) {
 		if err := m.tabulate(ctx, at.device); err != nil {
 			return nil, err
 		}
 	}
 	return m, m.upload(ctx, at.device, v.seats.cacheBytes)
+}
+
+// tableBudget returns the memory that one seat's table may take. Every fold may hold a seat at once.
+func (v *validator) tableBudget(at seat) int64 {
+	switch memory := v.options.Memory; {
+	case memory == 0:
+		return tableMemory
+	case at.fold == allFolds:
+		return memory
+	default:
+		return memory / int64(len(v.folds))
+	}
 }
 
 // tabulate replaces the space by a table of the similarities between its rows, computed once for every
