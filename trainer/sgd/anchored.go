@@ -85,6 +85,9 @@ func (s *solver) roundLength() int {
 	return length
 }
 
+// settlingSteps is about how many steps halve the rate of a round that has no anchors.
+const settlingSteps = 512
+
 // round takes some epochs from a point, anchored there if it has a gradient.
 func (s *solver) round(ctx context.Context, from *point, rate float64) (result []float64, err error) {
 	var trend []float64
@@ -98,6 +101,9 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 	e, epochs := epochOf{schedule: backend.Schedule{First: rate}, skip: 0.5}, s.roundLength()
 	if from.gradient != nil {
 		e.anchor = from.weights
+	} else if steps := epochs * s.layout.rows / s.Batch; steps > settlingSteps {
+		// Without anchors, only a falling rate takes the noise out of a long round.
+		e.schedule.Decay, e.schedule.Power = 1/math.Sqrt(settlingSteps), 0.5
 	}
 	for i := range epochs {
 		e.unread = i < epochs-1 && !s.History
