@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"slices"
 	"testing"
@@ -73,8 +74,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestDamagedSizesAllocateLittle(t *testing.T) {
-	rows, _, _ := generate(5)
-	intact, err := io.ReadAll(write(t, rows, 5))
+	intact, err := os.ReadFile("../formats/testdata/xy.parquet") // Its pages have no checksums.
 	require.NoError(t, err)
 	for at := range intact {
 		file := slices.Concat(intact[:at], []byte{0xfe, 0xff, 0xff, 0xff, 0x03}, intact[min(at+5, len(intact)):])

@@ -92,12 +92,26 @@ func (c chunk) check() error {
 		if err != nil {
 			return err
 		}
+		unpacked := max(int64(page.UncompressedPageSize), c.snappyLength(&page, at+length))
 		at += length + int64(page.CompressedPageSize)
 		values := max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues)
-		if page.CompressedPageSize < 0 || at > end || int64(page.UncompressedPageSize) > max(c.claims.TotalUncompressedSize, harmlessBytes) ||
+		if page.CompressedPageSize < 0 || at > end || unpacked > max(c.claims.TotalUncompressedSize, harmlessBytes) ||
 			int64(values) > c.claims.NumValues || int64(page.DictionaryPageHeader.V.NumValues) > 8*int64(page.UncompressedPageSize) {
 			return errSize
 		}
 	}
 	return nil
+}
+
+// snappyLength returns the length that a page's content claims for itself, if the codec is Snappy.
+func (c chunk) snappyLength(page *format.PageHeader, at int64) int64 {
+	v2 := page.DataPageHeaderV2.V // Only such a page has levels in front, or may be left uncompressed.
+	levels := v2.RepetitionLevelsByteLength + v2.DefinitionLevelsByteLength
+	if c.claims.Codec != format.Snappy || v2.IsCompressed.Valid && !v2.IsCompressed.V || levels >= page.CompressedPageSize {
+		return 0
+	}
+	var start [binary.MaxVarintLen32]byte
+	_, _ = c.file.ReadAt(start[:], at+int64(levels)) // What cannot be read is for the decoder to report.
+	length, _ := binary.Uvarint(start[:])
+	return int64(length)
 }
