@@ -113,7 +113,8 @@ type Measure struct {
 // since the last such.
 //
 // Anchored steps foresee what is put off: they score their rows at weights − A·trend, with A the sum of
-// the rates that are waiting.
+// the rates that are waiting. The penalty's gradient is taken there too, since the weights themselves hold
+// steps that only the waiting drift will cancel.
 type Steps struct {
 	Order        Order
 	Count, Batch int

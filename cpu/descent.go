@@ -62,6 +62,8 @@ type descent struct {
 	terms                 int       // in recent
 	sum                   []float64 // the others
 	elapsed               float64   // the sum of the rates since every weight was last touched
+	foreseen              []float32 // the result of driftAfter(foreseenFor), unless that is 0
+	foreseenFor           float32
 	own                   *ownPenalty
 
 	anchors  []float32 // by row, then output
@@ -152,7 +154,7 @@ func (d *descent) Start(weights, drift, trend []float64) error {
 	d.narrow(d.drift, drift)
 	clear(d.recent)
 	clear(d.sum)
-	d.terms = 0
+	d.terms, d.foreseenFor = 0, 0
 	return nil
 }
 
@@ -219,9 +221,15 @@ func (d *descent) sharedSteps(ctx context.Context, h *held, order *backend.Sampl
 
 // move finishes step t. add adds a multiple of the batch's summed gradient to the weights.
 func (d *descent) move(s *backend.Steps, t int, add func(factor float64)) {
-	rate, settles := s.Schedule.Rate(t), s.Settles(t)
+	rate, settles, waiting := s.Schedule.Rate(t), s.Settles(t), float32(d.elapsed)
 	if d.elapsed += rate; settles > 0 {
-		d.shrink(float32(d.elapsed))
+		drift := d.drift
+		if d.own != nil {
+			drift = d.own.gradient(d)
+		} else if s.Anchored && d.trend != nil && waiting != 0 {
+			drift = d.driftAfter(waiting)
+		}
+		d.routines.Descent.Shrink(&d.weights[0], &d.decay[0], &drift[0], float32(d.elapsed), len(d.weights))
 	}
 	if add(-rate / float64(s.Batch)); settles > 0 {
 		d.settle(float32(d.elapsed), settles, t >= s.AverageFrom)
@@ -229,13 +237,19 @@ func (d *descent) move(s *backend.Steps, t int, add func(factor float64)) {
 	}
 }
 
-// shrink follows the drift and the smooth part of the penalty.
-func (d *descent) shrink(rate float32) {
-	drift := d.drift
-	if d.own != nil {
-		drift = d.own.gradient(d)
+// driftAfter returns the drift, plus the change in the penalty's gradient from the weights to
+// weights − waiting·trend. At a constant rate, one period's result serves the next.
+func (d *descent) driftAfter(waiting float32) []float32 {
+	if waiting != d.foreseenFor {
+		if d.foreseen == nil {
+			d.foreseen = d.newWeights()
+		}
+		d.foreseenFor = waiting
+		for i, change := range d.trend {
+			d.foreseen[i] = d.drift[i] - waiting*d.decay[i]*change
+		}
 	}
-	d.routines.Descent.Shrink(&d.weights[0], &d.decay[0], &drift[0], rate, len(d.weights))
+	return d.foreseen
 }
 
 // settle takes the proximal step, and adds the weights to the average.

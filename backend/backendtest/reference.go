@@ -95,7 +95,7 @@ func (r *referenceDescent) steps(start, drift, trend []float64, s *backend.Steps
 			_, kept := r.sum(r.anchor, batch)
 			floats.Sub(gradient, kept)
 		}
-		rate, before := s.Schedule.First/(1+s.Schedule.Decay*math.Pow(float64(s.Schedule.Done+t+1), s.Schedule.Power)), slices.Clone(weights)
+		rate := s.Schedule.First / (1 + s.Schedule.Decay*math.Pow(float64(s.Schedule.Done+t+1), s.Schedule.Power))
 		floats.AddScaled(weights, -rate/float64(s.Batch), gradient)
 		if waiting += rate; s.Settles(t) == 0 {
 			continue
@@ -105,7 +105,7 @@ func (r *referenceDescent) steps(start, drift, trend []float64, s *backend.Steps
 		}
 		for output := range r.AllOutputs() {
 			first := output * r.Columns
-			r.penalise(weights[first:][:len(r.Units)], before[first:][:len(r.Units)], waiting*r.Lambdas[output/r.Outputs])
+			r.penalise(weights[first:][:len(r.Units)], seen[first:][:len(r.Units)], waiting*r.Lambdas[output/r.Outputs])
 		}
 		if waiting = 0; t >= s.AverageFrom {
 			floats.AddScaled(sum, float64(s.Settles(t)), weights)

@@ -53,13 +53,14 @@ template <class Term> __device__ __forceinline__ float penaltySum(const Descent 
 // Step describes the end of step t, which follows steps whose rates are waiting.
 struct Step {
   float factor, elapsed; // on the summed gradient, and on the penalty
+  float foreseen;        // the step's rows were scored at weights − foreseen·trend
   int settles, share;
 
   __device__ __forceinline__ Step(const Descent &d, int t, float waiting) {
     const float i = float(d.done + t + 1);
     const float rate = float(d.rate) / (1 + float(d.rateDecay) * (d.power == 1 ? i : exp(float(d.power) * log(i))));
     const int due = t % int(d.period) + 1;
-    factor = -rate / float(d.batch), elapsed = waiting + rate;
+    factor = -rate / float(d.batch), elapsed = waiting + rate, foreseen = d.anchored && d.trend ? waiting : 0;
     settles = due == d.period || t == d.count - 1 ? due : 0;
     share = t >= d.averageFrom ? settles : 0;
   }
@@ -88,7 +89,8 @@ template <int AtOnce> __device__ __forceinline__ void moveWeights(const Descent 
     }
     const int output = Group == 1 ? 0 : place / columns;
     const float unit = d.units[place - output * columns], strength = d.lambdas[output / modelOutputs(d)] * unit;
-    float slope = float(d.decay) * unit * w;
+    const float seen = step.foreseen != 0 ? w - step.foreseen * d.trend[place] : w;
+    float slope = float(d.decay) * unit * seen;
     if constexpr (HasInner) {
       float value;
       penaltyInner(w * unit, value, slope);
