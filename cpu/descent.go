@@ -9,6 +9,7 @@ import (
 	"gputrain/backend"
 	"gputrain/cpu/simd"
 	"gputrain/graph"
+	"gputrain/internal/hugepage"
 )
 
 const (
@@ -69,6 +70,8 @@ type descent struct {
 	anchors  []float32 // by row, then output
 	measured []float32 // the weights of a Measure
 	parts    []*part
+	slab     hugepage.Slab[float32]
+	sums     hugepage.Slab[float64]
 }
 
 func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.Descent, error) {
@@ -90,7 +93,7 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 	}
 	s.panels, s.vectorRows = (o.AllOutputs()+s.width-1)/s.width, s.routines.Width/s.width
 	s.weights, s.drift, s.recent, s.measured = s.newWeights(), s.newWeights(), s.newWeights(), s.newWeights()
-	s.sum = make([]float64, len(s.weights))
+	s.sum = s.sums.Make(len(s.weights))
 	s.decay = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Decay * unit * unit })
 	s.threshold = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Absolute * unit })
 	if o.Penalty.Inner != nil {
@@ -100,7 +103,7 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 }
 
 func (d *descent) newWeights() []float32 {
-	return simd.Aligned[float32](nil, d.panels*d.Columns*d.width)
+	return d.slab.Make(d.panels * d.Columns * d.width)
 }
 
 // place returns where an output's values start, in an array with so many lines to a panel.
@@ -146,8 +149,10 @@ func (d *descent) flush(sum []float64, recent []float32) {
 }
 
 func (d *descent) Start(weights, drift, trend []float64) error {
-	if trend != nil || d.trend != nil {
-		d.trend = simd.Aligned(d.trend, len(d.weights))
+	if trend != nil && d.trend == nil {
+		d.trend = d.newWeights()
+	}
+	if d.trend != nil {
 		d.narrow(d.trend, trend)
 	}
 	d.narrow(d.weights, weights)
@@ -245,9 +250,11 @@ func (d *descent) driftAfter(waiting float32) []float32 {
 			d.foreseen = d.newWeights()
 		}
 		d.foreseenFor = waiting
-		for i, change := range d.trend {
-			d.foreseen[i] = d.drift[i] - waiting*d.decay[i]*change
-		}
+		apply, n := &d.routines.Elementwise, len(d.weights)
+		fill(d.foreseen, waiting)
+		apply[graph.Mul](&d.foreseen[0], &d.foreseen[0], &d.decay[0], n)
+		apply[graph.Mul](&d.foreseen[0], &d.foreseen[0], &d.trend[0], n)
+		apply[graph.Sub](&d.foreseen[0], &d.drift[0], &d.foreseen[0], n)
 	}
 	return d.foreseen
 }

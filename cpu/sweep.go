@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
 )
 
 // sweep is a sum over many rows at fixed weights, which threads share.
@@ -47,7 +46,11 @@ func (d *descent) partsFor(h *held, rows int) int {
 // sweep leaves its sums in the first part.
 func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
 	parts := d.partsFor(h, s.rows)
-	d.part(parts - 1)
+	for i := range parts {
+		if p := d.part(i); s.gradient && p.gradient == nil {
+			p.recent, p.gradient = d.newWeights(), d.sums.Make(len(s.weights))
+		}
+	}
 	err := d.pool.For(ctx, parts, 1, func(i, _ int) {
 		d.parts[i].run(ctx, h, s, s.from+i*s.rows/parts, s.from+(i+1)*s.rows/parts)
 	})
@@ -69,7 +72,6 @@ func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
 func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
 	const tileValues = 1 << 14 // of the rows that are scored, and then read again from the cache
 	if clear(p.losses); s.gradient {
-		p.recent, p.gradient = simd.Aligned(p.recent, len(s.weights)), backend.Resize(p.gradient, len(s.weights))
 		clear(p.recent)
 		clear(p.gradient)
 	}

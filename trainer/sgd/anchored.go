@@ -43,7 +43,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 		if need = withAnchors; s.remaining() == 0 {
 			need, streak = objectiveOnly, 0
 		}
-		next, err := s.measure(ctx, extrapolate(result, previous, streak), need)
+		next, err := s.measure(ctx, s.extrapolate(result, previous, streak), need)
 		if err == nil && streak > 1 && next.total() > here.total() {
 			next, err = s.measure(ctx, result, need)
 			streak = 0
@@ -123,9 +123,12 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 
 // extrapolate returns the point from which Nesterov's method takes its next step, after so many steps
 // since it last dropped its momentum.
-func extrapolate(latest, previous []float64, streak int) []float64 {
+func (s *solver) extrapolate(latest, previous []float64, streak int) []float64 {
 	momentum := max(0, float64(streak-1)/float64(streak+2))
-	ahead := make([]float64, len(latest))
+	if momentum == 0 {
+		return latest
+	}
+	ahead := s.newWeights()
 	for i, w := range latest {
 		ahead[i] = w + momentum*(w-previous[i])
 	}

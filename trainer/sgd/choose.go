@@ -148,10 +148,7 @@ func (s *solver) choose(curvature float64) {
 		} else if !s.Loss.Bounded {
 			boldness = 1
 		}
-		penalty := 0.0
-		if len(s.layout.units) > 0 {
-			penalty = slices.Max(s.Lambdas) * penaltyCurvature(s.objective) * math.Pow(slices.Max(s.layout.units), 2)
-		}
+		penalty := slices.Max(s.Lambdas) * penaltyCurvature(s.objective) * math.Pow(s.layout.largestUnit, 2)
 		s.Rate = 1 / (curvature*lipschitz/boldness + penalty)
 		if s.Schedule == Constant && !s.FullBatch { // Nothing later takes the noise out of its steps.
 			s.Rate /= 1 + math.Sqrt(float64(rows/s.Batch))/4

@@ -23,7 +23,7 @@ func (s *solver) period(e *epochOf) int {
 	if s.Schedule == Adaptive {
 		shrinkage = 0.7
 	}
-	unit := slices.Max(l.units)
+	unit := l.largestUnit
 	worthwhile := float64(4 * l.columns / (s.Batch * s.rows.sample.RowCost()))
 	return max(1, int(min(worthwhile, shrinkage/(e.schedule.Rate(0)*slices.Max(s.Lambdas)*penalty.Decay*unit*unit))))
 }
@@ -37,7 +37,7 @@ type epochOf struct {
 }
 
 // runEpoch steps through all rows, and returns the last weights and the mean of the averaged ones.
-// After a cancellation it returns those so far, with the error.
+// After a cancellation it returns those so far, with the error. The last weights hold until the next call.
 func (s *solver) runEpoch(ctx context.Context, e epochOf) (last, mean []float64, err error) {
 	random := rand.New(rand.NewPCG(s.Seed, uint64(s.epoch)))
 	averaged, ahead := 0, int(e.skip*float64(s.layout.rows))
@@ -70,7 +70,10 @@ func (s *solver) runEpoch(ctx context.Context, e epochOf) (last, mean []float64,
 		s.advance()
 		return nil, nil, nil
 	}
-	last, mean = make([]float64, len(s.start)), make([]float64, len(s.start))
+	if s.last == nil {
+		s.last = s.newWeights()
+	}
+	last, mean = s.last, s.newWeights()
 	if err := s.descent.Read(last, mean); err != nil {
 		return nil, nil, err
 	}
@@ -97,6 +100,9 @@ func (s *solver) salvage(ctx context.Context, weights []float64, cause error) er
 		return err
 	}
 	if latest.total() < best.total() {
+		// A chunk shows the difference of two objectives far better than either.
+		floats.Sub(latest.objectives, best.objectives)
+		floats.Add(latest.objectives, s.best.objectives)
 		s.best = latest
 	}
 	return cause

@@ -32,7 +32,7 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 		if streak++; s.Plain || against > 0 && !s.kinked || s.remaining() == 0 {
 			streak = 0
 		}
-		next, err := s.measure(ctx, extrapolate(result, previous, streak), withGradient)
+		next, err := s.measure(ctx, s.extrapolate(result, previous, streak), withGradient)
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 
 // proximalStep returns the weights after one step from a point.
 func (s *solver) proximalStep(from *point, rate float64) []float64 {
-	weights := floats.AddScaledTo(make([]float64, len(from.weights)), from.weights, -rate, from.gradient)
+	weights := floats.AddScaledTo(s.newWeights(), from.weights, -rate, from.gradient)
 	penalty, units := &s.objective.Penalty, s.layout.units
 	gradient := make([]float64, len(units))
 	s.outputs(func(_, first int, lambda float64) {
@@ -82,7 +82,10 @@ func (s *solver) proximalStep(from *point, rate float64) []float64 {
 			w, reach := penalised[j]-rate*lambda*unit*gradient[j], rate*lambda*unit*penalty.Absolute
 			penalised[j] = w - max(-reach, min(reach, w))
 		}
-		if length := floats.Norm(penalised, 2); penalty.Norm != 0 && length > 0 {
+		if penalty.Norm == 0 {
+			return
+		}
+		if length := floats.Norm(penalised, 2); length > 0 {
 			floats.Scale(max(0, 1-rate*lambda*penalty.Norm*units[0]/length), penalised)
 		}
 	})

@@ -37,7 +37,8 @@ type layout struct {
 	stiffness []float64 // a bound on the loss's second derivative in each weight
 	shift     float64   // taken off each target
 
-	scratch []float64
+	largestUnit float64
+	scratch     []float64
 
 	near []int32         // packed column + 1, by the user's column
 	far  map[int32]int32 // the same, past tableColumns
@@ -122,6 +123,9 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	if o.Penalty.Norm != 0 && len(used) > 0 { // Its proximal step is simple only if all columns are alike.
 		l.units = slices.Repeat([]float64{slices.Min(l.units)}, len(used))
 	}
+	for _, unit := range l.units {
+		l.largestUnit = max(l.largestUnit, unit)
+	}
 	return l, nil
 }
 
@@ -189,7 +193,7 @@ func (s *solver) models(p *point) ([]Model, error) {
 // startingWeights packs the models to resume from. It drops the weights of columns that are not in use.
 func (s *solver) startingWeights() ([]float64, error) {
 	l := s.layout
-	start := make([]float64, s.objective.AllOutputs()*l.columns)
+	start := s.newWeights()
 	if s.Resume == nil {
 		return start, nil
 	}

@@ -100,8 +100,14 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 		for i := from; i < to; i++ {
 			columns, values := x.Row(i, &scratch)
 			count, head := l.head+1, l.head
-			for k, v := range values[:len(columns)] {
-				count += isNonZero(v) & isAtLeast(l.find(columns[k]), head)
+			if head == 0 {
+				for _, v := range values {
+					count += isNonZero(v)
+				}
+			} else {
+				for k, v := range values[:len(columns)] {
+					count += isNonZero(v) & isAtLeast(l.find(columns[k]), head)
+				}
 			}
 			p.Start[i+1] = (count + backend.EntryGroup - 1) / backend.EntryGroup * backend.EntryGroup
 		}
@@ -159,16 +165,16 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 			known = known && v == 0
 			continue
 		}
-		inTail := isAtLeast(j, head)
-		row[j+(next-j)*inTail] = backend.Entry{Column: int32(j), Value: float32((v - centres[j]) * l.units[j])}
-		next += inTail
+		inTail, value := isAtLeast(j, head), float32((v-centres[j])*l.units[j])
+		row[j+(next-j)*inTail] = backend.Entry{Column: int32(j), Value: value}
+		next, length = next+inTail, length+float32(inTail)*value*value
 	}
 	for k := range row[next:] { // the intercept, and padding in the columns after it
 		row[next+k] = backend.Entry{Column: int32(l.intercept() + k)}
 	}
 	row[next].Value = 1
-	for _, e := range row {
+	for _, e := range row[:head] {
 		length += e.Value * e.Value
 	}
-	return length, known
+	return length + 1, known
 }

@@ -18,6 +18,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/graph"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 )
 
@@ -160,7 +161,8 @@ type solver struct {
 	kinked    bool // the loss has no Lipschitz gradient
 	givenRate bool
 
-	start        []float64
+	slab         hugepage.Slab[float64]
+	start, last  []float64
 	epoch, steps int // taken so far, those before a resumed start included
 	firstEpoch   int
 	best         *point // the answer so far
@@ -234,6 +236,11 @@ func (s *solver) close() (err error) {
 	return err
 }
 
+// newWeights returns a zero for each weight.
+func (s *solver) newWeights() []float64 {
+	return s.slab.Make(s.objective.AllOutputs() * s.layout.columns)
+}
+
 // outputs yields each output's part of flat weights, with its λ.
 func (s *solver) outputs(use func(model, first int, lambda float64)) {
 	for output := range s.objective.AllOutputs() {
@@ -255,7 +262,7 @@ const (
 func (s *solver) measure(ctx context.Context, weights []float64, need need) (*point, error) {
 	m := &backend.Measure{Weights: weights, Losses: make([]float64, len(s.Lambdas)), Anchor: need == withAnchors && !s.rows.streamed()}
 	if need != objectiveOnly {
-		m.Gradient = make([]float64, len(weights))
+		m.Gradient = s.newWeights()
 	}
 	err := s.rows.pass(ctx, 0, func(held backend.Held, _ int) error { return s.descent.Measure(ctx, held, m) })
 	if err != nil {

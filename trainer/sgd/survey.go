@@ -107,7 +107,7 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 	if s.rows == 0 {
 		s.pivots.Index, s.pivots.Values = x.Row(0, new([]float64))
 		s.pivots.Index, s.pivots.Values = slices.Clone(s.pivots.Index), slices.Clone(s.pivots.Values)
-		s.columns, s.targets.pivot = s.newMoments(), c.Targets[0]
+		s.targets.pivot = c.Targets[0]
 	}
 	if s.rows, s.width = s.rows+x.Rows(), max(s.width, x.Columns()); s.rows > backend.MaxSize {
 		return fmt.Errorf("there are more than %d rows, which is the limit", backend.MaxSize)
@@ -122,8 +122,7 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 	// The parts depend on the data alone, so that the sums do not depend on the threads.
 	parts := make([]columnMoments, max(1, min(16, x.Stored()/(1<<16+8*min(x.Columns(), tableColumns)))))
 	err := pool.For(ctx, len(parts), 1, func(i, _ int) {
-		part := s.newMoments()
-		part.near = slices.Grow(part.near, min(x.Columns(), tableColumns, x.Stored()))
+		part := s.newMoments(min(x.Columns(), tableColumns, x.Stored()))
 		var scratch []float64
 		for row := i * x.Rows() / len(parts); row < (i+1)*x.Rows()/len(parts); row++ {
 			columns, values := x.Row(row, &scratch)
@@ -137,14 +136,19 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 		}
 		parts[i] = part
 	})
-	s.columns.near = slices.Grow(s.columns.near, max(0, len(parts[0].near)-len(s.columns.near)))
+	if s.rows == x.Rows() {
+		s.columns, parts = parts[0], parts[1:]
+	}
 	for i := range parts {
 		parts[i].each(func(column int32, m *moments) { s.columns.at(column).merge(m) })
 	}
 	return err
 }
 
-func (s *survey) newMoments() (c columnMoments) {
+// newMoments returns empty moments, with a table for at least so many columns.
+func (s *survey) newMoments(columns int) columnMoments {
+	c := columnMoments{near: make([]moments, columns)}
+	clear(c.near) // A fresh page that is read before it is written faults twice.
 	for k, column := range s.pivots.Index {
 		c.at(column).pivot = s.pivots.Values[k]
 	}
