@@ -21,6 +21,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 		growth    = 1.3  // of the rate after a good round,
 		mostGrown = 8    // up to so many times the first,
 		recovery  = 1.07 // and only slowly back to one that failed
+		brisk     = 0.1  // A gain below this share of the one before shows a rate that is large enough.
 		setback   = 0.05 // A round that loses this share of the objective is taken back.
 	)
 	need, patience := objectiveOnly, 2 // Zero weights are too far from the answer to anchor at.
@@ -34,7 +35,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 	if err != nil {
 		return err
 	}
-	rate, ceiling, previous, streak := s.Rate, mostGrown*s.Rate, start, 0
+	rate, ceiling, previous, streak, gained := s.Rate, mostGrown*s.Rate, start, 0, math.Inf(1)
 	for {
 		result, err := s.round(ctx, here, rate)
 		if err != nil {
@@ -51,13 +52,14 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 		if err != nil {
 			return s.salvage(ctx, result, err)
 		}
-		if previous, streak = result, streak+1; next.total() > here.total() {
+		gain := here.total() - next.total()
+		if previous, streak = result, streak+1; gain < 0 {
 			rate, ceiling, streak = rate/2, rate/growth, 0
-		} else if s.remaining() > 8 { // Near the end, a failure could not be made good.
+		} else if gain > brisk*gained && s.remaining() > 8 { // Near the end, a failure could not be made good.
 			ceiling = min(ceiling*recovery, mostGrown*s.Rate)
 			rate = min(rate*growth, ceiling)
 		}
-		if next.total() <= s.best.total() {
+		if gained = gain; next.total() <= s.best.total() {
 			s.best = next
 		}
 		if over, err := s.finished(next, patience); over {
@@ -73,11 +75,14 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 }
 
 // roundLength returns the epochs of the next round. The pass between two rounds costs half an epoch.
-// Where it is not needed to judge convergence, a few will do.
+// Where it is not needed to judge convergence, a few will do, unless an epoch has so few steps that
+// progress comes from the momentum between rounds.
 func (s *solver) roundLength() int {
 	length := max(2, min(s.Epochs/3, 5))
 	if s.rows.streamed() {
 		length = 1
+	} else if 2*s.layout.rows/s.Batch < settlingSteps {
+		length = 2
 	}
 	if s.remaining() < 2*length {
 		return s.remaining()

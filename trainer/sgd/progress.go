@@ -39,6 +39,7 @@ func (s *solver) remaining() int {
 // finished records a point, and reports whether the descent is over. Progress is judged over the last
 // quarter of the epochs, and at least over the given number of calls.
 func (s *solver) finished(p *point, patience int) (bool, error) {
+	const levelled = 0.02 // the recent share of the whole fall
 	s.record(p)
 	low := Record{s.epoch, slices.Clone(p.objectives)}
 	for model := range low.Objectives {
@@ -61,6 +62,10 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 			rounding := 1e-6 * math.Abs(s.lows[0].Objectives[model])
 			size := math.Abs(h) + rounding + math.SmallestNonzeroFloat64
 			fall = max(fall, (s.lows[earlier].Objectives[model]-h)/size)
+			// A given rate may be so small that H hardly falls, though it has not begun to level off.
+			if s.givenRate && s.Resume == nil && s.lows[earlier].Objectives[model]-h > levelled*(s.lows[0].Objectives[model]-h) {
+				fall = max(fall, 2*s.Tolerance)
+			}
 			// Steps that overshoot make no progress either, until the adaptive schedule has shortened them.
 			for _, recent := range s.judged[len(s.judged)-patience:] {
 				if off := recent.objectives[model] - h; s.Schedule == Adaptive && !(off <= rounding) {
@@ -76,7 +81,11 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 	case fall <= s.Tolerance:
 		return true, nil
 	case s.remaining() == 0:
-		return true, fmt.Errorf("%w after %d epochs: scale the features, raise --lambda or --tol, or give --epochs", errTooSlow, s.epoch-s.firstEpoch)
+		advice := "scale the features, raise --lambda or --tol, or give --epochs"
+		if s.givenRate {
+			advice = "raise --rate or leave it out, or give --epochs"
+		}
+		return true, fmt.Errorf("%w after %d epochs: %s", errTooSlow, s.epoch-s.firstEpoch, advice)
 	}
 	return false, nil
 }

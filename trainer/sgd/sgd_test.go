@@ -126,6 +126,30 @@ func TestALazyPenaltyReachesTheOptimumOfFullSteps(t *testing.T) {
 	}
 }
 
+// Words of very unequal frequency, and enough rows that the penalty waits for hundreds of steps.
+func TestLongRoundsOverWideRowsSettleAtOnce(t *testing.T) {
+	const rows, words, length = 100_000, 50_000, 20
+	random, csr, classes := seeded(1), backend.CSR{Start: []int{0}}, make([]float64, rows)
+	for i := range classes {
+		class, row := random.Int32N(2), make([]int32, length)
+		for k := range row {
+			if row[k] = int32(math.Pow(words, random.Float64())) - 1; k%4 == 0 {
+				row[k] = row[k]&^1 | class
+			}
+		}
+		slices.Sort(row)
+		csr.Index, classes[i] = append(csr.Index, slices.Compact(row)...), float64(class)
+		csr.Start = append(csr.Start, len(csr.Index))
+	}
+	csr.Values = slices.Repeat([]float64{1 / math.Sqrt(length)}, len(csr.Index))
+	s := settings("logistic", "l2", 0.5/rows)
+	s.History = true
+	history := solve(t, sgd.Data{Chunk: sgd.Chunk{X: must(backend.NewSparse(words, csr)), Targets: classes}, Classes: 2}, s).History
+	for _, record := range history[6:] {
+		assert.InEpsilon(t, history[len(history)-1].Objectives[0], record.Objectives[0], 2e-3, "epoch %d", record.Epoch)
+	}
+}
+
 func TestL1LeavesExactZeros(t *testing.T) {
 	data, s := labelled(seeded(1), backendtest.DenseRows(seeded(2), 3000, 12, 0), 0), settings("squared", "l1", 0.15)
 	for _, s.Schedule = range []sgd.Schedule{sgd.Adaptive, sgd.Inverse} {
@@ -187,6 +211,14 @@ func TestDivergenceIsAnErrorThatNamesTheRate(t *testing.T) {
 		require.ErrorIs(t, err, sgd.ErrDiverged, c)
 		require.ErrorContains(t, err, "rate 750")
 	}
+}
+
+func TestARateTooSmallToMoveIsNotConvergence(t *testing.T) {
+	s := settings("logistic", "l2", 1e-4)
+	s.Rate = 1e-5
+	result, err := solveOn(t.Context(), 1, labelled(seeded(1), backendtest.DenseRows(seeded(2), 40, 5, 1), 2), s)
+	require.NoError(t, err)
+	require.ErrorContains(t, result.Unfinished, "raise --rate")
 }
 
 func TestACancelledDescentKeepsItsModelAndResumes(t *testing.T) {
