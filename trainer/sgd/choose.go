@@ -148,7 +148,7 @@ func (s *solver) choose(curvature float64) {
 		} else if !s.Loss.Bounded {
 			boldness = 1
 		}
-		penalty := slices.Max(s.Lambdas) * penaltyCurvature(s.objective) * math.Pow(s.layout.largestUnit, 2)
+		penalty := slices.Max(s.Lambdas) * penaltyCurvature(s.objective) * s.layout.largestUnit * s.layout.largestUnit
 		s.Rate = 1 / (curvature*lipschitz/boldness + penalty)
 		if s.Schedule == Constant && !s.FullBatch { // Nothing later takes the noise out of its steps.
 			s.Rate /= 1 + math.Sqrt(float64(rows/s.Batch))/4
