@@ -3,6 +3,9 @@ GOLANGCI_LINT ?= golangci-lint
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GO_LDFLAGS    := -X main.version=$(VERSION)
 
+# The linter's cache holds absolute paths, so one shared with another checkout gives false findings.
+export GOLANGCI_LINT_CACHE ?= $(CURDIR)/.cache/golangci-lint
+
 # Each assembly generator is a module of its own, so that users do not download avo.
 GENERATORS := $(patsubst %/go.mod,%,$(wildcard */*/_generate/go.mod))
 PLATFORMS  := $(foreach os,linux darwin windows,$(foreach arch,amd64 arm64,$(os)-$(arch)))
