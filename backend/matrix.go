@@ -245,3 +245,6 @@ func Resize[T any](buffer []T, n int) []T {
 	}
 	return buffer[:n]
 }
+
+// RoundUp returns the least multiple of unit that is not below n.
+func RoundUp(n, unit int) int { return (n + unit - 1) / unit * unit }

@@ -31,7 +31,7 @@ type owner struct {
 	used     int
 }
 
-func (c *cache[T]) stride() int { return roundUp(len(c.rows), c.engine.simd.Width) }
+func (c *cache[T]) stride() int { return backend.RoundUp(len(c.rows), c.engine.simd.Width) }
 
 // capacity returns how many rows fit.
 func (c *cache[T]) capacity() int { return c.limit / c.stride() }
@@ -108,7 +108,7 @@ func (c *cache[T]) rebase(ctx context.Context, kernel kernels.Kernel, rows []int
 	if from == nil || 2*len(fresh) > len(rows) {
 		c.owners = c.owners[:0]
 	}
-	oldStride, stride := c.stride(), roundUp(len(rows), c.engine.simd.Width)
+	oldStride, stride := c.stride(), backend.RoundUp(len(rows), c.engine.simd.Width)
 	var kept []int32 // old lines
 	for line, o := range c.owners {
 		if o.position >= 0 && (len(kept)+1)*stride <= c.limit {

@@ -246,7 +246,7 @@ func (e *engine[T]) fillRows(ctx context.Context, kernel kernels.Kernel, into []
 
 // addRows adds scale·Σⱼ weights[j]·rows[j] to out. Out's capacity and the rows reach a whole vector.
 func (e *engine[T]) addRows(ctx context.Context, out []float64, rows [][]T, weights []float64, scale float64) error {
-	n := roundUp(len(out), e.simd.Width)
+	n := backend.RoundUp(len(out), e.simd.Width)
 	out = out[:n]
 	return e.pool.For(ctx, n, 2048, func(from, to int) {
 		for first := 0; first < len(rows); first += simd.CombinedRows {
@@ -262,5 +262,3 @@ func (e *engine[T]) addRows(ctx context.Context, out []float64, rows [][]T, weig
 		}
 	})
 }
-
-func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }

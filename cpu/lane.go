@@ -61,7 +61,7 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 		if err := s.values.load(ctx, r.Arithmetic.Kernel, r.Rows); err != nil {
 			return err
 		}
-		s.gradient = backend.Resize(s.gradient, roundUp(len(r.Rows), backend.BlockAlignment))[:len(r.Rows)]
+		s.gradient = backend.Resize(s.gradient, backend.RoundUp(len(r.Rows), backend.BlockAlignment))[:len(r.Rows)]
 		copy(s.gradient, r.Gradient)
 		s.shifts = backend.Resize(s.shifts, len(r.Shifts))
 		for queue, shifts := range r.Shifts {

@@ -41,7 +41,7 @@ func reuse[T backend.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
 func (p *problem[T]) dropCache() {
 	if e := p.engine; e.cost >= cachedCost {
 		n := e.space.Rows.Rows() // A budget may be far more than the machine has, where the whole matrix is not.
-		p.cache, p.rows = &cache[T]{engine: e, limit: min(int(p.slot.cacheBytes)/e.size(), n*roundUp(n, e.simd.Width))}, nil
+		p.cache, p.rows = &cache[T]{engine: e, limit: min(int(p.slot.cacheBytes)/e.size(), n*backend.RoundUp(n, e.simd.Width))}, nil
 	}
 }
 
@@ -70,7 +70,7 @@ func pick[V any](out, values []V, positions []int32) []V {
 
 func blockStride(rows int) int {
 	// An odd number of alignments keeps the values of a column out of each other's cache sets.
-	return (roundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
+	return (backend.RoundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
 }
 
 func (p *problem[T]) block(ctx context.Context, r *backend.Block) (err error) {

@@ -51,7 +51,7 @@ func (c *cache) shrink(former, rows []int32) bool {
 func (l *lane) resetCache(s *slot) {
 	const fewestLines = 16
 	g, c, n := l.gram, &s.cache, len(s.rows)
-	*c = cache{memory: c.memory, stride: roundUp(n, source.Depth)}
+	*c = cache{memory: c.memory, stride: backend.RoundUp(n, source.Depth)}
 	lineBytes := c.stride * s.points.size
 	lines := min(n, g.device.tuning.CacheLines, l.cacheRoom/lineBytes)
 	if g.entryCost() < float64(g.device.tuning.CacheCost) || lines < min(n, fewestLines) {

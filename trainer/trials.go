@@ -56,16 +56,16 @@ func (v *validator) evaluate(ctx context.Context, trials []search.Trial, report 
 	all := paths(trials)
 	workers := v.workers((len(all) + len(v.folds) - 1) / len(v.folds))
 	v.seats.expect(all, cmp.Or(v.options.Memory, searchMemory)/int64(workers)+1)
+	score := v.scorePath
+	if v.solver.program == nil {
+		score = v.scoreDescents
+	}
 	var next atomic.Int64
 	group, ctx := errgroup.WithContext(ctx)
 	for worker := range workers * len(v.devices) {
 		group.Go(func() error {
 			device := v.devices[worker%len(v.devices)]
 			for i := int(next.Add(1)) - 1; i < len(all); i = int(next.Add(1)) - 1 {
-				score := v.scorePath
-				if v.solver.program == nil {
-					score = v.scoreDescents
-				}
 				scores, err := score(ctx, device, all[i])
 				if err = cmp.Or(err, ctx.Err(), v.seats.leave(all[i][0].Fold)); err == nil {
 					err = report(all[i], scores)

@@ -55,7 +55,7 @@ func DescentCases() []DescentCase {
 
 // Make returns the objective, and random rows of about length 1.
 func (c DescentCase) Make(random *rand.Rand) (*backend.Objective, *backend.Examples) {
-	columns := (c.Features + backend.EntryGroup + backend.ColumnGroup - 1) / backend.ColumnGroup * backend.ColumnGroup
+	columns := backend.RoundUp(c.Features+backend.EntryGroup, backend.ColumnGroup)
 	o := &backend.Objective{
 		Loss: c.Loss, Lowered: must(c.Loss.Lower()), Epsilon: 0.4, Penalty: must(c.Penalty.Lower()),
 		Lambdas: c.Lambdas, Outputs: c.Outputs, Columns: columns, Sparse: c.NonZeros > 0,

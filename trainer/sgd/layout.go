@@ -66,7 +66,7 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	if l.columns = len(used) + 1; !l.dense {
 		l.columns += backend.EntryGroup - 1
 	}
-	l.columns = (l.columns + backend.ColumnGroup - 1) / backend.ColumnGroup * backend.ColumnGroup
+	l.columns = backend.RoundUp(l.columns, backend.ColumnGroup)
 	if l.columns*o.AllOutputs() > MaxWeights {
 		return nil, fmt.Errorf("%d features and %d outputs make more than %d weights, which is the limit", len(used), o.AllOutputs(), MaxWeights)
 	}

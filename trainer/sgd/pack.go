@@ -109,7 +109,7 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 					count += isNonZero(v) & isAtLeast(l.find(columns[k]), head)
 				}
 			}
-			p.Start[i+1] = (count + backend.EntryGroup - 1) / backend.EntryGroup * backend.EntryGroup
+			p.Start[i+1] = backend.RoundUp(count, backend.EntryGroup)
 		}
 	})
 	if err != nil {

@@ -163,7 +163,7 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 	}
 	problem, block := s.Problem, &s.block
 	p.rows = len(block.Positions)
-	n := (p.rows + 2*p.simd.Width - 1) / (2 * p.simd.Width) * (2 * p.simd.Width)
+	n := backend.RoundUp(p.rows, 2*p.simd.Width)
 	p.diagonal, p.zeros = simd.Aligned(p.diagonal, n), simd.Aligned(p.zeros, n)
 	layers := len(problem.Linear) / len(problem.Rows)
 	p.variables = backend.Resize(p.variables, layers*p.rows)

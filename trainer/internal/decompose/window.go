@@ -30,7 +30,7 @@ func (w *Window) Open(s *State, positions []int32) error {
 		return err
 	}
 	count := len(positions)
-	padded := (count + backend.BlockAlignment - 1) / backend.BlockAlignment * backend.BlockAlignment
+	padded := backend.RoundUp(count, backend.BlockAlignment)
 	w.Rows, w.steps, w.moved = backend.Resize(w.Rows, count), backend.Resize(w.steps, count), backend.Resize(w.moved, count)
 	w.Gradient, w.kernel = simd.Aligned(w.Gradient, padded), simd.Aligned(w.kernel, count*padded)
 	clear(w.Gradient[copy(w.Gradient, w.block.Gradient):])
