@@ -88,7 +88,8 @@ type Descent interface {
 	Start(weights, drift, trend []float64) error
 	// Step takes many steps.
 	Step(ctx context.Context, rows Held, s *Steps) error
-	// Read returns the weights, and adds to sum all that joined the average since the last Start or Read.
+	// Read fills weights, unless that is nil, and adds to sum all that joined the average since the last
+	// Start or Read.
 	Read(weights, sum []float64) error
 	Close() error
 }

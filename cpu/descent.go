@@ -58,10 +58,9 @@ type descent struct {
 	fused         func(out, scores, targets *float32, epsilon float32, n int) // the derivative of a built-in loss
 
 	weights, drift, trend []float32
-	decay, threshold      []float32 // of the penalty, for a rate of 1
-	recent                []float32 // the newest terms of the average
-	terms                 int       // in recent
-	sum                   []float64 // the others
+	decay, threshold      []float32 // of the penalty, for a rate of 1; threshold is nil where it would be 0
+	average               runningSum
+	terms                 int       // of the average, since it was flushed
 	elapsed               float64   // the sum of the rates since every weight was last touched
 	foreseen              []float32 // the result of driftAfter(foreseenFor), unless that is 0
 	foreseenFor           float32
@@ -71,7 +70,6 @@ type descent struct {
 	measured []float32 // the weights of a Measure
 	parts    []*part
 	slab     hugepage.Slab[float32]
-	sums     hugepage.Slab[float64]
 }
 
 func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.Descent, error) {
@@ -92,10 +90,11 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 		s.fused = s.routines.Descent.Slopes[o.Loss.Name]
 	}
 	s.panels, s.vectorRows = (o.AllOutputs()+s.width-1)/s.width, s.routines.Width/s.width
-	s.weights, s.drift, s.recent, s.measured = s.newWeights(), s.newWeights(), s.newWeights(), s.newWeights()
-	s.sum = s.sums.Make(len(s.weights))
+	s.weights, s.drift, s.measured, s.average = s.newWeights(), s.newWeights(), s.newWeights(), s.newSum()
 	s.decay = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Decay * unit * unit })
-	s.threshold = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Absolute * unit })
+	if o.Penalty.Absolute != 0 {
+		s.threshold = s.byUnit(func(lambda, unit float64) float64 { return lambda * o.Penalty.Absolute * unit })
+	}
 	if o.Penalty.Inner != nil {
 		s.own = newOwnPenalty(s)
 	}
@@ -105,6 +104,8 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 func (d *descent) newWeights() []float32 {
 	return d.slab.Make(d.panels * d.Columns * d.width)
 }
+
+func (d *descent) newSum() runningSum { return runningSum{descent: d, recent: d.newWeights()} }
 
 // place returns where an output's values start, in an array with so many lines to a panel.
 func (d *descent) place(output, lines int) int { return output/d.width*lines*d.width + output%d.width }
@@ -121,31 +122,40 @@ func (d *descent) byUnit(value func(lambda, unit float64) float64) []float32 {
 	return values
 }
 
-// narrow copies flat values into the descent's layout.
-func (d *descent) narrow(to []float32, flat []float64) {
-	clear(to)
-	for output := range len(flat) / d.Columns {
-		line := to[d.place(output, d.Columns):]
-		for j, v := range flat[output*d.Columns:][:d.Columns] {
-			line[j*d.width] = float32(v)
+// eachLine calls use with each output's values, in the descent's layout and flat, a few columns at a time.
+// The outputs that share a cache line then find it in the cache.
+func eachLine[T backend.Float](d *descent, values []T, flat []float64, use func(line []T, flat []float64)) {
+	const lineValues = 1 << 12
+	columns := lineValues / d.width
+	for from := 0; from < d.Columns; from += columns {
+		for output := range d.AllOutputs() {
+			use(values[d.place(output, d.Columns)+from*d.width:], flat[output*d.Columns:][from:min(from+columns, d.Columns)])
 		}
+	}
+}
+
+// narrow copies flat values into the descent's layout. Nil stands for zeros.
+func (d *descent) narrow(to []float32, flat []float64) {
+	if flat == nil || d.AllOutputs() < d.panels*d.width {
+		clear(to)
+	}
+	if width := d.width; flat != nil {
+		eachLine(d, to, flat, func(line []float32, flat []float64) {
+			for j, v := range flat {
+				line[j*width] = float32(v)
+			}
+		})
 	}
 }
 
 // addFlat adds values in the descent's layout to flat ones.
 func addFlat[T backend.Float](d *descent, flat []float64, values []T) {
-	for output := range d.AllOutputs() {
-		line, to := values[d.place(output, d.Columns):], flat[output*d.Columns:][:d.Columns]
-		for j := range to {
-			to[j] += float64(line[j*d.width])
+	width := d.width
+	eachLine(d, values, flat, func(line []T, flat []float64) {
+		for j := range flat {
+			flat[j] += float64(line[j*width])
 		}
-	}
-}
-
-// flush moves a float32 sum into a float64 one.
-func (d *descent) flush(sum []float64, recent []float32) {
-	d.routines.Widen(&sum[0], &recent[0], len(recent))
-	clear(recent)
+	})
 }
 
 func (d *descent) Start(weights, drift, trend []float64) error {
@@ -157,18 +167,17 @@ func (d *descent) Start(weights, drift, trend []float64) error {
 	}
 	d.narrow(d.weights, weights)
 	d.narrow(d.drift, drift)
-	clear(d.recent)
-	clear(d.sum)
+	d.average.reset()
 	d.terms, d.foreseenFor = 0, 0
 	return nil
 }
 
 func (d *descent) Read(weights, sum []float64) error {
-	clear(weights)
-	addFlat(d, weights, d.weights)
-	d.flush(d.sum, d.recent)
-	addFlat(d, sum, d.sum)
-	clear(d.sum)
+	if clear(weights); weights != nil {
+		addFlat(d, weights, d.weights)
+	}
+	d.average.addTo(sum)
+	d.average.reset()
 	d.terms = 0
 	return nil
 }
@@ -183,8 +192,9 @@ func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps)
 		return d.sharedSteps(ctx, h, order, s)
 	}
 	// Small steps cannot be shared. While one thread takes a run of them, another stages the next run.
-	const stagedValues = 1 << 12
-	run := max(1, stagedValues/(s.Batch*d.panels*min(d.width, simd.QuadWidth)))
+	// The first run is staged with nothing beside it, so there must be many.
+	const stagedValues, leastRuns = 1 << 12, 8
+	run := max(1, min(s.Count/leastRuns, stagedValues/(s.Batch*d.panels*min(d.width, simd.QuadWidth))))
 	d.part(1)
 	for first := -run; first < s.Count; first += run {
 		err := d.pool.For(ctx, 2, 1, func(ahead, _ int) {
@@ -216,7 +226,7 @@ func (d *descent) sharedSteps(ctx context.Context, h *held, order *backend.Sampl
 			return err
 		}
 		d.move(s, t, func(factor float64) {
-			for i, g := range d.parts[0].gradient {
+			for i, g := range d.parts[0].gradient.earlier {
 				d.weights[i] += float32(factor * g)
 			}
 		})
@@ -264,14 +274,18 @@ func (d *descent) settle(rate float32, steps int, averaged bool) {
 	if d.Penalty.Norm != 0 && len(d.Units) > 0 {
 		d.shorten(float64(rate) * d.Penalty.Norm * d.Units[0])
 	}
+	threshold := d.threshold
+	if threshold == nil {
+		threshold, rate = d.decay, 0 // Any array will do at this rate.
+	}
 	if !averaged {
-		if steps = 0; d.Penalty.Absolute == 0 {
+		if steps = 0; d.threshold == nil {
 			return
 		}
 	}
-	d.routines.Descent.Settle(&d.weights[0], &d.threshold[0], &d.recent[0], rate, float32(steps), len(d.weights))
+	d.routines.Descent.Settle(&d.weights[0], &threshold[0], &d.average.recent[0], rate, float32(steps), len(d.weights))
 	if d.terms++; d.terms == sumTerms {
-		d.flush(d.sum, d.recent)
+		d.average.flush()
 		d.terms = 0
 	}
 }

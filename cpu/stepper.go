@@ -22,6 +22,7 @@ type stepper struct {
 	list                     []int32
 	spans                    []simd.Span
 	targets, factors, staged []float32 // by panel, row and lane; staged holds the anchors
+	trends                   []float32 // the same: the rows' products with the trend, or none
 	stagedLines              int
 	anchored                 bool
 
@@ -101,6 +102,10 @@ func (w *stepper) stage(h *held, order *backend.Sampler, from, count int, anchor
 		w.staged = simd.Aligned(w.staged, size)
 		w.gatherAnchors(list)
 	}
+	if w.trends = w.trends[:0]; anchored && w.trend != nil && h.Dense == nil {
+		w.trends = simd.Aligned(w.trends, size)
+		w.multiply(w.trends, w.stagedLines, w.trend, 0, count)
+	}
 }
 
 // spread stages a value of each row in all of its lanes.
@@ -165,21 +170,24 @@ func (w *stepper) keep(row, count int) {
 	}
 }
 
+// multiply fills an array, which has so many lines to a panel, with the products of some staged rows.
+func (w *stepper) multiply(to []float32, lines int, weights []float32, first, count int) {
+	for panel := range w.panels {
+		w.product.Score(&to[panel*lines*w.width], &weights[panel*w.Columns*w.width], w.data, &w.spans[first], count, w.rows.Used)
+	}
+}
+
 // score fills the tile with the scores of some staged rows.
 func (w *stepper) score(weights []float32, first, count int) {
 	w.lines = (count + w.vectorRows - 1) &^ (w.vectorRows - 1)
 	if size := w.panels * w.lines * w.width; size != len(w.scores) {
 		w.scores, w.slopes, w.values = simd.Aligned(w.scores, size), simd.Aligned(w.slopes, size), simd.Aligned(w.values, size)
 	}
-	multiply := func(tile, weights []float32) {
-		for panel := range w.panels {
-			w.product.Score(&tile[panel*w.lines*w.width], &weights[panel*w.Columns*w.width], w.data, &w.spans[first], count, w.rows.Used)
-		}
-	}
-	if multiply(w.scores, weights); w.anchored && w.trend != nil && w.elapsed != 0 {
-		multiply(w.values, w.trend)
-		for i, change := range w.values {
-			w.scores[i] -= float32(w.elapsed) * change
+	w.multiply(w.scores, w.lines, weights, first, count)
+	for panel := 0; panel < w.panels && len(w.trends) > 0 && w.elapsed != 0; panel++ {
+		scores, waiting := w.scores[panel*w.lines*w.width:], float32(w.elapsed)
+		for i, change := range w.trends[(panel*w.stagedLines+first)*w.width:][:count*w.width] {
+			scores[i] -= waiting * change
 		}
 	}
 	if w.joint != nil {

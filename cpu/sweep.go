@@ -21,8 +21,7 @@ type sweep struct {
 type part struct {
 	*stepper
 	losses   []float64 // by model
-	recent   []float32 // the newest terms of the gradient
-	gradient []float64
+	gradient runningSum
 }
 
 func (d *descent) part(i int) *part {
@@ -43,12 +42,12 @@ func (d *descent) partsFor(h *held, rows int) int {
 	return max(1, min(mostParts, rows*perRow*d.panels/leastWork, rows*h.RowCost()/(16*d.Columns)))
 }
 
-// sweep leaves its sums in the first part.
+// sweep leaves its sums in the first part. If there are several, the gradient is flushed.
 func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
 	parts := d.partsFor(h, s.rows)
 	for i := range parts {
-		if p := d.part(i); s.gradient && p.gradient == nil {
-			p.recent, p.gradient = d.newWeights(), d.sums.Make(len(s.weights))
+		if p := d.part(i); s.gradient && p.gradient.recent == nil {
+			p.gradient = d.newSum()
 		}
 	}
 	err := d.pool.For(ctx, parts, 1, func(i, _ int) {
@@ -58,12 +57,15 @@ func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
 		return err
 	}
 	total := d.parts[0]
+	if s.gradient && parts > 1 {
+		total.gradient.flush()
+	}
 	for _, p := range d.parts[1:parts] {
 		for model, loss := range p.losses {
 			total.losses[model] += loss
 		}
-		for i := 0; s.gradient && i < len(p.gradient); i++ {
-			total.gradient[i] += p.gradient[i]
+		if s.gradient {
+			total.gradient.absorb(&p.gradient)
 		}
 	}
 	return nil
@@ -72,8 +74,7 @@ func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
 func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
 	const tileValues = 1 << 14 // of the rows that are scored, and then read again from the cache
 	if clear(p.losses); s.gradient {
-		clear(p.recent)
-		clear(p.gradient)
+		p.gradient.reset()
 	}
 	tile := max(16, min(sumTerms, tileValues/h.RowCost())&^15)
 	flushRows, unflushed := max(sumTerms, 16*p.Columns/h.RowCost()), 0
@@ -89,9 +90,9 @@ func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
 		if p.differentiate(0, count); s.anchor {
 			p.keep(from, count)
 		}
-		p.add(p.recent, 0, count, 1)
-		if unflushed += count; unflushed >= flushRows || from+count == to {
-			p.flush(p.gradient, p.recent)
+		p.add(p.gradient.recent, 0, count, 1)
+		if unflushed += count; unflushed >= flushRows && from+count < to {
+			p.gradient.flush()
 			unflushed = 0
 		}
 	}
@@ -114,7 +115,7 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 		m.Losses[model] += loss
 	}
 	if m.Gradient != nil {
-		addFlat(d, m.Gradient, d.parts[0].gradient)
+		d.parts[0].gradient.addTo(m.Gradient)
 	}
 	return nil
 }

@@ -169,7 +169,9 @@ func (d *descent) Read(weights, sum []float64) error {
 	added := d.take(d.record.Sum, d.count, 1, 0)
 	poison, err := d.finish(stepOverflows)
 	for i := 0; i < d.count && err == nil; i++ {
-		weights[i], sum[i] = float64(narrow[i])+poison, sum[i]+added[i]+poison
+		if sum[i] = sum[i] + added[i] + poison; weights != nil {
+			weights[i] = float64(narrow[i]) + poison
+		}
 	}
 	return err
 }

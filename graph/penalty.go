@@ -5,6 +5,7 @@ import (
 	"math"
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 )
 
@@ -108,11 +109,11 @@ func sum(program *Program, weights []float64, use func(j int, derivative float64
 // Value returns the penalty of some weights.
 func (l LoweredPenalty) Value(weights []float64) (value float64) {
 	if l.Inner == nil { // The parts have closed forms, which are many times faster than the program.
-		var squares, magnitudes float64
-		for _, w := range weights {
-			squares, magnitudes = squares+w*w, magnitudes+math.Abs(w)
+		if l.Absolute != 0 {
+			value = l.Absolute * floats.Norm(weights, 1)
 		}
-		return l.Decay/2*squares + l.Absolute*magnitudes + l.Norm*math.Sqrt(squares)
+		squares := floats.Dot(weights, weights)
+		return value + l.Decay/2*squares + l.Norm*math.Sqrt(squares)
 	}
 	if value = sum(l.Inner, weights, func(int, float64) {}); l.Outer != nil {
 		return l.Outer.Eval(value)[0]
@@ -123,9 +124,7 @@ func (l LoweredPenalty) Value(weights []float64) (value float64) {
 // Gradient sets out to the gradient of the smooth part.
 func (l LoweredPenalty) Gradient(out, weights []float64) {
 	if l.Inner == nil {
-		for j, w := range weights {
-			out[j] = l.Decay * w
-		}
+		floats.ScaleTo(out, l.Decay, weights)
 		return
 	}
 	factor := l.OuterSlope(sum(l.Inner, weights, func(j int, derivative float64) { out[j] = derivative }))

@@ -9,7 +9,7 @@ const pageBytes = 2 << 20
 // memory in 4 KB pages spends more time on faults than on the data.
 func Make[T int | int32 | float32 | float64](n int) []T {
 	size := int(unsafe.Sizeof(T(0)))
-	if n*size < pageBytes {
+	if n*size < pageBytes/2 {
 		return make([]T, n)
 	}
 	// Whole pages, from a page's start. The slack on either side is never touched.

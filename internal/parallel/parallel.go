@@ -46,7 +46,8 @@ func (p *Pool) Release() { p.holders.Add(-1) }
 func (p *Pool) room() int32 { return int32(p.threads) - max(1, p.holders.Load()) }
 
 // For calls work(from, to) on consecutive ranges of up to grain numbers that cover [0, n). It stops
-// early, and returns the context's error, if that is cancelled.
+// early, and returns the context's error, if that is cancelled. The caller takes the first range, so
+// what that one uses stays in its cache from loop to loop.
 func (p *Pool) For(ctx context.Context, n, grain int, work func(from, to int)) error {
 	if n <= grain {
 		if n > 0 && ctx.Err() == nil {
@@ -57,12 +58,13 @@ func (p *Pool) For(ctx context.Context, n, grain int, work func(from, to int)) e
 	l := &loop{ctx: ctx, n: n, grain: grain, work: work, done: make(chan struct{})}
 	ranges := (n + grain - 1) / grain
 	l.unfinished.Store(int64(ranges))
+	l.next.Store(1)
 	p.edit(func() { p.loops = append(p.loops, l) })
 	for wanted := min(int64(ranges-1), int64(p.room()-p.helpers.Load())); wanted > 0; wanted-- {
 		p.helpers.Add(1)
 		go p.help()
 	}
-	p.drain(l)
+	p.drain(l, 0)
 	if !poll(func() bool { return l.unfinished.Load() == 0 }) {
 		<-l.done
 	}
@@ -85,13 +87,12 @@ func (p *Pool) edit(change func()) {
 	p.open.Store(int32(len(p.loops)))
 }
 
-// drain works on a loop until all its ranges are taken.
-func (p *Pool) drain(l *loop) {
-	for {
-		from := (int(l.next.Add(1)) - 1) * l.grain
-		if from >= l.n {
-			return
-		}
+// take returns the start of the first range that nobody has taken, which may lie past the end.
+func (l *loop) take() int { return (int(l.next.Add(1)) - 1) * l.grain }
+
+// drain works on the range at from, and then on more until all are taken.
+func (p *Pool) drain(l *loop, from int) {
+	for ; from < l.n; from = l.take() {
 		if from+l.grain >= l.n {
 			p.edit(func() { p.loops = slices.DeleteFunc(p.loops, func(other *loop) bool { return other == l }) })
 		}
@@ -115,7 +116,7 @@ func (p *Pool) help() {
 			}
 		})
 		if oldest != nil {
-			p.drain(oldest)
+			p.drain(oldest, oldest.take())
 		}
 	}
 }

@@ -37,6 +37,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 	}
 	rate, ceiling, previous, streak, gained := s.Rate, mostGrown*s.Rate, start, 0, math.Inf(1)
 	for {
+		s.reclaim(here.weights, here.gradient, previous)
 		result, err := s.round(ctx, here, rate)
 		if err != nil {
 			return s.salvage(ctx, result, err)
@@ -97,8 +98,7 @@ const settlingSteps = 512
 func (s *solver) round(ctx context.Context, from *point, rate float64) (result []float64, err error) {
 	var trend []float64
 	if from.gradient != nil && s.layout.wide() {
-		trend = s.proximalStep(from, rate)
-		floats.Scale(1/rate, floats.SubTo(trend, from.weights, trend))
+		trend = s.trend(from, rate)
 	}
 	if err := s.descent.Start(from.weights, from.gradient, trend); err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 	}
 	for i := range epochs {
 		e.unread = i < epochs-1 && !s.History
-		if _, result, err = s.runEpoch(ctx, e); err != nil {
+		if result, err = s.runEpoch(ctx, e); err != nil {
 			return result, err
 		}
 		if s.History && i < epochs-1 {
@@ -124,6 +124,16 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 		}
 	}
 	return result, nil
+}
+
+// trend returns how fast a full step of a rate takes the weights away from a point.
+func (s *solver) trend(from *point, rate float64) []float64 {
+	if penalty := &s.objective.Penalty; penalty.Absolute == 0 && penalty.Norm == 0 {
+		return s.smoothGradient(from)
+	}
+	trend := s.proximalStep(from, rate)
+	floats.Scale(1/rate, floats.SubTo(trend, from.weights, trend))
+	return trend
 }
 
 // extrapolate returns the point from which Nesterov's method takes its next step, after so many steps

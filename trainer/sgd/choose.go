@@ -209,7 +209,7 @@ func rowCurvatures(p *packed, batch int) (shared, own float64) {
 		return p.longest / float64(len(list)), p.longest
 	}
 	for range iterations {
-		floats.Scale(1/floats.Norm(v, 2), v)
+		floats.Scale(1/math.Sqrt(floats.Dot(v, v)), v)
 		clear(next)
 		each(func(row []backend.Entry, weight float64) {
 			score := 0.0

@@ -36,9 +36,9 @@ type epochOf struct {
 	skip     float64   // the share of the steps that are left out of the average
 }
 
-// runEpoch steps through all rows, and returns the last weights and the mean of the averaged ones.
-// After a cancellation it returns those so far, with the error. The last weights hold until the next call.
-func (s *solver) runEpoch(ctx context.Context, e epochOf) (last, mean []float64, err error) {
+// runEpoch steps through all rows, and returns the mean of the averaged weights, or the last ones if the
+// descent is Plain. After a cancellation it returns the last ones, with the error.
+func (s *solver) runEpoch(ctx context.Context, e epochOf) (weights []float64, err error) {
 	random := rand.New(rand.NewPCG(s.Seed, uint64(s.epoch)))
 	averaged, ahead := 0, int(e.skip*float64(s.layout.rows))
 	err = s.rows.pass(ctx, random.Uint64(), func(held backend.Held, rows int) error {
@@ -64,25 +64,27 @@ func (s *solver) runEpoch(ctx context.Context, e epochOf) (last, mean []float64,
 		return s.descent.Step(ctx, held, steps)
 	})
 	if err != nil && !errors.Is(err, ctx.Err()) {
-		return nil, nil, err
+		return nil, err
 	}
 	if err == nil && e.unread {
 		s.advance()
-		return nil, nil, nil
+		return nil, nil
 	}
-	if s.last == nil {
-		s.last = s.newWeights()
+	sum := s.newWeights()
+	if err != nil || s.Plain && s.Schedule != Adaptive {
+		weights = s.newWeights()
 	}
-	last, mean = s.last, s.newWeights()
-	if err := s.descent.Read(last, mean); err != nil {
-		return nil, nil, err
+	if err := s.descent.Read(weights, sum); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		return last, last, err
+	if err == nil {
+		s.advance()
 	}
-	s.advance()
-	floats.Scale(1/float64(averaged), mean)
-	return last, mean, nil
+	if weights != nil {
+		return weights, err
+	}
+	floats.Scale(1/float64(averaged), sum)
+	return sum, nil
 }
 
 // salvage makes the weights of an interrupted descent the answer, if they are better than the best so

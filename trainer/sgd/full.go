@@ -21,6 +21,7 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 		patience = 60
 	}
 	for {
+		s.reclaim(here.weights, here.gradient, previous, s.best.gradient)
 		schedule.Done = s.steps
 		result := s.proximalStep(here, schedule.Rate(0))
 		s.steps++
@@ -70,17 +71,30 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 	}
 }
 
+// smoothGradient returns the gradient of all of the objective but the penalty's proximal part.
+func (s *solver) smoothGradient(at *point) []float64 {
+	gradient, units := s.newWeights(), s.layout.units
+	s.outputs(func(_, first int, lambda float64) {
+		penalised := gradient[first:][:len(units)]
+		s.objective.Penalty.Gradient(penalised, s.layout.unscaled(at.weights[first:]))
+		for j, unit := range units {
+			penalised[j] *= lambda * unit
+		}
+	})
+	floats.Add(gradient, at.gradient)
+	return gradient
+}
+
 // proximalStep returns the weights after one step from a point.
 func (s *solver) proximalStep(from *point, rate float64) []float64 {
-	weights := floats.AddScaledTo(s.newWeights(), from.weights, -rate, from.gradient)
+	weights := s.smoothGradient(from)
+	floats.AddScaledTo(weights, from.weights, -rate, weights)
 	penalty, units := &s.objective.Penalty, s.layout.units
-	gradient := make([]float64, len(units))
 	s.outputs(func(_, first int, lambda float64) {
-		penalty.Gradient(gradient, s.layout.unscaled(from.weights[first:]))
 		penalised := weights[first:][:len(units)]
-		for j, unit := range units {
-			w, reach := penalised[j]-rate*lambda*unit*gradient[j], rate*lambda*unit*penalty.Absolute
-			penalised[j] = w - max(-reach, min(reach, w))
+		for j := 0; j < len(units) && penalty.Absolute != 0; j++ {
+			reach := rate * lambda * units[j] * penalty.Absolute
+			penalised[j] -= max(-reach, min(reach, penalised[j]))
 		}
 		if penalty.Norm == 0 {
 			return

@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
 )
 
@@ -28,13 +30,14 @@ type layout struct {
 	classes     int
 	outputs     int
 	dense       bool
-	columns     int // packed, with the intercept and the padding
+	storedZeros bool // The user's rows list some zeros.
+	columns     int  // packed, with the intercept and the padding
 
-	sources   []int32 // by packed column: the user's
-	head      int     // leading packed columns that every packed row has; the others have the centre 0
-	centres   []float64
+	sources   []int32   // by packed column: the user's
+	head      int       // leading packed columns that every packed row has
+	centres   []float64 // of the head, and then one 0
 	units     []float64
-	stiffness []float64 // a bound on the loss's second derivative in each weight
+	stiffness []float64 // a bound on the loss's second derivative in each weight; only under an L1 penalty
 	shift     float64   // taken off each target
 
 	largestUnit float64
@@ -48,27 +51,23 @@ type layout struct {
 // and brings all to one size, so that one rate suits every weight.
 func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature float64) (*layout, error) {
 	conditioned := settings.Rate == 0
-	type column struct {
-		source                int32
-		share, mean, variance float64
-	}
-	used := make([]column, 0, len(s.columns.near))
-	nonZeros := 0.0
-	s.columns.each(func(source int32, m *moments) {
-		if m.nonZero > 0 {
-			mean, variance := m.summary(s.rows)
-			used = append(used, column{source, float64(m.nonZero) / float64(s.rows), mean, variance})
-			nonZeros += used[len(used)-1].share
-		}
-	})
 	l := &layout{rows: s.rows, width: s.width, classes: s.classes, outputs: o.Outputs, far: map[int32]int32{}}
-	l.dense = nonZeros >= denseShare*float64(len(used))
-	if l.columns = len(used) + 1; !l.dense {
+	used, common, nonZeros := 0, 0, 0 // Common columns are mostly non-zero.
+	s.columns.each(func(_ int32, m *moments) {
+		used, common, nonZeros = used+min(1, int(m.nonZero)), common+isAtLeast(2*int(m.nonZero), s.rows+1), nonZeros+int(m.nonZero)
+		l.storedZeros = l.storedZeros || m.stored > m.nonZero
+	})
+	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.rows); l.dense {
+		l.head = used
+	} else if conditioned {
+		l.head = common
+	}
+	if l.columns = used + 1; !l.dense {
 		l.columns += backend.EntryGroup - 1
 	}
 	l.columns = backend.RoundUp(l.columns, backend.ColumnGroup)
 	if l.columns*o.AllOutputs() > MaxWeights {
-		return nil, fmt.Errorf("%d features and %d outputs make more than %d weights, which is the limit", len(used), o.AllOutputs(), MaxWeights)
+		return nil, fmt.Errorf("%d features and %d outputs make more than %d weights, which is the limit", used, o.AllOutputs(), MaxWeights)
 	}
 	mean, variance := s.targets.summary(s.rows)
 	if s.classes == 0 && o.Loss.Degree > 0 && conditioned {
@@ -78,15 +77,6 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		return nil, fmt.Errorf("the targets must be of a size from %g to %g: rescale them", 1/largestValue, largestValue)
 	}
 
-	centred := func(c column) bool { return l.dense || conditioned && c.share > 0.5 }
-	ordered := make([]column, 0, len(used))
-	for _, first := range []bool{true, false} {
-		for _, c := range used {
-			if centred(c) == first {
-				ordered = append(ordered, c)
-			}
-		}
-	}
 	// A unit is never so large that the penalty becomes stiffer than the loss. For wide rows it keeps the
 	// penalty so soft that some doses an epoch will do.
 	const doses = 32
@@ -95,36 +85,45 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/doses)
 	}
 	floor = max(floor, 1/(largestValue*largestValue))
-	l.sources, l.near = make([]int32, 0, len(used)), make([]int32, len(s.columns.near))
-	l.centres, l.units, l.stiffness = make([]float64, 0, len(used)), make([]float64, 0, len(used)), make([]float64, 0, len(used))
-	for j, c := range ordered {
-		centre, moment, unit := 0.0, c.variance+c.mean*c.mean, 1.0
-		if conditioned && centred(c) {
-			centre, moment = c.mean, c.variance
+	l.sources, l.near = make([]int32, used), make([]int32, len(s.columns.near))
+	l.centres, l.units = make([]float64, l.head+1), make([]float64, used)
+	if o.Penalty.Absolute != 0 {
+		l.stiffness = make([]float64, used)
+	}
+	nextInHead, nextInTail, tooLarge := 0, l.head, false
+	s.columns.each(func(source int32, m *moments) {
+		if m.nonZero == 0 {
+			return
 		}
-		if !(moment < math.Inf(1)) || !conditioned && moment > largestValue*largestValue {
-			return nil, errors.New("the features are too large to descend on: scale them")
+		mean, variance := m.summary(s.rows)
+		next, moment, unit := &nextInTail, variance+mean*mean, 1.0
+		if l.dense || conditioned && 2*int(m.nonZero) > s.rows {
+			if next = &nextInHead; conditioned {
+				l.centres[*next], moment = mean, variance
+			}
 		}
+		tooLarge = tooLarge || !(moment < math.Inf(1)) || !conditioned && moment > largestValue*largestValue
 		if conditioned && moment > 0 {
 			// Rare columns are raised halfway to the common ones, or their few rows would be very long.
-			unit = 1 / math.Sqrt(moment/math.Sqrt(c.share)+floor)
+			unit = 1 / math.Sqrt(moment/math.Sqrt(float64(m.nonZero)/float64(s.rows))+floor)
 		}
-		if centred(c) {
-			l.head++
+		if l.sources[*next], l.units[*next] = source, unit; l.stiffness != nil {
+			l.stiffness[*next] = curvature * moment * unit * unit
 		}
-		l.centres = append(l.centres, centre)
-		l.sources, l.units, l.stiffness = append(l.sources, c.source), append(l.units, unit), append(l.stiffness, curvature*moment*unit*unit)
-		if c.source >= tableColumns {
-			l.far[c.source] = int32(j) + 1
+		if *next++; source >= tableColumns {
+			l.far[source] = int32(*next)
 		} else {
-			l.near[c.source] = int32(j) + 1
+			l.near[source] = int32(*next)
 		}
+	})
+	if tooLarge {
+		return nil, errors.New("the features are too large to descend on: scale them")
 	}
-	if o.Penalty.Norm != 0 && len(used) > 0 { // Its proximal step is simple only if all columns are alike.
-		l.units = slices.Repeat([]float64{slices.Min(l.units)}, len(used))
-	}
-	for _, unit := range l.units {
-		l.largestUnit = max(l.largestUnit, unit)
+	if used > 0 {
+		if o.Penalty.Norm != 0 { // Its proximal step is simple only if all columns are alike.
+			l.units = slices.Repeat([]float64{floats.Min(l.units)}, used)
+		}
+		l.largestUnit = floats.Max(l.units)
 	}
 	return l, nil
 }
@@ -147,17 +146,13 @@ func (l *layout) find(column int32) int {
 // hold until the next call.
 func (l *layout) unscaled(packed []float64) []float64 {
 	l.scratch = backend.Resize(l.scratch, len(l.units))
-	weights := l.scratch
-	for j, unit := range l.units {
-		weights[j] = packed[j] * unit
-	}
-	return weights
+	return floats.MulTo(l.scratch, l.units, packed[:len(l.units)])
 }
 
 // offset returns the packed intercept less the user's, for the user's weights by packed column.
 func (l *layout) offset(weights []float64) float64 {
 	offset := -l.shift
-	for j, centre := range l.centres {
+	for j, centre := range l.centres[:l.head] {
 		offset += centre * weights[j]
 	}
 	return offset
@@ -166,21 +161,23 @@ func (l *layout) offset(weights []float64) float64 {
 // models returns the user's form of a point.
 func (s *solver) models(p *point) ([]Model, error) {
 	l, models := s.layout, make([]Model, len(s.Lambdas))
-	rising := slices.Clone(l.sources)
-	slices.Sort(rising)
+	rising := backend.Sequence(len(l.sources)) // the packed columns, in the user's order
+	if l.head > 0 && !l.dense {
+		slices.SortFunc(rising, func(a, b int32) int { return cmp.Compare(l.sources[a], l.sources[b]) })
+	}
 	for i := range models {
-		m, rows := &models[i], backend.CSR{Start: []int{0}}
-		rows.Index, rows.Values = slices.Grow(rows.Index, l.outputs*len(rising)), slices.Grow(rows.Values, l.outputs*len(rising))
+		m, stored := &models[i], 0
+		rows := backend.CSR{Start: []int{0}, Index: make([]int32, l.outputs*len(rising)), Values: make([]float64, l.outputs*len(rising))}
 		for output := range l.outputs {
 			packed := p.weights[(i*l.outputs+output)*l.columns:]
 			weights := l.unscaled(packed)
-			for _, column := range rising {
-				if weight := weights[l.find(column)]; weight != 0 {
-					rows.Index, rows.Values = append(rows.Index, column), append(rows.Values, weight)
-				}
+			for _, j := range rising {
+				rows.Index[stored], rows.Values[stored] = l.sources[j], weights[j]
+				stored += isNonZero(weights[j])
 			}
-			rows.Start, m.Bias = append(rows.Start, len(rows.Index)), append(m.Bias, packed[l.intercept()]-l.offset(weights))
+			rows.Start, m.Bias = append(rows.Start, stored), append(m.Bias, packed[l.intercept()]-l.offset(weights))
 		}
+		rows.Index, rows.Values = rows.Index[:stored], rows.Values[:stored]
 		var err error
 		if m.Weights, err = backend.NewSparse(l.width, rows); err != nil {
 			return nil, err

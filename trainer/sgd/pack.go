@@ -100,10 +100,8 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 		for i := from; i < to; i++ {
 			columns, values := x.Row(i, &scratch)
 			count, head := l.head+1, l.head
-			if head == 0 {
-				for _, v := range values {
-					count += isNonZero(v)
-				}
+			if head == 0 && !l.storedZeros {
+				count += len(values)
 			} else {
 				for k, v := range values[:len(columns)] {
 					count += isNonZero(v) & isAtLeast(l.find(columns[k]), head)
@@ -136,7 +134,7 @@ func isAtLeast(a, b int) int { return int(uint64(b-a-1) >> 63) }
 func (l *layout) packDense(row, zeros []float32, columns []int32, values []float64) (length float32, known bool) {
 	known = true
 	clear(row[copy(row, zeros):])
-	centres, units := l.centres, l.units[:len(l.centres)]
+	centres, units := l.centres, l.units
 	for k, v := range values[:len(columns)] {
 		if j := l.find(columns[k]); j >= 0 {
 			row[j] = float32((v - centres[j]) * units[j])
@@ -158,16 +156,31 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 	for j, zero := range zeros {
 		row[j] = backend.Entry{Column: int32(j), Value: zero}
 	}
-	next, head, centres := len(zeros), len(zeros), l.centres
+	next, head, centres, units := len(zeros), len(zeros), l.centres, l.units
+	if head == 0 && len(l.far) == 0 && !l.storedZeros { // Text and indicators mostly need no more than this.
+		near := l.near
+		for k, v := range values[:len(columns)] {
+			if int(columns[k]) >= len(near) || near[columns[k]] == 0 {
+				return 0, false
+			}
+			j := near[columns[k]] - 1
+			value := float32(v * units[j])
+			row[k], length = backend.Entry{Column: j, Value: value}, length+value*value
+		}
+		next, columns = len(columns), nil
+	}
 	for k, v := range values[:len(columns)] {
 		j := l.find(columns[k])
 		if v == 0 || j < 0 {
 			known = known && v == 0
 			continue
 		}
-		inTail, value := isAtLeast(j, head), float32((v-centres[j])*l.units[j])
+		inTail, value := isAtLeast(j, head), float32((v-centres[min(j, head)])*units[j])
 		row[j+(next-j)*inTail] = backend.Entry{Column: int32(j), Value: value}
 		next, length = next+inTail, length+float32(inTail)*value*value
+	}
+	if len(row)-next > backend.EntryGroup { // Zeros are listed now that were not before.
+		return 0, false
 	}
 	for k := range row[next:] { // the intercept, and padding in the columns after it
 		row[next+k] = backend.Entry{Column: int32(l.intercept() + k)}

@@ -30,23 +30,24 @@ func (s *solver) descendPlain(ctx context.Context, start []float64) error {
 		if s.epoch == 0 {
 			e.skip = 0.5
 		}
-		last, mean, err := s.runEpoch(ctx, e)
+		s.reclaim()
+		latest, err := s.runEpoch(ctx, e)
 		if err != nil && s.epoch > 0 && !s.Plain {
-			last = average
+			latest = average
 		}
 		if err != nil {
-			return s.salvage(ctx, last, err)
+			return s.salvage(ctx, latest, err)
 		}
 		share := 4 / float64(s.epoch+3)
 		if s.Plain {
-			share, mean = 1, last
+			share = 1
 		}
 		floats.Scale(1-share, average)
-		floats.AddScaled(average, share, mean)
+		floats.AddScaled(average, share, latest)
 
 		// A pass costs half an epoch, so the passes thin out, and with a fixed length only the last is needed.
 		taken := s.epoch - s.firstEpoch
-		judged := s.remaining() == 0 || s.Epochs == 0 && taken >= due || math.IsNaN(floats.Sum(last)*0)
+		judged := s.remaining() == 0 || s.Epochs == 0 && taken >= due || math.IsNaN(floats.Sum(latest)*0)
 		if !judged && !s.History {
 			continue
 		}

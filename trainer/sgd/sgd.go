@@ -16,9 +16,10 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
 	"gputrain/graph"
-	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 )
 
@@ -161,8 +162,8 @@ type solver struct {
 	kinked    bool // the loss has no Lipschitz gradient
 	givenRate bool
 
-	slab         hugepage.Slab[float64]
-	start, last  []float64
+	vectors      vectors
+	start        []float64
 	epoch, steps int // taken so far, those before a resumed start included
 	firstEpoch   int
 	best         *point // the answer so far
@@ -236,11 +237,6 @@ func (s *solver) close() (err error) {
 	return err
 }
 
-// newWeights returns a zero for each weight.
-func (s *solver) newWeights() []float64 {
-	return s.slab.Make(s.objective.AllOutputs() * s.layout.columns)
-}
-
 // outputs yields each output's part of flat weights, with its λ.
 func (s *solver) outputs(use func(model, first int, lambda float64)) {
 	for output := range s.objective.AllOutputs() {
@@ -282,11 +278,8 @@ func (s *solver) estimate(ctx context.Context, weights []float64) (*point, error
 
 // pointOf turns sums over so many rows into means, and adds the penalty.
 func (s *solver) pointOf(m *backend.Measure, rows int) *point {
-	for _, sums := range [][]float64{m.Losses, m.Gradient} {
-		for i := range sums {
-			sums[i] /= float64(rows)
-		}
-	}
+	floats.Scale(1/float64(rows), m.Losses)
+	floats.Scale(1/float64(rows), m.Gradient)
 	s.outputs(func(model, first int, lambda float64) {
 		m.Losses[model] += lambda * s.objective.Penalty.Value(s.layout.unscaled(m.Weights[first:]))
 	})

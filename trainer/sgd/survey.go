@@ -63,6 +63,16 @@ func (c *columnMoments) at(column int32) *moments {
 	return c.far[column]
 }
 
+func (c *columnMoments) add(columns []int32, values []float64) {
+	for k, v := range values[:len(columns)] {
+		if column := columns[k]; int(column) < len(c.near) {
+			c.near[column].add(v)
+		} else {
+			c.at(column).add(v)
+		}
+	}
+}
+
 // each visits the columns in rising order.
 func (c *columnMoments) each(use func(column int32, m *moments)) {
 	for column := range c.near {
@@ -123,15 +133,12 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 	parts := make([]columnMoments, max(1, min(16, x.Stored()/(1<<16+8*min(x.Columns(), tableColumns)))))
 	err := pool.For(ctx, len(parts), 1, func(i, _ int) {
 		part := s.newMoments(min(x.Columns(), tableColumns, x.Stored()))
-		var scratch []float64
-		for row := i * x.Rows() / len(parts); row < (i+1)*x.Rows()/len(parts); row++ {
-			columns, values := x.Row(row, &scratch)
-			for k, v := range values[:len(columns)] {
-				if column := columns[k]; int(column) < len(part.near) {
-					part.near[column].add(v)
-				} else {
-					part.at(column).add(v)
-				}
+		from, to := i*x.Rows()/len(parts), (i+1)*x.Rows()/len(parts)
+		if rows := x.Sparse(); rows != nil { // It does not matter where one row ends.
+			part.add(rows.Index[rows.Start[from]:rows.Start[to]], rows.Values[rows.Start[from]:])
+		} else {
+			for scratch := new([]float64); from < to; from++ {
+				part.add(x.Row(from, scratch))
 			}
 		}
 		parts[i] = part

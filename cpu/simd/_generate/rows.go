@@ -122,7 +122,7 @@ func (t *target) sparseRows(name string, width int) {
 				step = load(tile)
 				multiply(spread(home("factor")), step, step)
 			} else {
-				sums = each(2, func(int) reg.VecVirtual { return load(t.constant(0)) })
+				sums = each(entryGroup, func(int) reg.VecVirtual { return load(t.constant(0)) })
 				PREFETCHT0(ahead)
 				PREFETCHT0(rowAddress(rows, rowsAhead, 1).Offset(-1))
 			}
@@ -141,12 +141,14 @@ func (t *target) sparseRows(name string, width int) {
 						horner(w, step, x)
 						store(x, w)
 					} else {
-						addProduct(w, x, sums[k%2])
+						addProduct(w, x, sums[k])
 					}
 				}
 			})
 			if !add {
 				plus(sums[1], sums[0], sums[0])
+				plus(sums[3], sums[2], sums[2])
+				plus(sums[2], sums[0], sums[0])
 				store(sums[0], tile)
 			}
 			ADDQ(U8(cell), tile.Base)
@@ -192,23 +194,23 @@ func (t *target) bitPatch(add bool, tile, rows Mem, height int) {
 	SHRQ(U8(3), end)
 	t.upTo(j, end, t.width()/8, func() {
 		w, rise, low := t.load(weights), levels, levels.Offset(t.bytes)
-		term := t.load(t.constant(0))
-		if !add {
-			term = t.mul(w, rise)
-			t.addProduct(w, low, common)
+		var terms batch // Add has two, so that one's additions need not wait for the other's.
+		if t.addProduct(choose(add, common, w), low, choose(add, w, common)); add {
+			terms = each(2, func(int) reg.VecVirtual { return t.load(t.constant(0)) })
+		} else {
+			terms = batch{t.mul(w, rise)}
 		}
 		for i, held := range patch {
 			mask := K()
 			KMOVW(starts[i].Idx(j, 1), mask)
-			if add {
+			if term := terms[i%len(terms)]; add {
 				VADDPS(held, term, mask, term)
 			} else {
 				VADDPS(term, held, mask, held)
 			}
 		}
 		if add {
-			t.addProduct(term, rise, w)
-			t.addProduct(common, low, w)
+			t.addProduct(t.add(terms[0], terms[1]), rise, w)
 			t.store(w, weights)
 		}
 		ADDQ(U32(t.bytes), weights.Base)
