@@ -3,8 +3,6 @@ package trainer
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -15,7 +13,6 @@ import (
 	"gputrain/dataset"
 	"gputrain/model"
 	"gputrain/trainer/search"
-	"gputrain/trainer/sgd"
 )
 
 const (
@@ -109,48 +106,4 @@ func (v *validator) quietOptions(device backend.Device, point search.Point) Opti
 	o.ClassWeights = maps.Clone(o.ClassWeights)
 	maps.DeleteFunc(o.ClassWeights, func(_ string, weight float64) bool { return weight == 0 }) // Their rows are gone.
 	return o
-}
-
-// scoreDescents fits the linear models of a path, which share one upload and every pass over it.
-func (v *validator) scoreDescents(ctx context.Context, device backend.Device, path []search.Trial) ([]search.Score, error) {
-	training, heldOut := v.data.source.Take(v.trainingRows(path[0].Fold)), v.data.source.Take(v.folds[path[0].Fold])
-	options := v.quietOptions(device, path[0].Point)
-	r, err := newRun(ctx, training, &options)
-	if err != nil {
-		return nil, fmt.Errorf("fold %d: %w", path[0].Fold+1, err)
-	}
-	settings, err := options.descentSettings(r.data.task, r.data.classes.Len(), training.Rows(), r.data.deviation)
-	if err != nil {
-		return nil, err
-	}
-	models := []*model.Model{r.result.Model}
-	for _, trial := range path[1:] {
-		settings.Lambdas = append(settings.Lambdas, trial.Point[search.Lambda])
-		models = append(models, &model.Model{Task: r.data.task, Classes: r.data.classes, Transform: r.data.transform})
-	}
-	result, err := r.fitDescent(ctx, device, sgd.Data{Chunk: r.data.chunk()}, settings, models...)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return nil, err
-	}
-	scores := make([]search.Score, len(path))
-	for i, m := range models {
-		v.note(result.Unfinished)
-		predictor, err := m.NewPredictor(ctx, model.PredictOptions{Threads: options.Threads, Scores: true})
-		if err != nil {
-			return nil, err
-		}
-		predictions, err := predictor.Predict(ctx, heldOut)
-		marks := newMarking(v.metric, m)
-		if err = errors.Join(err, predictor.Close()); err == nil {
-			err = marks.add(predictions, heldOut.Labels)
-		}
-		if err != nil {
-			return nil, err
-		}
-		scores[i] = marks.score()
-		if advance := v.progress.add(1, 1); advance != nil {
-			advance(0, 1)
-		}
-	}
-	return scores, nil
 }

@@ -129,6 +129,15 @@ func TestFoldsAreStratifiedShuffledAndSeeded(t *testing.T) {
 	require.NotEqual(t, v.Folds, must(CrossValidate(t.Context(), data, Options{Seed: 2}, "")).Folds)
 }
 
+func TestAFoldThatTrainsOnOneClassPredictsIt(t *testing.T) {
+	data := table([][]float64{{1}, {2}, {3}, {2.5}, {1.5}, {-1}}, []float64{1, 1, 1, 1, 1, 0})
+	for _, solver := range []string{"smo", "sgd"} {
+		result, err := CrossValidate(t.Context(), data, Options{Solver: solver, Folds: 6}, Accuracy)
+		require.NoError(t, err)
+		require.InDelta(t, 5.0/6, result.Score, 1e-12, solver)
+	}
+}
+
 func TestMetricsFollowTheirDefinitions(t *testing.T) {
 	rows, labels := blobs(8, 300, 3)
 	for i := range labels {

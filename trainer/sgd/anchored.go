@@ -12,7 +12,7 @@ import (
 // descendAnchored works in rounds. A round begins with a pass that keeps each row's derivative and the
 // full gradient. Its steps then take the row's kept gradient off its present one, and add the full
 // gradient, which is the same on average but has less noise the nearer they are to the optimum (Johnson
-// and Zhang's SVRG). The round's result is the average of its last steps.
+// and Zhang's SVRG). The round's result is the average over its last epoch.
 //
 // The next round begins beyond that result, by Nesterov's rule. If the objective rises there, the
 // momentum is dropped, and if the result itself is worse, the rate is halved.
@@ -77,12 +77,12 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 
 // roundLength returns the epochs of the next round. The pass between two rounds costs half an epoch.
 // Where it is not needed to judge convergence, a few will do, unless an epoch has so few steps that
-// progress comes from the momentum between rounds.
+// progress comes from the momentum between rounds. With wide rows, a round costs more than that gains.
 func (s *solver) roundLength() int {
 	length := max(2, min(s.Epochs/3, 5))
 	if s.rows.streamed() {
 		length = 1
-	} else if 2*s.layout.rows/s.Batch < settlingSteps {
+	} else if 2*s.layout.rows/s.Batch < settlingSteps && !s.layout.wide() {
 		length = 2
 	}
 	if s.remaining() < 2*length {
@@ -103,7 +103,10 @@ func (s *solver) round(ctx context.Context, from *point, rate float64) (result [
 	if err := s.descent.Start(from.weights, from.gradient, trend); err != nil {
 		return nil, err
 	}
-	e, epochs := epochOf{schedule: backend.Schedule{First: rate}, skip: 0.5}, s.roundLength()
+	e, epochs := epochOf{schedule: backend.Schedule{First: rate}}, s.roundLength()
+	if epochs == 1 { // Otherwise the average takes a whole epoch, over which the rows' noise cancels.
+		e.skip = 0.5
+	}
 	if from.gradient != nil {
 		e.anchor = from.weights
 	} else if steps := epochs * s.layout.rows / s.Batch; steps > settlingSteps {

@@ -138,19 +138,18 @@ func (s *solver) choose(curvature float64) {
 		s.Decay = cmp.Or(s.Decay, math.Pow(halving, -s.Power))
 	}
 
-	if s.Rate == 0 {
-		if !s.Loss.Bounded && !s.FullBatch {
-			own = max(own, sample.longest)
-		}
-		lipschitz, boldness := shared+own/float64(s.Batch), 2.0
-		if s.FullBatch {
-			lipschitz, boldness = shared, 1
-		} else if !s.Loss.Bounded {
-			boldness = 1
-		}
-		penalty := slices.Max(s.Lambdas) * penaltyCurvature(s.objective) * s.layout.largestUnit * s.layout.largestUnit
-		s.Rate = 1 / (curvature*lipschitz/boldness + penalty)
-		if s.Schedule == Constant && !s.FullBatch { // Nothing later takes the noise out of its steps.
+	if !s.Loss.Bounded && !s.FullBatch {
+		own = max(own, sample.longest)
+	}
+	lipschitz, boldness := shared+own/float64(s.Batch), 2.0
+	if s.FullBatch {
+		lipschitz, boldness = shared, 1
+	} else if !s.Loss.Bounded {
+		boldness = 1
+	}
+	penalty := slices.Max(s.Lambdas) * penaltyCurvature(s.objective) * s.layout.largestUnit * s.layout.largestUnit
+	if s.safeRate = 1 / (curvature*lipschitz/boldness + penalty); s.Rate == 0 {
+		if s.Rate = s.safeRate; s.Schedule == Constant && !s.FullBatch { // Nothing later takes the noise out of its steps.
 			s.Rate /= 1 + math.Sqrt(float64(rows/s.Batch))/4
 		}
 	}

@@ -13,15 +13,15 @@ import (
 
 // period returns after how many steps every weight is touched. For wide sparse rows, that would cost
 // more than the steps themselves, so the penalty waits, and then catches up. Waiting biases
-// plain steps, so it lasts no longer than the penalty takes to shrink a weight by a hundredth. Anchored
-// steps need only stay stable.
+// plain steps, so it lasts no longer than the penalty takes to shrink a weight by a hundredth. The bias of
+// anchored steps vanishes at the optimum, and they allow a tenth.
 func (s *solver) period(e *epochOf) int {
 	l, penalty, shrinkage := s.layout, &s.objective.Penalty, 0.01
 	if !l.wide() || penalty.Inner != nil {
 		return 1
 	}
 	if s.Schedule == Adaptive {
-		shrinkage = 0.7
+		shrinkage = 0.1
 	}
 	unit := l.largestUnit
 	worthwhile := float64(4 * l.columns / (s.Batch * s.rows.sample.RowCost()))

@@ -78,11 +78,11 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	}
 
 	// A unit is never so large that the penalty becomes stiffer than the loss. For wide rows it keeps the
-	// penalty so soft that some doses an epoch will do.
-	const doses = 32
+	// penalty so soft that a weight remembers a step for much of an epoch, until its few rows come again.
+	const fades = 2 // in an epoch
 	floor := slices.Max(o.Lambdas) * penaltyCurvature(o) / curvature
 	if l.wide() && !settings.FullBatch {
-		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/doses)
+		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/fades)
 	}
 	floor = max(floor, 1/(largestValue*largestValue))
 	l.sources, l.near = make([]int32, used), make([]int32, len(s.columns.near))

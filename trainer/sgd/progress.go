@@ -74,6 +74,10 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 			}
 		}
 	}
+	// Steps that together make less than one of a safe size may not move H at all, however far it could fall.
+	if s.givenRate && s.Rate*float64((s.epoch-s.firstEpoch)*(s.layout.rows/s.Batch)) < s.safeRate {
+		fall = math.Inf(1)
+	}
 	if s.Progress != nil && fall < 1 {
 		s.Progress(min(1, math.Log(fall)/math.Log(min(s.Tolerance, 0.5))))
 	}

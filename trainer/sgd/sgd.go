@@ -161,6 +161,7 @@ type solver struct {
 	descent   backend.Descent
 	kinked    bool // the loss has no Lipschitz gradient
 	givenRate bool
+	safeRate  float64 // about the largest that the rows allow
 
 	vectors      vectors
 	start        []float64

@@ -146,7 +146,7 @@ func TestLongRoundsOverWideRowsSettleAtOnce(t *testing.T) {
 	s.History = true
 	history := solve(t, sgd.Data{Chunk: sgd.Chunk{X: must(backend.NewSparse(words, csr)), Targets: classes}, Classes: 2}, s).History
 	for _, record := range history[6:] {
-		assert.InEpsilon(t, history[len(history)-1].Objectives[0], record.Objectives[0], 2e-3, "epoch %d", record.Epoch)
+		assert.InEpsilon(t, history[len(history)-1].Objectives[0], record.Objectives[0], 1e-4, "epoch %d", record.Epoch)
 	}
 }
 
@@ -214,11 +214,13 @@ func TestDivergenceIsAnErrorThatNamesTheRate(t *testing.T) {
 }
 
 func TestARateTooSmallToMoveIsNotConvergence(t *testing.T) {
-	s := settings("logistic", "l2", 1e-4)
-	s.Rate = 1e-5
-	result, err := solveOn(t.Context(), 1, labelled(seeded(1), backendtest.DenseRows(seeded(2), 40, 5, 1), 2), s)
-	require.NoError(t, err)
-	require.ErrorContains(t, result.Unfinished, "raise --rate")
+	for _, rate := range []float64{1e-5, 1e-12} { // The second leaves H the same to the last bit.
+		s := settings("logistic", "l2", 1e-4)
+		s.Rate = rate
+		result, err := solveOn(t.Context(), 1, labelled(seeded(1), backendtest.DenseRows(seeded(2), 40, 5, 1), 2), s)
+		require.NoError(t, err)
+		require.ErrorContains(t, result.Unfinished, "raise --rate")
+	}
 }
 
 func TestACancelledDescentKeepsItsModelAndResumes(t *testing.T) {
