@@ -209,7 +209,11 @@ func starts[T any](list []*T, values []T, count, stride int) []*T {
 // block writes K(rows, rows) to out, in rows that are stride apart. Where values are dear, it computes
 // those from each row's own panel on, and copies the rest across the diagonal.
 func (e *engine[T]) block(ctx context.Context, kernel kernels.Kernel, out []T, stride int, rows []int32) error {
-	mirrored := e.cost >= mirroredCost
+	cost := e.cost * float64(e.size()/4)
+	if e.differences {
+		cost *= 2
+	}
+	mirrored := cost >= mirroredCost
 	err := e.product(ctx, kernel, len(rows), rows, func(w *worker[T], p *panels[T], from, to int) {
 		firstPanel := 0
 		if mirrored {
@@ -249,11 +253,11 @@ func (e *engine[T]) addRows(ctx context.Context, out []float64, rows [][]T, weig
 	n := backend.RoundUp(len(out), e.simd.Width)
 	out = out[:n]
 	return e.pool.For(ctx, n, 2048, func(from, to int) {
+		var starts [simd.CombinedRows]*T
+		var narrowed [simd.CombinedRows]T
 		for first := 0; first < len(rows); first += simd.CombinedRows {
-			var starts [simd.CombinedRows]*T
-			var narrowed [simd.CombinedRows]T
 			for k := range starts {
-				starts[k] = &rows[min(first+k, len(rows)-1)][from:to][0]
+				starts[k], narrowed[k] = &rows[min(first+k, len(rows)-1)][from:to][0], 0
 				if first+k < len(rows) {
 					narrowed[k] = T(scale * weights[first+k])
 				}

@@ -25,24 +25,43 @@ type striped[T backend.Float] struct {
 
 func stripes[T backend.Float](weights *backend.Matrix, rows int) []stripe[T] {
 	all := make([]stripe[T], (rows+tallTile-1)/tallTile)
+	// The first pass sizes the lists, and the second fills them.
+	sizes := make([]struct{ outputs, terms int }, len(all))
+	eachRun(weights, func(stripe int, _ int32, rows []int32, _ []float64) {
+		sizes[stripe].outputs++
+		sizes[stripe].terms += len(rows)
+	})
+	for i, size := range sizes {
+		all[i] = stripe[T]{make([]int32, 0, size.outputs), make([]int, 1, size.outputs+1), make([]int32, 0, size.terms), make([]T, 0, size.terms)}
+	}
+	eachRun(weights, func(stripe int, output int32, rows []int32, values []float64) {
+		s := &all[stripe]
+		index, narrowed := s.index, s.values
+		for k, row := range rows {
+			if values[k] != 0 {
+				index, narrowed = append(index, row-int32(stripe*tallTile)), append(narrowed, T(values[k]))
+			}
+		}
+		if len(index) > len(s.index) {
+			s.outputs, s.start, s.index, s.values = append(s.outputs, output), append(s.start, len(index)), index, narrowed
+		}
+	})
+	return all
+}
+
+// eachRun visits the weights that each output has in each stripe.
+func eachRun(weights *backend.Matrix, use func(stripe int, output int32, rows []int32, values []float64)) {
 	var scratch []float64
 	for output := range int32(weights.Rows()) {
-		columns, values := weights.Row(int(output), &scratch)
-		for k, row := range columns {
-			if values[k] == 0 {
-				continue
+		for rows, values := weights.Row(int(output), &scratch); len(rows) > 0; {
+			stripe, n := int(rows[0])/tallTile, 1
+			for n < len(rows) && int(rows[n]) < (stripe+1)*tallTile {
+				n++
 			}
-			s := &all[row/tallTile]
-			if len(s.outputs) == 0 || s.outputs[len(s.outputs)-1] != output {
-				s.outputs, s.start = append(s.outputs, output), append(s.start, len(s.index))
-			}
-			s.index, s.values = append(s.index, row%tallTile), append(s.values, T(values[k]))
+			use(stripe, output, rows[:n], values[:n])
+			rows, values = rows[n:], values[n:]
 		}
 	}
-	for i := range all {
-		all[i].start = append(all[i].start, len(all[i].index))
-	}
-	return all
 }
 
 // expansion is a worker's scratch space for expand.

@@ -13,14 +13,19 @@ type panels[T backend.Float] struct {
 	// oneLine says that the tiles that addTail adds to have one line each. Otherwise they are tall.
 	oneLine bool
 
-	lines []T // for each panel, a line for each head column
-	bias  []T // by lane
+	lines  []T              // for each panel, a line for each head column
+	bias   []T              // by lane
+	starts [][2][stretch]*T // scratch for each panel's transposition
 
 	// The tail columns of a sparse space, as lists of the lanes that use each.
 	lists    []span // by column
 	postings []posting[T]
 	touched  []int32 // the columns whose lists are not empty
 }
+
+// stretch is the number of columns that are transposed at once, so that their lines stay in the first-level
+// cache. No panel has more lanes.
+const stretch = 64
 
 type span struct{ from, to int32 }
 
@@ -38,6 +43,7 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 	lanes := e.panelCount(p) * e.lanes
 	p.lines, p.bias = simd.Aligned(p.lines, lanes*e.head), simd.Aligned(p.bias, lanes)
 	clear(p.bias[len(rows):])
+	p.starts = backend.Resize(p.starts, e.panelCount(p))
 	offsets := points.Offset
 	if e.differences || e.grid != nil {
 		offsets = points.Outside
@@ -82,8 +88,7 @@ func (e *engine[T]) fill(p *panels[T], panel int) {
 	if len(rows) < lanes {
 		clear(lines)
 	}
-	const stretch = 64 // columns at a time, so that their lines stay in the first-level cache
-	var to, from [stretch]*T
+	to, from := &p.starts[panel][0], &p.starts[panel][1]
 	for lane, row := range rows {
 		from[lane] = &points.Values[int(row)*head]
 	}

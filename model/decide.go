@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"gputrain/internal/branchless"
 )
 
 // decider turns a row's scores into a class. It belongs to one goroutine.
@@ -62,13 +64,21 @@ func (d *decider) vote(scores, noise []float64) (winner int, sure bool) {
 	k := d.model.Classes.Len()
 	d.votes = append(d.votes[:0], make([]int32, 3*k)...)
 	won, mayLose, mayWin := d.votes[:k], d.votes[k:2*k], d.votes[2*k:]
-	for output, pair := range Pairs(k) {
-		side := int(math.Float64bits(scores[output]+0) >> 63) // 1 if negative, without a branch to mispredict
-		ahead, behind := pair[1-side], pair[side]
-		won[ahead]++
-		if noise != nil && math.Abs(scores[output]) <= noise[output] {
-			mayLose[ahead]++
-			mayWin[behind]++
+	for earlier, rest := 0, scores; earlier < k-1; earlier++ {
+		later, wins := won[earlier+1:], int32(k-1-earlier)
+		for i, score := range rest[:len(later)] {
+			lost := int32(branchless.Count(score >= 0))
+			later[i], wins = later[i]+lost, wins-lost
+		}
+		won[earlier], rest = won[earlier]+wins, rest[len(later):]
+	}
+	if noise != nil {
+		for output, pair := range Pairs(k) {
+			if math.Abs(scores[output]) <= noise[output] {
+				side := branchless.Count(scores[output] < 0)
+				mayLose[pair[1-side]]++
+				mayWin[pair[side]]++
+			}
 		}
 	}
 	winner = slices.Index(won, slices.Max(won))

@@ -53,6 +53,8 @@ type task struct {
 	fit    *fitted
 	output int
 	pair   [2]int
+	// outgrown says that its expansion serves the rest of its chain too, so that they need no solving.
+	outgrown bool
 
 	// While it, or the next in its chain, is being solved:
 	sample   *sample
@@ -128,17 +130,21 @@ func (m *machine) solveTasks(ctx context.Context, tasks []task, chain int) error
 		stopped := ctx.Err()
 		if t := &tasks[index]; stopped != nil {
 			t.fit.expansions[t.output].unfinished = stopped
+		} else if index%chain > 0 && tasks[index-1].outgrown {
+			t.outgrown, t.fit.expansions[t.output] = true, tasks[index-1].fit.expansions[t.output]
+			if t.fit.expansions[t.output].repeated = true; advance != nil {
+				advance(index, 1)
+			}
 		}
-		return stopped != nil
+		return stopped != nil || tasks[index].outgrown
 	}
 	job.Problem = func(index int) *qp.Problem {
 		t := &tasks[index]
 		if index%chain > 0 {
 			last := tasks[index-1]
 			tasks[index-1], t.sample = task{}, last.sample
-			problem := formulate(t.fit.parameters, t.sample)
-			problem.Follow(last.problem, last.solution)
-			return problem
+			last.problem.Follow(last.solution, t.fit.cost/last.fit.cost)
+			return last.problem
 		}
 		if t.sample = t.fit.groups[0]; len(t.fit.groups) > 1 {
 			t.sample = pairUp(t.fit.groups[t.pair[0]], t.fit.groups[t.pair[1]])
@@ -150,8 +156,8 @@ func (m *machine) solveTasks(ctx context.Context, tasks []task, chain int) error
 		e, err := interpret(t.fit.parameters, t.sample, problem, solution)
 		e.failure, e.precision = err, solution.Precision
 		t.fit.expansions[t.output], t.problem, t.solution = e, problem, solution
-		if (index+1)%chain == 0 {
-			*t = task{}
+		if last := (index+1)%chain == 0; last || problem.Outgrown(solution) {
+			*t = task{fit: t.fit, outgrown: !last}
 		}
 		if advance != nil && e.unfinished == nil {
 			advance(index, 1)

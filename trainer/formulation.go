@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/model"
 	"gputrain/trainer/qp"
 )
@@ -120,6 +121,7 @@ type expansion struct {
 	precision    backend.Precision
 	unfinished   error
 	failure      error // why the solution gives no function
+	repeated     bool  // It is that of the fit before, along a path of C.
 }
 
 // interpret turns a solution back into the terms of its formulation.
@@ -133,16 +135,27 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 	if !p.formulation.UsesCost() {
 		bound = 1
 	}
-	vectors := floats.Count(func(beta float64) bool { return beta != 0 }, solution.Beta)
-	e.rows, e.coefficients, e.copies = make([]int32, 0, vectors), make([]float64, 0, vectors), make([]int32, 0, vectors)
-	for i, row := range s.rows {
-		e.Rows += int(s.copies[i])
-		if coefficient := problem.Coefficient(solution.Beta, i) * unit; coefficient != 0 {
-			filled := min(1, math.Abs(coefficient)/(bound*s.weights[i])) * float64(s.copies[i])
-			copies := max(1, int32(math.Ceil(filled)))
-			e.rows, e.coefficients, e.copies = append(e.rows, row), append(e.coefficients, coefficient), append(e.copies, copies)
-			e.SupportVectors, e.Bounded = e.SupportVectors+int(copies), e.Bounded+int(filled)
+	vectors := 0
+	for _, beta := range solution.Beta {
+		vectors += branchless.Count(beta != 0)
+	}
+	// The lists first hold places in the sample, and have room for one that is not kept.
+	e.rows, e.coefficients, vectors = make([]int32, vectors+1), make([]float64, vectors+1), 0
+	for i, copies := range s.copies {
+		coefficient := problem.Coefficient(solution.Beta, i) * unit
+		e.rows[vectors], e.coefficients[vectors] = int32(i), coefficient
+		e.Rows, vectors = e.Rows+int(copies), vectors+branchless.Count(coefficient != 0)
+	}
+	e.rows, e.coefficients, e.copies = e.rows[:vectors], e.coefficients[:vectors], make([]int32, vectors)
+	for k, i := range e.rows {
+		size, most := math.Abs(e.coefficients[k]), bound*s.weights[i]
+		copies, filled := int32(1), branchless.Count(size >= most)
+		if s.copies[i] > 1 {
+			share := min(1, size/most) * float64(s.copies[i])
+			copies, filled = max(1, int32(math.Ceil(share))), int(share)
 		}
+		e.rows[k], e.copies[k] = s.rows[i], copies
+		e.SupportVectors, e.Bounded = e.SupportVectors+int(copies), e.Bounded+filled
 	}
 
 	middle, halfWidth := (solution.Bias[0]+solution.Bias[1])/2, (solution.Bias[0]-solution.Bias[1])/2

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
 	"gputrain/model"
 	"gputrain/trainer/internal/decompose"
@@ -13,7 +15,7 @@ import (
 )
 
 // scoresAtOnce bounds the decision values of one batch of held-out rows.
-const scoresAtOnce = 1 << 22
+const scoresAtOnce = 1 << 19
 
 // at returns the parameters with a point's values in place.
 func (p parameters) at(point search.Point) parameters {
@@ -68,10 +70,14 @@ func (v *validator) scoreFits(ctx context.Context, m *machine, fold int, fits []
 	for i := range marks {
 		marks[i] = newMarking(v.metric, v.blank())
 	}
-	err := m.scoreRows(ctx, fits, v.folds[fold], func(rows []int32, values []float64) (err error) {
+	terms, err := m.termsOf(fits)
+	if err != nil {
+		return err
+	}
+	err = m.scoreRows(ctx, terms, v.folds[fold], func(rows []int32, values []float64) (err error) {
 		labels := v.data.source.Labels.Take(rows)
-		for i, k := range marks {
-			err = cmp.Or(err, k.add(predictionsOf(k, fits[i], values[i*m.outputs():], len(rows), len(fits)*m.outputs()), labels))
+		for i, predictions := range terms.decide(values, v.metric, marks[0].model.Classifier()) {
+			err = cmp.Or(err, marks[i].add(&predictions, labels))
 		}
 		return err
 	})
@@ -83,51 +89,68 @@ func (v *validator) scoreFits(ctx context.Context, m *machine, fold int, fits []
 	return err
 }
 
-// predictionsOf adds a fit's biases to its values, whose rows are stride apart, and decides each row.
-func predictionsOf(k *marking, f *fitted, values []float64, rows, stride int) *model.Predictions {
-	p, classify, biases := &model.Predictions{}, k.model.Classifier(), make([]float64, len(f.expansions))
-	for output := range biases {
-		biases[output] = f.expansions[output].bias
-	}
-	for row := range rows {
-		scores := values[row*stride:][:len(biases)]
-		for output, bias := range biases {
-			scores[output] += bias
-		}
-		if k.metric == AUC {
-			p.Scores = append(p.Scores, scores...)
-		}
-		if k.metric == RMSE {
-			p.Values = append(p.Values, scores[0])
-		} else {
-			p.Classes = append(p.Classes, int32(classify(scores)))
-		}
-	}
-	return p
+// terms are the weighted sums of kernel values that several fits of one kernel need.
+type terms struct {
+	arithmetic backend.Arithmetic
+	weights    *backend.Matrix // a row for each sum
+	biases     []float64       // by sum
+	sums       [][]int32       // by fit, then by output
 }
 
-// scoreRows hands use, batch by batch, the scores of several fits of one kernel at some rows of the data,
-// less their biases: by row, then by fit, then by output. The space's rows must be in order of class.
-func (m *machine) scoreRows(ctx context.Context, fits []*fitted, rows []int32, use func(rows []int32, values []float64) error) error {
-	arithmetic, terms := backend.Arithmetic{Kernel: fits[0].kernel}, backend.CSR{Start: []int{0}}
-	stored := 0
-	for _, f := range fits {
-		for i := range f.expansions {
-			stored += len(f.expansions[i].rows)
+// termsOf lists the expansions of a path's fits, and those that successive fits share only once. The
+// space's rows must be in order of class.
+func (m *machine) termsOf(fits []*fitted) (t terms, err error) {
+	t.arithmetic.Kernel = fits[0].kernel
+	var distinct []*expansion
+	csr := backend.CSR{Start: []int{0}}
+	for i, f := range fits {
+		t.arithmetic.Precision = max(t.arithmetic.Precision, f.precision())
+		t.sums = append(t.sums, make([]int32, len(f.expansions)))
+		for output := range f.expansions {
+			e := &f.expansions[output]
+			if i > 0 && e.repeated {
+				t.sums[i][output] = t.sums[i-1][output]
+				continue
+			}
+			t.sums[i][output], distinct = int32(len(distinct)), append(distinct, e)
+			t.biases, csr.Start = append(t.biases, e.bias), append(csr.Start, csr.Start[len(csr.Start)-1]+len(e.rows))
 		}
 	}
-	terms.Index, terms.Values = make([]int32, 0, stored), make([]float64, 0, stored)
-	for _, f := range fits {
-		for _, e := range f.expansions {
-			terms.Index, terms.Values = append(terms.Index, e.rows...), append(terms.Values, e.coefficients...)
-			terms.Start = append(terms.Start, len(terms.Index))
+	stored := csr.Start[len(distinct)]
+	csr.Index, csr.Values = make([]int32, 0, stored), make([]float64, 0, stored)
+	for _, e := range distinct {
+		csr.Index, csr.Values = append(csr.Index, e.rows...), append(csr.Values, e.coefficients...)
+	}
+	t.weights, err = backend.NewSparse(m.space.Rows.Rows(), csr)
+	return t, err
+}
+
+// decide returns each fit's predictions from some rows of sums.
+func (t *terms) decide(values []float64, metric Metric, classify func(scores []float64) int) []model.Predictions {
+	all, scores := make([]model.Predictions, len(t.sums)), make([]float64, len(t.sums[0]))
+	for row := range slices.Chunk(values, len(t.biases)) {
+		floats.Add(row, t.biases)
+		for fit, own := range t.sums {
+			for output, sum := range own {
+				scores[output] = row[sum]
+			}
+			p := &all[fit]
+			if metric == AUC {
+				p.Scores = append(p.Scores, scores...)
+			}
+			if metric == RMSE {
+				p.Values = append(p.Values, scores[0])
+			} else {
+				p.Classes = append(p.Classes, int32(classify(scores)))
+			}
 		}
-		arithmetic.Precision = max(arithmetic.Precision, f.precision())
 	}
-	weights, err := backend.NewSparse(m.space.Rows.Rows(), terms)
-	if err != nil {
-		return err
-	}
+	return all
+}
+
+// scoreRows hands use, batch by batch, the sums of some terms at some rows of the data.
+func (m *machine) scoreRows(ctx context.Context, t terms, rows []int32, use func(rows []int32, values []float64) error) error {
+	arithmetic, weights := t.arithmetic, t.weights
 	var values []float64
 	for batch := range slices.Chunk(rows, max(256, scoresAtOnce/weights.Rows())) {
 		places := make([]int32, len(batch))

@@ -9,6 +9,7 @@ package simd
 import (
 	"os"
 	"slices"
+	"sync"
 	"unsafe"
 
 	"gputrain/backend"
@@ -113,11 +114,23 @@ type Finishers[T backend.Float] struct {
 // Lanes returns the number of elements in a line of a panel or a tile.
 func (r *Routines[T]) Lanes() int { return PanelVectors * r.Width }
 
-// For returns the routines of a level that Levels lists.
+// For returns the routines of a level that Levels lists. They are shared, and read-only.
 func For[T backend.Float](level Level) *Routines[T] {
-	routines := portable[T]()
-	accelerate(routines, level)
-	return routines
+	if routines, ok := any(singles).(func() map[Level]*Routines[T]); ok {
+		return routines()[level]
+	}
+	return any(doubles()[level]).(*Routines[T])
+}
+
+var singles, doubles = sync.OnceValue(byLevel[float32]), sync.OnceValue(byLevel[float64])
+
+func byLevel[T backend.Float]() map[Level]*Routines[T] {
+	all := map[Level]*Routines[T]{}
+	for _, level := range Levels() {
+		all[level] = portable[T]()
+		accelerate(all[level], level)
+	}
+	return all
 }
 
 // Aligned is backend.Resize for a buffer that starts on a cache line, so that no vector straddles two.

@@ -1,38 +1,50 @@
 package qp
 
-import "gonum.org/v1/gonum/floats"
+import (
+	"math"
 
-// Follow starts a problem from the solution of the same problem under a smaller C, whose bounds and sums
-// are all smaller by one factor. It takes the best multiple of that solution.
-func (p *Problem) Follow(before *Problem, solved *Solution) {
-	atBound := func(v int) bool {
-		beta := solved.Beta[v]
-		return beta != 0 && (beta == before.Lower[v] || beta == before.Upper[v])
-	}
-	ratio := (p.Upper[0] - p.Lower[0]) / (before.Upper[0] - before.Lower[0])
-	factor := ratio // as sums that are not 0 need
-	if p.Start == nil {
-		factor = 1 // A solution that no bound holds back is still the solution.
-		for v := range solved.Beta {
-			if atBound(v) {
-				gain := floats.Dot(p.Linear, solved.Beta)
-				factor = max(1, min(ratio, gain/(2*(solved.Objective+gain))))
-				break
-			}
-		}
-		if !(factor >= 1) {
-			return
-		}
-	}
+	"gonum.org/v1/gonum/floats"
 
-	p.Start, p.Precision = make([]float64, len(solved.Beta)), solved.Precision
-	for v, beta := range solved.Beta {
-		p.Start[v] = max(p.Lower[v], min(p.Upper[v], beta*factor))
-		if factor == ratio && atBound(v) {
-			p.Start[v] = p.Lower[v] + p.Upper[v] // One of them is 0.
-		}
+	"gputrain/internal/branchless"
+)
+
+// Outgrown reports whether a solution also solves the problem under every larger C: it does if the sums
+// are 0, and no bound that grows with C holds it back.
+func (p *Problem) Outgrown(solved *Solution) bool {
+	bounded, _ := p.census(solved.Beta)
+	return bounded == 0 && p.zeroSums() && solved.Unfinished == nil
+}
+
+// census counts the variables that are at their bound other than 0, and those that are not 0.
+func (p *Problem) census(betas []float64) (bounded, nonZero int) {
+	lower, upper := p.Lower[:len(betas)], p.Upper[:len(betas)]
+	for v, beta := range betas {
+		size := math.Abs(beta)
+		bounded, nonZero = bounded+branchless.Count(size >= upper[v]-lower[v]), nonZero+branchless.Count(size > 0)
 	}
-	if solved.Outputs != nil {
-		p.StartOutputs = floats.ScaleTo(make([]float64, len(p.Rows)), factor, solved.Outputs)
+	return bounded, nonZero
+}
+
+func (p *Problem) zeroSums() bool { return p.Start == nil || p.followsZero }
+
+// Follow turns a solved problem into the one whose C, and so whose bounds and sums, are ratio times as
+// large. That starts from a multiple of the solution, and takes over the solution's storage.
+func (p *Problem) Follow(solved *Solution, ratio float64) {
+	// The ratio is what sums other than 0 need. It also spares each bounded variable a step of its own.
+	factor := ratio
+	bounded, nonZero := p.census(solved.Beta)
+	if p.followsZero = p.zeroSums(); p.followsZero && 2*bounded < nonZero {
+		gain := floats.Dot(p.Linear, solved.Beta) // The objective is least at this multiple.
+		factor = max(1, min(ratio, gain/(2*(solved.Objective+gain))))
 	}
+	floats.Scale(ratio, p.Lower)
+	floats.Scale(ratio, p.Upper)
+	if p.Start, p.StartOutputs = nil, nil; !(factor >= 1) {
+		return
+	}
+	// Rounding keeps the order of products, so the multiple is feasible, and by the ratio keeps to its bounds.
+	p.Start, p.StartOutputs, p.Precision = solved.Beta, solved.Outputs, solved.Precision
+	p.StartWear = factor * factor * solved.Wear
+	floats.Scale(factor, p.Start)
+	floats.Scale(factor, p.StartOutputs)
 }

@@ -1,6 +1,7 @@
 package qp_test
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -37,25 +38,43 @@ func TestFollowingLeadsToTheSameOptimum(t *testing.T) {
 	rows := backendtest.DenseRows(random, 150, 3, 0)
 	for _, form := range []qptest.Form{qptest.Classify, qptest.Regress, qptest.NuRegress} {
 		first := qptest.NewProblem(random, form, rows, qptest.RBF(0.5), 0.001)
-		before, solved := first, solve(t, rows, first)
+		warm, before := widened(*first, 1), 1.0
+		solved := solve(t, rows, warm)
 		for _, ratio := range []float64{3, 100, 4000, 1e5} {
-			cold, warm := widened(*first, ratio), widened(*first, ratio)
-			warm.Follow(before, solved)
-			qptest.RequireFeasible(t, cold, &qp.Solution{Beta: warm.Start})
-			before, solved = warm, solve(t, rows, warm)
+			cold := widened(*first, ratio)
+			warm.Follow(solved, ratio/before)
+			require.InDeltaSlice(t, cold.Upper, warm.Upper, 1e-12*ratio)
+			qptest.RequireFeasible(t, warm, &qp.Solution{Beta: warm.Start})
+			before, solved = ratio, solve(t, rows, warm)
+			cold.Lower, cold.Upper = warm.Lower, warm.Upper // They differ by rounding.
 			qptest.RequireOptimal(t, rows, cold, solved)
 		}
 	}
 }
 
-func TestFollowTakesTheBestMultiple(t *testing.T) {
-	// With K = I and β = (b, −b), the objective b² − 2b is least at b = 1.
-	pair := qp.Problem{Rows: []int32{0, 1}, Linear: []float64{1, -1}, Lower: []float64{0, -1}, Upper: []float64{1, 0}}
-	for _, c := range []struct{ before, after, want float64 }{{0.125, 0.5, 0.5}, {0.5, 8, 1}, {2, 8, 1}} {
-		b := min(1, c.before)
-		next := widened(pair, c.after)
-		next.Follow(widened(pair, c.before), &qp.Solution{Beta: []float64{b, -b}, Outputs: []float64{b, -b}, Objective: b*b - 2*b})
-		require.Equal(t, []float64{c.want, -c.want}, next.Start)
-		require.Equal(t, next.Start, next.StartOutputs)
+func TestFollowChoosesItsMultiple(t *testing.T) {
+	// With K = I, the objective Σ β²/2 − p·β is least at β = p.
+	linear := []float64{2, -2, 1, -1, 1, -1}
+	for _, c := range []struct {
+		cost     float64
+		want     []float64
+		outgrown bool
+	}{
+		{0.5, []float64{2, -2, 2, -2, 2, -2}, false},                                           // Bounded variables stay so.
+		{1.5, []float64{30. / 17, -30. / 17, 20. / 17, -20. / 17, 20. / 17, -20. / 17}, false}, // p·β / β·β is the best multiple.
+		{3, linear, true},
+	} {
+		p := &qp.Problem{Rows: backend.Sequence(len(linear)), Linear: linear}
+		solved := &qp.Solution{}
+		for _, value := range linear {
+			p.Lower, p.Upper = append(p.Lower, min(0, math.Copysign(c.cost, value))), append(p.Upper, max(0, math.Copysign(c.cost, value)))
+			solved.Beta = append(solved.Beta, max(-c.cost, min(c.cost, value)))
+		}
+		solved.Outputs = slices.Clone(solved.Beta)
+		p.Assess(solved, solved.Outputs)
+		require.Equal(t, c.outgrown, p.Outgrown(solved))
+		p.Follow(solved, 4)
+		require.InDeltaSlice(t, c.want, p.Start, 1e-12)
+		require.Equal(t, p.Start, p.StartOutputs)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"math"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/kernels"
 )
 
@@ -32,7 +33,9 @@ type Problem struct {
 	Group        []uint8   // 0 or 1; nil is one group
 
 	// Hints, which a solver may ignore: Kβ by row at Start, and the precision that is known to be needed.
+	// Given StartOutputs, a solver may overwrite both them and Start.
 	StartOutputs []float64
+	StartWear    float64 // as in Solution
 	Precision    backend.Precision
 
 	Tolerance float64
@@ -41,6 +44,8 @@ type Problem struct {
 	// Relative holds the gap to Tolerance·r, with r = (Bias[1] − Bias[0])/2. That suits ν-SVC, with
 	// its positive variables in group 0, whose solution is divided by r afterwards.
 	Relative bool
+
+	followsZero bool // Start comes from a problem that started at 0
 }
 
 // Solution is the state in which a solver left a problem. It is always feasible.
@@ -55,6 +60,7 @@ type Solution struct {
 	Unfinished error
 	Precision  backend.Precision // of the kernel values that the solver ended on
 	Outputs    []float64         // Kβ by row, or nil if the solver does not know them all
+	Wear       float64           // the sum of the squares of all steps that Outputs have followed
 	Steps      int64             // updates of a pair, or of one variable
 }
 
@@ -91,6 +97,14 @@ func (p *Problem) Groups() int {
 	return MaxGroups
 }
 
+// Plain reports whether the problem has the usual form: one variable to a row, and one group.
+func (p *Problem) Plain() bool { return len(p.Linear) == len(p.Rows) && p.Group == nil }
+
+// Barrier returns 0 for a variable that has room to move, and otherwise −∞.
+func Barrier(room bool) float64 { return barriers[branchless.Count(room)] }
+
+var barriers = [2]float64{math.Inf(-1), 0}
+
 // GroupOf returns the group of a variable.
 func (p *Problem) GroupOf(variable int) int {
 	if p.Group == nil {
@@ -110,34 +124,36 @@ func (p *Problem) Coefficient(beta []float64, i int) float64 {
 
 // Assess fills in a solution's Bias, Objective and Gap from its Beta. outputs[i] is (Kβ) at Rows[i].
 func (p *Problem) Assess(s *Solution, outputs []float64) {
-	var groups [MaxGroups]struct{ rise, fall, freeSum, free float64 }
-	for k := range groups {
-		groups[k].rise, groups[k].fall = math.Inf(-1), math.Inf(1)
-	}
-	s.Objective, s.Gap = 0, 0
-	for first := 0; first < len(s.Beta); first += len(p.Rows) {
-		for i, output := range outputs {
-			v := first + i
-			beta, g, group := s.Beta[v], p.Linear[v]-output, &groups[p.GroupOf(v)]
-			s.Objective += beta * (output/2 - p.Linear[v])
-			rises, falls := beta < p.Upper[v], beta > p.Lower[v]
-			if rises && g > group.rise {
-				group.rise = g
-			}
-			if falls && g < group.fall {
-				group.fall = g
-			}
-			if rises && falls {
-				group.freeSum, group.free = group.freeSum+g, group.free+1
+	objective := 0.0
+	s.Gap = 0
+	for group := range p.Groups() {
+		rise, negatedFall, freeSum, free := math.Inf(-1), math.Inf(-1), 0.0, 0
+		for first := 0; first < len(s.Beta); first += len(outputs) {
+			betas, linear := s.Beta[first:][:len(outputs)], p.Linear[first:][:len(outputs)]
+			lower, upper := p.Lower[first:][:len(outputs)], p.Upper[first:][:len(outputs)]
+			for i, output := range outputs {
+				if p.GroupOf(first+i) != group {
+					continue
+				}
+				beta, g := betas[i], linear[i]-output
+				objective += beta * (output/2 - linear[i])
+				rises, falls := beta < upper[i], beta > lower[i]
+				if rising := g + Barrier(rises); rising > rise {
+					rise = rising
+				}
+				if falling := Barrier(falls) - g; falling > negatedFall {
+					negatedFall = falling
+				}
+				inside := branchless.Count(rises) & branchless.Count(falls)
+				freeSum, free = freeSum+math.Float64frombits(math.Float64bits(g)&-uint64(inside)), free+inside
 			}
 		}
-	}
-	for k, group := range groups[:p.Groups()] {
-		s.Gap = max(s.Gap, group.rise-group.fall)
-		if s.Bias[k] = Midpoint(group.rise, group.fall); group.free > 0 {
-			s.Bias[k] = group.freeSum / group.free
+		s.Gap = max(s.Gap, rise+negatedFall)
+		if s.Bias[group] = Midpoint(rise, -negatedFall); free > 0 {
+			s.Bias[group] = freeSum / float64(free)
 		}
 	}
+	s.Objective = objective
 }
 
 // Midpoint returns the middle of a gap. Where no variable can rise or none can fall, that end is

@@ -19,6 +19,7 @@ import (
 
 const (
 	roundGain = 0.1  // a round ends when the working set's gap is this share of the active set's
+	wholeGain = 0.9  // or, if it holds every active row, this share of the goal
 	stageGain = 0.03 // a stage ends when the active set's gap is this share of the whole problem's
 	safeGaps  = 0.5  // a row leaves when it lies this many gaps on the safe side of the bias
 
@@ -37,8 +38,7 @@ func Solve(ctx context.Context, job *qp.Job) error {
 	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
 		state, err := decompose.New(slot, problem)
 		if err == nil {
-			firstGap := max(state.Solution.Gap, floats.Max(problem.Linear)-floats.Min(problem.Linear))
-			err = (&solver{State: state, firstGap: firstGap, meter: decompose.NewMeter(state)}).solve()
+			err = (&solver{State: state, startGap: state.Solution.Gap, meter: decompose.NewMeter(state)}).solve()
 		}
 		return &state.Solution, err
 	})
@@ -47,7 +47,7 @@ func Solve(ctx context.Context, job *qp.Job) error {
 type solver struct {
 	*decompose.State
 	working  workingSet
-	firstGap float64 // at least that of a start from zero
+	startGap float64
 	meter    decompose.Meter
 }
 
@@ -56,12 +56,34 @@ func (s *solver) solve() error {
 		return err
 	}
 	return s.Converge(func(stepLimit int64) error {
-		active := s.unsettled(s.Solution.Gap)
-		if len(s.Problem.Rows) <= fewRows && s.Solution.Steps == 0 { // One block serves it, and the next in its chain.
-			active = func(int32) bool { return true }
+		if len(s.Problem.Rows) <= min(fewRows, s.Slot.Plan.WorkingSet) && s.Solution.Steps == 0 {
+			return s.solveWhole(stepLimit)
 		}
-		return s.stage(active, s.Solution.Gap*stageGain, stepLimit)
+		return s.stage(s.unsettled(s.Solution.Gap), s.Solution.Gap*stageGain, stepLimit)
 	})
+}
+
+// solveWhole takes all rows as one block, which then serves the next problem in the chain too.
+func (s *solver) solveWhole(stepLimit int64) error {
+	for s.Solution.Gap >= s.Tolerance() && s.Solution.Steps <= stepLimit {
+		if err := s.ActivateAll(); err != nil {
+			return err
+		}
+		s.meter.Report(s.State, s.Solution.Gap)
+		changed, err := s.Improve(s.Every(), wholeGain*s.Tolerance(), stepsPerRow*len(s.Active))
+		if err == nil {
+			err = s.Restore()
+		}
+		if err != nil || len(changed) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// firstGap returns the gap at the start, or that of a start from zero if it is wider.
+func (s *solver) firstGap() float64 {
+	return max(s.startGap, floats.Max(s.Problem.Linear)-floats.Min(s.Problem.Linear))
 }
 
 // solveSamples roughly solves growing random samples of a large problem. Each solution shows which rows
@@ -77,8 +99,8 @@ func (s *solver) solveSamples() error {
 	}
 	rank := rand.New(rand.NewPCG(1, 2)).Perm(n)
 	for ; size*2 < n; size *= sampleGrowth {
-		unsettled := s.unsettled(s.firstGap)
-		err := s.stage(func(row int32) bool { return rank[row] < size && unsettled(row) }, s.firstGap*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
+		unsettled := s.unsettled(s.firstGap())
+		err := s.stage(func(row int32) bool { return rank[row] < size && unsettled(row) }, s.firstGap()*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
 		if err != nil {
 			return err
 		}
@@ -89,7 +111,7 @@ func (s *solver) solveSamples() error {
 // unsettled returns the test of whether a row may yet move, while the gap is as given.
 func (s *solver) unsettled(gap float64) func(row int32) bool {
 	// A gap wider than the first comes from a few outliers, and says little about the other rows.
-	margin := safeGaps * min(gap, s.firstGap/2)
+	margin := safeGaps * min(gap, s.firstGap()/2)
 	return func(row int32) bool { return s.Violation(row) >= -margin }
 }
 
@@ -131,7 +153,7 @@ func (s *solver) stage(active func(row int32) bool, target float64, stepLimit in
 
 		roundGoal := max(gap*roundGain, s.Tolerance()/2)
 		if size == len(s.Active) { // The block holds everything, so there is no reason to stop early.
-			roundGoal = 0.9 * goal
+			roundGoal = wholeGain * goal
 		}
 		changed, err := s.Improve(s.working.choose(top), roundGoal, stepsPerRow*size)
 		if err != nil {
@@ -140,8 +162,9 @@ func (s *solver) stage(active func(row int32) bool, target float64, stepLimit in
 		if len(changed) == 0 {
 			break
 		}
-		unreviewed += len(changed)
-		s.working.record(changed, s.Steps())
+		if unreviewed += len(changed); size < len(s.Active) {
+			s.working.record(changed, s.Steps())
+		}
 	}
 	return s.RestoreNear(safeGaps * s.Solution.Gap)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/trainer/internal/decompose"
 )
 
@@ -50,12 +51,13 @@ func sortBestFirst(candidates []candidate) {
 
 func (w *workingSet) start(state *decompose.State) {
 	w.State, w.moved = state, w.moved[:0]
-	w.chosen, w.free = backend.Resize(w.chosen, len(state.Active)), 0
+	if w.free = 0; w.size() == len(w.Active) { // There is nothing to choose, however many are free.
+		return
+	}
+	w.chosen = backend.Resize(w.chosen, len(state.Active))
 	unknown := w.Solution.Steps == 0 && w.Problem.Start == nil && len(w.Active) == len(w.Problem.Rows)
 	for _, row := range w.Active {
-		if unknown || w.Free(row) {
-			w.free++
-		}
+		w.free += branchless.Count(unknown || w.Free(row))
 	}
 }
 
@@ -94,7 +96,7 @@ func (w *workingSet) renumber(before []int32) {
 func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
 	size := w.size()
 	if size == len(w.Active) {
-		return backend.Sequence(size)
+		return w.Every()
 	}
 	w.positions = w.positions[:0]
 	take := func(c candidate) {

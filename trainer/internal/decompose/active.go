@@ -1,10 +1,10 @@
 package decompose
 
 import (
-	"math"
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/trainer/qp"
 )
 
 // Pull brings the active rows' Outputs up to date from the device.
@@ -26,13 +26,14 @@ func (s *State) Pull() error {
 // a restore, it chooses among all rows whose outputs are current. If none passes, only a restore may
 // follow.
 func (s *State) Shrink(keep func(row int32) bool) error {
-	candidates := s.Active
+	candidates, stayed := s.Active, make([]int32, 0, len(s.Active))
 	if len(candidates) == 0 {
 		candidates = s.currentRows()
+		stayed = candidates[:0]
 	}
 	s.closeSpell()
 	s.Solution.Outputs = nil
-	stayed, left := make([]int32, 0, len(candidates)), s.leaving[:0]
+	left := s.leaving[:0]
 	for _, row := range candidates {
 		if keep(row) {
 			stayed = append(stayed, row)
@@ -46,14 +47,34 @@ func (s *State) Shrink(keep func(row int32) bool) error {
 		return nil
 	}
 	s.openSpell()
+	return s.loadActive()
+}
 
+// ActivateAll is Shrink to all rows, which must all be current and inactive.
+func (s *State) ActivateAll() error {
+	s.Active, s.Solution.Outputs = s.upTo(len(s.Problem.Rows)), nil
+	return s.loadActive()
+}
+
+func (s *State) loadActive() error {
 	load, n := &s.load, len(s.Active)
 	load.Arithmetic, load.Rows, load.Gradient = s.Arithmetic(), backend.Resize(load.Rows, n), backend.Resize(load.Gradient, n)
 	load.Shifts = s.shiftLists(load.Shifts, s.Active)
+	rows, gradient, p, outputs := load.Rows[:n], load.Gradient[:n], s.Problem, s.Outputs
 	for position, row := range s.Active {
-		load.Rows[position], load.Gradient[position] = s.Problem.Rows[row], s.Problem.Linear[row]-s.Outputs[row]
+		rows[position], gradient[position] = p.Rows[row], p.Linear[row]-outputs[row]
 	}
 	return s.Slot.Load(load)
+}
+
+// Every returns the positions of all active rows. They are read-only.
+func (s *State) Every() []int32 { return s.upTo(len(s.Active)) }
+
+func (s *State) upTo(n int) []int32 {
+	if len(s.every) < n {
+		s.every = backend.Sequence(n)
+	}
+	return s.every[:n]
 }
 
 // shiftLists returns the rows' shifts by queue, in the storage of lists.
@@ -63,10 +84,10 @@ func (s *State) shiftLists(lists [][]float32, rows []int32) [][]float32 {
 		lists[queue] = backend.Resize(lists[queue], len(rows))
 	}
 	p, beta := s.Problem, s.Solution.Beta
-	if len(beta) == len(p.Rows) && p.Group == nil { // The usual form, without the branches.
-		shift := [2]float32{0, float32(math.Inf(-1))}
+	if p.Plain() {
+		rising, falling := lists[0], lists[1]
 		for k, row := range rows {
-			lists[0][k], lists[1][k] = shift[asIndex(beta[row] == p.Upper[row])], shift[asIndex(beta[row] == p.Lower[row])]
+			rising[k], falling[k] = float32(qp.Barrier(beta[row] < p.Upper[row])), float32(qp.Barrier(beta[row] > p.Lower[row]))
 		}
 		return lists
 	}
@@ -76,11 +97,4 @@ func (s *State) shiftLists(lists [][]float32, rows []int32) [][]float32 {
 		}
 	}
 	return lists
-}
-
-func asIndex(holds bool) int {
-	if holds {
-		return 1
-	}
-	return 0
 }

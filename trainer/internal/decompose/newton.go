@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/internal/parallel"
 	"gputrain/trainer/internal/symmetric"
 	"gputrain/trainer/qp"
@@ -25,13 +26,17 @@ func newtonPrice(free, rows int) int {
 }
 
 func (p *subproblem[T]) freeVariables() []int {
-	p.free = p.free[:0]
+	free, count := backend.Resize(p.free, len(p.variables)), 0
 	for place := range p.variables {
-		if v := &p.variables[place]; v.lower < v.beta && v.beta < v.upper {
-			p.free = append(p.free, place)
-		}
+		free[count], count = place, count+p.variables[place].free()
 	}
+	p.free = free[:count]
 	return p.free
+}
+
+// free returns 1 if the variable lies strictly between its bounds, and otherwise 0.
+func (v *variable[T]) free() int {
+	return branchless.Count(v.lower < v.beta) & branchless.Count(v.beta < v.upper)
 }
 
 // newton moves the free variables to their joint minimum, holding each at the first bound that it meets.

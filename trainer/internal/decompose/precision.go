@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"gputrain/backend"
 )
 
@@ -62,10 +60,17 @@ func (s *State) plainlySound() bool {
 	space, kernel := s.Slot.Space, s.Problem.Kernel
 	unit := [...]float64{backend.Single: 0x1p-24, backend.Double: 0x1p-53}[s.Solution.Precision]
 	perValue := unit * (4 + 2*kernel.Gamma*space.Reach*math.Sqrt(space.EntryCost()))
-	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.wear)
-	perOutput := perValue*length + 2*unit*max(floats.Max(s.Outputs), -floats.Min(s.Outputs))
-	return kernel.Kind.Radial() && perOutput <= s.bearable() &&
-		perOutput*floats.Norm(s.Solution.Beta, 1)/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
+	var squares, magnitudes, largest float64
+	for _, beta := range s.Solution.Beta {
+		squares, magnitudes = squares+beta*beta, magnitudes+math.Abs(beta)
+	}
+	for _, output := range s.Outputs {
+		if !(math.Abs(output) <= largest) {
+			largest = max(largest, math.Abs(output))
+		}
+	}
+	perOutput := perValue*(math.Sqrt(squares)+math.Sqrt(s.Solution.Wear)) + 2*unit*largest
+	return kernel.Kind.Radial() && perOutput <= s.bearable() && perOutput*magnitudes/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
 }
 
 // Verify recomputes a sample of the outputs in float64, after Restore or Confirm. If their errors matter to the
@@ -78,7 +83,7 @@ func (s *State) Verify() (sound bool, err error) {
 	if s.plainlySound() {
 		return true, nil
 	}
-	var support, sample []int32
+	support, sample := make([]int32, 0, len(s.Problem.Rows)), make([]int32, 0, checkedRows)
 	for row := range int32(len(s.Problem.Rows)) {
 		if s.coefficient(row) != 0 {
 			support = append(support, row)

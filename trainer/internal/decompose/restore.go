@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/kernels"
 )
 
@@ -42,7 +43,11 @@ func (s *State) coefficient(row int32) float64 {
 }
 
 func (s *State) currentRows() []int32 {
-	return slices.DeleteFunc(backend.Sequence(len(s.stale)), func(row int32) bool { return s.stale[row] })
+	rows, count := make([]int32, len(s.stale)), 0
+	for row, stale := range s.stale {
+		rows[count], count = int32(row), count+branchless.Count(!stale)
+	}
+	return rows[:count]
 }
 
 func (s *State) depart(rows []int32) {
@@ -107,6 +112,9 @@ func (s *State) RestoreNear(margin float64) error {
 func (s *State) Confirm() error {
 	if len(s.departures) == 0 {
 		return nil
+	}
+	if s.Slot.Followed() { // The next problem starts from every output.
+		return s.Restore()
 	}
 	radius, slack := s.radius(), s.Tolerance()
 	return s.restore(func(since movement, row int32) bool {
@@ -204,11 +212,12 @@ func (s *State) sumFor(targets, sources []int32, weight func(row int32) float64)
 	for k, row := range targets {
 		sum.Targets[k] = s.Problem.Rows[row]
 	}
+	rows, weights, count := make([]int32, len(sources)), make([]float64, len(sources)), 0
 	for _, row := range sources {
-		if w := weight(row); w != 0 {
-			sum.Sources, sum.Weights = append(sum.Sources, s.Problem.Rows[row]), append(sum.Weights, w)
-		}
+		rows[count], weights[count] = s.Problem.Rows[row], weight(row)
+		count += branchless.Count(weights[count] != 0)
 	}
+	sum.Sources, sum.Weights = rows[:count], weights[:count]
 	return sum
 }
 
@@ -219,7 +228,7 @@ func (s *State) recompute() error {
 	if err := s.Slot.Sum(sum); err != nil {
 		return err
 	}
-	s.Outputs, s.departures = sum.Out, nil
+	s.Outputs, s.departures, s.Solution.Wear = sum.Out, nil, 0
 	clear(s.stale)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/trainer/internal/lockstep"
 	"gputrain/trainer/qp"
 )
@@ -34,8 +35,7 @@ type State struct {
 	Amend func()
 
 	queues     int
-	wear       float64 // the sum of the squares of all steps that the outputs have followed
-	recomputed int     // times that all outputs were computed again in float64
+	recomputed int // times that all outputs were computed again in float64
 
 	history
 	*buffers
@@ -44,6 +44,8 @@ type State struct {
 // buffers outlive a problem.
 type buffers struct {
 	leaving   []int32
+	changed   []int32
+	every     []int32   // 0, 1, 2, …
 	net       []float64 // by row; zero between uses
 	load      backend.Load
 	selection backend.Selection
@@ -68,18 +70,15 @@ func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
 	if slot.Scratch == nil {
 		slot.Scratch = new(buffers)
 	}
-	s := &State{
-		Slot: slot, Problem: withExactShifts(problem), queues: 2 * problem.Groups(),
-		Outputs: make([]float64, len(problem.Rows)), buffers: slot.Scratch.(*buffers),
-	}
+	s := &State{Slot: slot, Problem: withExactShifts(problem), queues: 2 * problem.Groups(), buffers: slot.Scratch.(*buffers)}
 	s.stale = make([]bool, len(problem.Rows))
-	s.Solution.Beta = make([]float64, len(problem.Linear))
-	copy(s.Solution.Beta, problem.Start)
-	s.Solution.Precision = problem.Precision
+	if s.Solution.Beta, s.Outputs = problem.Start, problem.StartOutputs; s.Outputs == nil {
+		s.Solution.Beta, s.Outputs = make([]float64, len(problem.Linear)), make([]float64, len(problem.Rows))
+		copy(s.Solution.Beta, problem.Start)
+	}
+	s.Solution.Precision, s.Solution.Wear = problem.Precision, problem.StartWear
 	err := s.choosePrecision()
-	if problem.StartOutputs != nil && s.Solution.Precision == problem.Precision {
-		copy(s.Outputs, problem.StartOutputs)
-	} else if err == nil && problem.Start != nil {
+	if known := problem.StartOutputs != nil && s.Solution.Precision == problem.Precision; err == nil && !known && problem.Start != nil {
 		err = s.recompute()
 	}
 	s.Assess()
@@ -123,13 +122,11 @@ func (s *State) Shift(queue int, row int32) float32 {
 
 // Free reports whether one of a row's variables lies strictly between its bounds.
 func (s *State) Free(row int32) bool {
-	p, beta := s.Problem, s.Solution.Beta
+	p, beta, free := s.Problem, s.Solution.Beta, 0
 	for v := int(row); v < len(beta); v += len(p.Rows) {
-		if p.Lower[v] < beta[v] && beta[v] < p.Upper[v] {
-			return true
-		}
+		free |= branchless.Count(p.Lower[v] < beta[v]) & branchless.Count(beta[v] < p.Upper[v])
 	}
-	return false
+	return free != 0
 }
 
 // Violation returns how far a row's gradient, by Outputs, lies past the bias in a direction in which
@@ -138,12 +135,7 @@ func (s *State) Violation(row int32) float64 {
 	p, beta, worst := s.Problem, s.Solution.Beta, math.Inf(-1)
 	for v := int(row); v < len(beta); v += len(p.Rows) {
 		excess := p.Linear[v] - s.Outputs[row] - s.Solution.Bias[p.GroupOf(v)]
-		if beta[v] < p.Upper[v] && excess > worst {
-			worst = excess
-		}
-		if beta[v] > p.Lower[v] && -excess > worst {
-			worst = -excess
-		}
+		worst = max(worst, excess+qp.Barrier(beta[v] < p.Upper[v]), qp.Barrier(beta[v] > p.Lower[v])-excess)
 	}
 	return worst
 }

@@ -3,8 +3,11 @@ package decompose
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
 	"gputrain/cpu/simd"
+	"gputrain/internal/branchless"
 	"gputrain/trainer/qp"
 )
 
@@ -16,7 +19,6 @@ func (s *State) Improve(positions []int32, target float64, maxSteps int) ([]int3
 	if err := s.Slot.Block(&s.block); err != nil {
 		return nil, err
 	}
-	s.update.Positions, s.update.Steps = s.update.Positions[:0], s.update.Steps[:0]
 	if s.Solution.Precision == backend.Double {
 		s.doubles.solve(s, s.block.Doubles, target, maxSteps)
 	} else {
@@ -30,11 +32,12 @@ func (s *State) Steps() []float64 { return s.update.Steps }
 
 // Apply tells the device that the coefficients at the positions have changed, in Solution, by the steps.
 func (s *State) Apply(positions []int32, steps []float64) error {
-	rows := make([]int32, len(positions))
+	s.changed = backend.Resize(s.changed, len(positions))
 	for k, position := range positions {
-		rows[k], s.wear = s.Active[position], s.wear+steps[k]*steps[k]
+		s.changed[k] = s.Active[position]
 	}
-	s.update.Positions, s.update.Steps, s.update.Shifts = positions, steps, s.shiftLists(s.update.Shifts, rows)
+	s.Solution.Wear += floats.Dot(steps, steps)
+	s.update.Positions, s.update.Steps, s.update.Shifts = positions, steps, s.shiftLists(s.update.Shifts, s.changed)
 	return s.Slot.Update(&s.update)
 }
 
@@ -44,6 +47,7 @@ func (s *State) Apply(positions []int32, steps []float64) error {
 type subproblem[T backend.Float] struct {
 	simd      *simd.Routines[T]
 	rows      int
+	plain     bool // the problem has the usual form
 	diagonal  []T
 	zeros     []T
 	free      []int         // scratch
@@ -140,6 +144,10 @@ func (p *subproblem[T]) mover(row, k int, offset T, rising bool) *variable[T] {
 }
 
 func (p *subproblem[T]) setShifts(row, k int) {
+	if v := &p.variables[row]; p.plain {
+		p.groups[0].rise[row], p.groups[0].fall[row] = T(qp.Barrier(v.beta < v.upper)), T(qp.Barrier(v.beta > v.lower))
+		return
+	}
 	rise, fall := T(math.Inf(-1)), T(math.Inf(-1))
 	for place := row; place < len(p.variables); place += p.rows {
 		v := &p.variables[place]
@@ -162,7 +170,7 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 		p.simd = simd.For[T](simd.Best())
 	}
 	problem, block := s.Problem, &s.block
-	p.rows = len(block.Positions)
+	p.rows, p.plain = len(block.Positions), problem.Plain()
 	n := backend.RoundUp(p.rows, 2*p.simd.Width)
 	p.diagonal, p.zeros = simd.Aligned(p.diagonal, n), simd.Aligned(p.zeros, n)
 	layers := len(problem.Linear) / len(problem.Rows)
@@ -179,6 +187,12 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 		row := int(s.Active[position])
 		p.diagonal[i] = kernel[i*block.Stride+i]
 		clear(kernel[i*block.Stride+p.rows : i*block.Stride+n])
+		if p.plain {
+			p.variables[i] = variable[T]{beta: s.Solution.Beta[row], lower: problem.Lower[row], upper: problem.Upper[row]}
+			p.groups[0].gradient[i] = T(block.Gradient[i] - s.Solution.Bias[0])
+			p.setShifts(i, 0)
+			continue
+		}
 		// In each group, the row takes the gradient of the variable nearest the bias.
 		excess := func(v int) float64 {
 			return block.Gradient[i] + (problem.Linear[v] - problem.Linear[row]) - s.Solution.Bias[problem.GroupOf(v)]
@@ -209,24 +223,22 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 // objective and the bias.
 func (p *subproblem[T]) unload(s *State) {
 	var free, excess [qp.MaxGroups]float64
+	positions, steps := backend.Resize(s.update.Positions, p.rows), backend.Resize(s.update.Steps, p.rows)
+	beta, rows, listed, gain := s.Solution.Beta, len(s.Problem.Rows), 0, 0.0
 	for i, position := range s.block.Positions {
-		step, changed := 0.0, false
-		for place, v := i, int(s.Active[position]); place < len(p.variables); place, v = place+p.rows, v+len(s.Problem.Rows) {
+		step, changed := 0.0, 0
+		for place, v := i, int(s.Active[position]); place < len(p.variables); place, v = place+p.rows, v+rows {
 			x := &p.variables[place]
-			g := &p.groups[x.group]
-			if delta := x.beta - s.Solution.Beta[v]; delta != 0 {
-				s.Solution.Objective -= delta * (float64(g.start[i]+g.gradient[i])/2 + float64(x.offset))
-				s.Solution.Beta[v], step, changed = x.beta, step+delta, true
-			}
-			if x.lower < x.beta && x.beta < x.upper {
-				free[x.group]++
-				excess[x.group] += float64(g.gradient[i] + x.offset)
-			}
+			g, delta := &p.groups[x.group], x.beta-beta[v]
+			gain += delta * (float64(g.start[i]+g.gradient[i])/2 + float64(x.offset))
+			beta[v], step, changed = x.beta, step+delta, changed|branchless.Count(delta != 0)
+			inside := float64(x.free())
+			free[x.group] += inside
+			excess[x.group] += inside * float64(g.gradient[i]+x.offset)
 		}
-		if changed {
-			s.update.Positions, s.update.Steps = append(s.update.Positions, position), append(s.update.Steps, step)
-		}
+		positions[listed], steps[listed], listed = position, step, listed+changed
 	}
+	s.update.Positions, s.update.Steps, s.Solution.Objective = positions[:listed], steps[:listed], s.Solution.Objective-gain
 	for k, count := range free {
 		if mean := excess[k] / count; mean*0 == 0 {
 			s.Solution.Bias[k] += mean

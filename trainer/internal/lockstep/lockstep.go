@@ -81,6 +81,9 @@ func (s *Slot) Progress(done float64) {
 	}
 }
 
+// Followed reports whether another problem of the same chain comes next.
+func (s *Slot) Followed() bool { return (s.index+1)%max(1, s.job.Chain) != 0 }
+
 // Context ends when the job is stopped. Any call then gives its error.
 func (s *Slot) Context() context.Context { return s.lane.ctx }
 
