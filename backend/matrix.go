@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"gorgonia.org/tensor"
+
+	"gputrain/internal/hugepage"
 )
 
 // MaxSize is the largest number of rows, and of columns, that a Matrix may have.
@@ -217,7 +219,7 @@ func (m *Matrix) Take(rows []int32) *Matrix {
 }
 
 func takeDense[T Float](values []T, columns int, rows []int32) ([]T, *tensor.Dense) {
-	taken := make([]T, 0, len(rows)*columns)
+	taken := hugepage.Make[T](len(rows) * columns)[:0]
 	for _, row := range rows {
 		taken = append(taken, values[int(row)*columns:][:columns]...)
 	}
@@ -229,7 +231,7 @@ func takeSparse(c *CSR, rows []int32) *CSR {
 	for i, row := range rows {
 		start[i+1] = start[i] + c.Start[row+1] - c.Start[row]
 	}
-	taken := &CSR{start, make([]int32, start[len(rows)]), make([]float64, start[len(rows)])}
+	taken := &CSR{start, hugepage.Make[int32](start[len(rows)]), hugepage.Make[float64](start[len(rows)])}
 	for i, row := range rows {
 		index, values := c.Row(int(row))
 		copy(taken.Index[start[i]:], index)

@@ -156,18 +156,22 @@ func PackAll[T Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Poin
 	grain := max(1, min(512, (1<<22)*n/max(1, s.Rows.Stored()))) // A cancellation waits for one part.
 	rows := Sequence(n)
 	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n)}
-	if s.Dense {
-		all.Values = hugepage.Make[T](n * s.Columns)
+	// A part's values start at room(its first row), which leaves space for the most that they can be.
+	room := func(row int) int { return row * s.Columns }
+	if c := s.Rows.Sparse(); !s.Dense && c != nil {
+		room = func(row int) int { return c.Start[row] + row*len(s.centre) }
+	} else if !s.Dense {
+		room = func(int) int { return 0 } // They may be far fewer than the cells, so each part grows as needed.
+	}
+	if all.Values = hugepage.Make[T](room(n)); !s.Dense {
+		all.Index = hugepage.Make[int32](room(n))
 	}
 	parts := make([]Points[T], (n+grain-1)/grain)
 	err := pool.For(ctx, n, grain, func(from, to int) {
 		part := &parts[from/grain]
 		part.Offset, part.Outside = all.Offset[from:to], all.Outside[from:to]
-		if s.Dense {
-			part.Values = all.Values[from*s.Columns : to*s.Columns]
-		} else if c := s.Rows.Sparse(); c != nil {
-			stored := c.Start[to] - c.Start[from]
-			part.Values, part.Index = make([]T, 0, stored), make([]int32, 0, stored)
+		if part.Values = all.Values[room(from):room(to):room(to)]; !s.Dense {
+			part.Index = all.Index[room(from):room(to):room(to)]
 		}
 		part.Pack(s, s.Rows, rows[from:to])
 	})
@@ -178,12 +182,16 @@ func PackAll[T Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Poin
 	for i := range parts {
 		all.reach, stored = max(all.reach, parts[i].reach), stored+len(parts[i].Index)
 	}
-	if !s.Dense {
-		all.Values, all.Index = hugepage.Make[T](stored)[:0], hugepage.Make[int32](stored)[:0]
-		all.Start, all.HeadEnd = slices.Grow([]int{0}, n), make([]int, 0, n)
-		for i := range parts {
-			all.appendSparsePart(&parts[i])
-		}
+	if s.Dense {
+		return all, nil
+	}
+	if stored > room(n) || 2*stored < room(n) { // Otherwise the parts close their gaps where they lie.
+		all.Values, all.Index = hugepage.Make[T](stored), hugepage.Make[int32](stored)
+	}
+	all.Values, all.Index = all.Values[:0], all.Index[:0]
+	all.Start, all.HeadEnd = slices.Grow([]int{0}, n), make([]int, 0, n)
+	for i := range parts {
+		all.appendSparsePart(&parts[i])
 	}
 	return all, nil
 }

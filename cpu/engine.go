@@ -18,7 +18,7 @@ const (
 	// the element type before it moves to float64.
 	maxSources = 1024
 	// fewTargets is the number of sums that are cheaper with the roles of the two sides exchanged.
-	fewTargets = 40
+	fewTargets = 44
 	// maxGrain is the most rows that a thread takes at once.
 	maxGrain = 4 * tallTile
 	// grainBytes keeps a thread's rows in its second-level cache while the panels pass.
@@ -115,9 +115,13 @@ func (e *engine[T]) product(ctx context.Context, kernel kernels.Kernel, targets 
 	defer e.spare.Put(p)
 	points, rows := e.gather(&p.packed, sources)
 	e.prepare(p, points, rows)
-	err := e.pool.For(ctx, e.panelCount(p), 1+1024/max(1, e.head), func(from, to int) {
-		for panel := from; panel < to; panel++ {
-			e.fill(p, panel)
+	err := e.pool.For(ctx, 1+e.panelCount(p), 1+1024/max(1, e.head), func(from, to int) {
+		for task := from; task < to; task++ {
+			if task == 0 { // the longest
+				e.listTail(p)
+			} else {
+				e.fill(p, task-1)
+			}
 		}
 	})
 	if err != nil {

@@ -91,10 +91,7 @@ func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, 
 		w := e.worker(kernel)
 		defer w.release()
 		x := &w.expansion
-		e.prepare(p, points, numbers[:to-from])
-		for panel := range e.panelCount(p) {
-			e.fill(p, panel)
-		}
+		e.lay(p, points, numbers[:to-from])
 		x.sums, x.lines = simd.Aligned(x.sums, outputs*grain), simd.Aligned(x.lines, shortTile*e.lanes)
 		clear(x.sums)
 

@@ -19,10 +19,7 @@ func NewRowKernel(space *backend.Space) *RowKernel {
 	e := newEngine[float64](&gram{device: &device{parallel.NewPool(1), simd.Best()}, space: space})
 	k := &RowKernel{engine: e, panels: panels[float64]{oneLine: true}}
 	points, rows := e.gather(new(backend.Points[float64]), backend.Sequence(space.Rows.Rows()))
-	e.prepare(&k.panels, points, rows)
-	for panel := range e.panelCount(&k.panels) {
-		e.fill(&k.panels, panel)
-	}
+	e.lay(&k.panels, points, rows)
 	k.panels.points = nil
 	return k
 }

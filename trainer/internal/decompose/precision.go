@@ -10,7 +10,7 @@ import (
 
 const (
 	checkedRows       = 32   // support vectors whose outputs are recomputed in float64
-	suspectRows       = 8    // and those that are chosen besides, as the likeliest to be wrong
+	suspectRows       = 4    // and those that are chosen besides, in each of three ways
 	objectiveAccuracy = 3e-5 // relative; a third of what is promised, since a sample estimates it
 	maxRecomputations = 4
 
@@ -83,40 +83,49 @@ func (s *State) Verify() (sound bool, err error) {
 	if s.plainlySound() {
 		return true, nil
 	}
-	support, sample := make([]int32, 0, len(s.Problem.Rows)), make([]int32, 0, checkedRows)
+	support := make([]int32, 0, len(s.Problem.Rows))
 	for row := range int32(len(s.Problem.Rows)) {
 		if s.coefficient(row) != 0 {
 			support = append(support, row)
 		}
 	}
-	count := min(checkedRows, len(support))
-	if count == 0 {
+	if len(support) == 0 {
 		return true, nil
 	}
-	for k := range count {
-		sample = append(sample, support[k*len(support)/count])
+	// The suspects stand for themselves, and an even sample for the others.
+	suspects := s.suspects(support)
+	others := slices.Clone(support)
+	for _, row := range suspects {
+		place, _ := slices.BinarySearch(others, row)
+		others = slices.Delete(others, place, place+1)
 	}
-	checked := slices.Concat(sample, s.suspects(support))
+	count := min(checkedRows, len(others))
+	checked := make([]int32, count, count+len(suspects))
+	for k := range checked {
+		checked[k] = others[k*len(others)/count]
+	}
+	checked = append(checked, suspects...)
 	sum := s.sumFor(checked, support, s.coefficient)
 	sum.Arithmetic.Precision = backend.Double
 	if err := s.Slot.Sum(sum); err != nil {
 		return false, err
 	}
 
-	worst := 0.0
-	for k, row := range checked {
-		worst = max(worst, math.Abs(s.Outputs[row]-sum.Out[k]))
-	}
-
 	// The objective is off by ½ Σ βᵢ·errorᵢ: a bias, where the sample shows one, and a random walk.
-	var squares, mean, termSquares float64
-	for k, row := range sample {
+	var worst, squares, mean, termSquares, objectiveError float64
+	for k, row := range checked {
 		e := s.Outputs[row] - sum.Out[k]
 		term := e * s.coefficient(row)
-		squares, mean, termSquares = squares+e*e/float64(count), mean+term/float64(count), termSquares+term*term/float64(count)
+		if worst = max(worst, math.Abs(e)); k < count {
+			squares, mean, termSquares = squares+e*e/float64(count), mean+term/float64(count), termSquares+term*term/float64(count)
+		} else {
+			objectiveError += math.Abs(term) / 2
+		}
 	}
-	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares*(1/float64(count)-1/float64(len(support)))))
-	objectiveError := bias*float64(len(support))/2 + math.Sqrt(termSquares*float64(len(support)))
+	if n := float64(len(others)); count > 0 {
+		bias := max(0, math.Abs(mean)-math.Sqrt(termSquares*(1/float64(count)-1/n)))
+		objectiveError += bias*n/2 + math.Sqrt(termSquares*n)
+	}
 	objectiveHolds := s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective)
 	if objectiveHolds && math.Sqrt(squares) <= s.bearable() && worst/2 <= s.bearable() {
 		return true, nil
@@ -124,18 +133,23 @@ func (s *State) Verify() (sound bool, err error) {
 	return false, s.Sharpen()
 }
 
-// suspects returns the support vectors whose outputs are likely to be the worst. A kernel value's error
-// grows with the length of its rows, so a few outliers can have errors that no even sample shows.
+// suspects returns the support vectors whose errors are likely to matter most. A kernel value's error
+// grows with the length of its rows, so a few outliers can have errors that no even sample shows. A row
+// with many copies would mislead the sample that it fell into.
 func (s *State) suspects(support []int32) []int32 {
-	var longest, heaviest Shortlist
-	longest.Reset(suspectRows / 2)
-	heaviest.Reset(suspectRows / 2)
+	var longest, heaviest, both Shortlist
+	longest.Reset(suspectRows)
+	heaviest.Reset(suspectRows)
+	both.Reset(suspectRows)
 	for _, row := range support {
-		length := s.Slot.Space.SquaredLength(s.Problem.Rows[row])
+		length, weight := s.Slot.Space.SquaredLength(s.Problem.Rows[row]), math.Abs(s.coefficient(row))
 		longest.Offer(row, length)
-		heaviest.Offer(row, length*math.Abs(s.coefficient(row)))
+		heaviest.Offer(row, weight)
+		both.Offer(row, length*weight)
 	}
-	return heaviest.AppendTo(longest.AppendTo(nil))
+	rows := both.AppendTo(heaviest.AppendTo(longest.AppendTo(nil)))
+	slices.Sort(rows)
+	return slices.Compact(rows)
 }
 
 // Sharpen recomputes every output in float64, after a Restore, and goes on in that precision. It gives

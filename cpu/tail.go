@@ -1,0 +1,112 @@
+package cpu
+
+import (
+	"gputrain/backend"
+	"gputrain/internal/branchless"
+)
+
+// tail holds the tail columns of some panels' points, as lists of the lanes that use each.
+//
+// Its columns are many and its lists short, so most look-ups miss the cache, with an outcome that cannot
+// be predicted. The loops over columns have no branches, so that their waits overlap.
+type tail[T backend.Float] struct {
+	lists    []span // by column
+	postings []posting[T]
+	touched  []int32 // the columns whose lists are not empty
+}
+
+type span struct{ from, to int32 }
+
+type posting[T backend.Float] struct {
+	place int32 // of the lane, in the first lines of a run of tall tiles
+	value T
+}
+
+// listTail inverts the tail columns of the points, if the space has any.
+func (e *engine[T]) listTail(p *panels[T]) {
+	if !e.hasTail() {
+		return
+	}
+	t, points, stored := &p.tail, p.points, 0
+	if t.lists == nil {
+		t.lists = make([]span, e.space.Columns)
+	}
+	lists := t.lists
+	for _, column := range t.touched {
+		lists[column] = span{}
+	}
+	for _, row := range p.rows {
+		stored += points.Start[row+1] - points.HeadEnd[row]
+	}
+	touched, count := backend.Resize(t.touched, stored), 0
+	for _, row := range p.rows {
+		for _, column := range points.Index[points.HeadEnd[row]:points.Start[row+1]] {
+			touched[count], count = column, count+branchless.Count(lists[column].to == 0)
+			lists[column].to++
+		}
+	}
+	t.touched, t.postings = touched[:count], backend.Resize(t.postings, stored)
+	var total int32
+	for _, column := range t.touched {
+		lists[column], total = span{total, total}, total+lists[column].to
+	}
+	postings := t.postings
+	for lane, row := range p.rows {
+		place := int32(lane/e.lanes*tallTile*e.lanes + lane%e.lanes)
+		if p.oneLine {
+			place = int32(lane)
+		}
+		from, to := points.HeadEnd[row], points.Start[row+1]
+		values := points.Values[from:to]
+		for k, column := range points.Index[from:to] {
+			postings[lists[column].to] = posting[T]{place, values[k]}
+			lists[column].to++
+		}
+	}
+}
+
+// hit is a list that one of a row's values has to be multiplied with.
+type hit[T backend.Float] struct {
+	span
+	line  int32 // where the row starts in a tile
+	value T
+}
+
+// addTail adds the products over the tail columns to a run of tall tiles, one for each panel. Those before
+// firstPanel may receive anything.
+func (e *engine[T]) addTail(tiles []T, p *panels[T], firstPanel int, points *backend.Points[T], rows []int32) {
+	const batch = 128
+	var lone, long [2 * batch]hit[T] // with one posting, and with more
+	var lones, longs uint8
+	lists := p.tail.lists
+	for i, row := range rows {
+		for from, end := points.HeadEnd[row], points.Start[row+1]; from < end; from += batch {
+			to := min(end, from+batch)
+			values := points.Values[from:to]
+			for k, column := range points.Index[from:to] {
+				list := lists[column]
+				lone[lones], long[longs] = hit[T]{list, int32(i * e.lanes), values[k]}, hit[T]{list, int32(i * e.lanes), values[k]}
+				lones, longs = lones+uint8(branchless.Count(list.to-list.from == 1)), longs+uint8(branchless.Count(list.to-list.from > 1))
+			}
+			if max(lones, longs) >= batch {
+				p.tail.add(tiles, lone[:lones], long[:longs], int32(firstPanel*tallTile*e.lanes))
+				lones, longs = 0, 0
+			}
+		}
+	}
+	p.tail.add(tiles, lone[:lones], long[:longs], int32(firstPanel*tallTile*e.lanes))
+}
+
+// add multiplies out some hits. It skips those postings of the long ones whose places lie before first.
+func (t *tail[T]) add(tiles []T, lone, long []hit[T], first int32) {
+	for _, h := range lone {
+		only := t.postings[h.from]
+		tiles[h.line+only.place] += h.value * only.value
+	}
+	for _, h := range long {
+		lines, postings := tiles[h.line:], t.postings[h.from:h.to]
+		for n := len(postings) - 1; n >= 0 && postings[n].place >= first; n-- {
+			lines[postings[n].place] += h.value * postings[n].value
+		}
+	}
+}
