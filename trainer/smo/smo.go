@@ -27,8 +27,7 @@ const (
 	minSample    = 512 // rows
 	sampleGain   = 0.1 // a sampled stage ends at this share of the first gap
 
-	fewRows       = 512 // up to here, a problem starts with every row active
-	reviewSpacing = 10  // the device works this many times as long as the host looks for rows to drop
+	reviewSpacing = 10 // the device works this many times as long as the host looks for rows to drop
 
 	stepsPerRow = 100 // in one round, by row of the working set
 )
@@ -52,11 +51,15 @@ type solver struct {
 }
 
 func (s *solver) solve() error {
-	if err := s.solveSamples(); err != nil {
+	whole, err := suitsOneBlock(s.Slot, s.Problem)
+	if err == nil && !whole {
+		err = s.solveSamples()
+	}
+	if err != nil {
 		return err
 	}
 	return s.Converge(func(stepLimit int64) error {
-		if len(s.Problem.Rows) <= min(fewRows, s.Slot.Plan.WorkingSet) && s.Solution.Steps == 0 {
+		if whole && s.Solution.Steps == 0 {
 			return s.solveWhole(stepLimit)
 		}
 		return s.stage(s.unsettled(s.Solution.Gap), s.Solution.Gap*stageGain, stepLimit)

@@ -40,6 +40,22 @@ func TestLargeProblemsAreSampledAndShrunk(t *testing.T) {
 	}
 }
 
+func TestAWideProblemOfManySupportVectorsIsOneBlock(t *testing.T) {
+	const n = 2100
+	random := rand.New(rand.NewPCG(5, 6))
+	rows, pool := backendtest.DenseRows(random, n, 300, 0), parallel.NewPool(1)
+	problem := qptest.NewProblem(random, qptest.Regress, rows, qptest.RBF(0.003), 1)
+	var entries int64
+	counting := func(ctx context.Context, job *qp.Job) error {
+		defer func() { entries = job.Gram.Entries() }()
+		return smo.Solve(ctx, job)
+	}
+	solutions, err := qptest.Solve(t.Context(), counting, cpu.New(pool), rows, problem)
+	require.NoError(t, err)
+	qptest.RequireOptimal(t, rows, problem, solutions[0])
+	require.Less(t, float64(entries), 0.6*n*n)
+}
+
 func TestPrecisionFollowsTheProblem(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	rows := backendtest.DenseRows(random, 200, 13, 0)

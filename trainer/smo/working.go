@@ -1,7 +1,6 @@
 package smo
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -32,22 +31,16 @@ type workingSet struct {
 	chosen    []bool // by position; false between calls
 }
 
-type candidate struct {
-	priority float64
-	position int32
+// candidate is a position with a priority, as one number that sorts the best first, and then by position.
+type candidate uint64
+
+func newCandidate(priority float64, position int32) candidate {
+	bits := math.Float32bits(float32(priority))
+	falling := bits ^ ^uint32(int32(bits)>>31)>>1 // Positive numbers come first, in reverse.
+	return candidate(falling)<<32 | candidate(position)
 }
 
-func sortBestFirst(candidates []candidate) {
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		switch {
-		case a.priority > b.priority:
-			return -1
-		case a.priority < b.priority:
-			return 1
-		}
-		return cmp.Compare(a.position, b.position)
-	})
-}
+func (c candidate) position() int32 { return int32(c) }
 
 func (w *workingSet) start(state *decompose.State) {
 	w.State, w.moved = state, w.moved[:0]
@@ -75,7 +68,7 @@ func (w *workingSet) record(positions []int32, steps []float64) {
 	w.moved = w.moved[:0]
 	for k, position := range positions {
 		if w.Free(w.Active[position]) {
-			w.moved = append(w.moved, candidate{math.Abs(steps[k]), position})
+			w.moved = append(w.moved, newCandidate(math.Abs(steps[k]), position))
 		}
 	}
 	w.free = max(w.free, len(w.moved))
@@ -85,8 +78,8 @@ func (w *workingSet) record(positions []int32, steps []float64) {
 func (w *workingSet) renumber(before []int32) {
 	kept := w.moved[:0]
 	for _, c := range w.moved {
-		if position, active := slices.BinarySearch(w.Active, before[c.position]); active {
-			kept = append(kept, candidate{c.priority, int32(position)})
+		if position, active := slices.BinarySearch(w.Active, before[c.position()]); active {
+			kept = append(kept, c>>32<<32|candidate(position))
 		}
 	}
 	w.moved = kept
@@ -100,12 +93,12 @@ func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
 	}
 	w.positions = w.positions[:0]
 	take := func(c candidate) {
-		if len(w.positions) < size && !w.chosen[c.position] {
-			w.positions, w.chosen[c.position] = append(w.positions, c.position), true
+		if len(w.positions) < size && !w.chosen[c.position()] {
+			w.positions, w.chosen[c.position()] = append(w.positions, c.position()), true
 		}
 	}
 	if len(w.moved) > size/2 {
-		sortBestFirst(w.moved)
+		slices.Sort(w.moved)
 	}
 	for _, c := range w.moved[:min(len(w.moved), size/2)] {
 		take(c)
@@ -114,12 +107,13 @@ func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
 	queues := w.queues[:len(top)]
 	for queue, found := range top {
 		queues[queue] = queues[queue][:0]
+		centre := backend.QueueSign(queue) * w.Solution.Bias[queue/2] // from which float32 tells them apart
 		for _, c := range found {
 			if !w.chosen[c.Position] {
-				queues[queue] = append(queues[queue], candidate{w.Priority(queue, c), c.Position})
+				queues[queue] = append(queues[queue], newCandidate(w.Priority(queue, c)-centre, c.Position))
 			}
 		}
-		sortBestFirst(queues[queue])
+		slices.Sort(queues[queue])
 	}
 	for rank := 0; rank < size && len(w.positions) < size; rank++ {
 		for _, queue := range queues {

@@ -99,7 +99,19 @@ func (s *State) Verify() (sound bool, err error) {
 		place, _ := slices.BinarySearch(others, row)
 		others = slices.Delete(others, place, place+1)
 	}
-	count := min(checkedRows, len(others))
+	gradientHolds, objectiveHolds, err := s.measureErrors(support, suspects, others, min(checkedRows, len(others)))
+	// A sample is often too small to clear the objective. All support vectors can still be far fewer than all rows.
+	if err == nil && gradientHolds && !objectiveHolds && checkedRows < len(others) && 3*len(support) <= len(s.Problem.Rows) {
+		gradientHolds, objectiveHolds, err = s.measureErrors(support, suspects, others, len(others))
+	}
+	if err != nil || gradientHolds && objectiveHolds {
+		return err == nil, err
+	}
+	return false, s.Sharpen()
+}
+
+// measureErrors recomputes in float64 the outputs of the suspects, and of so many other support vectors.
+func (s *State) measureErrors(support, suspects, others []int32, count int) (gradientHolds, objectiveHolds bool, err error) {
 	checked := make([]int32, count, count+len(suspects))
 	for k := range checked {
 		checked[k] = others[k*len(others)/count]
@@ -108,29 +120,26 @@ func (s *State) Verify() (sound bool, err error) {
 	sum := s.sumFor(checked, support, s.coefficient)
 	sum.Arithmetic.Precision = backend.Double
 	if err := s.Slot.Sum(sum); err != nil {
-		return false, err
+		return false, false, err
 	}
 
-	// The objective is off by ½ Σ βᵢ·errorᵢ: a bias, where the sample shows one, and a random walk.
-	var worst, squares, mean, termSquares, objectiveError float64
+	var worst, squares, mean, termSquares, known float64
 	for k, row := range checked {
 		e := s.Outputs[row] - sum.Out[k]
 		term := e * s.coefficient(row)
 		if worst = max(worst, math.Abs(e)); k < count {
 			squares, mean, termSquares = squares+e*e/float64(count), mean+term/float64(count), termSquares+term*term/float64(count)
 		} else {
-			objectiveError += math.Abs(term) / 2
+			known += term
 		}
 	}
-	if n := float64(len(others)); count > 0 {
-		bias := max(0, math.Abs(mean)-math.Sqrt(termSquares*(1/float64(count)-1/n)))
-		objectiveError += bias*n/2 + math.Sqrt(termSquares*n)
-	}
-	objectiveHolds := s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective)
-	if objectiveHolds && math.Sqrt(squares) <= s.bearable() && worst/2 <= s.bearable() {
-		return true, nil
-	}
-	return false, s.Sharpen()
+	// The objective is off by ½ Σ βᵢ·errorᵢ. The rows that were not checked add a bias, where the sample shows
+	// one, and a random walk.
+	unchecked := float64(len(others) - count)
+	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares/float64(max(1, count))))
+	objectiveError := math.Abs(known+mean*float64(count))/2 + bias*unchecked/2 + math.Sqrt(termSquares*unchecked)
+	objectiveHolds = s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective)
+	return math.Sqrt(squares) <= s.bearable() && worst/2 <= s.bearable(), objectiveHolds, nil
 }
 
 // suspects returns the support vectors whose errors are likely to matter most. A kernel value's error

@@ -164,6 +164,9 @@ func (s *State) Select(count int) ([][]backend.Candidate, error) {
 
 // Priority returns a candidate's priority in its queue.
 func (s *State) Priority(queue int, c backend.Candidate) float64 {
+	if s.Problem.Plain() { // Whatever is in a queue has the shift 0.
+		return backend.QueueSign(queue) * c.Gradient
+	}
 	return backend.QueueSign(queue)*c.Gradient + float64(s.Shift(queue, s.Active[c.Position]))
 }
 
