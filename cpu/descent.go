@@ -60,10 +60,8 @@ type descent struct {
 	weights, drift, trend []float32
 	decay, threshold      []float32 // of the penalty, for a rate of 1; threshold is nil where it would be 0
 	average               runningSum
-	terms                 int       // of the average, since it was flushed
-	elapsed               float64   // the sum of the rates since every weight was last touched
-	foreseen              []float32 // the result of driftAfter(foreseenFor), unless that is 0
-	foreseenFor           float32
+	terms                 int     // of the average, since it was flushed
+	elapsed               float64 // the sum of the rates since every weight was last touched
 	own                   *ownPenalty
 
 	anchors  []float32 // by row, then output
@@ -168,7 +166,7 @@ func (d *descent) Start(weights, drift, trend []float64) error {
 	d.narrow(d.weights, weights)
 	d.narrow(d.drift, drift)
 	d.average.reset()
-	d.terms, d.foreseenFor = 0, 0
+	d.terms = 0
 	return nil
 }
 
@@ -238,35 +236,19 @@ func (d *descent) sharedSteps(ctx context.Context, h *held, order *backend.Sampl
 func (d *descent) move(s *backend.Steps, t int, add func(factor float64)) {
 	rate, settles, waiting := s.Schedule.Rate(t), s.Settles(t), float32(d.elapsed)
 	if d.elapsed += rate; settles > 0 {
-		drift := d.drift
+		drift, trend := d.drift, d.trend
 		if d.own != nil {
 			drift = d.own.gradient(d)
-		} else if s.Anchored && d.trend != nil && waiting != 0 {
-			drift = d.driftAfter(waiting)
 		}
-		d.routines.Descent.Shrink(&d.weights[0], &d.decay[0], &drift[0], float32(d.elapsed), len(d.weights))
+		if !s.Anchored || trend == nil {
+			trend, waiting = drift, 0 // Any array will do then.
+		}
+		d.routines.Descent.Shrink(&d.weights[0], &d.decay[0], &drift[0], &trend[0], float32(d.elapsed), waiting, len(d.weights))
 	}
 	if add(-rate / float64(s.Batch)); settles > 0 {
 		d.settle(float32(d.elapsed), settles, t >= s.AverageFrom)
 		d.elapsed = 0
 	}
-}
-
-// driftAfter returns the drift, plus the change in the penalty's gradient from the weights to
-// weights − waiting·trend. At a constant rate, one period's result serves the next.
-func (d *descent) driftAfter(waiting float32) []float32 {
-	if waiting != d.foreseenFor {
-		if d.foreseen == nil {
-			d.foreseen = d.newWeights()
-		}
-		d.foreseenFor = waiting
-		apply, n := &d.routines.Elementwise, len(d.weights)
-		fill(d.foreseen, waiting)
-		apply[graph.Mul](&d.foreseen[0], &d.foreseen[0], &d.decay[0], n)
-		apply[graph.Mul](&d.foreseen[0], &d.foreseen[0], &d.trend[0], n)
-		apply[graph.Sub](&d.foreseen[0], &d.drift[0], &d.foreseen[0], n)
-	}
-	return d.foreseen
 }
 
 // settle takes the proximal step, and adds the weights to the average.

@@ -30,8 +30,8 @@ type Descent struct {
 	// there is none, an Interpreter stands in.
 	Slopes map[string]func(out, scores, targets *float32, epsilon float32, n int)
 
-	// Shrink subtracts rate·(decay·weight + drift) from each weight.
-	Shrink func(weights, decay, drift *float32, rate float32, n int)
+	// Shrink subtracts rate·(decay·(weight − waiting·trend) + drift) from each weight.
+	Shrink func(weights, decay, drift, trend *float32, rate, waiting float32, n int)
 	// Settle moves each weight by rate·threshold toward 0, but not past it, and adds share·weight to sum.
 	Settle func(weights, threshold, sum *float32, rate, share float32, n int)
 }
@@ -113,10 +113,10 @@ func sparseProduct(width int) Product {
 	}
 }
 
-func shrink(weights, decay, drift *float32, rate float32, n int) {
+func shrink(weights, decay, drift, trend *float32, rate, waiting float32, n int) {
 	w := unsafe.Slice(weights, n)
 	for i := range w {
-		w[i] -= rate * (*at(decay, i)*w[i] + *at(drift, i))
+		w[i] -= rate * (*at(decay, i)*(w[i]-waiting**at(trend, i)) + *at(drift, i))
 	}
 }
 

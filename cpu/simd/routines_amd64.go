@@ -131,7 +131,7 @@ func slopeOfHuberAVX2F32(out *float32, scores *float32, targets *float32, epsilo
 func slopeOfEpsilonAVX2F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
 
 //go:noescape
-func descentShrinkAVX2F32(weights *float32, decay *float32, drift *float32, rate float32, n int)
+func descentShrinkAVX2F32(weights *float32, decay *float32, drift *float32, trend *float32, rate float32, waiting float32, n int)
 
 //go:noescape
 func descentSettleAVX2F32(weights *float32, threshold *float32, sum *float32, rate float32, share float32, n int)
@@ -350,7 +350,7 @@ func slopeOfHuberAVX512F32(out *float32, scores *float32, targets *float32, epsi
 func slopeOfEpsilonAVX512F32(out *float32, scores *float32, targets *float32, epsilon float32, n int)
 
 //go:noescape
-func descentShrinkAVX512F32(weights *float32, decay *float32, drift *float32, rate float32, n int)
+func descentShrinkAVX512F32(weights *float32, decay *float32, drift *float32, trend *float32, rate float32, waiting float32, n int)
 
 //go:noescape
 func descentSettleAVX512F32(weights *float32, threshold *float32, sum *float32, rate float32, share float32, n int)

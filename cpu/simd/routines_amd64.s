@@ -5316,26 +5316,30 @@ done18:
 	VZEROUPPER
 	RET
 
-// func descentShrinkAVX2F32(weights *float32, decay *float32, drift *float32, rate float32, n int)
+// func descentShrinkAVX2F32(weights *float32, decay *float32, drift *float32, trend *float32, rate float32, waiting float32, n int)
 // Requires: AVX, FMA3
-TEXT ·descentShrinkAVX2F32(SB), NOSPLIT, $0-40
+TEXT ·descentShrinkAVX2F32(SB), NOSPLIT, $0-48
 	MOVQ         weights+0(FP), AX
 	MOVQ         decay+8(FP), CX
 	MOVQ         drift+16(FP), DX
-	VBROADCASTSS rate+24(FP), Y0
-	XORL         BX, BX
-	MOVQ         n+32(FP), SI
-	CMPQ         BX, SI
+	VBROADCASTSS rate+32(FP), Y0
+	MOVQ         trend+24(FP), BX
+	VBROADCASTSS waiting+36(FP), Y1
+	XORL         SI, SI
+	MOVQ         n+40(FP), DI
+	CMPQ         SI, DI
 	JGE          done2
 
 loop1:
-	VMOVUPS      (AX)(BX*4), Y1
-	VMOVUPS      (DX)(BX*4), Y2
-	VFMADD231PS  (CX)(BX*4), Y1, Y2
-	VFNMADD231PS Y2, Y0, Y1
-	VMOVUPS      Y1, (AX)(BX*4)
-	ADDQ         $0x00000008, BX
-	CMPQ         BX, SI
+	VMOVUPS      (AX)(SI*4), Y2
+	VMOVUPS      (AX)(SI*4), Y3
+	VMOVUPS      (DX)(SI*4), Y4
+	VFNMADD231PS (BX)(SI*4), Y1, Y3
+	VFMADD231PS  (CX)(SI*4), Y3, Y4
+	VFNMADD231PS Y4, Y0, Y2
+	VMOVUPS      Y2, (AX)(SI*4)
+	ADDQ         $0x00000008, SI
+	CMPQ         SI, DI
 	JL           loop1
 
 done2:
@@ -16792,26 +16796,30 @@ done22:
 	VZEROUPPER
 	RET
 
-// func descentShrinkAVX512F32(weights *float32, decay *float32, drift *float32, rate float32, n int)
+// func descentShrinkAVX512F32(weights *float32, decay *float32, drift *float32, trend *float32, rate float32, waiting float32, n int)
 // Requires: AVX, AVX512F
-TEXT ·descentShrinkAVX512F32(SB), NOSPLIT, $0-40
+TEXT ·descentShrinkAVX512F32(SB), NOSPLIT, $0-48
 	MOVQ         weights+0(FP), AX
 	MOVQ         decay+8(FP), CX
 	MOVQ         drift+16(FP), DX
-	VBROADCASTSS rate+24(FP), Z0
-	XORL         BX, BX
-	MOVQ         n+32(FP), SI
-	CMPQ         BX, SI
+	VBROADCASTSS rate+32(FP), Z0
+	MOVQ         trend+24(FP), BX
+	VBROADCASTSS waiting+36(FP), Z1
+	XORL         SI, SI
+	MOVQ         n+40(FP), DI
+	CMPQ         SI, DI
 	JGE          done2
 
 loop1:
-	VMOVUPS      (AX)(BX*4), Z1
-	VMOVUPS      (DX)(BX*4), Z2
-	VFMADD231PS  (CX)(BX*4), Z1, Z2
-	VFNMADD231PS Z2, Z0, Z1
-	VMOVUPS      Z1, (AX)(BX*4)
-	ADDQ         $0x00000010, BX
-	CMPQ         BX, SI
+	VMOVUPS      (AX)(SI*4), Z2
+	VMOVUPS      (AX)(SI*4), Z3
+	VMOVUPS      (DX)(SI*4), Z4
+	VFNMADD231PS (BX)(SI*4), Z1, Z3
+	VFMADD231PS  (CX)(SI*4), Z3, Z4
+	VFNMADD231PS Z4, Z0, Z2
+	VMOVUPS      Z2, (AX)(SI*4)
+	ADDQ         $0x00000010, SI
+	CMPQ         SI, DI
 	JL           loop1
 
 done2:

@@ -63,13 +63,15 @@ func (t *target) slope(loss graph.Loss) {
 
 // shrink emits Shrink:
 //
-//	for i := range n { weights[i] -= rate * (decay[i]*weights[i] + drift[i]) }
+//	for i := range n { weights[i] -= rate * (decay[i]*(weights[i] - waiting*trend[i]) + drift[i]) }
 func (t *target) shrink() {
-	t.routine("Descent.Shrink", "func(weights, decay, drift *T, rate T, n int)")
+	t.routine("Descent.Shrink", "func(weights, decay, drift, trend *T, rate, waiting T, n int)")
 	weights, decay, drift, rate := pointer("weights"), pointer("decay"), pointer("drift"), t.broadcast(home("rate"))
+	trend, waiting := pointer("trend"), t.broadcast(home("waiting"))
 	t.overElements(1, func(_ reg.Register, at func(Mem, int) Mem) {
-		w, gradient := t.load(at(weights, 0)), t.load(at(drift, 0))
-		t.addProduct(w, at(decay, 0), gradient)
+		w, foreseen, gradient := t.load(at(weights, 0)), t.load(at(weights, 0)), t.load(at(drift, 0))
+		t.subProduct(waiting, at(trend, 0), foreseen)
+		t.addProduct(foreseen, at(decay, 0), gradient)
 		t.subProduct(rate, gradient, w)
 		t.store(w, at(weights, 0))
 	})
