@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/internal/parallel"
 )
 
@@ -76,7 +77,7 @@ func rowsInShare(hashes []uint64, share, shares int) []int32 {
 		}
 		rows[count] = int32(row) // Written always and kept sometimes, so that there is no branch to mispredict.
 		owner := (hash >> 32) * uint64(shares) >> 32
-		count += int(((owner ^ uint64(share)) - 1) >> 63)
+		count += branchless.Count(owner == uint64(share))
 	}
 	return rows[:count]
 }

@@ -174,7 +174,7 @@ func (c DescentCase) Run(t *testing.T, device backend.Descender) {
 			require.NoError(t, descent.Measure(t.Context(), held, &backend.Measure{Weights: start, Losses: m.Losses}))
 			last, sum := make([]float64, size), make([]float64, size)
 			require.NoError(t, descent.Read(last, sum))
-			require.NoError(t, descent.Read(last, sum), "a second Read adds nothing")
+			require.NoError(t, descent.Read(nil, sum), "a second Read adds nothing")
 			near(wantLast, last, "weights")
 			near(wantSum, sum, "sum of the averaged weights")
 			runs[i] = slices.Concat(last, sum)

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 )
 
 const (
@@ -54,7 +55,7 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	l := &layout{rows: s.rows, width: s.width, classes: s.classes, outputs: o.Outputs, far: map[int32]int32{}}
 	used, common, nonZeros := 0, 0, 0 // Common columns are mostly non-zero.
 	s.columns.each(func(_ int32, m *moments) {
-		used, common, nonZeros = used+min(1, int(m.nonZero)), common+isAtLeast(2*int(m.nonZero), s.rows+1), nonZeros+int(m.nonZero)
+		used, common, nonZeros = used+min(1, int(m.nonZero)), common+branchless.Count(2*int(m.nonZero) > s.rows), nonZeros+int(m.nonZero)
 		l.storedZeros = l.storedZeros || m.stored > m.nonZero
 	})
 	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.rows); l.dense {
@@ -173,7 +174,7 @@ func (s *solver) models(p *point) ([]Model, error) {
 			weights := l.unscaled(packed)
 			for _, j := range rising {
 				rows.Index[stored], rows.Values[stored] = l.sources[j], weights[j]
-				stored += isNonZero(weights[j])
+				stored += branchless.Count(weights[j] != 0)
 			}
 			rows.Start, m.Bias = append(rows.Start, stored), append(m.Bias, packed[l.intercept()]-l.offset(weights))
 		}

@@ -3,7 +3,6 @@ package sgd
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"sync/atomic"
 	"unsafe"
@@ -11,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 )
@@ -104,7 +104,7 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 				count += len(values)
 			} else {
 				for k, v := range values[:len(columns)] {
-					count += isNonZero(v) & isAtLeast(l.find(columns[k]), head)
+					count += branchless.Count(v != 0) & branchless.Count(l.find(columns[k]) >= head)
 				}
 			}
 			p.Start[i+1] = backend.RoundUp(count, backend.EntryGroup)
@@ -121,14 +121,6 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 	p.Entries = unsafe.Slice((*backend.Entry)(unsafe.Pointer(&p.values[0])), p.Start[x.Rows()])
 	return nil
 }
-
-// isNonZero and isAtLeast return 1 or 0, without a branch to mispredict.
-func isNonZero(v float64) int {
-	bits := math.Float64bits(v) << 1
-	return int((bits | -bits) >> 63)
-}
-
-func isAtLeast(a, b int) int { return int(uint64(b-a-1) >> 63) }
 
 // packDense fills one row, and returns its squared length and whether all its columns are in use.
 func (l *layout) packDense(row, zeros []float32, columns []int32, values []float64) (length float32, known bool) {
@@ -175,7 +167,7 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 			known = known && v == 0
 			continue
 		}
-		inTail, value := isAtLeast(j, head), float32((v-centres[min(j, head)])*units[j])
+		inTail, value := branchless.Count(j >= head), float32((v-centres[min(j, head)])*units[j])
 		row[j+(next-j)*inTail] = backend.Entry{Column: int32(j), Value: value}
 		next, length = next+inTail, length+float32(inTail)*value*value
 	}

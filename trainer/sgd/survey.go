@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 )
 
@@ -26,7 +28,7 @@ type moments struct {
 func (m *moments) add(v float64) {
 	d := v - m.pivot
 	m.sum, m.squares, m.stored = m.sum+d, m.squares+d*d, m.stored+1
-	m.nonZero += int32(isNonZero(v))
+	m.nonZero += int32(branchless.Count(v != 0))
 }
 
 func (m *moments) merge(other *moments) {
@@ -154,7 +156,7 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 
 // newMoments returns empty moments, with a table for at least so many columns.
 func (s *survey) newMoments(columns int) columnMoments {
-	c := columnMoments{near: make([]moments, columns)}
+	c := columnMoments{near: hugepage.Make[moments](columns)}
 	clear(c.near) // A fresh page that is read before it is written faults twice.
 	for k, column := range s.pivots.Index {
 		c.at(column).pivot = s.pivots.Values[k]
