@@ -200,7 +200,8 @@ func TestLongWorkStopsWhenCancelled(t *testing.T) {
 func TestTimelineHasEveryPhase(t *testing.T) {
 	rows := backendtest.DenseRows(seeded(), 150, 4, 0)
 	problem := qptest.NewProblem(seeded(), qptest.Classify, rows, rbf(0.3), 1)
-	timed, plain := open(t, gpu.Options{Timed: true}), open(t, gpu.Options{})
+	inRounds := gpu.Tuning{WorkingSet: 64} // One block would need no selection.
+	timed, plain := open(t, gpu.Options{Timed: true, Tuning: inRounds}), open(t, gpu.Options{Tuning: inRounds})
 	require.Equal(t, solve(t, plain, rows, problem), solve(t, timed, rows, problem))
 	require.Zero(t, plain.TakeTimeline())
 	spent := timed.TakeTimeline()
