@@ -72,38 +72,32 @@ type hit[T backend.Float] struct {
 	value T
 }
 
-// addTail adds the products over the tail columns to a run of tall tiles, one for each panel. Those before
-// firstPanel may receive anything.
+// addTail adds the products over the tail columns to a run of tall tiles, one for each panel, from
+// firstPanel on. A value's terms are added in the order of its row's columns, whatever else the tile holds.
 func (e *engine[T]) addTail(tiles []T, p *panels[T], firstPanel int, points *backend.Points[T], rows []int32) {
 	const batch = 128
-	var lone, long [2 * batch]hit[T] // with one posting, and with more
-	var lones, longs uint8
-	lists := p.tail.lists
+	var hits [2 * batch]hit[T]
+	lists, first, count := p.tail.lists, int32(firstPanel*tallTile*e.lanes), uint8(0)
 	for i, row := range rows {
 		for from, end := points.HeadEnd[row], points.Start[row+1]; from < end; from += batch {
 			to := min(end, from+batch)
 			values := points.Values[from:to]
 			for k, column := range points.Index[from:to] {
 				list := lists[column]
-				lone[lones], long[longs] = hit[T]{list, int32(i * e.lanes), values[k]}, hit[T]{list, int32(i * e.lanes), values[k]}
-				lones, longs = lones+uint8(branchless.Count(list.to-list.from == 1)), longs+uint8(branchless.Count(list.to-list.from > 1))
+				hits[count], count = hit[T]{list, int32(i * e.lanes), values[k]}, count+uint8(branchless.Count(list.to > list.from))
 			}
-			if max(lones, longs) >= batch {
-				p.tail.add(tiles, lone[:lones], long[:longs], int32(firstPanel*tallTile*e.lanes))
-				lones, longs = 0, 0
+			if count >= batch {
+				p.tail.add(tiles, hits[:count], first)
+				count = 0
 			}
 		}
 	}
-	p.tail.add(tiles, lone[:lones], long[:longs], int32(firstPanel*tallTile*e.lanes))
+	p.tail.add(tiles, hits[:count], first)
 }
 
-// add multiplies out some hits. It skips those postings of the long ones whose places lie before first.
-func (t *tail[T]) add(tiles []T, lone, long []hit[T], first int32) {
-	for _, h := range lone {
-		only := t.postings[h.from]
-		tiles[h.line+only.place] += h.value * only.value
-	}
-	for _, h := range long {
+// add multiplies out some hits, at the places from first on.
+func (t *tail[T]) add(tiles []T, hits []hit[T], first int32) {
+	for _, h := range hits {
 		lines, postings := tiles[h.line:], t.postings[h.from:h.to]
 		for n := len(postings) - 1; n >= 0 && postings[n].place >= first; n-- {
 			lines[postings[n].place] += h.value * postings[n].value

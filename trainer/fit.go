@@ -143,10 +143,11 @@ func (m *machine) solveTasks(ctx context.Context, tasks []task, chain int) error
 		if index%chain > 0 {
 			last := tasks[index-1]
 			tasks[index-1], t.sample = task{}, last.sample
-			last.problem.Follow(last.solution, t.fit.cost/last.fit.cost)
-			return last.problem
-		}
-		if t.sample = t.fit.groups[0]; len(t.fit.groups) > 1 {
+			if ratio := t.fit.cost / last.fit.cost; ratio <= qp.MaxRatio {
+				last.problem.Follow(last.solution, ratio)
+				return last.problem
+			}
+		} else if t.sample = t.fit.groups[0]; len(t.fit.groups) > 1 {
 			t.sample = pairUp(t.fit.groups[t.pair[0]], t.fit.groups[t.pair[1]])
 		}
 		return formulate(t.fit.parameters, t.sample)

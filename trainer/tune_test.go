@@ -68,6 +68,7 @@ func TestSearchedScoresAreThoseOfIndependentFits(t *testing.T) {
 		"one upload":          {table(blobs(1, 1000, 2)), Options{Scale: dataset.ScaleNone}, both},
 		"one table":           {wideBlobs(500, 4, 300), Options{Scale: dataset.ScaleNone}, both},
 		"regression":          {table(blobs(2, 300, 0)), Options{Scale: dataset.ScaleMinMax, Epsilon: &tenth}, both},
+		"a leap in C":         {table(blobs(1, 60, 2)), Options{Scale: dataset.ScaleNone, Gamma: 20}, map[search.Parameter][]float64{search.Cost: {0.01, 1e25}}},
 		"nu regression":       {table(blobs(2, 200, 0)), Options{Scale: dataset.ScaleNone, Nu: 0.4}, both},
 		"nu":                  {table(blobs(1, 500, 2)), Options{Scale: dataset.ScaleNone, Nu: 0.5, Gamma: 1}, map[search.Parameter][]float64{search.Nu: {0.5, 0.7}}},
 		"linear":              {table(blobs(1, 500, 3)), Options{Kernel: kernels.Linear}, map[search.Parameter][]float64{search.Cost: costs}},

@@ -5,11 +5,11 @@ import "unsafe"
 
 const pageBytes = 2 << 20
 
-// Make returns n zeros, of a type whose size is a power of two. Where the system gives huge pages on request, it asks for them: filling fresh
+// Make returns n zeros. Where the system gives huge pages on request, it asks for them: filling fresh
 // memory in 4 KB pages spends more time on faults than on the data.
 func Make[T any](n int) []T {
 	size := int(unsafe.Sizeof(*new(T)))
-	if n*size < pageBytes/2 {
+	if n*size < pageBytes/2 || pageBytes%size != 0 {
 		return make([]T, n)
 	}
 	// Whole pages, from a page's start. The slack on either side is never touched.

@@ -8,6 +8,10 @@ import (
 	"gputrain/internal/branchless"
 )
 
+// MaxRatio is the largest step in C to Follow. A multiple of a solution has as many times the rounding
+// error in its sums, and no solver takes that out again.
+const MaxRatio = 1e3
+
 // Outgrown reports whether a solution also solves the problem under every larger C: it does if the sums
 // are 0, and no bound that grows with C holds it back.
 func (p *Problem) Outgrown(solved *Solution) bool {

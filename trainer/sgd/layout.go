@@ -31,8 +31,7 @@ type layout struct {
 	classes     int
 	outputs     int
 	dense       bool
-	storedZeros bool // The user's rows list some zeros.
-	columns     int  // packed, with the intercept and the padding
+	columns     int // packed, with the intercept and the padding
 
 	sources   []int32   // by packed column: the user's
 	head      int       // leading packed columns that every packed row has
@@ -56,7 +55,6 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	used, common, nonZeros := 0, 0, 0 // Common columns are mostly non-zero.
 	s.columns.each(func(_ int32, m *moments) {
 		used, common, nonZeros = used+min(1, int(m.nonZero)), common+branchless.Count(2*int(m.nonZero) > s.rows), nonZeros+int(m.nonZero)
-		l.storedZeros = l.storedZeros || m.stored > m.nonZero
 	})
 	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.rows); l.dense {
 		l.head = used

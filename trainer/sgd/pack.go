@@ -97,10 +97,12 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 	p.Start = backend.Resize(p.Start, x.Rows()+1)
 	err := pool.For(ctx, x.Rows(), grain, func(from, to int) {
 		var scratch []float64
+		c, head := x.Sparse(), l.head
+		allCount := head == 0 && c != nil && !slices.Contains(c.Values[c.Start[from]:c.Start[to]], 0)
 		for i := from; i < to; i++ {
 			columns, values := x.Row(i, &scratch)
-			count, head := l.head+1, l.head
-			if head == 0 && !l.storedZeros {
+			count := head + 1
+			if allCount {
 				count += len(values)
 			} else {
 				for k, v := range values[:len(columns)] {
@@ -149,17 +151,18 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 		row[j] = backend.Entry{Column: int32(j), Value: zero}
 	}
 	next, head, centres, units := len(zeros), len(zeros), l.centres, l.units
-	if head == 0 && len(l.far) == 0 && !l.storedZeros { // Text and indicators mostly need no more than this.
-		near := l.near
+	if near := l.near; head == 0 && len(l.far) == 0 { // Text and indicators mostly need no more than this.
 		for k, v := range values[:len(columns)] {
 			if int(columns[k]) >= len(near) || near[columns[k]] == 0 {
-				return 0, false
+				known = known && v == 0
+				continue
 			}
 			j := near[columns[k]] - 1
 			value := float32(v * units[j])
-			row[k], length = backend.Entry{Column: j, Value: value}, length+value*value
+			row[next] = backend.Entry{Column: j, Value: value}
+			next, length = next+branchless.Count(v != 0), length+value*value
 		}
-		next, columns = len(columns), nil
+		columns = nil
 	}
 	for k, v := range values[:len(columns)] {
 		j := l.find(columns[k])
@@ -170,9 +173,6 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 		inTail, value := branchless.Count(j >= head), float32((v-centres[min(j, head)])*units[j])
 		row[j+(next-j)*inTail] = backend.Entry{Column: int32(j), Value: value}
 		next, length = next+inTail, length+float32(inTail)*value*value
-	}
-	if len(row)-next > backend.EntryGroup { // Zeros are listed now that were not before.
-		return 0, false
 	}
 	for k := range row[next:] { // the intercept, and padding in the columns after it
 		row[next+k] = backend.Entry{Column: int32(l.intercept() + k)}

@@ -15,7 +15,7 @@ const (
 	MaxFullEpochs = 100_000
 )
 
-var errTooSlow = errors.New("the objective is still falling")
+var errTooSlow = errors.New("the epochs ran out")
 
 // record notes the objective after the present epoch.
 func (s *solver) record(p *point) {
@@ -75,8 +75,9 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 		}
 	}
 	// Steps that together make less than one of a safe size may not move H at all, however far it could fall.
+	cause := "the objective is still falling"
 	if s.givenRate && s.Rate*float64((s.epoch-s.firstEpoch)*(s.layout.rows/s.Batch)) < s.safeRate {
-		fall = math.Inf(1)
+		fall, cause = math.Inf(1), "the rate is too small to show whether the objective can fall"
 	}
 	if s.Progress != nil && fall < 1 {
 		s.Progress(min(1, math.Log(fall)/math.Log(min(s.Tolerance, 0.5))))
@@ -89,7 +90,7 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 		if s.givenRate {
 			advice = "raise --rate or leave it out, or give --epochs"
 		}
-		return true, fmt.Errorf("%w after %d epochs: %s", errTooSlow, s.epoch-s.firstEpoch, advice)
+		return true, fmt.Errorf("%w at %d, and %s: %s", errTooSlow, s.epoch-s.firstEpoch, cause, advice)
 	}
 	return false, nil
 }

@@ -150,6 +150,22 @@ func TestLongRoundsOverWideRowsSettleAtOnce(t *testing.T) {
 	}
 }
 
+// A reader chooses the form of each chunk by itself, so one pass may list zeros that another left out.
+func TestAStreamMayChangeItsForm(t *testing.T) {
+	const rows, columns = 300, 40
+	data, values := labelled(seeded(1), backendtest.SparseRows(seeded(2), rows, columns, 3), 2), make([]float64, rows*columns)
+	for i := range values {
+		values[i] = data.X.At(i/columns, i%columns)
+	}
+	forms, passes := []*backend.Matrix{data.X, must(backend.FromValues(rows, columns, values))}, 0
+	stream := func(_ context.Context, _ uint64, use func(sgd.Chunk) error) error {
+		defer func() { passes++ }()
+		return use(sgd.Chunk{X: forms[passes%2], Targets: data.Targets, Weights: data.Weights})
+	}
+	s := settings("logistic", "l2", 1e-2)
+	assert.InEpsilon(t, solve(t, data, s).Models[0].Objective, solve(t, sgd.Data{Stream: stream, Classes: 2}, s).Models[0].Objective, 1e-4)
+}
+
 func TestL1LeavesExactZeros(t *testing.T) {
 	data, s := labelled(seeded(1), backendtest.DenseRows(seeded(2), 3000, 12, 0), 0), settings("squared", "l1", 0.15)
 	for _, s.Schedule = range []sgd.Schedule{sgd.Adaptive, sgd.Inverse} {

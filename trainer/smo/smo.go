@@ -66,7 +66,7 @@ func (s *solver) solve() error {
 	})
 }
 
-// solveWhole takes all rows as one block, which then serves the next problem in the chain too.
+// solveWhole takes all rows as one block. The device keeps it, should the next problem have the same.
 func (s *solver) solveWhole(stepLimit int64) error {
 	for s.Solution.Gap >= s.Tolerance() && s.Solution.Steps <= stepLimit {
 		if err := s.ActivateAll(); err != nil {

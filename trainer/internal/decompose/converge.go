@@ -53,7 +53,7 @@ func (s *State) Converge(pass func(stepLimit int64) error) error {
 	return nil
 }
 
-// Meter estimates progress by how many digits of the gap are gone.
+// Meter estimates progress by how many digits of the gap are gone. The zero value reports nothing.
 type Meter struct{ first, done float64 }
 
 // NewMeter starts from a state's present gap.
@@ -61,7 +61,7 @@ func NewMeter(s *State) Meter { return Meter{first: s.Solution.Gap} }
 
 // Report tells the slot of a gap.
 func (m *Meter) Report(s *State, gap float64) {
-	if done := math.Log(m.first/gap) / math.Log(m.first/s.Tolerance()); done > m.done {
+	if done := math.Log(m.first/gap) / math.Log(m.first/s.Tolerance()); m.first > 0 && done > m.done {
 		m.done = min(done, 1)
 		s.Slot.Progress(m.done)
 	}
