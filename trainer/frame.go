@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	frameSample = 1024 // targets that a frame is chosen from
+	largestInFrame = 1e25 // units in the targets' deviation, or in ε
+	frameSample    = 1024 // targets that a frame is chosen from
 	// As shares of the targets' spread: the error that rounding may leave in a prediction, and the least
 	// default tolerance, below which float64 cannot follow an ill-conditioned problem.
 	noiseShare, leastTolerance = 1e-3, 1e-9
@@ -55,7 +56,8 @@ func (p *parameters) suitTargets(data *prepared, o *Options) {
 		p.tolerance = max(p.tolerance, leastTolerance*spread)
 	}
 	p.noise = min(p.tolerance, noiseShare) * spread
-	_, p.frame.exponent = math.Frexp(cmp.Or(spread, data.deviation))
+	// An outlier, and the ε that it sets, must stay within float32 too.
+	_, p.frame.exponent = math.Frexp(max(cmp.Or(spread, data.deviation), max(data.deviation, p.epsilon)/largestInFrame))
 	if s, _ := findSolver(o.Solver); !s.penalisesBias {
 		p.frame.origin = sample[len(sample)/2]
 	}

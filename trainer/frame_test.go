@@ -45,3 +45,9 @@ func TestAnOutlyingTargetDoesNotCoarsenTheFit(t *testing.T) {
 	}
 	require.InDeltaSlice(t, scores[0], scores[1], 0.005)
 }
+
+func TestAnOutlierBeyondFloat32IsFittedToTheDefaultEpsilon(t *testing.T) {
+	data := table([][]float64{{1}, {2}, {3}, {5}}, []float64{1e45, 2, 3.5, 4.5})
+	m := fit(t, data, Options{Task: dataset.Regress, Cost: 1e47}).Model
+	require.InDeltaSlice(t, data.Labels.Values, scoresOf(t, m, data), 4.4e43)
+}

@@ -78,7 +78,10 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 
 	// A unit is never so large that the penalty becomes stiffer than the loss. For wide rows it keeps the
 	// penalty so soft that a weight remembers a step for much of an epoch, until its few rows come again.
-	const fades = 2 // in an epoch
+	fades := 2.0 // in an epoch; a short run cannot wait so long
+	if settings.Epochs > 0 {
+		fades = max(fades, 16/float64(settings.Epochs))
+	}
 	floor := slices.Max(o.Lambdas) * penaltyCurvature(o) / curvature
 	if l.wide() && !settings.FullBatch {
 		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/fades)

@@ -23,6 +23,9 @@ type packed struct {
 	values []float32 // the storage of the dense values, or of the entries
 	// longest is the largest weighted squared length of a row.
 	longest float64
+	// direct says that sparse rows go over entry for entry: they list no zero, and all columns are near and
+	// in the tail.
+	direct bool
 }
 
 // pack fills p with a chunk that has rows. It reuses p's storage.
@@ -66,6 +69,8 @@ func (l *layout) pack(ctx context.Context, pool *parallel.Pool, c Chunk, p *pack
 			var known bool
 			if l.dense {
 				length, known = l.packDense(p.values[i*l.columns:][:l.columns], zeros, columns, values)
+			} else if p.direct {
+				length, known = l.packDirect(p.Entries[p.Start[i]:p.Start[i+1]], columns, values)
 			} else {
 				length, known = l.packSparse(p.Entries[p.Start[i]:p.Start[i+1]], zeros, columns, values)
 			}
@@ -95,10 +100,14 @@ func (p *packed) reserve(values int) {
 // placeRows sets where each sparse row starts.
 func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, x *backend.Matrix, p *packed) error {
 	p.Start = backend.Resize(p.Start, x.Rows()+1)
+	var counted atomic.Bool
 	err := pool.For(ctx, x.Rows(), grain, func(from, to int) {
 		var scratch []float64
 		c, head := x.Sparse(), l.head
 		allCount := head == 0 && c != nil && !slices.Contains(c.Values[c.Start[from]:c.Start[to]], 0)
+		if !allCount {
+			counted.Store(true)
+		}
 		for i := from; i < to; i++ {
 			columns, values := x.Row(i, &scratch)
 			count := head + 1
@@ -115,7 +124,7 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 	if err != nil {
 		return err
 	}
-	p.Start[0] = 0
+	p.Start[0], p.direct = 0, !counted.Load() && len(l.far) == 0
 	for i := range x.Rows() {
 		p.Start[i+1] += p.Start[i]
 	}
@@ -151,19 +160,6 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 		row[j] = backend.Entry{Column: int32(j), Value: zero}
 	}
 	next, head, centres, units := len(zeros), len(zeros), l.centres, l.units
-	if near := l.near; head == 0 && len(l.far) == 0 { // Text and indicators mostly need no more than this.
-		for k, v := range values[:len(columns)] {
-			if int(columns[k]) >= len(near) || near[columns[k]] == 0 {
-				known = known && v == 0
-				continue
-			}
-			j := near[columns[k]] - 1
-			value := float32(v * units[j])
-			row[next] = backend.Entry{Column: j, Value: value}
-			next, length = next+branchless.Count(v != 0), length+value*value
-		}
-		columns = nil
-	}
 	for k, v := range values[:len(columns)] {
 		j := l.find(columns[k])
 		if v == 0 || j < 0 {
@@ -174,12 +170,32 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 		row[j+(next-j)*inTail] = backend.Entry{Column: int32(j), Value: value}
 		next, length = next+inTail, length+float32(inTail)*value*value
 	}
-	for k := range row[next:] { // the intercept, and padding in the columns after it
-		row[next+k] = backend.Entry{Column: int32(l.intercept() + k)}
-	}
-	row[next].Value = 1
+	l.endRow(row[next:])
 	for _, e := range row[:head] {
 		length += e.Value * e.Value
 	}
 	return length + 1, known
+}
+
+// packDirect is packSparse for a direct chunk, as text and indicators mostly are.
+func (l *layout) packDirect(row []backend.Entry, columns []int32, values []float64) (length float32, known bool) {
+	near, units := l.near, l.units
+	for k, v := range values[:len(columns)] {
+		if int(columns[k]) >= len(near) || near[columns[k]] == 0 {
+			return 0, false
+		}
+		j := near[columns[k]] - 1
+		value := float32(v * units[j])
+		row[k], length = backend.Entry{Column: j, Value: value}, length+value*value
+	}
+	l.endRow(row[len(columns):])
+	return length + 1, true
+}
+
+// endRow fills the rest of a sparse row with the intercept, and with padding in the columns after it.
+func (l *layout) endRow(rest []backend.Entry) {
+	for k := range rest {
+		rest[k] = backend.Entry{Column: int32(l.intercept() + k)}
+	}
+	rest[0].Value = 1
 }
