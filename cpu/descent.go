@@ -34,9 +34,9 @@ func (d *device) Hold(_ context.Context, e *backend.Examples) (backend.Held, err
 	return &held{e, (*byte)(unsafe.Pointer(unsafe.SliceData(e.Entries))), bits}, nil
 }
 
-// bitsOf returns the rows as bits, or nil if this descent does not take them so.
-func (d *descent) bitsOf(h *held) *maskRows {
-	if h.bits == nil || d.width > 1 || d.routines.Descent.Bits.Score == nil {
+// bitsOf returns the rows as bits, or nil if this descent does not take so many at once that way.
+func (d *descent) bitsOf(h *held, together int) *maskRows {
+	if h.bits == nil || d.width > 1 || 2*together < simd.BitRows || d.routines.Descent.Bits.Score == nil {
 		return nil
 	}
 	return h.bits()
@@ -185,7 +185,7 @@ func (*descent) Close() error { return nil }
 func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps) error {
 	h := rows.(*held)
 	order := s.Order.Over(h.Rows)
-	d.bitsOf(h) // while the other threads are free to help
+	d.bitsOf(h, s.Batch) // while the other threads are free to help
 	if d.elapsed = 0; d.partsFor(h, s.Batch) > 1 {
 		return d.sharedSteps(ctx, h, order, s)
 	}
@@ -200,7 +200,7 @@ func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps)
 			switch w, count := d.parts[from/run&1].stepper, min(run, s.Count-from); {
 			case from < 0 || count <= 0:
 			case ahead == 1:
-				w.stage(h, order, from*s.Batch, count*s.Batch, s.Anchored)
+				w.stage(h, order, from*s.Batch, count*s.Batch, s.Batch, s.Anchored)
 			default:
 				for k := range count {
 					w.score(d.weights, k*s.Batch, s.Batch)

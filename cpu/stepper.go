@@ -61,14 +61,14 @@ func newStepper(d *descent) *stepper {
 	return w
 }
 
-// stage gathers count rows of an order, from a place on.
-func (w *stepper) stage(h *held, order *backend.Sampler, from, count int, anchored bool) {
+// stage gathers count rows of an order, from a place on. They will be scored so many together.
+func (w *stepper) stage(h *held, order *backend.Sampler, from, count, together int, anchored bool) {
 	w.rows, w.anchored = h, anchored
 	w.list, w.spans = backend.Resize(w.list, count+simd.RowsAhead), backend.Resize(w.spans, count+simd.RowsAhead)
 	order.Fill(w.list, from)
 	spans := w.spans[:len(w.list)]
 	w.product, w.data = w.descent.product, h.data
-	if bits := w.bitsOf(h); bits != nil {
+	if bits := w.bitsOf(h, together); bits != nil {
 		w.product, w.data = w.routines.Descent.Bits, (*byte)(unsafe.Pointer(&bits.data[0]))
 		for i, row := range w.list {
 			from := bits.first + int(row)*bits.rowBytes
@@ -177,13 +177,17 @@ func (w *stepper) multiply(to []float32, lines int, weights []float32, first, co
 	}
 }
 
-// score fills the tile with the scores of some staged rows.
+// score fills the tile with the scores of some staged rows. Nil weights are zeros.
 func (w *stepper) score(weights []float32, first, count int) {
 	w.lines = (count + w.vectorRows - 1) &^ (w.vectorRows - 1)
 	if size := w.panels * w.lines * w.width; size != len(w.scores) {
 		w.scores, w.slopes, w.values = simd.Aligned(w.scores, size), simd.Aligned(w.slopes, size), simd.Aligned(w.values, size)
 	}
-	w.multiply(w.scores, w.lines, weights, first, count)
+	if weights == nil {
+		clear(w.scores)
+	} else {
+		w.multiply(w.scores, w.lines, weights, first, count)
+	}
 	for panel := 0; panel < w.panels && len(w.trends) > 0 && w.elapsed != 0; panel++ {
 		scores, waiting := w.scores[panel*w.lines*w.width:], float32(w.elapsed)
 		for i, change := range w.trends[(panel*w.stagedLines+first)*w.width:][:count*w.width] {

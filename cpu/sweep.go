@@ -2,13 +2,14 @@ package cpu
 
 import (
 	"context"
+	"slices"
 
 	"gputrain/backend"
 )
 
 // sweep is a sum over many rows at fixed weights, which threads share.
 type sweep struct {
-	weights    []float32
+	weights    []float32 // nil for zeros
 	order      *backend.Sampler
 	from, rows int // places in the order
 
@@ -80,7 +81,7 @@ func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
 	flushRows, unflushed := max(sumTerms, 16*p.Columns/h.RowCost()), 0
 	for ; from < to && ctx.Err() == nil; from += tile {
 		count := min(tile, to-from)
-		p.stage(h, s.order, from, count, s.anchored)
+		p.stage(h, s.order, from, count, count, s.anchored)
 		if p.score(s.weights, 0, count); s.losses {
 			p.addLosses(p.losses, count)
 		}
@@ -100,12 +101,17 @@ func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
 
 func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Measure) error {
 	h := rows.(*held)
-	d.bitsOf(h) // while the other threads are free to help
-	if d.narrow(d.measured, m.Weights); m.Anchor {
+	d.bitsOf(h, h.Rows)   // while the other threads are free to help
+	var weights []float32 // A descent begins at zeros, which need no products.
+	if slices.ContainsFunc(m.Weights, func(w float64) bool { return w != 0 }) {
+		weights = d.measured
+		d.narrow(weights, m.Weights)
+	}
+	if m.Anchor {
 		d.anchors = backend.Resize(d.anchors, h.Rows*d.panels*d.width)
 	}
 	err := d.sweep(ctx, h, sweep{
-		weights: d.measured, order: backend.Order{Sampling: backend.Cyclic}.Over(h.Rows), rows: h.Rows,
+		weights: weights, order: backend.Order{Sampling: backend.Cyclic}.Over(h.Rows), rows: h.Rows,
 		losses: true, gradient: m.Gradient != nil, anchor: m.Anchor,
 	})
 	if err != nil {

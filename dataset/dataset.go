@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gorgonia.org/tensor"
 
@@ -74,24 +75,22 @@ func (d *Dataset) Rows() int { return d.X.Rows() }
 // Features returns the number of features as a user counts them: LIBSVM text that numbers them from
 // 1 has an empty column 0, which is left out.
 func (d *Dataset) Features() int {
-	if d.Format != FormatLIBSVM || d.X.Columns() == 0 {
+	if d.Format != FormatLIBSVM || d.X.Columns() == 0 || usesColumnZero(d.X) {
 		return d.X.Columns()
-	}
-	for i := range d.Rows() {
-		if startsAtZero(d.X, i) {
-			return d.X.Columns()
-		}
 	}
 	return d.X.Columns() - 1
 }
 
-// startsAtZero reports whether column 0 of a row is in use.
-func startsAtZero(m *backend.Matrix, row int) bool {
-	if m.Sparse() == nil {
-		return m.At(row, 0) != 0
+func usesColumnZero(m *backend.Matrix) bool {
+	if c := m.Sparse(); c != nil {
+		return slices.ContainsFunc(c.Start, func(start int) bool { return start < len(c.Index) && c.Index[start] == 0 })
 	}
-	columns, _ := m.Sparse().Row(row)
-	return len(columns) > 0 && columns[0] == 0
+	for row := range m.Rows() {
+		if m.At(row, 0) != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Validate checks that the parts of d agree, and that labels and weights are usable.

@@ -7,7 +7,20 @@ import (
 )
 
 // RowsAhead is how far past its last row a Product reads its list, to fetch rows before their turn.
-const RowsAhead = 16
+const RowsAhead = 32
+
+// BitRows is the number of rows that the Bits product takes at once. Fewer cost it as much.
+const BitRows = 32
+
+// BitBlock is the number of columns that a row of the Bits product is padded to a multiple of.
+const BitBlock = 64
+
+// BitPlace returns which bit of a row stands for a column. A nibble holds one lane of a block's four vectors
+// of columns, and the even lanes come first.
+func BitPlace(column int) int {
+	vector, lane := column%BitBlock/16, column%16
+	return column/BitBlock*BitBlock + lane%2*32 + lane/2*4 + vector
+}
 
 // QuadWidth is the number of outputs of a Quad product.
 const QuadWidth = 4
@@ -22,8 +35,8 @@ type Descent struct {
 	// Quad product QuadWidth values, which keeps the weights of wide rows and few outputs in the cache.
 	DenseSingle, DensePanel, SparseSingle, SparseQuad, SparsePanel Product
 	// Bits is a Single product for columns that have two values each: low, and low + rise. Its data starts
-	// with 16 rises and 16 lows for each 16 columns, and a row has a bit for each column. It needs mask
-	// registers, and is empty at a level without them.
+	// with 16 rises and 16 lows for each 16 columns, and a row has a BitPlace for each column. It reads up
+	// to 64 bytes past the last row, and is empty below AVX-512.
 	Bits Product
 
 	// Slopes holds, by the name of a built-in loss, the derivative of its term as one routine. Where

@@ -23,7 +23,7 @@ func (t *target) descent() {
 	t.sparseRows("Quad", 4)
 	t.sparseRows("Panel", t.width())
 	if t.avx512() {
-		t.bitRows()
+		t.bitProduct()
 	}
 	for _, loss := range graph.Losses() {
 		t.slope(loss)

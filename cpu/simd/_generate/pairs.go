@@ -22,11 +22,8 @@ func (t *target) newSearch(floor float64) *search {
 	filled := func(value float64) batch {
 		return each(searchWays, func(int) reg.VecVirtual { return t.load(t.constant(value)) })
 	}
-	if t.laneNumbers == nil {
-		numbers := t.data("lanes", func(i int) uint64 { return t.bitsOf(float64(i)) })
-		t.laneNumbers = &numbers
-	}
-	return &search{t, filled(floor), filled(math.Inf(-1)), t.load(*t.laneNumbers)}
+	numbers := t.data("lanes", func(i int) uint64 { return t.bitsOf(float64(i)) })
+	return &search{t, filled(floor), filled(math.Inf(-1)), t.load(numbers)}
 }
 
 // over loops over the parameter n. value emits the values of vector v of a turn.

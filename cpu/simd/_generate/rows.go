@@ -8,17 +8,17 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// These match simd.Span, simd.RowsAhead, backend.Entry and backend.EntryGroup.
+// These match simd.Span, backend.Entry and backend.EntryGroup.
 const (
 	spanBytes  = 16
-	rowsAhead  = 16
 	entryBytes = 8
 	entryGroup = 4
 )
 
 const (
-	patchRows    = 8 // dense rows taken at once: enough independent sums to keep the multipliers busy
-	panelColumns = 8 // columns in one turn of a dense panel's loop
+	rowsAhead    = 16 // how early rows are fetched; at most simd.RowsAhead
+	patchRows    = 8  // dense rows taken at once: enough independent sums to keep the multipliers busy
+	panelColumns = 8  // columns in one turn of a dense panel's loop
 )
 
 // products emits both routines of a simd.Product.
@@ -155,68 +155,4 @@ func (t *target) sparseRows(name string, width int) {
 			ADDQ(U8(spanBytes), rows.Base)
 		})
 	})
-}
-
-// bitRows emits the Bits product. A row's bits mask the lanes of an addition:
-//
-//	Score: for j := range columns { for i := range patch { if bit[i][j] { sums[i] += rise[j] * weights[j] } } }
-//	Add:   for j := range columns { for i := range patch { if bit[i][j] { weights[j] += rise[j] * steps[i] } } }
-//
-// Every row also has low[j] in every column.
-func (t *target) bitRows() {
-	t.products("Bits", 1, func(add bool, tile, rows Mem, cell int) {
-		for _, height := range []int{patchRows, 1} {
-			t.while(home("count"), height, func() {
-				t.bitPatch(add, tile, rows, height)
-				ADDQ(U32(height*cell), tile.Base)
-				ADDQ(U32(height*spanBytes), rows.Base)
-			})
-		}
-	})
-}
-
-func (t *target) bitPatch(add bool, tile, rows Mem, height int) {
-	starts, common := make([]Mem, height), t.load(t.constant(0)) // the sum of the steps, or the score of the lows
-	patch := each(height, func(i int) reg.VecVirtual {
-		starts[i] = rowAddress(rows, i, 0)
-		if !add {
-			PREFETCHT0(rowAddress(rows, i+rowsAhead, 0))
-			PREFETCHT0(rowAddress(rows, i+rowsAhead, 1).Offset(-1))
-			return t.load(t.constant(0))
-		}
-		step := t.mul(t.broadcast(tile.Offset(i*t.size)), t.broadcast(home("factor")))
-		VADDPS(step, common, common)
-		return step
-	})
-	// The index counts the bytes of a row, eight columns each.
-	j, weights, levels, end := zero(), pointer("weights"), pointer("data"), argument("columns")
-	ADDQ(U8(7), end)
-	SHRQ(U8(3), end)
-	t.upTo(j, end, t.width()/8, func() {
-		w, rise, low := t.load(weights), levels, levels.Offset(t.bytes)
-		var terms batch // Add has two, so that one's additions need not wait for the other's.
-		if t.addProduct(choose(add, common, w), low, choose(add, w, common)); add {
-			terms = each(2, func(int) reg.VecVirtual { return t.load(t.constant(0)) })
-		} else {
-			terms = batch{t.mul(w, rise)}
-		}
-		for i, held := range patch {
-			mask := K()
-			KMOVW(starts[i].Idx(j, 1), mask)
-			if term := terms[i%len(terms)]; add {
-				VADDPS(held, term, mask, term)
-			} else {
-				VADDPS(term, held, mask, held)
-			}
-		}
-		if add {
-			t.addProduct(t.add(terms[0], terms[1]), rise, w)
-			t.store(w, weights)
-		}
-		ADDQ(U32(t.bytes), weights.Base)
-		ADDQ(U32(2*t.bytes), levels.Base)
-	})
-	for i := 0; i < height && !add; i++ {
-		VMOVSS(t.across(t.add(patch[i], common), t.add).AsX(), tile.Offset(i*t.size))
-	}
 }

@@ -25,14 +25,13 @@ type target struct {
 	bytes int // in a vector
 	size  int // of an element
 
-	table       strings.Builder // assignments to the fields of simd.Routines
-	constants   map[uint64]Mem
-	laneNumbers *Mem // 0, 1, 2, …
-	labels      int
+	table     strings.Builder // assignments to the fields of simd.Routines
+	constants map[string]Mem
+	labels    int
 }
 
 func newTarget(bytes, size int) *target {
-	return &target{bytes: bytes, size: size, constants: map[uint64]Mem{}}
+	return &target{bytes: bytes, size: size, constants: map[string]Mem{}}
 }
 
 func (t *target) avx512() bool    { return t.bytes == 64 }
@@ -233,8 +232,11 @@ func (t *target) widened(x reg.VecVirtual) []reg.VecVirtual {
 	return []reg.VecVirtual{low, high}
 }
 
-// data returns a read-only vector in memory, with lane(i) as the bits of lane i.
+// data returns a read-only vector in memory, with lane(i) as the bits of lane i. A name has one vector.
 func (t *target) data(name string, lane func(i int) uint64) Mem {
+	if known, ok := t.constants[name]; ok {
+		return known
+	}
 	table := GLOBL(name+t.suffix(), RODATA|NOPTR)
 	for i := 0; i < t.width(); i += 8 / t.size {
 		bits := lane(i)
@@ -243,6 +245,7 @@ func (t *target) data(name string, lane func(i int) uint64) Mem {
 		}
 		DATA(i*t.size, U64(bits))
 	}
+	t.constants[name] = table
 	return table
 }
 
@@ -252,10 +255,7 @@ func (t *target) bitsOf(value float64) uint64 {
 
 // pattern returns a vector in memory with the same bits in each lane.
 func (t *target) pattern(bits uint64) Mem {
-	if _, known := t.constants[bits]; !known {
-		t.constants[bits] = t.data(fmt.Sprintf("bits%x", bits), func(int) uint64 { return bits })
-	}
-	return t.constants[bits]
+	return t.data(fmt.Sprintf("bits%x", bits), func(int) uint64 { return bits })
 }
 
 func (t *target) constant(value float64) Mem { return t.pattern(t.bitsOf(value)) }

@@ -8,9 +8,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// transpose emits Transpose. Exchanging the off-diagonal blocks of every size transposes a square:
-//
-//	for size := width/2; size > 0; size /= 2 { for i := range width, i&size == 0 { exchange(row[i], row[i+size]) } }
+// transpose emits Transpose.
 func (t *target) transpose() {
 	t.routine("Transpose", "func(to, from **T, toFirst, fromFirst int)")
 	row := func(list Mem, i int, first reg.Register) Mem {
@@ -20,19 +18,24 @@ func (t *target) transpose() {
 	}
 	from, fromFirst := pointer("from"), argument("fromFirst")
 	rows := each(t.width(), func(i int) reg.VecVirtual { return t.load(row(from, i, fromFirst)) })
-	for size := t.width() / 2; size > 0; size /= 2 {
-		exchange := t.exchanger(size)
+	transposeBy(rows, t.exchanger)
+	to, toFirst := pointer("to"), argument("toFirst")
+	for i, values := range rows {
+		t.store(values, row(to, i, toFirst))
+	}
+	t.leave()
+}
+
+// transposeBy transposes a square, by exchanging its off-diagonal blocks of every size.
+func transposeBy(rows batch, exchanger func(size int) func(a, b reg.VecVirtual) (low, high reg.VecVirtual)) {
+	for size := len(rows) / 2; size > 0; size /= 2 {
+		exchange := exchanger(size)
 		for i := range rows {
 			if i&size == 0 {
 				rows[i], rows[i+size] = exchange(rows[i], rows[i+size])
 			}
 		}
 	}
-	to, toFirst := pointer("to"), argument("toFirst")
-	for i, values := range rows {
-		t.store(values, row(to, i, toFirst))
-	}
-	t.leave()
 }
 
 // exchanger returns the emitter that swaps the odd runs of size elements in a with the even runs in b.
