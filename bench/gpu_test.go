@@ -15,7 +15,7 @@ import (
 func TestGPUSuiteSplitsAndSweeps(t *testing.T) {
 	gputest.Use(t)
 	config := bench.Config{Suites: []string{"gpu"}, Devices: []string{"gpu"}, Limit: time.Minute, Repeats: 1, PeerCacheMB: 1}
-	for _, text := range []string{"classes(60,4,3) -w1 2", "wave(50,2,0.1) -s 4 -t 1 -d 2"} {
+	for _, text := range []string{"classes(840,4,3) -w1 2", "wave(530,2,0.1) -s 4 -t 1 -d 2"} { // Up to 512 rows need no selection.
 		c, err := bench.GeneratedCase(text)
 		require.NoError(t, err)
 		config.Cases = append(config.Cases, c)
