@@ -48,7 +48,7 @@ func DescentCases() []DescentCase {
 		{"own graphs", 200, 20, 0, 1, ownLoss, ownPenalty, three, false, false},
 		{"sparse", 900, 90, 21, 1, loss("squared"), penalty("l2"), one, true, false},
 		{"two-valued", 900, 90, 21, 1, loss("squared"), penalty("l2"), one, false, true},
-		{"two-valued and wide", 333, 1100, 60, 1, loss("logistic"), penalty("elastic"), one, true, true},
+		{"two-valued and wide", 333, 1100, 120, 1, loss("logistic"), penalty("elastic"), one, true, true},
 		{"sparse and wide", 300, 9000, 40, 4, loss("squared-hinge"), penalty("elastic"), one, false, false},
 		{"sparse classes", 200, 300, 9, 7, loss("softmax"), penalty("none"), three[:2], false, false},
 	}
