@@ -54,10 +54,6 @@ func (l *lane) selectTop(ctx context.Context, s *slot, r *backend.Selection) err
 // search finds the count best rows. A sample gives a threshold that about twice as many pass, so that
 // nearly every row costs one comparison.
 func (f *finder) search(gradient []float64, shifts []float32, sign float64, first, count int) {
-	if count == 1 {
-		f.best(gradient, shifts, sign, first)
-		return
-	}
 	const expected = 32 // sampled rows above the threshold
 	threshold := math.Inf(-1)
 	if every := count / (expected / 2); every > 1 && len(gradient) > 4*count {
@@ -68,19 +64,6 @@ func (f *finder) search(gradient []float64, shifts []float32, sign float64, firs
 	}
 	if f.collect(gradient, shifts, sign, first, 1, count, threshold); len(*f) < count && !math.IsInf(threshold, -1) {
 		f.collect(gradient, shifts, sign, first, 1, count, math.Inf(-1))
-	}
-}
-
-// best finds the one best row, if there is any.
-func (f *finder) best(gradient []float64, shifts []float32, sign float64, first int) {
-	top, shifts := ranked{math.Inf(-1), -1}, shifts[:len(gradient)]
-	for i, g := range gradient {
-		if priority := sign*g + float64(shifts[i]); priority > top.priority {
-			top = ranked{priority, int32(first + i)}
-		}
-	}
-	if *f = (*f)[:0]; top.position >= 0 {
-		*f = append(*f, top)
 	}
 }
 

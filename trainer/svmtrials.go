@@ -150,15 +150,14 @@ func (t *terms) decide(values []float64, metric Metric, classify func(scores []f
 
 // scoreRows hands use, batch by batch, the sums of some terms at some rows of the data.
 func (m *machine) scoreRows(ctx context.Context, t terms, rows []int32, use func(rows []int32, values []float64) error) error {
-	arithmetic, weights := t.arithmetic, t.weights
 	var values []float64
-	for batch := range slices.Chunk(rows, max(256, scoresAtOnce/weights.Rows())) {
+	for batch := range slices.Chunk(rows, max(256, scoresAtOnce/t.weights.Rows())) {
 		places := make([]int32, len(batch))
 		for i, row := range batch {
 			places[i] = m.place[row]
 		}
-		values = backend.Resize(values, len(batch)*weights.Rows())
-		if err := m.gram.Expand(ctx, arithmetic, m.space.Rows.Take(places), weights, values); err != nil {
+		values = backend.Resize(values, len(batch)*t.weights.Rows())
+		if err := m.gram.Expand(ctx, t.arithmetic, m.space.Rows.Take(places), t.weights, values); err != nil {
 			return err
 		}
 		if err := use(batch, values); err != nil {

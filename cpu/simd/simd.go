@@ -116,22 +116,18 @@ func (r *Routines[T]) Lanes() int { return PanelVectors * r.Width }
 
 // For returns the routines of a level that Levels lists. They are shared, and read-only.
 func For[T backend.Float](level Level) *Routines[T] {
-	if routines, ok := any(singles).(func() map[Level]*Routines[T]); ok {
-		return routines()[level]
+	key := [2]any{level, T(0)}
+	known, ok := made.Load(key)
+	if !ok {
+		routines := portable[T]()
+		accelerate(routines, level)
+		known, _ = made.LoadOrStore(key, routines)
 	}
-	return any(doubles()[level]).(*Routines[T])
+	return known.(*Routines[T])
 }
 
-var singles, doubles = sync.OnceValue(byLevel[float32]), sync.OnceValue(byLevel[float64])
-
-func byLevel[T backend.Float]() map[Level]*Routines[T] {
-	all := map[Level]*Routines[T]{}
-	for _, level := range Levels() {
-		all[level] = portable[T]()
-		accelerate(all[level], level)
-	}
-	return all
-}
+// made holds the results of For, by level and element type.
+var made sync.Map
 
 // Aligned is backend.Resize for a buffer that starts on a cache line, so that no vector straddles two.
 func Aligned[T backend.Float](buffer []T, n int) []T {

@@ -22,7 +22,7 @@ func (p *subproblem) newton(s *decompose.State) {
 	var gradient []float64
 	for place, row := range p.window.Rows {
 		for v := int(row); v < len(beta); v += len(problem.Rows) {
-			if problem.Lower[v] < beta[v] && beta[v] < problem.Upper[v] {
+			if problem.Free(v, beta[v]) {
 				free = append(free, freeVariable{place, v})
 				gradient = append(gradient, p.window.Gradient[place]+(problem.Linear[v]-problem.Linear[row]))
 			}

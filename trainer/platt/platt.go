@@ -126,7 +126,7 @@ func (s *solver) addPartners(batch []int32) ([]int32, error) {
 	}
 	for position, row := range s.Active {
 		for v := int(row); v < len(p.Linear); v += len(p.Rows) {
-			if beta := s.Solution.Beta[v]; p.Lower[v] < beta && beta < p.Upper[v] {
+			if p.Free(v, s.Solution.Beta[v]) {
 				gradient, group := p.Linear[v]-s.Outputs[row], p.GroupOf(v)
 				ends[2*group].Offer(int32(position), gradient)
 				ends[2*group+1].Offer(int32(position), -gradient)

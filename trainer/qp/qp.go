@@ -100,6 +100,11 @@ func (p *Problem) Groups() int {
 // Plain reports whether the problem has the usual form: one variable to a row, and one group.
 func (p *Problem) Plain() bool { return len(p.Linear) == len(p.Rows) && p.Group == nil }
 
+// Free reports whether a value of a variable lies strictly between its bounds.
+func (p *Problem) Free(variable int, beta float64) bool {
+	return branchless.Count(p.Lower[variable] < beta)&branchless.Count(beta < p.Upper[variable]) != 0
+}
+
 // Barrier returns 0 for a variable that has room to move, and otherwise −∞.
 func Barrier(room bool) float64 { return barriers[branchless.Count(room)] }
 

@@ -52,9 +52,9 @@ type layout struct {
 func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature float64) (*layout, error) {
 	conditioned := settings.Rate == 0
 	l := &layout{rows: s.rows, width: s.width, classes: s.classes, outputs: o.Outputs, far: map[int32]int32{}}
-	used, common, nonZeros := 0, 0, 0 // Common columns are mostly non-zero.
+	used, common, nonZeros := 0, 0, 0
 	s.columns.each(func(_ int32, m *moments) {
-		used, common, nonZeros = used+min(1, int(m.nonZero)), common+branchless.Count(2*int(m.nonZero) > s.rows), nonZeros+int(m.nonZero)
+		used, common, nonZeros = used+min(1, int(m.nonZero)), common+branchless.Count(m.common(s.rows)), nonZeros+int(m.nonZero)
 	})
 	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.rows); l.dense {
 		l.head = used
@@ -99,7 +99,7 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		}
 		mean, variance := m.summary(s.rows)
 		next, moment, unit := &nextInTail, variance+mean*mean, 1.0
-		if l.dense || conditioned && 2*int(m.nonZero) > s.rows {
+		if l.dense || conditioned && m.common(s.rows) {
 			if next = &nextInHead; conditioned {
 				l.centres[*next], moment = mean, variance
 			}

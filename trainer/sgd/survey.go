@@ -36,6 +36,9 @@ func (m *moments) merge(other *moments) {
 	m.stored, m.nonZero = m.stored+other.stored, m.nonZero+other.nonZero
 }
 
+// common reports whether most of so many rows are not zero.
+func (m *moments) common(rows int) bool { return 2*int(m.nonZero) > rows }
+
 // summary returns the mean and the variance over so many rows.
 func (m *moments) summary(rows int) (mean, variance float64) {
 	zeros := float64(rows - int(m.stored))

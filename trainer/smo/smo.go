@@ -9,6 +9,7 @@ package smo
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -37,7 +38,9 @@ func Solve(ctx context.Context, job *qp.Job) error {
 	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
 		state, err := decompose.New(slot, problem)
 		if err == nil {
-			err = (&solver{State: state, startGap: state.Solution.Gap, meter: decompose.NewMeter(state)}).solve()
+			startGap := state.Solution.Gap
+			firstGap := sync.OnceValue(func() float64 { return max(startGap, floats.Max(problem.Linear)-floats.Min(problem.Linear)) })
+			err = (&solver{State: state, firstGap: firstGap, meter: decompose.NewMeter(state)}).solve()
 		}
 		return &state.Solution, err
 	})
@@ -46,7 +49,7 @@ func Solve(ctx context.Context, job *qp.Job) error {
 type solver struct {
 	*decompose.State
 	working  workingSet
-	startGap float64
+	firstGap func() float64 // at least that of a start from zero; most small problems never ask
 	meter    decompose.Meter
 }
 
@@ -82,11 +85,6 @@ func (s *solver) solveWhole(stepLimit int64) error {
 		}
 	}
 	return nil
-}
-
-// firstGap returns the gap at the start, or that of a start from zero if it is wider.
-func (s *solver) firstGap() float64 {
-	return max(s.startGap, floats.Max(s.Problem.Linear)-floats.Min(s.Problem.Linear))
 }
 
 // solveSamples roughly solves growing random samples of a large problem. Each solution shows which rows

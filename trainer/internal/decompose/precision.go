@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/backend"
 )
 
@@ -60,17 +62,10 @@ func (s *State) plainlySound() bool {
 	space, kernel := s.Slot.Space, s.Problem.Kernel
 	unit := [...]float64{backend.Single: 0x1p-24, backend.Double: 0x1p-53}[s.Solution.Precision]
 	perValue := unit * (4 + 2*kernel.Gamma*space.Reach*math.Sqrt(space.EntryCost()))
-	var squares, magnitudes, largest float64
-	for _, beta := range s.Solution.Beta {
-		squares, magnitudes = squares+beta*beta, magnitudes+math.Abs(beta)
-	}
-	for _, output := range s.Outputs {
-		if !(math.Abs(output) <= largest) {
-			largest = max(largest, math.Abs(output))
-		}
-	}
-	perOutput := perValue*(math.Sqrt(squares)+math.Sqrt(s.Solution.Wear)) + 2*unit*largest
-	return kernel.Kind.Radial() && perOutput <= s.bearable() && perOutput*magnitudes/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
+	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.Solution.Wear)
+	perOutput := perValue*length + 2*unit*max(floats.Max(s.Outputs), -floats.Min(s.Outputs))
+	return kernel.Kind.Radial() && perOutput <= s.bearable() &&
+		perOutput*floats.Norm(s.Solution.Beta, 1)/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
 }
 
 // Verify recomputes a sample of the outputs in float64, after Restore or Confirm. If their errors matter to the

@@ -43,11 +43,7 @@ func (s *State) coefficient(row int32) float64 {
 }
 
 func (s *State) currentRows() []int32 {
-	rows, count := make([]int32, len(s.stale)), 0
-	for row, stale := range s.stale {
-		rows[count], count = int32(row), count+branchless.Count(!stale)
-	}
-	return rows[:count]
+	return slices.DeleteFunc(backend.Sequence(len(s.stale)), func(row int32) bool { return s.stale[row] })
 }
 
 func (s *State) depart(rows []int32) {
@@ -127,7 +123,7 @@ func (s *State) Confirm() error {
 func (s *State) radius() float64 {
 	var pinned [2]bool
 	for v, beta := range s.Solution.Beta {
-		if s.Problem.Lower[v] < beta && beta < s.Problem.Upper[v] {
+		if s.Problem.Free(v, beta) {
 			pinned[s.Problem.GroupOf(v)] = true
 		}
 	}

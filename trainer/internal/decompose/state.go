@@ -124,7 +124,7 @@ func (s *State) Shift(queue int, row int32) float32 {
 func (s *State) Free(row int32) bool {
 	p, beta, free := s.Problem, s.Solution.Beta, 0
 	for v := int(row); v < len(beta); v += len(p.Rows) {
-		free |= branchless.Count(p.Lower[v] < beta[v]) & branchless.Count(beta[v] < p.Upper[v])
+		free |= branchless.Count(p.Free(v, beta[v]))
 	}
 	return free != 0
 }
