@@ -1,5 +1,5 @@
-// Package backend is the boundary between solvers and devices: the matrix that holds the data, its
-// packed form, and the narrow interface that the cpu and gpu packages implement.
+// Package backend is the boundary between solvers and devices: the narrow interface that the cpu and gpu
+// packages implement, and the packed forms in which they take rows.
 //
 // A device keeps data and does arithmetic. Policy (what to select, when to shrink, when to stop)
 // belongs to the solver, which never asks which device it has.
@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // Device is a processor that kernel machines train and predict on. It is safe for concurrent use.
@@ -49,7 +50,7 @@ type Gram interface {
 	// Expand evaluates weighted sums of the resident rows' kernel functions at other rows:
 	// out[q·outputs + o] = Σᵢ weights[o][i]·K(queries[q], row i), with outputs = weights.Rows().
 	// Columns of the queries that the space lacks count in a radial kernel's distance.
-	Expand(ctx context.Context, arithmetic Arithmetic, queries, weights *Matrix, out []float64) error
+	Expand(ctx context.Context, arithmetic Arithmetic, queries, weights *matrix.Matrix, out []float64) error
 	// Entries is the number of kernel values computed so far.
 	Entries() int64
 	// Close frees the rows. Lanes must be closed first.

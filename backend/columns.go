@@ -3,15 +3,18 @@ package backend
 import (
 	"maps"
 	"slices"
+
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
 )
 
 const usageSample = 256 // rows of a dense matrix from which the use of its columns is estimated
 
 // tableFits reports whether a table with an entry for each column is in proportion to the data.
-func tableFits(m *Matrix) bool { return m.Columns() <= 4*m.Stored()+1<<16 }
+func tableFits(m *matrix.Matrix) bool { return m.Columns() <= 4*m.Stored()+1<<16 }
 
 // usedColumns lists, in rising order, the columns that are not all zeros.
-func usedColumns(m *Matrix) []usedColumn {
+func usedColumns(m *matrix.Matrix) []usedColumn {
 	used := make([]usedColumn, 0, min(m.Columns(), m.Stored()/4))
 	add := func(column int32, count, rows int) {
 		if count > 0 {
@@ -19,25 +22,25 @@ func usedColumns(m *Matrix) []usedColumn {
 		}
 	}
 	switch {
-	case m.singles != nil:
-		countDense(m.singles, m.rows, m.columns, add)
-	case m.doubles != nil:
-		countDense(m.doubles, m.rows, m.columns, add)
+	case m.Singles() != nil:
+		countDense(m.Singles(), m.Rows(), m.Columns(), add)
+	case m.Doubles() != nil:
+		countDense(m.Doubles(), m.Rows(), m.Columns(), add)
 	case tableFits(m):
-		counts := make([]int32, m.columns)
-		for _, column := range m.sparse.Index {
+		counts := make([]int32, m.Columns())
+		for _, column := range m.Sparse().Index {
 			counts[column]++
 		}
 		for column, count := range counts {
-			add(int32(column), int(count), m.rows)
+			add(int32(column), int(count), m.Rows())
 		}
 	default:
 		counts := map[int32]int{}
-		for _, column := range m.sparse.Index {
+		for _, column := range m.Sparse().Index {
 			counts[column]++
 		}
 		for _, column := range slices.Sorted(maps.Keys(counts)) {
-			add(column, counts[column], m.rows)
+			add(column, counts[column], m.Rows())
 		}
 	}
 	return used
@@ -45,7 +48,7 @@ func usedColumns(m *Matrix) []usedColumn {
 
 // countDense counts each column's non-zeros in a sample of the rows. A column that has none there
 // counts once if any row uses it.
-func countDense[T Float](values []T, rows, columns int, add func(column int32, count, rows int)) {
+func countDense[T matrix.Float](values []T, rows, columns int, add func(column int32, count, rows int)) {
 	sample := min(rows, usageSample)
 	counts := make([]int, columns)
 	for i := range sample {
@@ -55,7 +58,7 @@ func countDense[T Float](values []T, rows, columns int, add func(column int32, c
 			}
 		}
 	}
-	unseen := slices.DeleteFunc(Sequence(columns), func(column int32) bool { return counts[column] > 0 })
+	unseen := slices.DeleteFunc(buffer.Sequence(columns), func(column int32) bool { return counts[column] > 0 })
 	for i := 0; i < rows && len(unseen) > 0; i++ {
 		row := values[i*columns:][:columns]
 		unseen = slices.DeleteFunc(unseen, func(column int32) bool {
@@ -77,7 +80,7 @@ type columnMap struct {
 }
 
 // newColumnMap maps order[k] to k.
-func newColumnMap(m *Matrix, order []int32) columnMap {
+func newColumnMap(m *matrix.Matrix, order []int32) columnMap {
 	if !tableFits(m) {
 		hashed := make(map[int32]int32, len(order))
 		for packed, column := range order {

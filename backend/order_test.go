@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
 	"gputrain/internal/proptest"
 )
 
@@ -21,7 +22,7 @@ func TestAShuffleHasEachRowOnceAndThenRepeats(t *testing.T) {
 	proptest.Check(t, func(t *rapid.T) {
 		rows, order := rapid.IntRange(1, 3000).Draw(t, "rows"), backend.Order{Sampling: backend.Shuffle, Seed: rapid.Uint64().Draw(t, "seed")}
 		list, place := listed(order, rows, 0, 2*rows), rapid.IntRange(0, rows).Draw(t, "place")
-		require.Equal(t, backend.Sequence(rows), slices.Sorted(slices.Values(list[:rows])))
+		require.Equal(t, buffer.Sequence(rows), slices.Sorted(slices.Values(list[:rows])))
 		require.Equal(t, list[:rows], list[rows:])
 		require.Equal(t, list[place:][:rows], listed(order, rows, place, rows))
 	})

@@ -4,13 +4,15 @@ import (
 	"context"
 	"slices"
 
+	"gputrain/internal/buffer"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // Points holds rows packed for a space. The similarity of two points x and z, which is the input of
 // the kernel's program, is x·z + Offset[x] + Offset[z].
-type Points[T Float] struct {
+type Points[T matrix.Float] struct {
 	Count int
 	// Values holds Count rows of Space.Columns in a dense space, and the non-zeros in a sparse one.
 	Values []T
@@ -38,7 +40,7 @@ type entry struct {
 
 // Pack replaces the points with the given rows of m, which is the space's own matrix or one with the
 // same meaning of columns. Rows are centred in float64 before they are narrowed. It reuses storage.
-func (p *Points[T]) Pack(s *Space, m *Matrix, rows []int32) {
+func (p *Points[T]) Pack(s *Space, m *matrix.Matrix, rows []int32) {
 	p.reset(s, len(rows))
 	for i, row := range rows {
 		columns, values := m.Row(int(row), &p.widened)
@@ -54,9 +56,9 @@ func (p *Points[T]) PackOne(s *Space, columns []int32, values []float64) {
 
 func (p *Points[T]) reset(s *Space, count int) {
 	p.Count, p.reach = count, 0
-	p.Offset, p.Outside = Resize(p.Offset, count), Resize(p.Outside, count)
+	p.Offset, p.Outside = buffer.Resize(p.Offset, count), buffer.Resize(p.Outside, count)
 	if s.Dense {
-		p.Values = Resize(p.Values, count*s.Columns)
+		p.Values = buffer.Resize(p.Values, count*s.Columns)
 	} else {
 		p.Values, p.Index, p.Start, p.HeadEnd = p.Values[:0], p.Index[:0], append(p.Start[:0], 0), p.HeadEnd[:0]
 	}
@@ -82,7 +84,7 @@ func (p *Points[T]) set(s *Space, i int, columns []int32, values []float64) {
 }
 
 // packDense fills one packed row, and returns the squared length of what has no place in it.
-func packDense[T Float](s *Space, packed []T, columns []int32, values []float64) (outside float64) {
+func packDense[T matrix.Float](s *Space, packed []T, columns []int32, values []float64) (outside float64) {
 	centre := s.centre
 	for j, c := range centre {
 		packed[j] = T(-c)
@@ -103,7 +105,7 @@ func packDense[T Float](s *Space, packed []T, columns []int32, values []float64)
 
 // appendSparse is packDense for a sparse space.
 func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (outside float64) {
-	p.centred, p.tail = Resize(p.centred, len(s.centre)), p.tail[:0]
+	p.centred, p.tail = buffer.Resize(p.centred, len(s.centre)), p.tail[:0]
 	clear(p.centred)
 	place := func(j int32, v float64) {
 		if int(j) < s.Head {
@@ -138,7 +140,7 @@ func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (o
 	return outside
 }
 
-func squaredLength[T Float](values []T) float64 {
+func squaredLength[T matrix.Float](values []T) float64 {
 	var even, odd float64
 	for ; len(values) >= 2; values = values[2:] {
 		even += float64(values[0]) * float64(values[0])
@@ -151,10 +153,10 @@ func squaredLength[T Float](values []T) float64 {
 }
 
 // PackAll packs every row of a space, in parallel.
-func PackAll[T Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Points[T], error) {
+func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Points[T], error) {
 	n := s.Rows.Rows()
 	grain := max(1, min(512, (1<<22)*n/max(1, s.Rows.Stored()))) // A cancellation waits for one part.
-	rows := Sequence(n)
+	rows := buffer.Sequence(n)
 	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n)}
 	// A part's values start at room(its first row), which leaves space for the most that they can be.
 	room := func(row int) int { return row * s.Columns }

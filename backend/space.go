@@ -9,8 +9,10 @@ import (
 	"slices"
 
 	"gputrain/graph"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 const (
@@ -34,7 +36,7 @@ const (
 // Unused columns are gone, a radial kernel's rows are centred, and the rows are dense or sparse as
 // their share of non-zeros suits, whichever way they came.
 type Space struct {
-	Rows    *Matrix
+	Rows    *matrix.Matrix
 	Kernel  kernels.Kernel
 	Program *graph.Program // of the kernel
 
@@ -56,7 +58,7 @@ type Space struct {
 }
 
 // NewSpace prepares rows for a kernel.
-func NewSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel kernels.Kernel) (*Space, error) {
+func NewSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix, kernel kernels.Kernel) (*Space, error) {
 	s, err := newSpace(ctx, pool, rows, kernel, kernel.Kind == kernels.Precomputed)
 	if err != nil {
 		return nil, err
@@ -87,7 +89,7 @@ func NewTableSpace(ctx context.Context, pool *parallel.Pool, n int, products []f
 			}
 		}
 	}
-	rows, err := FromValues(n, n, products)
+	rows, err := matrix.FromValues(n, n, products)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +100,7 @@ func NewTableSpace(ctx context.Context, pool *parallel.Pool, n int, products []f
 	return s, err
 }
 
-func newSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel kernels.Kernel, table bool) (*Space, error) {
+func newSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix, kernel kernels.Kernel, table bool) (*Space, error) {
 	program, err := kernel.Program()
 	if err != nil {
 		return nil, err
@@ -112,7 +114,7 @@ func newSpace(ctx context.Context, pool *parallel.Pool, rows *Matrix, kernel ker
 	case rows.Columns() != rows.Rows():
 		return nil, fmt.Errorf("a precomputed kernel must be square, not %d by %d", rows.Rows(), rows.Columns())
 	default:
-		s.Columns, s.Dense, s.columns = max(1, rows.Columns()), true, newColumnMap(rows, Sequence(rows.Columns()))
+		s.Columns, s.Dense, s.columns = max(1, rows.Columns()), true, newColumnMap(rows, buffer.Sequence(rows.Columns()))
 	}
 	return s, s.packSingles(ctx, pool)
 }
@@ -215,7 +217,7 @@ func (s *Space) chooseLayout(ctx context.Context, pool *parallel.Pool) error {
 
 // findCentres gives each mostly non-zero column the median of a sample of its values. Unlike the
 // mean, that keeps whole numbers exact, ignores outliers, and makes a 0/1 column sparse.
-func findCentres(ctx context.Context, pool *parallel.Pool, m *Matrix, used []usedColumn) error {
+func findCentres(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, used []usedColumn) error {
 	rows := make([]int, min(centreSample, m.Rows()))
 	for i := range rows {
 		rows[i] = spreadRow(i, len(rows), m.Rows())

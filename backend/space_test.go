@@ -8,26 +8,34 @@ import (
 
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 var radial, linear = kernels.Kernel{Kind: kernels.RBF, Gamma: 1}, kernels.Kernel{Kind: kernels.Linear}
 
-func spaceOf(t *testing.T, rows *Matrix, kernel kernels.Kernel) *Space {
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func spaceOf(t *testing.T, rows *matrix.Matrix, kernel kernels.Kernel) *Space {
 	return must(NewSpace(t.Context(), parallel.NewPool(2), rows, kernel))
 }
 
 // diagonal returns rows that each have one value, in a column of their own, far apart.
-func diagonal(rows int, value float64) *Matrix {
-	c := CSR{Start: []int{0}}
+func diagonal(rows int, value float64) *matrix.Matrix {
+	c := matrix.CSR{Start: []int{0}}
 	for i := range rows {
 		c.Start, c.Index, c.Values = append(c.Start, i+1), append(c.Index, int32(i*1_000_000)), append(c.Values, value)
 	}
-	return must(NewSparse(MaxSize, c))
+	return must(matrix.NewSparse(matrix.MaxSize, c))
 }
 
 func TestOnlyARadialSpaceIsCentred(t *testing.T) {
 	const stamp = 1.7e9
-	rows := must(FromValues(3, 2, []float64{0, stamp + 3, 0, stamp, 0, stamp + 1}))
+	rows := must(matrix.FromValues(3, 2, []float64{0, stamp + 3, 0, stamp, 0, stamp + 1}))
 	s := spaceOf(t, rows, radial)
 	require.Equal(t, 1, s.Columns, "the unused column is gone")
 	require.Equal(t, []float32{2, -1, 0}, s.Singles.Values)
@@ -57,7 +65,7 @@ func TestTables(t *testing.T) {
 	pool := parallel.NewPool(1)
 	s := must(NewTableSpace(t.Context(), pool, 2, []float64{1, 3, 3, 9}, radial)) // of the rows 1 and 3
 	require.Equal(t, []float32{0, -2, -2, 0}, s.Singles.Values)
-	_, err := NewSpace(t.Context(), pool, must(FromValues(1, 2, []float64{1, 2})), kernels.Kernel{Kind: kernels.Precomputed})
+	_, err := NewSpace(t.Context(), pool, must(matrix.FromValues(1, 2, []float64{1, 2})), kernels.Kernel{Kind: kernels.Precomputed})
 	require.ErrorContains(t, err, "must be square")
 }
 

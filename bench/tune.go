@@ -14,9 +14,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/libsvm"
+	"gputrain/internal/buffer"
 	"gputrain/model"
 	"gputrain/trainer"
 	"gputrain/trainer/search"
@@ -108,7 +108,7 @@ func (e *Env) tuneBothWays(ctx context.Context, data *dataset.Dataset, name stri
 
 	correct, started := make([]int, len(tuning.Candidates)), time.Now()
 	for _, fold := range tuning.Folds {
-		heldOut, training := data.Take(fold), data.Take(slices.DeleteFunc(backend.Sequence(data.Rows()), func(row int32) bool {
+		heldOut, training := data.Take(fold), data.Take(slices.DeleteFunc(buffer.Sequence(data.Rows()), func(row int32) bool {
 			_, held := slices.BinarySearch(fold, row)
 			return held
 		}))

@@ -5,7 +5,8 @@ import (
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
 )
 
 // The time of a word of 32 indicators, and of a sparse row's entry, in dense multiply-adds.
@@ -31,7 +32,7 @@ func findBits(space *backend.Space, routines *simd.Routines[float32]) *grid {
 		return packed.Index[packed.Start[i]:packed.Start[i+1]], packed.Values[packed.Start[i]:packed.Start[i+1]]
 	}
 
-	every, levels, size := backend.Sequence(space.Columns), make([]float32, space.Columns), 0.0
+	every, levels, size := buffer.Sequence(space.Columns), make([]float32, space.Columns), 0.0
 	for i := range packed.Count {
 		columns, values := entries(packed, i, every)
 		for k, v := range values {

@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/simd"
 )
 
 // The widths of dense rows that are worth holding as bytes, and whose squared distances fit in an int32.

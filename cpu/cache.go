@@ -5,14 +5,15 @@ import (
 	"context"
 	"slices"
 
-	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // cache keeps recently used kernel rows of one problem, each over the problem's active rows. It lies
 // in one slab, which the next problem reuses.
-type cache[T backend.Float] struct {
+type cache[T matrix.Float] struct {
 	engine *engine[T]
 	limit  int // elements
 
@@ -31,7 +32,7 @@ type owner struct {
 	used     int
 }
 
-func (c *cache[T]) stride() int { return backend.RoundUp(len(c.rows), c.engine.simd.Width) }
+func (c *cache[T]) stride() int { return buffer.RoundUp(len(c.rows), c.engine.simd.Width) }
 
 // capacity returns how many rows fit.
 func (c *cache[T]) capacity() int { return c.limit / c.stride() }
@@ -74,7 +75,7 @@ func (c *cache[T]) fetch(ctx context.Context, positions []int32) ([][]T, error) 
 
 	var oldest []int32
 	if len(c.owners)+len(missing) > c.capacity() {
-		oldest = backend.Sequence(len(c.owners))
+		oldest = buffer.Sequence(len(c.owners))
 		slices.SortFunc(oldest, func(a, b int32) int { return cmp.Compare(c.owners[a].used, c.owners[b].used) })
 	}
 	into := make([]*T, len(missing))
@@ -108,7 +109,7 @@ func (c *cache[T]) rebase(ctx context.Context, kernel kernels.Kernel, rows []int
 	if from == nil || 2*len(fresh) > len(rows) {
 		c.owners = c.owners[:0]
 	}
-	oldStride, stride := c.stride(), backend.RoundUp(len(rows), c.engine.simd.Width)
+	oldStride, stride := c.stride(), buffer.RoundUp(len(rows), c.engine.simd.Width)
 	var kept []int32 // old lines
 	for line, o := range c.owners {
 		if o.position >= 0 && (len(kept)+1)*stride <= c.limit {
@@ -135,7 +136,7 @@ func (c *cache[T]) rebase(ctx context.Context, kernel kernels.Kernel, rows []int
 	}
 
 	c.kernel, c.rows, c.owners = kernel, append(c.rows[:0], rows...), c.owners[:len(kept)]
-	c.lineOf = backend.Resize(c.lineOf, len(rows))
+	c.lineOf = buffer.Resize(c.lineOf, len(rows))
 	clear(c.lineOf)
 	for line, o := range c.owners {
 		c.lineOf[o.position] = int32(line + 1)

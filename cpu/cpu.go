@@ -12,8 +12,9 @@ import (
 	"sync/atomic"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
 	"gputrain/internal/parallel"
+	"gputrain/internal/simd"
+	"gputrain/matrix"
 )
 
 // minCacheBytes bounds the kernel caches where the caller does not, unless the packed rows take more.
@@ -88,7 +89,7 @@ func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 	return l, nil
 }
 
-func (g *gram) Expand(ctx context.Context, a backend.Arithmetic, queries, weights *backend.Matrix, out []float64) error {
+func (g *gram) Expand(ctx context.Context, a backend.Arithmetic, queries, weights *matrix.Matrix, out []float64) error {
 	if a.Precision == backend.Double {
 		return g.doubles.expand(ctx, a.Kernel, queries, weights, out)
 	}

@@ -5,8 +5,8 @@ import (
 
 	"gputrain/backend/backendtest"
 	"gputrain/cpu"
-	"gputrain/cpu/simd"
 	"gputrain/internal/parallel"
+	"gputrain/internal/simd"
 )
 
 func TestConformance(t *testing.T) {

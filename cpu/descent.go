@@ -7,9 +7,10 @@ import (
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
 	"gputrain/graph"
 	"gputrain/internal/hugepage"
+	"gputrain/internal/simd"
+	"gputrain/matrix"
 )
 
 const (
@@ -122,7 +123,7 @@ func (d *descent) byUnit(value func(lambda, unit float64) float64) []float32 {
 
 // eachLine calls use with each output's values, in the descent's layout and flat, a few columns at a time.
 // The outputs that share a cache line then find it in the cache.
-func eachLine[T backend.Float](d *descent, values []T, flat []float64, use func(line []T, flat []float64)) {
+func eachLine[T matrix.Float](d *descent, values []T, flat []float64, use func(line []T, flat []float64)) {
 	const lineValues = 1 << 12
 	columns := lineValues / d.width
 	for from := 0; from < d.Columns; from += columns {
@@ -147,7 +148,7 @@ func (d *descent) narrow(to []float32, flat []float64) {
 }
 
 // addFlat adds values in the descent's layout to flat ones.
-func addFlat[T backend.Float](d *descent, flat []float64, values []T) {
+func addFlat[T matrix.Float](d *descent, flat []float64, values []T) {
 	width := d.width
 	eachLine(d, values, flat, func(line []T, flat []float64) {
 		for j := range flat {

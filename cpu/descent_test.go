@@ -8,9 +8,9 @@ import (
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/cpu"
-	"gputrain/cpu/simd"
 	"gputrain/graph"
 	"gputrain/internal/parallel"
+	"gputrain/internal/simd"
 )
 
 func TestDescentConformance(t *testing.T) {

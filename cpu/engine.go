@@ -9,8 +9,10 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 const (
@@ -31,7 +33,7 @@ const (
 )
 
 // engine computes kernel values in one element type.
-type engine[T backend.Float] struct {
+type engine[T matrix.Float] struct {
 	*gram
 	simd        *simd.Routines[T]
 	lanes       int
@@ -52,7 +54,7 @@ type engine[T backend.Float] struct {
 	workers, spare sync.Pool // of *worker and *panels
 }
 
-func newEngine[T backend.Float](g *gram) *engine[T] {
+func newEngine[T matrix.Float](g *gram) *engine[T] {
 	e := &engine[T]{gram: g, simd: simd.For[T](g.level)}
 	e.lanes, e.head, e.cost = e.simd.Lanes(), g.space.Head, g.space.EntryCost()
 	e.dense = g.space.Dense
@@ -88,7 +90,7 @@ func (e *engine[T]) gather(scratch *backend.Points[T], rows []int32) (*backend.P
 		return points, rows
 	}
 	scratch.Pack(e.space, e.space.Rows, rows)
-	return scratch, backend.Sequence(len(rows))
+	return scratch, buffer.Sequence(len(rows))
 }
 
 // view is gather for the wide side of a product, of which a table needs only the numbers.
@@ -203,7 +205,7 @@ func (e *engine[T]) transpose(to, from []*T, toFirst, fromFirst int) {
 
 // starts returns the first elements of count rows that are stride apart, in the storage of list.
 func starts[T any](list []*T, values []T, count, stride int) []*T {
-	list = backend.Resize(list, count)
+	list = buffer.Resize(list, count)
 	for i := range list {
 		list[i] = &values[i*stride]
 	}
@@ -254,7 +256,7 @@ func (e *engine[T]) fillRows(ctx context.Context, kernel kernels.Kernel, into []
 
 // addRows adds scale·Σⱼ weights[j]·rows[j] to out. Out's capacity and the rows reach a whole vector.
 func (e *engine[T]) addRows(ctx context.Context, out []float64, rows [][]T, weights []float64, scale float64) error {
-	n := backend.RoundUp(len(out), e.simd.Width)
+	n := buffer.RoundUp(len(out), e.simd.Width)
 	out = out[:n]
 	return e.pool.For(ctx, n, 2048, func(from, to int) {
 		var starts [simd.CombinedRows]*T

@@ -3,14 +3,15 @@ package cpu
 import (
 	"context"
 
-	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // stripe holds the weights of tallTile consecutive rows of the space, as sparse rows: one for each
 // output that uses any of them.
-type stripe[T backend.Float] struct {
+type stripe[T matrix.Float] struct {
 	outputs []int32
 	start   []int
 	index   []int32 // from the stripe's first row
@@ -18,12 +19,12 @@ type stripe[T backend.Float] struct {
 }
 
 // striped is a matrix of weights as stripes. A model passes the same one with every batch of queries.
-type striped[T backend.Float] struct {
-	weights *backend.Matrix
+type striped[T matrix.Float] struct {
+	weights *matrix.Matrix
 	stripes []stripe[T]
 }
 
-func stripes[T backend.Float](weights *backend.Matrix, rows int) []stripe[T] {
+func stripes[T matrix.Float](weights *matrix.Matrix, rows int) []stripe[T] {
 	all := make([]stripe[T], (rows+tallTile-1)/tallTile)
 	// The first pass sizes the lists, and the second fills them.
 	sizes := make([]struct{ outputs, terms int }, len(all))
@@ -50,7 +51,7 @@ func stripes[T backend.Float](weights *backend.Matrix, rows int) []stripe[T] {
 }
 
 // eachRun visits the weights that each output has in each stripe.
-func eachRun(weights *backend.Matrix, use func(stripe int, output int32, rows []int32, values []float64)) {
+func eachRun(weights *matrix.Matrix, use func(stripe int, output int32, rows []int32, values []float64)) {
 	var scratch []float64
 	for output := range int32(weights.Rows()) {
 		for rows, values := weights.Row(int(output), &scratch); len(rows) > 0; {
@@ -65,14 +66,14 @@ func eachRun(weights *backend.Matrix, use func(stripe int, output int32, rows []
 }
 
 // expansion is a worker's scratch space for expand.
-type expansion[T backend.Float] struct {
+type expansion[T matrix.Float] struct {
 	sums  []float64 // by output, then by query
 	lines []T
 }
 
 // expand implements backend.Gram's Expand. The queries go into panels, and the space's rows pass
 // them. A tile of kernel values then serves as the panel of a second, sparse product with the weights.
-func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, weights *backend.Matrix, out []float64) error {
+func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, weights *matrix.Matrix, out []float64) error {
 	n, outputs := e.space.Rows.Rows(), weights.Rows()
 	kept := e.striped.Load()
 	if kept == nil || kept.weights != weights {
@@ -80,7 +81,7 @@ func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, 
 		e.striped.Store(kept)
 	}
 	byStripe := kept.stripes
-	numbers, zeros := backend.Sequence(max(n, queries.Rows(), tallTile)), simd.Aligned[T](nil, tallTile)
+	numbers, zeros := buffer.Sequence(max(n, queries.Rows(), tallTile)), simd.Aligned[T](nil, tallTile)
 	grain := e.lanes * max(1, min(4, queries.Rows()/(2*e.pool.Threads()*e.lanes), 2048/max(1, outputs)))
 
 	return e.pool.For(ctx, queries.Rows(), grain, func(from, to int) {

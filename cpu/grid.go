@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
 	"gputrain/internal/hugepage"
+	"gputrain/internal/simd"
 )
 
 // grid is a way to hold rows whose values take few levels, so that their distances are exact in

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
 )
 
@@ -61,9 +62,9 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 		if err := s.values.load(ctx, r.Arithmetic.Kernel, r.Rows); err != nil {
 			return err
 		}
-		s.gradient = backend.Resize(s.gradient, backend.RoundUp(len(r.Rows), backend.BlockAlignment))[:len(r.Rows)]
+		s.gradient = buffer.Resize(s.gradient, buffer.RoundUp(len(r.Rows), backend.BlockAlignment))[:len(r.Rows)]
 		copy(s.gradient, r.Gradient)
-		s.shifts = backend.Resize(s.shifts, len(r.Shifts))
+		s.shifts = buffer.Resize(s.shifts, len(r.Shifts))
 		for queue, shifts := range r.Shifts {
 			s.shifts[queue] = append(s.shifts[queue][:0], shifts...)
 		}

@@ -2,11 +2,13 @@ package cpu
 
 import (
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
+	"gputrain/matrix"
 )
 
 // panels holds a few points transposed, one to a lane, as the narrow side of a product.
-type panels[T backend.Float] struct {
+type panels[T matrix.Float] struct {
 	points *backend.Points[T]
 	rows   []int32 // in points, by lane
 	packed backend.Points[T]
@@ -33,7 +35,7 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 	lanes := e.panelCount(p) * e.lanes
 	p.lines, p.bias = simd.Aligned(p.lines, lanes*e.head), simd.Aligned(p.bias, lanes)
 	clear(p.bias[len(rows):])
-	p.starts = backend.Resize(p.starts, e.panelCount(p))
+	p.starts = buffer.Resize(p.starts, e.panelCount(p))
 	offsets := points.Offset
 	if e.differences || e.grid != nil {
 		offsets = points.Outside

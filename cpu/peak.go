@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/simd"
 )
 
 // PeakFlops measures the float32 operations a second that a pool's threads reach on products whose
@@ -18,7 +18,7 @@ func PeakFlops(ctx context.Context, pool *parallel.Pool) (float64, error) {
 		start := time.Now()
 		err := pool.For(ctx, pool.Threads(), 1, func(int, int) {
 			panel, tile := simd.Aligned[float32](nil, columns*r.Lanes()), simd.Aligned[float32](nil, shortTile*r.Lanes())
-			values, rows := make([]float32, shortTile*columns), backend.Sequence(shortTile)
+			values, rows := make([]float32, shortTile*columns), buffer.Sequence(shortTile)
 			for range repeats {
 				r.Dense(&tile[0], &panel[0], &panel[0], simd.PanelVectors, &values[0], &values[0], &rows[0], shortTile, columns)
 			}

@@ -5,12 +5,14 @@ import (
 	"slices"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // problem computes, and keeps, the kernel values of the problem in one slot.
-type problem[T backend.Float] struct {
+type problem[T matrix.Float] struct {
 	engine *engine[T]
 	slot   *slot
 	kernel kernels.Kernel
@@ -30,7 +32,7 @@ type problem[T backend.Float] struct {
 }
 
 // reuse returns p, or a new problem if p is nil.
-func reuse[T backend.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
+func reuse[T matrix.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
 	if p == nil {
 		p = &problem[T]{engine: e, slot: s}
 		p.dropCache()
@@ -41,7 +43,7 @@ func reuse[T backend.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
 func (p *problem[T]) dropCache() {
 	if e := p.engine; e.cost >= cachedCost {
 		n := e.space.Rows.Rows() // A budget may be far more than the machine has, where the whole matrix is not.
-		p.cache, p.rows = &cache[T]{engine: e, limit: min(int(p.slot.cacheBytes)/e.size(), n*backend.RoundUp(n, e.simd.Width))}, nil
+		p.cache, p.rows = &cache[T]{engine: e, limit: min(int(p.slot.cacheBytes)/e.size(), n*buffer.RoundUp(n, e.simd.Width))}, nil
 	}
 }
 
@@ -61,7 +63,7 @@ func (p *problem[T]) load(ctx context.Context, kernel kernels.Kernel, rows []int
 
 // pick returns values[positions[0]], values[positions[1]], … in out's storage.
 func pick[V any](out, values []V, positions []int32) []V {
-	out = backend.Resize(out, len(positions))
+	out = buffer.Resize(out, len(positions))
 	for i, position := range positions {
 		out[i] = values[position]
 	}
@@ -70,7 +72,7 @@ func pick[V any](out, values []V, positions []int32) []V {
 
 func blockStride(rows int) int {
 	// An odd number of alignments keeps the values of a column out of each other's cache sets.
-	return (backend.RoundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
+	return (buffer.RoundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
 }
 
 func (p *problem[T]) block(ctx context.Context, r *backend.Block) (err error) {
@@ -107,7 +109,7 @@ func (p *problem[T]) blockFromCache(ctx context.Context, stride int) error {
 	if err := p.engine.block(ctx, p.kernel, p.corner, cornerStride, pick(nil, p.rows, missingPositions)); err != nil {
 		return err
 	}
-	ascending := backend.Sequence(len(p.positions)) // the order in which memory streams a cached row
+	ascending := buffer.Sequence(len(p.positions)) // the order in which memory streams a cached row
 	slices.SortFunc(ascending, func(a, b int32) int { return int(p.positions[a] - p.positions[b]) })
 	const grain = 64
 	err := p.engine.pool.For(ctx, len(cached), grain, func(from, to int) {
@@ -156,7 +158,7 @@ func (p *problem[T]) update(ctx context.Context, positions []int32, steps []floa
 // updateFromBlock serves a problem that lies whole in the last block.
 func (p *problem[T]) updateFromBlock(ctx context.Context, positions []int32, steps []float64) error {
 	n, stride := len(p.positions), blockStride(len(p.positions))
-	p.placeOf, p.lines, p.change = backend.Resize(p.placeOf, n), p.lines[:0], backend.Resize(p.change, stride)
+	p.placeOf, p.lines, p.change = buffer.Resize(p.placeOf, n), p.lines[:0], buffer.Resize(p.change, stride)
 	for i, position := range p.positions {
 		p.placeOf[position] = int32(i)
 	}

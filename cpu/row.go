@@ -2,8 +2,9 @@ package cpu
 
 import (
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/simd"
 )
 
 // RowKernel computes, in float64, the kernel values of one query against every row of a space. The
@@ -18,7 +19,7 @@ type RowKernel struct {
 func NewRowKernel(space *backend.Space) *RowKernel {
 	e := newEngine[float64](&gram{device: &device{parallel.NewPool(1), simd.Best()}, space: space})
 	k := &RowKernel{engine: e, panels: panels[float64]{oneLine: true}}
-	points, rows := e.gather(new(backend.Points[float64]), backend.Sequence(space.Rows.Rows()))
+	points, rows := e.gather(new(backend.Points[float64]), buffer.Sequence(space.Rows.Rows()))
 	e.lay(&k.panels, points, rows)
 	k.panels.points = nil
 	return k

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
 )
 
 // selectGrain is the number of rows of one queue that a thread searches at once.
@@ -43,7 +44,7 @@ func (l *lane) selectTop(ctx context.Context, s *slot, r *backend.Selection) err
 			*best = append(*best, other...)
 		}
 		best.keep(r.Count)
-		r.Top[queue] = backend.Resize(r.Top[queue], len(*best))
+		r.Top[queue] = buffer.Resize(r.Top[queue], len(*best))
 		for k, row := range *best {
 			r.Top[queue][k] = backend.Candidate{Position: row.position, Gradient: s.gradient[row.position]}
 		}

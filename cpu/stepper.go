@@ -5,8 +5,9 @@ import (
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
 	"gputrain/graph"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
 )
 
 // stepper takes rows through a descent's loss, on one thread.
@@ -64,7 +65,7 @@ func newStepper(d *descent) *stepper {
 // stage gathers count rows of an order, from a place on. They will be scored so many together.
 func (w *stepper) stage(h *held, order *backend.Sampler, from, count, together int, anchored bool) {
 	w.rows, w.anchored = h, anchored
-	w.list, w.spans = backend.Resize(w.list, count+simd.RowsAhead), backend.Resize(w.spans, count+simd.RowsAhead)
+	w.list, w.spans = buffer.Resize(w.list, count+simd.RowsAhead), buffer.Resize(w.spans, count+simd.RowsAhead)
 	order.Fill(w.list, from)
 	spans := w.spans[:len(w.list)]
 	w.product, w.data = w.descent.product, h.data

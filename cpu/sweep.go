@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
 )
 
 // sweep is a sum over many rows at fixed weights, which threads share.
@@ -108,7 +109,7 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 		d.narrow(weights, m.Weights)
 	}
 	if m.Anchor {
-		d.anchors = backend.Resize(d.anchors, h.Rows*d.panels*d.width)
+		d.anchors = buffer.Resize(d.anchors, h.Rows*d.panels*d.width)
 	}
 	err := d.sweep(ctx, h, sweep{
 		weights: weights, order: backend.Order{Sampling: backend.Cyclic}.Over(h.Rows), rows: h.Rows,

@@ -3,13 +3,15 @@ package cpu
 import (
 	"gputrain/backend"
 	"gputrain/internal/branchless"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
 )
 
 // tail holds the tail columns of some panels' points, as lists of the lanes that use each.
 //
 // Its columns are many and its lists short, so most look-ups miss the cache, with an outcome that cannot
 // be predicted. The loops over columns have no branches, so that their waits overlap.
-type tail[T backend.Float] struct {
+type tail[T matrix.Float] struct {
 	lists    []span // by column
 	postings []posting[T]
 	touched  []int32 // the columns whose lists are not empty
@@ -17,7 +19,7 @@ type tail[T backend.Float] struct {
 
 type span struct{ from, to int32 }
 
-type posting[T backend.Float] struct {
+type posting[T matrix.Float] struct {
 	place int32 // of the lane, in the first lines of a run of tall tiles
 	value T
 }
@@ -38,14 +40,14 @@ func (e *engine[T]) listTail(p *panels[T]) {
 	for _, row := range p.rows {
 		stored += points.Start[row+1] - points.HeadEnd[row]
 	}
-	touched, count := backend.Resize(t.touched, stored), 0
+	touched, count := buffer.Resize(t.touched, stored), 0
 	for _, row := range p.rows {
 		for _, column := range points.Index[points.HeadEnd[row]:points.Start[row+1]] {
 			touched[count], count = column, count+branchless.Count(lists[column].to == 0)
 			lists[column].to++
 		}
 	}
-	t.touched, t.postings = touched[:count], backend.Resize(t.postings, stored)
+	t.touched, t.postings = touched[:count], buffer.Resize(t.postings, stored)
 	var total int32
 	for _, column := range t.touched {
 		lists[column], total = span{total, total}, total+lists[column].to
@@ -66,7 +68,7 @@ func (e *engine[T]) listTail(p *panels[T]) {
 }
 
 // hit is a list that one of a row's values has to be multiplied with.
-type hit[T backend.Float] struct {
+type hit[T matrix.Float] struct {
 	span
 	line  int32 // where the row starts in a tile
 	value T

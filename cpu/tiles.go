@@ -4,8 +4,9 @@ import (
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/simd"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // The heights of a tile. A short one shares the first-level cache with a panel.
@@ -15,14 +16,14 @@ const (
 )
 
 // tile holds the similarities of some rows (its lines) to the points of one panel (its lanes).
-type tile[T backend.Float] struct {
+type tile[T matrix.Float] struct {
 	lines          []T
 	first, count   int // of the rows, in the list that was swept
 	panel, vectors int
 }
 
 // worker is the scratch space of one thread.
-type worker[T backend.Float] struct {
+type worker[T matrix.Float] struct {
 	*engine[T]
 	packed  backend.Points[T]
 	tiles   []T

@@ -7,8 +7,9 @@ import (
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/simd"
 )
 
 // maskRows holds sparse rows in which each column has just two values, as one-hot and yes/no features do,
@@ -65,7 +66,7 @@ func newMaskRows(pool *parallel.Pool, e *backend.Examples) *maskRows {
 	if e.Columns > columnsPerEntry*e.RowCost() {
 		return nil
 	}
-	b := &maskRows{first: 2 * e.Columns * int(unsafe.Sizeof(float32(0))), rowBytes: backend.RoundUp(e.Columns, simd.BitBlock) / 8}
+	b := &maskRows{first: 2 * e.Columns * int(unsafe.Sizeof(float32(0))), rowBytes: buffer.RoundUp(e.Columns, simd.BitBlock) / 8}
 	b.data = simd.Aligned[float32](nil, 2*e.Columns+e.Rows*b.rowBytes/4+overread)
 	masks := unsafe.Slice((*byte)(unsafe.Pointer(&b.data[2*e.Columns])), e.Rows*b.rowBytes)
 

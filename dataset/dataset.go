@@ -14,25 +14,25 @@ import (
 
 	"gorgonia.org/tensor"
 
-	"gputrain/backend"
+	"gputrain/matrix"
 )
 
 // Dataset is a set of examples, one a row. Its parts are read-only once it is in use.
 type Dataset struct {
 	// X holds the features before any Transform. A categorical column holds places in the
 	// Categories of its Column, and a missing cell holds 0.
-	X       *backend.Matrix
-	Labels  *Labels         // nil if the rows are unlabelled
-	Weights []float64       // nil, or one for each row
-	IDs     []string        // nil, or one for each row
-	Schema  *Schema         // nil if features are known by number alone
-	Missing *backend.Matrix // nil, or a sparse matrix with an entry for each missing cell of X
-	Format  string          // the name of the file format, if the rows came from a file
-	Notices []string        // what a user should know about the reading
+	X       *matrix.Matrix
+	Labels  *Labels        // nil if the rows are unlabelled
+	Weights []float64      // nil, or one for each row
+	IDs     []string       // nil, or one for each row
+	Schema  *Schema        // nil if features are known by number alone
+	Missing *matrix.Matrix // nil, or a sparse matrix with an entry for each missing cell of X
+	Format  string         // the name of the file format, if the rows came from a file
+	Notices []string       // what a user should know about the reading
 }
 
 // New returns a Dataset that shares x and labels. The labels may be nil.
-func New(x *backend.Matrix, labels *Labels) (*Dataset, error) {
+func New(x *matrix.Matrix, labels *Labels) (*Dataset, error) {
 	d := &Dataset{X: x, Labels: labels}
 	if err := d.Validate(); err != nil {
 		return nil, err
@@ -42,7 +42,7 @@ func New(x *backend.Matrix, labels *Labels) (*Dataset, error) {
 
 // FromTensor returns a Dataset that shares a two-dimensional tensor of float32 or float64.
 func FromTensor(t *tensor.Dense, labels *Labels) (*Dataset, error) {
-	x, err := backend.NewDense(t)
+	x, err := matrix.NewDense(t)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func FromRows(rows [][]float64, labels *Labels) (*Dataset, error) {
 		}
 		values = append(values, row...)
 	}
-	x, err := backend.FromValues(len(rows), columns, values)
+	x, err := matrix.FromValues(len(rows), columns, values)
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (d *Dataset) Features() int {
 	return d.X.Columns() - 1
 }
 
-func usesColumnZero(m *backend.Matrix) bool {
+func usesColumnZero(m *matrix.Matrix) bool {
 	if c := m.Sparse(); c != nil {
 		return slices.ContainsFunc(c.Start, func(start int) bool { return start < len(c.Index) && c.Index[start] == 0 })
 	}

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sort"
 
-	"gputrain/backend"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // encoder turns a table's cells into numbers. A numeric feature has one column of the result, and a
@@ -115,7 +115,7 @@ func countCategories(d *Dataset, features []*Column) ([][]int, error) {
 }
 
 // encodeAll returns the encoded and scaled rows of a table.
-func (t *Transform) encodeAll(ctx context.Context, pool *parallel.Pool, d *Dataset, m *matching) (*backend.Matrix, error) {
+func (t *Transform) encodeAll(ctx context.Context, pool *parallel.Pool, d *Dataset, m *matching) (*matrix.Matrix, error) {
 	stored := d.X.Stored() + d.Rows()*(len(t.scaler.zero.columns)+t.encoder.categorical)
 	if d.Missing != nil {
 		stored += d.Missing.Stored()

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"gputrain/option"
 )
 
 // FormatLIBSVM is the Format of rows read from LIBSVM text, whose feature numbers are not the
@@ -44,6 +46,9 @@ type Options struct {
 	Like       *Schema // the layout of the table that this model was trained on
 
 	ChunkBytes int // about how much input makes one chunk of a Stream; 0 for DefaultChunkBytes
+
+	// Spelling writes the options that a notice mentions; nil for the names of their fields.
+	Spelling option.Speller `json:"-"`
 }
 
 // NeedsLabels reports whether the file itself must hold labels.

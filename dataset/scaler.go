@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"gputrain/backend"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // rowGrain returns the rows in one task of a parallel loop: enough to be worth a thread, and where
@@ -70,7 +70,7 @@ func (s *scaler) row(columns []int32, values []float64, out *entries) {
 }
 
 // matrix returns a scaled copy of m.
-func (s *scaler) matrix(ctx context.Context, pool *parallel.Pool, m *backend.Matrix) (*backend.Matrix, error) {
+func (s *scaler) matrix(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix) (*matrix.Matrix, error) {
 	if m.Sparse() == nil && s.width <= m.Columns() {
 		return s.dense(ctx, pool, m)
 	}
@@ -82,7 +82,7 @@ func (s *scaler) matrix(ctx context.Context, pool *parallel.Pool, m *backend.Mat
 	})
 }
 
-func (s *scaler) dense(ctx context.Context, pool *parallel.Pool, m *backend.Matrix) (*backend.Matrix, error) {
+func (s *scaler) dense(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix) (*matrix.Matrix, error) {
 	maps := make([]affine, m.Columns())
 	for column := range maps {
 		maps[column] = s.at(int32(column))
@@ -101,10 +101,10 @@ func (s *scaler) dense(ctx context.Context, pool *parallel.Pool, m *backend.Matr
 	if err != nil {
 		return nil, err
 	}
-	return scaledMatrix(backend.FromValues(m.Rows(), m.Columns(), scaled))
+	return scaledMatrix(matrix.FromValues(m.Rows(), m.Columns(), scaled))
 }
 
-func scaledMatrix(m *backend.Matrix, err error) (*backend.Matrix, error) {
+func scaledMatrix(m *matrix.Matrix, err error) (*matrix.Matrix, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a value is too far outside the training data to be scaled: %w", err)
 	}
@@ -115,7 +115,7 @@ func scaledMatrix(m *backend.Matrix, err error) (*backend.Matrix, error) {
 type outputShape struct{ rows, columns, entries int }
 
 // build collects rows as a dense matrix or as CSR, whichever is smaller.
-func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(int, *RowBuffer) *entries) (*backend.Matrix, error) {
+func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(int, *RowBuffer) *entries) (*matrix.Matrix, error) {
 	each := func(use func(int, *entries)) error {
 		return pool.For(ctx, o.rows, rowGrain(pool, o.rows, o.entries), func(from, to int) {
 			var buffer RowBuffer
@@ -129,9 +129,9 @@ func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(in
 		if err := each(func(i int, e *entries) { scatter(values[i*o.columns:], o.columns, e.columns, e.values) }); err != nil {
 			return nil, err
 		}
-		return scaledMatrix(backend.FromValues(o.rows, o.columns, values))
+		return scaledMatrix(matrix.FromValues(o.rows, o.columns, values))
 	}
-	c := backend.CSR{Start: make([]int, o.rows+1)}
+	c := matrix.CSR{Start: make([]int, o.rows+1)}
 	if err := each(func(i int, e *entries) { c.Start[i+1] = len(e.columns) }); err != nil {
 		return nil, err
 	}
@@ -146,5 +146,5 @@ func (o outputShape) build(ctx context.Context, pool *parallel.Pool, row func(in
 	if err != nil {
 		return nil, err
 	}
-	return scaledMatrix(backend.NewSparse(o.columns, c))
+	return scaledMatrix(matrix.NewSparse(o.columns, c))
 }

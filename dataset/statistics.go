@@ -5,8 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"gputrain/backend"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // moments sums values as distances from the first, so that a large offset costs no precision.
@@ -112,7 +113,7 @@ func (t *columnTable[T]) atHigh(column int32) *T {
 
 // all yields the values by rising column.
 func (t *columnTable[T]) all(yield func(int32, *T) bool) {
-	columns := slices.Grow(backend.Sequence(len(t.low)), len(t.high))
+	columns := slices.Grow(buffer.Sequence(len(t.low)), len(t.high))
 	for column := range t.high {
 		columns = append(columns, column)
 	}
@@ -138,7 +139,7 @@ const (
 
 // add counts the rows of m. They are summed in stripes whose number depends on the data alone, so
 // that the number of threads does not change the rounding.
-func (s *statistics) add(ctx context.Context, pool *parallel.Pool, m *backend.Matrix) error {
+func (s *statistics) add(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix) error {
 	stripes := make([]columnTable[moments], min(maxStripes, 1+m.Stored()/(stripeValues+16*m.Columns())))
 	err := pool.For(ctx, len(stripes), 1, func(stripe, _ int) {
 		stripes[stripe].cover(m.Columns(), m.Stored())
@@ -159,7 +160,7 @@ func (s *statistics) add(ctx context.Context, pool *parallel.Pool, m *backend.Ma
 	return nil
 }
 
-func addRows(ctx context.Context, table *columnTable[moments], m *backend.Matrix, from, to int) {
+func addRows(ctx context.Context, table *columnTable[moments], m *matrix.Matrix, from, to int) {
 	var scratch []float64
 	for i := from; i < to && (i%cancelInterval != 0 || ctx.Err() == nil); i++ {
 		columns, values := m.Row(i, &scratch)
@@ -172,7 +173,7 @@ func addRows(ctx context.Context, table *columnTable[moments], m *backend.Matrix
 }
 
 // TotalVariance returns the sum of the variances of a matrix's columns.
-func TotalVariance(ctx context.Context, m *backend.Matrix, threads int) (float64, error) {
+func TotalVariance(ctx context.Context, m *matrix.Matrix, threads int) (float64, error) {
 	var s statistics
 	if err := s.add(ctx, parallel.NewPool(threads), m); err != nil {
 		return 0, err

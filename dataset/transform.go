@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"strconv"
 
-	"gputrain/backend"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
-const maxColumns = backend.MaxSize
+const maxColumns = matrix.MaxSize
 
 // Transform turns rows as they were read into the rows that a model works on. It encodes each
 // category as a 0/1 column, fills a missing number with its column's mean, and scales. Numbered
@@ -104,7 +105,7 @@ func (t *Transform) Category(feature int, name string) float64 { return t.encode
 
 // Apply returns the matrix of d for a model, and the categories in d that training never had. A
 // table's columns are matched by name. If nothing changes, the result is d.X itself.
-func (t *Transform) Apply(ctx context.Context, d *Dataset, threads int) (*backend.Matrix, Unseen, error) {
+func (t *Transform) Apply(ctx context.Context, d *Dataset, threads int) (*matrix.Matrix, Unseen, error) {
 	if err := d.Validate(); err != nil {
 		return nil, nil, err
 	}
@@ -149,29 +150,29 @@ func (e *entries) add(column int32, value float64) {
 // nil. A table's row has the features of the Schema in their order, with NaN for a missing cell and
 // categories as [Transform.Category] gives them.
 //
-// The results are read-only, and valid until the buffer's next use. Row allocates nothing once the
-// buffer has grown to the size of a row.
-func (t *Transform) Row(columns []int32, values []float64, buffer *RowBuffer) ([]int32, []float64, error) {
+// The results are read-only, and valid until the next use of scratch. Row allocates nothing once the
+// scratch has grown to the size of a row.
+func (t *Transform) Row(columns []int32, values []float64, scratch *RowBuffer) ([]int32, []float64, error) {
 	if columns == nil {
 		if t.encoder != nil && len(values) != len(t.encoder.features) {
 			return nil, nil, fmt.Errorf("the row has %d values, but the model has %d features", len(values), len(t.encoder.features))
 		}
-		if len(buffer.every) < len(values) {
-			buffer.every = backend.Sequence(len(values))
+		if len(scratch.every) < len(values) {
+			scratch.every = buffer.Sequence(len(values))
 		}
-		columns = buffer.every[:len(values)]
+		columns = scratch.every[:len(values)]
 	}
 	if err := t.checkRow(columns, values); err != nil {
 		return nil, nil, err
 	}
 	if t.encoder != nil {
-		buffer.cells = scatter(buffer.cells, len(t.encoder.features), columns, values)
-		t.encoder.encode(buffer.cells, &buffer.encoded)
-		columns, values = buffer.encoded.columns, buffer.encoded.values
+		scratch.cells = scatter(scratch.cells, len(t.encoder.features), columns, values)
+		t.encoder.encode(scratch.cells, &scratch.encoded)
+		columns, values = scratch.encoded.columns, scratch.encoded.values
 	}
 	if t.Rescales() {
-		t.scaler.row(columns, values, &buffer.scaled)
-		columns, values = buffer.scaled.columns, buffer.scaled.values
+		t.scaler.row(columns, values, &scratch.scaled)
+		columns, values = scratch.scaled.columns, scratch.scaled.values
 	}
 	for k, v := range values {
 		if !finite(v) {
@@ -197,7 +198,7 @@ func (t *Transform) checkRow(columns []int32, values []float64) error {
 
 // scatter returns a row with all its zeros, in the storage of cells.
 func scatter(cells []float64, width int, columns []int32, values []float64) []float64 {
-	cells = backend.Resize(cells, width)
+	cells = buffer.Resize(cells, width)
 	if len(values) == width {
 		copy(cells, values)
 		return cells

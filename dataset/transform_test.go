@@ -13,17 +13,18 @@ import (
 	"gonum.org/v1/gonum/stat"
 	"pgregory.net/rapid"
 
-	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/internal/datatest"
+	"gputrain/internal/buffer"
 	"gputrain/internal/proptest"
+	"gputrain/matrix"
 )
 
 func fromRows(t testing.TB, sparse bool, rows [][]float64) *dataset.Dataset {
 	d, err := dataset.FromRows(rows, nil)
 	require.NoError(t, err)
 	if sparse {
-		c := backend.CSR{Start: []int{0}}
+		c := matrix.CSR{Start: []int{0}}
 		for _, row := range rows {
 			for j, v := range row {
 				if v != 0 {
@@ -32,7 +33,7 @@ func fromRows(t testing.TB, sparse bool, rows [][]float64) *dataset.Dataset {
 			}
 			c.Start = append(c.Start, len(c.Index))
 		}
-		d.X, err = backend.NewSparse(len(rows[0]), c)
+		d.X, err = matrix.NewSparse(len(rows[0]), c)
 		require.NoError(t, err)
 	}
 	return d
@@ -50,7 +51,7 @@ func fit(t testing.TB, d *dataset.Dataset, scale dataset.Scale) *dataset.Transfo
 	return &loaded
 }
 
-func apply(t testing.TB, transform *dataset.Transform, d *dataset.Dataset) *backend.Matrix {
+func apply(t testing.TB, transform *dataset.Transform, d *dataset.Dataset) *matrix.Matrix {
 	x, _, err := transform.Apply(t.Context(), d, 0)
 	require.NoError(t, err)
 	return x
@@ -107,7 +108,7 @@ func TestScalingFollowsItsRule(t *testing.T) {
 		rows := randomRows(random, 4+random.IntN(40), 1+random.IntN(8))
 		d := fromRows(t, rapid.Bool().Draw(r, "sparse"), rows)
 
-		fitter, all := dataset.NewFitter(scale, 0), backend.Sequence(len(rows))
+		fitter, all := dataset.NewFitter(scale, 0), buffer.Sequence(len(rows))
 		for chunk := range slices.Chunk(all, 1+random.IntN(len(rows))) {
 			require.NoError(r, fitter.Add(t.Context(), d.Take(chunk)))
 		}

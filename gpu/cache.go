@@ -5,9 +5,9 @@ package gpu
 import (
 	"context"
 
-	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/buffer"
 )
 
 // cache holds rows of one problem's kernel matrix on the device, a row to a line. Lines keep their
@@ -51,7 +51,7 @@ func (c *cache) shrink(former, rows []int32) bool {
 func (l *lane) resetCache(s *slot) {
 	const fewestLines = 16
 	g, c, n := l.gram, &s.cache, len(s.rows)
-	*c = cache{memory: c.memory, stride: backend.RoundUp(n, source.Depth)}
+	*c = cache{memory: c.memory, stride: buffer.RoundUp(n, source.Depth)}
 	lineBytes := c.stride * s.points.size
 	lines := min(n, g.device.tuning.CacheLines, l.cacheRoom/lineBytes)
 	if g.entryCost() < float64(g.device.tuning.CacheCost) || lines < min(n, fewestLines) {
@@ -60,7 +60,7 @@ func (l *lane) resetCache(s *slot) {
 	if size := lines * lineBytes; size > c.memory.Size && !l.growCache(c, min(size+size/8, l.cacheRoom)) {
 		return
 	}
-	c.lineOf, c.owners, c.places = make(map[int32]int32, lines), make([]owner, lines), backend.Sequence(n)
+	c.lineOf, c.owners, c.places = make(map[int32]int32, lines), make([]owner, lines), buffer.Sequence(n)
 }
 
 // growCache replaces a cache's memory. A lack of memory is no failure: the problem goes without.

@@ -16,6 +16,7 @@ import (
 	"gputrain/gpu/gputest"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 func TestMain(m *testing.M) {
@@ -40,7 +41,7 @@ func open(t *testing.T, options gpu.Options) gpu.Device {
 	return device
 }
 
-func newSpace(t *testing.T, rows *backend.Matrix, kernel kernels.Kernel) *backend.Space {
+func newSpace(t *testing.T, rows *matrix.Matrix, kernel kernels.Kernel) *backend.Space {
 	space, err := backend.NewSpace(t.Context(), parallel.NewPool(0), rows, kernel)
 	require.NoError(t, err)
 	return space

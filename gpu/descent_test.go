@@ -20,8 +20,8 @@ import (
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 	"gputrain/trainer"
-	"gputrain/trainer/sgd"
 )
 
 func descentCase(t *testing.T, name string) backendtest.DescentCase {
@@ -90,7 +90,7 @@ func TestTrafficOfAnEpoch(t *testing.T) {
 }
 
 // noisyClasses returns rows whose class is the largest of their first three values, with some noise.
-func noisyClasses(t *testing.T, x *backend.Matrix) *dataset.Dataset {
+func noisyClasses(t *testing.T, x *matrix.Matrix) *dataset.Dataset {
 	random, labels := rand.New(rand.NewPCG(2, 2)), make([]float64, x.Rows())
 	for i := range labels {
 		scores := []float64{random.NormFloat64(), random.NormFloat64(), random.NormFloat64()}
@@ -113,7 +113,7 @@ func TestDescentGivesTheModelOfTheCPU(t *testing.T) {
 		options trainer.Options
 	}{
 		"defaults":      {dense, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Epochs: 4}}},
-		"large batches": {dense, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Epochs: 4, Batch: 200, Schedule: sgd.Inverse}}},
+		"large batches": {dense, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Epochs: 4, Batch: 200, Schedule: "inverse"}}},
 		"full batch":    {dense, trainer.Options{Solver: "gd", Descent: trainer.Descent{Epochs: 8}}},
 		"lazy penalty":  {wide, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Epochs: 4}}},
 	} {
@@ -137,7 +137,7 @@ func TestSparseDivergenceIsAnError(t *testing.T) {
 	_, err := trainer.Train(t.Context(), data, trainer.Options{
 		Solver: "sgd", Task: dataset.Regress, Backend: open(t, gpu.Options{}), Descent: trainer.Descent{Rate: 50, Epochs: 2},
 	})
-	require.ErrorIs(t, err, sgd.ErrDiverged)
+	require.ErrorIs(t, err, trainer.ErrDiverged)
 }
 
 func TestDescentSurvivesAFailureAtAnyCall(t *testing.T) {

@@ -12,7 +12,9 @@ import (
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // expansion is one call of Expand. A few streams take batches of queries in turn, so that packing
@@ -21,11 +23,11 @@ type expansion struct {
 	gram    *gram
 	points  *points
 	kernel  kernels.Kernel
-	queries *backend.Matrix
+	queries *matrix.Matrix
 	out     []float64
 
 	// The non-zero weights, by output. Their rows and values are in memory too.
-	weights       backend.CSR
+	weights       matrix.CSR
 	scales        []float64
 	memory        cuda.Memory
 	list, narrows cuda.Pointer
@@ -37,7 +39,7 @@ type expansion struct {
 	next     atomic.Int64
 }
 
-func (g *gram) Expand(ctx context.Context, arithmetic backend.Arithmetic, queries, weights *backend.Matrix, out []float64) (err error) {
+func (g *gram) Expand(ctx context.Context, arithmetic backend.Arithmetic, queries, weights *matrix.Matrix, out []float64) (err error) {
 	defer func() { err = g.device.named(err) }()
 	if queries.Rows() == 0 || weights.Rows() == 0 || ctx.Err() != nil {
 		return ctx.Err()
@@ -64,7 +66,7 @@ func (g *gram) Expand(ctx context.Context, arithmetic backend.Arithmetic, querie
 	return group.Wait()
 }
 
-func (e *expansion) uploadWeights(ctx context.Context, weights *backend.Matrix) (err error) {
+func (e *expansion) uploadWeights(ctx context.Context, weights *matrix.Matrix) (err error) {
 	w, p, d := &e.weights, e.points, e.gram.device.cuda
 	var scratch []float64
 	w.Start = append(w.Start, 0)
@@ -105,7 +107,7 @@ func (e *expansion) chooseBatch() {
 		tiles += divideUp(e.weights.Start[output+1]-e.weights.Start[output], p.tile)
 	}
 	if n := p.rows.Count; 2*tiles > 3*divideUp(n, p.tile) && !g.space.Table {
-		e.everyRow, e.batch = backend.Sequence(n), min(e.batch, 2*g.scratch/(n*p.size))
+		e.everyRow, e.batch = buffer.Sequence(n), min(e.batch, 2*g.scratch/(n*p.size))
 	}
 	if e.batch = max(1, e.batch); e.batch > p.tile {
 		e.batch -= e.batch % p.tile
@@ -114,7 +116,7 @@ func (e *expansion) chooseBatch() {
 }
 
 // expandBatches works on one stream until no batch is left.
-func expandBatches[T backend.Float](ctx context.Context, e *expansion) error {
+func expandBatches[T matrix.Float](ctx context.Context, e *expansion) error {
 	g := e.gram
 	s := g.device.cuda.Stream()
 	w := &wave{gram: g, stream: s}

@@ -14,6 +14,8 @@ import (
 	"gputrain/backend/backendtest"
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
 )
 
 // useEverything makes each kind of call in each precision, and returns all that they computed.
@@ -35,7 +37,7 @@ func useEverything(ctx context.Context, tuning gpu.Tuning, space *backend.Space)
 	}
 	defer func() { err = errors.Join(err, lane.Close()) }()
 
-	all, double := backend.Sequence(n), backend.Arithmetic{Kernel: space.Kernel, Precision: backend.Double}
+	all, double := buffer.Sequence(n), backend.Arithmetic{Kernel: space.Kernel, Precision: backend.Double}
 	results = make([]float64, 5*n)
 	for _, call := range []func() error{
 		func() error { return lane.Load(ctx, []*backend.Load{newLoad(0, space, all[:n/2])}) },
@@ -63,7 +65,7 @@ func useEverything(ctx context.Context, tuning gpu.Tuning, space *backend.Space)
 func TestEveryFailureIsReportedAndLeaksNothing(t *testing.T) {
 	gputest.Need(t)
 	tuning := gpu.Tuning{WideColumns: 1, WideWork: 1, CacheCost: 1}
-	for name, rows := range map[string]*backend.Matrix{
+	for name, rows := range map[string]*matrix.Matrix{
 		"dense": backendtest.DenseRows(seeded(), 20, 3, 0), "sparse": backendtest.SparseRows(seeded(), 20, 1000, 5),
 	} {
 		space := newSpace(t, rows, rbf(0.2))

@@ -12,6 +12,7 @@ import (
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/buffer"
 )
 
 // maxSide limits rows, columns and weights. Kernels count them in 32 bits, and look a little past the end.
@@ -44,7 +45,7 @@ func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int6
 	if max(space.Singles.Count, space.Columns) > maxSide {
 		return nil, d.named(fmt.Errorf("the data has more than %d rows or used columns", maxSide))
 	}
-	g := &gram{device: d, space: space, stride: backend.RoundUp(space.Columns, source.Depth)}
+	g := &gram{device: d, space: space, stride: buffer.RoundUp(space.Columns, source.Depth)}
 	_, err := g.pointsIn(ctx, backend.Single)
 	if err == nil {
 		g.spare, err = d.cuda.Available()
@@ -99,7 +100,7 @@ func (g *gram) Plan(problems, rows int) backend.Plan {
 		repaid = rows
 	}
 	share := int(math.Sqrt(float64(tuning.BlockBytes / cuda.SizeOf[float32](divideUp(problems, tuning.Lanes)))))
-	set := min(tuning.WorkingSet, backend.RoundUp(min(rows, max(repaid, share-share%backend.BlockAlignment)), backend.BlockAlignment))
+	set := min(tuning.WorkingSet, buffer.RoundUp(min(rows, max(repaid, share-share%backend.BlockAlignment)), backend.BlockAlignment))
 	for set > backend.BlockAlignment && 8*cuda.SizeOf[float64](set*set) > room {
 		set /= 2
 	}

@@ -10,6 +10,7 @@ import (
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/buffer"
 )
 
 // lane implements backend.Lane on one stream. Whatever the number of requests, a call sends its
@@ -93,7 +94,7 @@ func (l *lane) Block(ctx context.Context, requests []*backend.Block) error {
 			rows := rowsAt(slot, r.Positions)
 			list := cuda.Send(s, rows)
 			t := l.gram.newTask(slot.points, slot.arithmetic.Kernel, slot.points.listed(list, n), rows, list)
-			r.Singles, r.Doubles, r.Stride = nil, nil, backend.RoundUp(n, backend.BlockAlignment)
+			r.Singles, r.Doubles, r.Stride = nil, nil, buffer.RoundUp(n, backend.BlockAlignment)
 			if t.OutStride = r.Stride; slot.points.Doubles {
 				r.Doubles, t.Out = cuda.Reserve[float64](&s.Held, n*r.Stride)
 			} else {

@@ -14,6 +14,8 @@ import (
 	"gputrain/backend/backendtest"
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
 )
 
 // newLoad returns a problem with a zero gradient, whose rows are all in both queues.
@@ -28,7 +30,7 @@ func newLoad(slot int, space *backend.Space, rows []int32) *backend.Load {
 // newUpdate returns steps of 1 at the first positions.
 func newUpdate(slot, count int) *backend.Update {
 	return &backend.Update{
-		Slot: slot, Positions: backend.Sequence(count), Steps: slices.Repeat([]float64{1}, count),
+		Slot: slot, Positions: buffer.Sequence(count), Steps: slices.Repeat([]float64{1}, count),
 		Shifts: [][]float32{make([]float32, count), make([]float32, count)},
 	}
 }
@@ -46,7 +48,7 @@ func TestSelectionOverSeveralLevels(t *testing.T) {
 		"mostly NaN": func(i int) float64 { return []float64{float64(i), math.NaN()}[min(1, i%100)] },
 		"infinite":   func(i int) float64 { return []float64{math.Inf(1), math.Inf(-1), 0}[min(2, i%9000)] },
 	} {
-		load := newLoad(0, space, backend.Sequence(n))
+		load := newLoad(0, space, buffer.Sequence(n))
 		for i := range load.Gradient {
 			load.Gradient[i] = gradient(i)
 		}
@@ -88,7 +90,7 @@ func TestCacheSurvivesShrinking(t *testing.T) {
 	space := newSpace(t, backendtest.DenseRows(seeded(), n, 300, 0), rbf(0.003))
 	gram := openGram(t, open(t, gpu.Options{}), space, 0)
 	lane := openLane(t, gram, gram.Plan(1, n))
-	all := backend.Sequence(n)
+	all := buffer.Sequence(n)
 	for _, stage := range []struct {
 		rows     []int32
 		computed int
@@ -123,7 +125,7 @@ func TestCachesKeepToTheirLimit(t *testing.T) {
 			gputest.PeakBytes.Set(t, 0)
 			lane := openLane(t, openGram(t, open(t, gpu.Options{}), space, cacheBytes), backend.Plan{Lanes: 1, Slots: slots, WorkingSet: 64})
 			for slot := range slots {
-				require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(slot, space, backend.Sequence(n))}))
+				require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(slot, space, buffer.Sequence(n))}))
 			}
 			bytes = gputest.PeakBytes.Get()
 		})
@@ -141,7 +143,7 @@ func TestJobsOnOneGramEachGetTheirCache(t *testing.T) {
 	gram := openGram(t, open(t, gpu.Options{}), space, 4*n*n/2)
 	for range 3 {
 		lane, before := openLane(t, gram, gram.Plan(1, n)), gram.Entries()
-		require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(0, space, backend.Sequence(n))}))
+		require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(0, space, buffer.Sequence(n))}))
 		for range 2 {
 			require.NoError(t, lane.Update(t.Context(), []*backend.Update{newUpdate(0, changed)}))
 		}
@@ -155,7 +157,7 @@ func TestTrafficOfARound(t *testing.T) {
 	gputest.Need(t)
 	const set = 64
 	for name, c := range map[string]struct {
-		rows     *backend.Matrix
+		rows     *matrix.Matrix
 		tuning   gpu.Tuning
 		launches int64
 	}{
@@ -170,8 +172,8 @@ func TestTrafficOfARound(t *testing.T) {
 			loads, selections := make([]*backend.Load, slots), make([]*backend.Selection, slots)
 			blocks, updates := make([]*backend.Block, slots), make([]*backend.Update, slots)
 			for slot := range slots {
-				loads[slot], selections[slot] = newLoad(slot, space, backend.Sequence(500)), &backend.Selection{Slot: slot, Count: set / 2}
-				blocks[slot], updates[slot] = &backend.Block{Slot: slot, Positions: backend.Sequence(set)}, newUpdate(slot, set)
+				loads[slot], selections[slot] = newLoad(slot, space, buffer.Sequence(500)), &backend.Selection{Slot: slot, Count: set / 2}
+				blocks[slot], updates[slot] = &backend.Block{Slot: slot, Positions: buffer.Sequence(set)}, newUpdate(slot, set)
 			}
 			round := func() {
 				for _, update := range updates { // The cache misses one row each time.
@@ -205,7 +207,7 @@ func TestWideRowsGoThroughCuBLAS(t *testing.T) {
 		space := newSpace(t, backendtest.DenseRows(seeded(), 100, columns, 0), rbf(0.003))
 		gram := openGram(t, open(t, gpu.Options{Tuning: gpu.Tuning{WideWork: 1}}), space, 0)
 		lane := openLane(t, gram, gram.Plan(1, 100))
-		require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(0, space, backend.Sequence(100))}))
+		require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(0, space, buffer.Sequence(100))}))
 		counts := gputest.Count(func() { require.NoError(t, lane.Update(t.Context(), []*backend.Update{newUpdate(0, 10)})) })
 		require.Equal(t, products, counts[gputest.Products])
 	}

@@ -11,8 +11,10 @@ import (
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/gpu/internal/cuda"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // Offsets past 2³¹ need no large allocation to test: rows and lines get numbers near the limit, and
@@ -22,7 +24,7 @@ func TestOffsetsPast32Bits(t *testing.T) {
 	random, rbf := rand.New(rand.NewPCG(1, 1)), kernels.Kernel{Kind: kernels.RBF, Gamma: 0.1}
 	dense := backendtest.DenseRows(random, n, 10, 0)
 	for name, c := range map[string]struct {
-		rows   *backend.Matrix
+		rows   *matrix.Matrix
 		kernel kernels.Kernel
 		tuning Tuning
 	}{
@@ -44,7 +46,7 @@ func TestOffsetsPast32Bits(t *testing.T) {
 			s := g.device.cuda.Stream()
 			defer func() { require.NoError(t, s.Release()) }()
 
-			p, numbers := *g.points[backend.Single], backend.Sequence(n)
+			p, numbers := *g.points[backend.Single], buffer.Sequence(n)
 			for i := range numbers {
 				numbers[i] += far
 			}
@@ -60,7 +62,7 @@ func TestOffsetsPast32Bits(t *testing.T) {
 			} else {
 				p.rows.Values = p.advance(p.rows.Values, -far*g.stride)
 			}
-			task := g.newTask(&p, c.kernel, p.listed(list, n), backend.Sequence(n), list)
+			task := g.newTask(&p, c.kernel, p.listed(list, n), buffer.Sequence(n), list)
 			if task.Table != 0 {
 				task.Table = p.advance(task.Table, -far)
 			}

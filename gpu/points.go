@@ -9,6 +9,7 @@ import (
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/matrix"
 )
 
 // points is a space's rows in one precision, with the kernels that work on them.
@@ -59,7 +60,7 @@ func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (_ *p
 }
 
 // arraysOf lists the arrays that make up rows.
-func arraysOf[T backend.Float](g *gram, p *points, packed *backend.Points[T], rows *source.Rows) []array {
+func arraysOf[T matrix.Float](g *gram, p *points, packed *backend.Points[T], rows *source.Rows) []array {
 	offset := plainArray(&rows.Offset, packed.Offset)
 	if p.Differences {
 		offset = plainArray(&rows.Offset, packed.Outside)
@@ -91,7 +92,7 @@ func (g *gram) denseDoubles(rows *source.Rows) []array {
 }
 
 // fillPadded fills items with rows that are stride apart, and zeros between them.
-func fillPadded[T backend.Float](items []byte, stride int, row func(i int) []T) {
+func fillPadded[T matrix.Float](items []byte, stride int, row func(i int) []T) {
 	for i, to := 0, cuda.View[T](items); len(to) > 0; i, to = i+1, to[stride:] {
 		clear(to[copy(to, row(i)):stride])
 	}

@@ -13,6 +13,7 @@ import (
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
 	"gputrain/gpu/internal/cuda"
+	"gputrain/internal/buffer"
 )
 
 // A search runs many short jobs side by side, and each free by the driver would make all of them wait.
@@ -63,7 +64,7 @@ func TestSumsOfUnlikeShapesStartFewIdleBlocks(t *testing.T) {
 	gputest.Multiprocessors.Set(t, 132)
 	space := newSpace(t, backendtest.DenseRows(seeded(), n, 2, 0), rbf(1))
 	lane := openLane(t, openGram(t, open(t, gpu.Options{}), space, 0), backend.Plan{Lanes: 1, Slots: 1, WorkingSet: 64})
-	all, weights := backend.Sequence(n), make([]float64, n)
+	all, weights := buffer.Sequence(n), make([]float64, n)
 	weights[0] = 1
 	arithmetic := backend.Arithmetic{Kernel: space.Kernel}
 	wide := &backend.Sum{Arithmetic: arithmetic, Targets: all, Sources: all[:1], Weights: weights[:1], Out: make([]float64, n)}

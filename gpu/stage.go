@@ -3,9 +3,9 @@
 package gpu
 
 import (
-	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/buffer"
 )
 
 // A dense task is staged by copying its points to consecutive rows of scratch memory. cuBLAS needs
@@ -24,7 +24,7 @@ func (w *wave) staged(t *task) bool {
 
 // stagedBytes returns the scratch memory for a piece: its rows with their offsets, and its products.
 func (w *wave) stagedBytes(p *points, targets, sources int) int {
-	return ((targets+sources)*(w.gram.stride+1) + backend.RoundUp(targets, source.Depth)*sources) * p.size
+	return ((targets+sources)*(w.gram.stride+1) + buffer.RoundUp(targets, source.Depth)*sources) * p.size
 }
 
 // stagedSize returns the sides of the pieces of a staged task with so many sources left.
@@ -62,7 +62,7 @@ func (w *wave) stage(t task) task {
 		return t
 	}
 
-	t.TargetStep, t.SourceStep = 1, backend.RoundUp(t.Targets.Count, source.Depth)
+	t.TargetStep, t.SourceStep = 1, buffer.RoundUp(t.Targets.Count, source.Depth)
 	t.Table = s.Scratch.Take(t.Sources.Count * t.SourceStep * p.size)
 	s.Multiply(cuda.Product{
 		Doubles: p.Doubles, Rows: t.Sources.Count, Columns: t.Targets.Count, Depth: t.Stride,

@@ -16,17 +16,19 @@ import (
 	"gputrain/cpu"
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/qp"
+	"gputrain/internal/qp/qptest"
 	"gputrain/kernels"
-	"gputrain/trainer/qp"
-	"gputrain/trainer/qp/qptest"
-	"gputrain/trainer/smo"
+	"gputrain/matrix"
+	"gputrain/trainer/trainertest"
 )
 
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(5, 6)) }
 
 // everyForm returns a problem of each formulation.
-func everyForm(rows *backend.Matrix, kernel kernels.Kernel, cost float64) (problems []*qp.Problem) {
+func everyForm(rows *matrix.Matrix, kernel kernels.Kernel, cost float64) (problems []*qp.Problem) {
 	random := seeded()
 	for _, form := range qptest.Forms() {
 		problems = append(problems, qptest.NewProblem(random, form, rows, kernel, cost))
@@ -34,8 +36,8 @@ func everyForm(rows *backend.Matrix, kernel kernels.Kernel, cost float64) (probl
 	return problems
 }
 
-func solve(t *testing.T, device backend.Device, rows *backend.Matrix, problems ...*qp.Problem) []*qp.Solution {
-	solutions, err := qptest.Solve(t.Context(), smo.Solve, device, rows, problems...)
+func solve(t *testing.T, device backend.Device, rows *matrix.Matrix, problems ...*qp.Problem) []*qp.Solution {
+	solutions, err := qptest.Solve(t.Context(), trainertest.SMO, device, rows, problems...)
 	require.NoError(t, err)
 	return solutions
 }
@@ -44,7 +46,7 @@ func TestTrainingMeetsTheOptimalityConditions(t *testing.T) {
 	random := seeded()
 	anchors := backendtest.DenseRows(random, 200, 3, 0)
 	for name, c := range map[string]struct {
-		rows   *backend.Matrix
+		rows   *matrix.Matrix
 		kernel kernels.Kernel
 		tuning gpu.Tuning
 	}{
@@ -75,7 +77,7 @@ func TestLargeCostEndsInFloat64(t *testing.T) {
 
 // Neither the order of threads nor the sharing of lanes may change a bit.
 func TestResultsRepeatExactly(t *testing.T) {
-	for _, rows := range []*backend.Matrix{backendtest.DenseRows(seeded(), 200, 9, 0), backendtest.SparseRows(seeded(), 200, 1e6, 20)} {
+	for _, rows := range []*matrix.Matrix{backendtest.DenseRows(seeded(), 200, 9, 0), backendtest.SparseRows(seeded(), 200, 1e6, 20)} {
 		problems := everyForm(rows, rbf(0.1), 1)[:3]
 		var first []*qp.Solution
 		for _, threads := range []int{1, 3} {
@@ -103,7 +105,7 @@ func TestAllDevicesTrainAtOnce(t *testing.T) {
 		require.NoError(t, err)
 		defer func() { assert.NoError(t, device.Close()) }()
 		group.Go(func() (err error) {
-			solutions[info.Index], err = qptest.Solve(t.Context(), smo.Solve, device, rows, problem)
+			solutions[info.Index], err = qptest.Solve(t.Context(), trainertest.SMO, device, rows, problem)
 			return err
 		})
 	}
@@ -113,7 +115,7 @@ func TestAllDevicesTrainAtOnce(t *testing.T) {
 	}
 }
 
-func requireTheCPUsObjective(t *testing.T, options gpu.Options, rows *backend.Matrix, problem *qp.Problem) {
+func requireTheCPUsObjective(t *testing.T, options gpu.Options, rows *matrix.Matrix, problem *qp.Problem) {
 	want := solve(t, cpu.New(parallel.NewPool(0)), rows, problem)[0]
 	got := solve(t, open(t, options), rows, problem)[0]
 	require.NoError(t, got.Unfinished)
@@ -127,7 +129,7 @@ func TestLargeTrainingsAgreeWithTheCPU(t *testing.T) {
 	if infos[0].Simulated {
 		t.Skip("too large for the simulated GPU")
 	}
-	for name, rows := range map[string]*backend.Matrix{
+	for name, rows := range map[string]*matrix.Matrix{
 		"narrow": backendtest.DenseRows(seeded(), 30_000, 10, 0),
 		"wide":   backendtest.DenseRows(seeded(), 6_000, 500, 0),
 		"sparse": backendtest.SparseRows(seeded(), 8_000, 1e7, 200),
@@ -141,9 +143,9 @@ func TestLargeTrainingsAgreeWithTheCPU(t *testing.T) {
 
 // clouds returns two classes that lie well apart, so that few of many rows are support vectors. A row
 // uses one column in every `period`.
-func clouds(t *testing.T, rows, columns, period int) (*backend.Matrix, *qp.Problem) {
+func clouds(t *testing.T, rows, columns, period int) (*matrix.Matrix, *qp.Problem) {
 	random, values := seeded(), make([]float64, rows*columns)
-	problem := &qp.Problem{Kernel: rbf(0.02 * float64(period) / float64(columns)), Rows: backend.Sequence(rows), Tolerance: 1e-3}
+	problem := &qp.Problem{Kernel: rbf(0.02 * float64(period) / float64(columns)), Rows: buffer.Sequence(rows), Tolerance: 1e-3}
 	for row := range rows {
 		label, along := float64(1-2*(row%2)), 4+random.NormFloat64()
 		for column := random.IntN(period); column < columns; column += period {
@@ -152,7 +154,7 @@ func clouds(t *testing.T, rows, columns, period int) (*backend.Matrix, *qp.Probl
 		problem.Linear = append(problem.Linear, label)
 		problem.Lower, problem.Upper = append(problem.Lower, min(0, label)), append(problem.Upper, max(0, label))
 	}
-	matrix, err := backend.FromValues(rows, columns, values)
+	matrix, err := matrix.FromValues(rows, columns, values)
 	require.NoError(t, err)
 	return matrix, problem
 }
@@ -191,7 +193,7 @@ func TestLongWorkStopsWhenCancelled(t *testing.T) {
 	const n = 2000
 	space := newSpace(t, backendtest.DenseRows(seeded(), n, 4, 0), rbf(1))
 	gram := openGram(t, open(t, gpu.Options{Tuning: gpu.Tuning{LaunchWork: 1}}), space, 0)
-	all := backend.Sequence(n)
+	all := buffer.Sequence(n)
 	sum := &backend.Sum{Arithmetic: backend.Arithmetic{Kernel: space.Kernel}, Targets: all, Sources: all, Weights: make([]float64, n), Out: make([]float64, n)}
 	err := openLane(t, gram, gram.Plan(1, n)).Sum(&cancelAfter{t.Context(), 2}, []*backend.Sum{sum})
 	require.ErrorIs(t, err, context.Canceled)

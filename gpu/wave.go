@@ -6,9 +6,9 @@ import (
 	"context"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/buffer"
 )
 
 // wave gathers tasks that write to different places, and runs them in a few launches. It owns its
@@ -55,7 +55,7 @@ func (w *wave) addUncounted(ctx context.Context, t task) {
 			sources = w.gram.sourcesThatFit(t.points, t.sourceRows[from:])
 		}
 		part, rowWork := t.someSources(from, from+sources), w.targetWork(&t, sources)
-		targets = min(targets, backend.RoundUp(1+int(launchWork/rowWork), t.points.tile))
+		targets = min(targets, buffer.RoundUp(1+int(launchWork/rowWork), t.points.tile))
 		for first := 0; first < t.Targets.Count && w.stream.Err() == nil; first += targets {
 			piece := part.someTargets(first, min(first+targets, t.Targets.Count))
 			if w.work >= launchWork {
@@ -110,7 +110,7 @@ func (w *wave) addPiece(t task, staged bool) {
 	device := w.gram.device
 	blocks := min(device.tuning.Blocks*device.cuda.Multiprocessors, cuda.MaxGridSide)
 	spans := max(1, blocks/divideUp(t.Targets.Count, blockTargets))
-	t.Span = backend.RoundUp(divideUp(t.Sources.Count, spans), t.points.tile)
+	t.Span = buffer.RoundUp(divideUp(t.Sources.Count, spans), t.points.tile)
 	partialBytes := 0
 	if t.Weights != 0 {
 		partialBytes = cuda.SizeOf[float64](divideUp(t.Sources.Count, t.Span) * t.Targets.Count)

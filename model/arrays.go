@@ -6,7 +6,7 @@ import (
 	"errors"
 	"math"
 
-	"gputrain/backend"
+	"gputrain/matrix"
 )
 
 // layout describes, in a file's header, a matrix whose numbers follow the header.
@@ -19,7 +19,7 @@ type layout struct {
 	Bytes int `json:"bytes"`
 }
 
-func layoutOf(m *backend.Matrix) *layout {
+func layoutOf(m *matrix.Matrix) *layout {
 	if m == nil {
 		return nil
 	}
@@ -41,7 +41,7 @@ func layoutOf(m *backend.Matrix) *layout {
 var littleEndian = binary.LittleEndian
 
 // write leaves its errors in w, which reports them when flushed.
-func (l *layout) write(w *bufio.Writer, m *backend.Matrix) {
+func (l *layout) write(w *bufio.Writer, m *matrix.Matrix) {
 	if l == nil {
 		return
 	}
@@ -91,12 +91,12 @@ func (r *remainder) cut(count, width int) ([]byte, error) {
 	return part, nil
 }
 
-func (l *layout) read(r *remainder) (*backend.Matrix, error) {
+func (l *layout) read(r *remainder) (*matrix.Matrix, error) {
 	switch {
 	case l == nil:
 		return nil, nil
 	case l.Bytes != 1 && l.Bytes != 4 && l.Bytes != 8,
-		min(l.Rows, l.Columns) < 0, max(l.Rows, l.Columns) > backend.MaxSize:
+		min(l.Rows, l.Columns) < 0, max(l.Rows, l.Columns) > matrix.MaxSize:
 		return nil, errSizes
 	case l.Sparse:
 		return l.readSparse(r)
@@ -108,17 +108,17 @@ func (l *layout) read(r *remainder) (*backend.Matrix, error) {
 		return nil, err
 	}
 	if l.Bytes == 8 {
-		return backend.FromValues(l.Rows, l.Columns, decode[float64](values, l.Bytes))
+		return matrix.FromValues(l.Rows, l.Columns, decode[float64](values, l.Bytes))
 	}
-	return backend.FromValues(l.Rows, l.Columns, decode[float32](values, l.Bytes))
+	return matrix.FromValues(l.Rows, l.Columns, decode[float32](values, l.Bytes))
 }
 
-func (l *layout) readSparse(r *remainder) (*backend.Matrix, error) {
+func (l *layout) readSparse(r *remainder) (*matrix.Matrix, error) {
 	lengths, err := r.cut(l.Rows, 4)
 	if err != nil {
 		return nil, err
 	}
-	c := backend.CSR{Start: make([]int, l.Rows+1)}
+	c := matrix.CSR{Start: make([]int, l.Rows+1)}
 	for row := range l.Rows {
 		c.Start[row+1] = c.Start[row] + int(littleEndian.Uint32(lengths[4*row:]))
 	}
@@ -131,10 +131,10 @@ func (l *layout) readSparse(r *remainder) (*backend.Matrix, error) {
 	for k := range c.Index {
 		c.Index[k] = int32(littleEndian.Uint32(entries[4*k:]))
 	}
-	return backend.NewSparse(l.Columns, c)
+	return matrix.NewSparse(l.Columns, c)
 }
 
-func decode[T backend.Float](data []byte, width int) []T {
+func decode[T matrix.Float](data []byte, width int) []T {
 	values := make([]T, len(data)/width)
 	switch width {
 	case 1:

@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
 	"gputrain/internal/proptest"
+	"gputrain/matrix"
 )
 
 func written(t require.TestingT, m *Model) []byte {
@@ -67,7 +67,7 @@ func TestBothFormatsKeepEveryBit(t *testing.T) {
 		value := rapid.SampledFrom([]*rapid.Generator[float64]{
 			rapid.Float64Range(-1e300, 1e300), rapid.SampledFrom([]float64{0, 1, 255}), rapid.SampledFrom([]float64{0, -1, 256, 0.5}),
 		}).Draw(t, "kind")
-		vectors := must(backend.FromValues(rows, columns, rapid.SliceOfN(value, rows*columns, rows*columns).Draw(t, "values")))
+		vectors := must(matrix.FromValues(rows, columns, rapid.SliceOfN(value, rows*columns, rows*columns).Draw(t, "values")))
 		m := randomMachine(rand.New(rand.NewPCG(1, 2)), rbf, vectors, rapid.SampledFrom([]int{0, 2, 4}).Draw(t, "classes"))
 		var text bytes.Buffer
 		require.NoError(t, m.WriteLIBSVM(&text))

@@ -9,6 +9,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 const (
@@ -23,7 +24,7 @@ type kernelScorer struct {
 	pool    *parallel.Pool
 	space   *backend.Space
 	gram    backend.Gram
-	weights *backend.Matrix
+	weights *matrix.Matrix
 	// bearable returns the largest error in a score that is acceptable, given some exact scores.
 	bearable func(sample []float64) float64
 
@@ -32,15 +33,15 @@ type kernelScorer struct {
 	noise   []float64 // a bound on each score's error in float32; nil if that is not bearable
 }
 
-func (s *kernelScorer) expand(ctx context.Context, precision backend.Precision, queries *backend.Matrix, out []float64) error {
+func (s *kernelScorer) expand(ctx context.Context, precision backend.Precision, queries *matrix.Matrix, out []float64) error {
 	return s.gram.Expand(ctx, backend.Arithmetic{Kernel: s.space.Kernel, Precision: precision}, queries, s.weights, out)
 }
 
-func (s *kernelScorer) exact(ctx context.Context, queries *backend.Matrix, out []float64) error {
+func (s *kernelScorer) exact(ctx context.Context, queries *matrix.Matrix, out []float64) error {
 	return s.expand(ctx, backend.Double, queries, out)
 }
 
-func (s *kernelScorer) estimate(ctx context.Context, queries *backend.Matrix, out []float64) ([]float64, error) {
+func (s *kernelScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64) ([]float64, error) {
 	if queries.Rows() <= probes || queries.Rows()*s.weights.Stored() <= fewTerms {
 		return nil, s.exact(ctx, queries, out)
 	}

@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/libsvm"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // LIBSVM's decision value for a pair favours the earlier class, and ours the later. A classifier's
@@ -145,7 +145,7 @@ func (h *libsvmHeader) model() (m *Model, vectors int) {
 		m.Kernel.Coef0 = h.number("coef0")
 	}
 	classes := h.count("nr_class", 2, dataset.MaxClasses)
-	vectors = h.count("total_sv", 0, backend.MaxSize)
+	vectors = h.count("total_sv", 0, matrix.MaxSize)
 	for _, rho := range h.numbers("rho", PairCount(classes)) {
 		m.Bias = append(m.Bias, -m.libsvmSign()*rho)
 	}
@@ -176,7 +176,7 @@ func (h *libsvmHeader) classifier(m *Model, classes int) {
 		m.Classes.Values = append(m.Classes.Values, label)
 	}
 	for _, size := range h.numbers("nr_sv", classes) {
-		m.ClassSizes = append(m.ClassSizes, h.whole("nr_sv", size, 0, backend.MaxSize))
+		m.ClassSizes = append(m.ClassSizes, h.whole("nr_sv", size, 0, matrix.MaxSize))
 	}
 	if h.has("probA") || h.has("probB") {
 		m.Calibration = &Calibration{Method: Sigmoid, Intercepts: h.numbers("probB", len(m.Bias))}
@@ -242,7 +242,7 @@ func (m *Model) readLIBSVMFeatures(text []byte) (err error) {
 	serials := make([]int32, data.Rows())
 	for row := range serials {
 		serial := data.X.At(row, 0)
-		if serial < 1 || serial >= backend.MaxSize || serial != math.Trunc(serial) {
+		if serial < 1 || serial >= matrix.MaxSize || serial != math.Trunc(serial) {
 			return &dataset.PlaceError{Line: row + 1, Err: errors.New("a precomputed kernel's vector must be 0:N, with N from 1")}
 		}
 		serials[row] = int32(serial)
@@ -274,7 +274,7 @@ func (m *Model) eachCoefficient(classSizes []int, vectors int, visit func(score,
 }
 
 func (m *Model) spreadCoefficients(coefficients []float64, vectors int) (err error) {
-	weights, width := backend.CSR{Start: make([]int, len(m.Bias)+1)}, max(1, len(m.ClassSizes)-1)
+	weights, width := matrix.CSR{Start: make([]int, len(m.Bias)+1)}, max(1, len(m.ClassSizes)-1)
 	m.eachCoefficient(m.ClassSizes, vectors, func(score, vector, slot int) {
 		if coefficient := coefficients[vector*width+slot]; coefficient != 0 {
 			weights.Index, weights.Values = append(weights.Index, int32(vector)), append(weights.Values, coefficient)
@@ -284,6 +284,6 @@ func (m *Model) spreadCoefficients(coefficients []float64, vectors int) (err err
 	for score := range m.Bias {
 		weights.Start[score+1] += weights.Start[score]
 	}
-	m.Weights, err = backend.NewSparse(vectors, weights)
+	m.Weights, err = matrix.NewSparse(vectors, weights)
 	return err
 }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
 	"gputrain/model/ranges"
 )
@@ -184,7 +184,7 @@ func (m *Model) Ranges() (*ranges.Ranges, error) {
 	scaling := m.Transform.Scaling()
 	columns := slices.Clone(scaling.Columns)
 	if vectors.Columns() <= freeTableSize || vectors.Sparse() == nil {
-		columns = append(columns, backend.Sequence(vectors.Columns())...)
+		columns = append(columns, buffer.Sequence(vectors.Columns())...)
 	} else {
 		columns = append(columns, vectors.Sparse().Index...)
 	}

@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"gputrain/backend"
 	"gputrain/internal/exact"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // freeTableSize is the number of values that a table may have however small the model is.
@@ -26,7 +26,7 @@ type linearScorer struct {
 
 // newLinearScorer multiplies out w = weights·vectors. It returns nil if that would take memory out of
 // proportion to the model, as with thousands of class pairs over a wide vocabulary.
-func newLinearScorer(ctx context.Context, pool *parallel.Pool, vectors, weights *backend.Matrix) (*linearScorer, error) {
+func newLinearScorer(ctx context.Context, pool *parallel.Pool, vectors, weights *matrix.Matrix) (*linearScorer, error) {
 	s := &linearScorer{pool: pool, outputs: weights.Rows(), width: vectors.Columns()}
 	if sparse := vectors.Sparse(); sparse != nil && s.width > vectors.Stored() {
 		s.used = slices.Compact(slices.Sorted(slices.Values(sparse.Index)))
@@ -82,7 +82,7 @@ func (s *linearScorer) row(columns []int32, values, out []float64) {
 	}
 }
 
-func (s *linearScorer) exact(ctx context.Context, queries *backend.Matrix, out []float64) error {
+func (s *linearScorer) exact(ctx context.Context, queries *matrix.Matrix, out []float64) error {
 	return s.pool.For(ctx, queries.Rows(), rowsPerTask, func(from, to int) {
 		var scratch []float64
 		for row := from; row < to; row++ {
@@ -92,7 +92,7 @@ func (s *linearScorer) exact(ctx context.Context, queries *backend.Matrix, out [
 	})
 }
 
-func (s *linearScorer) estimate(ctx context.Context, queries *backend.Matrix, out []float64) ([]float64, error) {
+func (s *linearScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64) ([]float64, error) {
 	return nil, s.exact(ctx, queries, out)
 }
 

@@ -14,9 +14,10 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // Formulation names a kind of support vector machine.
@@ -63,19 +64,19 @@ type Model struct {
 	// A classifier has a score for each of the Pairs, which favours the later class when it is not
 	// negative; with AgainstRest it has one for each class instead. Other models have one score: a
 	// regression's value, or a number that is positive for the normal rows of a one-class model.
-	AgainstRest bool            `json:"against_rest,omitempty"`
-	Weights     *backend.Matrix `json:"-"` // a row for each score
-	Bias        []float64       `json:"bias"`
-	Calibration *Calibration    `json:"calibration,omitempty"` // nil if it gives no probabilities
+	AgainstRest bool           `json:"against_rest,omitempty"`
+	Weights     *matrix.Matrix `json:"-"` // a row for each score
+	Bias        []float64      `json:"bias"`
+	Calibration *Calibration   `json:"calibration,omitempty"` // nil if it gives no probabilities
 
 	// Polynomial, unless nil, makes φ the terms of a polynomial in x.
 	Polynomial *Polynomial `json:"polynomial,omitempty"`
 
 	// The rest is zero for a linear model. Under a precomputed kernel, a vector is a single 1 in the
 	// column where a query holds that vector's kernel value.
-	Formulation Formulation     `json:"formulation,omitempty"`
-	Kernel      kernels.Kernel  `json:"kernel,omitzero"`
-	Vectors     *backend.Matrix `json:"-"`
+	Formulation Formulation    `json:"formulation,omitempty"`
+	Kernel      kernels.Kernel `json:"kernel,omitzero"`
+	Vectors     *matrix.Matrix `json:"-"`
 	// ClassSizes counts a classifier's vectors by class, in which order they are stored.
 	ClassSizes []int `json:"class_sizes,omitempty"`
 	// Copies says how many identical training rows each vector stands for. Nil means one each.
@@ -218,7 +219,7 @@ func (m *Model) validateVectors() error {
 	return m.Kernel.Validate()
 }
 
-func oneEntryEach(m *backend.Matrix) bool {
+func oneEntryEach(m *matrix.Matrix) bool {
 	for row := 0; m.Sparse() != nil && row < m.Rows(); row++ {
 		if _, values := m.Sparse().Row(row); len(values) != 1 || values[0] != 1 {
 			return false
@@ -232,19 +233,19 @@ func finite(values []float64) bool {
 }
 
 // UnitRows returns a matrix whose row i has a 1 in column columns[i], and zeros elsewhere.
-func UnitRows(width int, columns []int32) (*backend.Matrix, error) {
+func UnitRows(width int, columns []int32) (*matrix.Matrix, error) {
 	start := make([]int, len(columns)+1)
 	for i := range start {
 		start[i] = i
 	}
-	return backend.NewSparse(width, backend.CSR{Start: start, Index: columns, Values: slices.Repeat([]float64{1}, len(columns))})
+	return matrix.NewSparse(width, matrix.CSR{Start: start, Index: columns, Values: slices.Repeat([]float64{1}, len(columns))})
 }
 
 // expansion returns the model as a kernel machine. A linear model is one whose vectors are its weights.
-func (m *Model) expansion() (kernel kernels.Kernel, vectors, weights *backend.Matrix, err error) {
+func (m *Model) expansion() (kernel kernels.Kernel, vectors, weights *matrix.Matrix, err error) {
 	if m.Vectors != nil {
 		return m.Kernel, m.Vectors, m.Weights, nil
 	}
-	weights, err = UnitRows(len(m.Bias), backend.Sequence(len(m.Bias)))
+	weights, err = UnitRows(len(m.Bias), buffer.Sequence(len(m.Bias)))
 	return kernels.Kernel{Kind: kernels.Linear}, m.Weights, weights, err
 }

@@ -6,10 +6,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 func must[T any](value T, err error) T {
@@ -29,7 +29,7 @@ func numbered(classes int) dataset.Classes {
 
 // randomMachine returns a kernel machine with random coefficients: a classifier, or with no classes a
 // regression.
-func randomMachine(random *rand.Rand, kernel kernels.Kernel, vectors *backend.Matrix, classes int) *Model {
+func randomMachine(random *rand.Rand, kernel kernels.Kernel, vectors *matrix.Matrix, classes int) *Model {
 	m := &Model{
 		Task: dataset.Regress, Formulation: EpsilonSVR, Transform: dataset.Identity(), Kernel: kernel, Vectors: vectors,
 		Training: Training{Format: dataset.FormatLIBSVM}, Bias: make([]float64, max(1, PairCount(classes))),
@@ -54,7 +54,7 @@ func randomMachine(random *rand.Rand, kernel kernels.Kernel, vectors *backend.Ma
 }
 
 // plainScores computes a kernel machine's scores from their definition.
-func plainScores(m *Model, queries *backend.Matrix) []float64 {
+func plainScores(m *Model, queries *matrix.Matrix) []float64 {
 	var scores []float64
 	values := make([]float64, m.Vectors.Rows())
 	for row := range queries.Rows() {
@@ -72,7 +72,7 @@ func plainScores(m *Model, queries *backend.Matrix) []float64 {
 	return scores
 }
 
-func predict(t testing.TB, m *Model, queries *backend.Matrix, options PredictOptions) *Predictions {
+func predict(t testing.TB, m *Model, queries *matrix.Matrix, options PredictOptions) *Predictions {
 	t.Helper()
 	p, err := m.NewPredictor(t.Context(), options)
 	require.NoError(t, err)

@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"gputrain/backend"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
 )
 
 // MaxTerms is the largest number of terms in a Polynomial.
@@ -120,8 +121,8 @@ type polynomialScorer struct {
 	expander *Expander
 }
 
-func (s polynomialScorer) exact(ctx context.Context, queries *backend.Matrix, out []float64) error {
-	every := backend.Sequence(len(s.expander.rest))
+func (s polynomialScorer) exact(ctx context.Context, queries *matrix.Matrix, out []float64) error {
+	every := buffer.Sequence(len(s.expander.rest))
 	return s.pool.For(ctx, queries.Rows(), rowsPerTask, func(from, to int) {
 		expander, terms := s.expander.Clone(), make([]float64, len(every))
 		var scratch []float64
@@ -133,7 +134,7 @@ func (s polynomialScorer) exact(ctx context.Context, queries *backend.Matrix, ou
 	})
 }
 
-func (s polynomialScorer) estimate(ctx context.Context, queries *backend.Matrix, out []float64) ([]float64, error) {
+func (s polynomialScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64) ([]float64, error) {
 	return nil, s.exact(ctx, queries, out)
 }
 

@@ -11,8 +11,10 @@ import (
 	"gputrain/backend"
 	"gputrain/cpu"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 const (
@@ -56,8 +58,8 @@ func (p *Predictions) Rows() int { return max(len(p.Classes), len(p.Values)) }
 type scorer interface {
 	// estimate may trade accuracy for speed. It then returns a bound on the error of each output, and
 	// leaves a score that is not finite in the rows to which that bound does not apply.
-	estimate(ctx context.Context, queries *backend.Matrix, out []float64) (noise []float64, err error)
-	exact(ctx context.Context, queries *backend.Matrix, out []float64) error
+	estimate(ctx context.Context, queries *matrix.Matrix, out []float64) (noise []float64, err error)
+	exact(ctx context.Context, queries *matrix.Matrix, out []float64) error
 	close() error
 }
 
@@ -184,7 +186,7 @@ func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(fi
 	}
 	outputs := len(p.model.Bias)
 	size := min(x.Rows(), max(leastBatch, scoresPerBatch/outputs))
-	scores, rows := make([]float64, size*outputs), backend.Sequence(x.Rows())
+	scores, rows := make([]float64, size*outputs), buffer.Sequence(x.Rows())
 	for first := 0; first < x.Rows(); first += size {
 		queries := x
 		if size < x.Rows() {
@@ -202,7 +204,7 @@ func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(fi
 	return nil
 }
 
-func (p *Predictor) predictBatch(ctx context.Context, queries *backend.Matrix, scores []float64) (*Predictions, error) {
+func (p *Predictor) predictBatch(ctx context.Context, queries *matrix.Matrix, scores []float64) (*Predictions, error) {
 	m, rows, outputs := p.model, queries.Rows(), len(p.model.Bias)
 	batch := &Predictions{Scores: scores}
 	if m.regresses() {
@@ -217,7 +219,7 @@ func (p *Predictor) predictBatch(ctx context.Context, queries *backend.Matrix, s
 	if err != nil {
 		return nil, err
 	}
-	doubtful, err := p.decideRows(ctx, batch, backend.Sequence(rows), noise)
+	doubtful, err := p.decideRows(ctx, batch, buffer.Sequence(rows), noise)
 	if err == nil && noise != nil && len(doubtful) > 0 {
 		exact := make([]float64, len(doubtful)*outputs)
 		if err := p.scorer.exact(ctx, queries.Take(doubtful), exact); err != nil {

@@ -12,10 +12,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 
-	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 var rbf = kernels.Kernel{Kind: kernels.RBF, Gamma: 0.2}
@@ -51,8 +52,8 @@ func TestClassesNeverDependOnFloat32(t *testing.T) {
 	for range 3 * 400 {
 		values = append(values, 0.3+1e-7*random.NormFloat64())
 	}
-	queries := must(backend.FromValues(400, 3, values))
-	m.Bias[0] -= plainScores(m, must(backend.FromValues(1, 3, []float64{0.3, 0.3, 0.3})))[0]
+	queries := must(matrix.FromValues(400, 3, values))
+	m.Bias[0] -= plainScores(m, must(matrix.FromValues(1, 3, []float64{0.3, 0.3, 0.3})))[0]
 	var want []int32
 	for _, score := range plainScores(m, queries) {
 		want = append(want, int32(math.Copysign(0.5, score)+0.5))
@@ -102,7 +103,7 @@ func TestCouplingRecoversConsistentProbabilities(t *testing.T) {
 func TestLinearModelWithSoftmax(t *testing.T) {
 	m := &Model{
 		Task: dataset.Classify, Classes: numbered(3), Transform: dataset.Identity(), AgainstRest: true, Calibration: &Calibration{Method: Softmax},
-		Weights: must(backend.FromValues(3, 2, []float64{0, 0, 1, 0, 0, 1})), Bias: []float64{0, 0, math.Log(2)},
+		Weights: must(matrix.FromValues(3, 2, []float64{0, 0, 1, 0, 0, 1})), Bias: []float64{0, 0, math.Log(2)},
 	}
 	got := must(m.Predict(t.Context(), must(dataset.FromRows([][]float64{{0, 0}, {math.Log(7), 0}, {2000, 0}}, nil))))
 	require.Equal(t, []int32{2, 1, 1}, got.Classes)
@@ -114,7 +115,7 @@ func TestLinearModelWithSoftmax(t *testing.T) {
 func TestThousandsOfPairs(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	m := randomMachine(random, kernels.Kernel{Kind: kernels.Linear}, backendtest.SparseRows(random, 240, 50000, 12), 120)
-	queries := m.Vectors.Take(slices.Repeat(backend.Sequence(100), 4))
+	queries := m.Vectors.Take(slices.Repeat(buffer.Sequence(100), 4))
 	p := must(m.NewPredictor(t.Context(), PredictOptions{Scores: true}))
 	require.IsType(t, &kernelScorer{}, p.scorer)
 	want, outputs, rows := plainScores(m, queries), len(m.Bias), 0

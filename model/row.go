@@ -7,9 +7,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"gputrain/backend"
 	"gputrain/cpu"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
 )
 
 // RowPredictor predicts one row at a time on the CPU, in float64 and without allocating. It belongs to
@@ -41,7 +42,7 @@ type rowScorer struct {
 	linear   *linearScorer
 	expander *Expander // of a polynomial model
 	kernel   *cpu.RowKernel
-	weights  *backend.Matrix
+	weights  *matrix.Matrix
 }
 
 // NewRowPredictor returns a predictor for single rows. The first call lays out the model.
@@ -66,7 +67,7 @@ func (m *Model) NewRowPredictor(ctx context.Context) (*RowPredictor, error) {
 	p.result.Scores = make([]float64, len(m.Bias))
 	if p.shared.expander != nil {
 		p.expander = p.shared.expander.Clone()
-		p.terms, p.every = make([]float64, m.Polynomial.Terms()), backend.Sequence(m.Polynomial.Terms())
+		p.terms, p.every = make([]float64, m.Polynomial.Terms()), buffer.Sequence(m.Polynomial.Terms())
 	}
 	if m.HasProbabilities() {
 		p.result.Probabilities = make([]float64, m.Classes.Len())

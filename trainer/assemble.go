@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/matrix"
 	"gputrain/model"
 )
 
@@ -40,7 +40,7 @@ func (m *machine) assemble(into *model.Model, f *fitted, kernelColumns []int32) 
 		into.Copies = nil
 	}
 
-	weights := backend.CSR{Start: []int{0}, Index: make([]int32, 0, stored), Values: make([]float64, 0, stored)}
+	weights := matrix.CSR{Start: []int{0}, Index: make([]int32, 0, stored), Values: make([]float64, 0, stored)}
 	for output := range f.expansions {
 		for _, row := range f.expansions[output].rows {
 			weights.Index = append(weights.Index, number[row])
@@ -48,7 +48,7 @@ func (m *machine) assemble(into *model.Model, f *fitted, kernelColumns []int32) 
 		weights.Values = append(weights.Values, f.expansions[output].coefficients...)
 		weights.Start = append(weights.Start, len(weights.Index))
 	}
-	if into.Weights, err = backend.NewSparse(len(vectors), weights); err != nil {
+	if into.Weights, err = matrix.NewSparse(len(vectors), weights); err != nil {
 		return fmt.Errorf("the solver left a coefficient out of range: %w", err)
 	}
 	if kernelColumns == nil {

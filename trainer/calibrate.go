@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/model"
 )
 
@@ -15,7 +15,7 @@ import (
 func (m *machine) calibrate(ctx context.Context, f *fitted, o *Options) (*model.Calibration, error) {
 	rows := f.rows
 	if rows == nil {
-		rows = backend.Sequence(m.data.x.Rows())
+		rows = buffer.Sequence(m.data.x.Rows())
 	}
 	if m.data.task == dataset.OneClass {
 		var scores []float64

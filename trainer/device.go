@@ -12,6 +12,7 @@ import (
 	"gputrain/cpu"
 	"gputrain/gpu"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 const (
@@ -25,7 +26,7 @@ const (
 
 // KernelSeconds estimates the time that one CPU thread needs for the kernel values between each of
 // the rows and so many others.
-func KernelSeconds(rows *backend.Matrix, others int) float64 {
+func KernelSeconds(rows *matrix.Matrix, others int) float64 {
 	return float64(others) * float64(rows.Stored()+kernelCost*rows.Rows()) / threadRate
 }
 

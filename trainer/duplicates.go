@@ -6,21 +6,21 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
-	"gputrain/backend"
 	"gputrain/internal/branchless"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // valuesPerTask is about how many values a thread takes at a time in a pass over the data.
 const valuesPerTask = 1 << 15
 
-func rowsPerTask(m *backend.Matrix) int {
+func rowsPerTask(m *matrix.Matrix) int {
 	return max(1, valuesPerTask/(4+m.Stored()/max(1, m.Rows())))
 }
 
 // firstCopies returns, for each row, the first row with the same features and the same target.
 // Hashes only propose candidates: a collision, which the random seed keeps rare, costs one merger.
-func firstCopies(ctx context.Context, pool *parallel.Pool, m *backend.Matrix, targets []float64) ([]int32, error) {
+func firstCopies(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, targets []float64) ([]int32, error) {
 	hashes, seed := make([]uint64, m.Rows()), rand.Uint64()
 	err := pool.For(ctx, m.Rows(), rowsPerTask(m), func(from, to int) {
 		var scratch []float64

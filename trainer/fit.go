@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"gputrain/backend"
+	"gputrain/internal/qp"
 	"gputrain/model"
-	"gputrain/trainer/qp"
 )
 
 // request asks for one fit.

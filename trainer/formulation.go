@@ -8,8 +8,8 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
+	"gputrain/internal/qp"
 	"gputrain/model"
-	"gputrain/trainer/qp"
 )
 
 // sample is the distinct rows of one quadratic program. A row that occurs several times is one

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/model"
 )
 
@@ -68,7 +68,7 @@ func CrossValidateLikeLIBSVM(ctx context.Context, data *dataset.Dataset, options
 
 // libsvmFolds shuffles each class, or all rows, and cuts it into equal runs. No fold is empty.
 func libsvmFolds(data *prepared, count int) [][]int32 {
-	groups := [][]int32{backend.Sequence(data.x.Rows())}
+	groups := [][]int32{buffer.Sequence(data.x.Rows())}
 	if data.task == dataset.Classify && count < data.x.Rows() {
 		groups = data.byClass(groups[0])
 	}

@@ -7,10 +7,11 @@ import (
 
 	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/qp"
 	"gputrain/kernels"
 	"gputrain/model"
-	"gputrain/trainer/qp"
 )
 
 // machine is prepared data made resident on a device. It fits SVMs with any parameters, on any of the
@@ -65,11 +66,11 @@ func (r *run) newMachine(ctx context.Context, data *prepared, kernel kernels.Ker
 	m.follows = r.solver.follows && kernel.Kind != kernels.Linear
 	rows := data.x
 	if kernel.Kind == kernels.Precomputed {
-		m.place = backend.Sequence(rows.Rows())
+		m.place = buffer.Sequence(rows.Rows())
 	} else if m.place, err = firstCopies(ctx, r.pool, rows, data.targets); err != nil {
 		return nil, err
 	}
-	distinct := slices.DeleteFunc(backend.Sequence(len(m.place)), func(row int32) bool { return m.place[row] != row })
+	distinct := slices.DeleteFunc(buffer.Sequence(len(m.place)), func(row int32) bool { return m.place[row] != row })
 	sorted := layout == inClassOrder && data.task == dataset.Classify
 	if sorted {
 		distinct = slices.Concat(data.byClass(distinct)...)
@@ -130,7 +131,7 @@ func (m *machine) group(rows []int32) []*sample {
 		copies, some int32
 	}
 	if rows == nil {
-		rows = backend.Sequence(len(m.place))
+		rows = buffer.Sequence(len(m.place))
 	}
 	byPlace, sizes := make([]merged, m.space.Rows.Rows()), make([]int, 1)
 	groupOf := func(int32) int { return 0 }

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"math"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // takeKernel sets x to the square matrix of kernel values between the kept rows (nil for all).
@@ -20,7 +21,7 @@ func (p *prepared) takeKernel(ctx context.Context, data *dataset.Dataset, kept [
 		return errors.New("a precomputed kernel can have no words and no missing cells")
 	}
 	if kept == nil {
-		kept = backend.Sequence(data.Rows())
+		kept = buffer.Sequence(data.Rows())
 	}
 	if p.kernelColumns, err = kernelColumns(data, kept); err != nil {
 		return err
@@ -57,7 +58,7 @@ func kernelColumns(data *dataset.Dataset, rows []int32) ([]int32, error) {
 // maxKernelRows bounds a precomputed kernel, whose square takes 8 bytes a value: 32 GB at the limit.
 const maxKernelRows = 1 << 16
 
-func submatrix(ctx context.Context, pool *parallel.Pool, m *backend.Matrix, rows, columns []int32) (*backend.Matrix, error) {
+func submatrix(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, rows, columns []int32) (*matrix.Matrix, error) {
 	n := len(rows)
 	if n > maxKernelRows {
 		return nil, fmt.Errorf("a precomputed kernel has at most %d rows, not %d", maxKernelRows, n)
@@ -73,12 +74,12 @@ func submatrix(ctx context.Context, pool *parallel.Pool, m *backend.Matrix, rows
 	if err != nil {
 		return nil, err
 	}
-	return backend.FromValues(n, n, square)
+	return matrix.FromValues(n, n, square)
 }
 
 // checkSymmetry compares a few rows with their columns, which is enough to catch a matrix of features,
 // or one whose rows were shuffled.
-func checkSymmetry(square *backend.Matrix, rows []int32) error {
+func checkSymmetry(square *matrix.Matrix, rows []int32) error {
 	const sampled, slack = 8, 1e-3
 	for i := 0; i < len(rows); i += 1 + len(rows)/sampled {
 		for j := range rows {

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
+	"gputrain/matrix"
 	"gputrain/model"
 )
 
@@ -19,7 +20,7 @@ type prepared struct {
 	task      dataset.Task
 	source    *dataset.Dataset // the same rows, as they were read
 	transform *dataset.Transform
-	x         *backend.Matrix
+	x         *matrix.Matrix
 	// targets holds each row's target, or the number of its class; for one-class data, zeros.
 	targets []float64
 	weights []float64 // by row; nil for all ones
@@ -141,7 +142,7 @@ func rowsWithWeight(data *dataset.Dataset, dropped []string) []int32 {
 			among[row] = int32(slices.Index(dropped, classes.Names[class]))
 		}
 	}
-	return slices.DeleteFunc(backend.Sequence(data.Rows()), func(row int32) bool {
+	return slices.DeleteFunc(buffer.Sequence(data.Rows()), func(row int32) bool {
 		return data.Weights != nil && data.Weights[row] == 0 || among != nil && among[row] >= 0
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
 	"gputrain/model"
 	"gputrain/trainer/search"
@@ -153,7 +154,7 @@ func (m *machine) tabulate(ctx context.Context, device backend.Device) error {
 		return err
 	}
 	table := make([]float64, n*n)
-	identity, err := model.UnitRows(n, backend.Sequence(n))
+	identity, err := model.UnitRows(n, buffer.Sequence(n))
 	if err == nil {
 		err = gram.Expand(ctx, backend.Arithmetic{Kernel: linear, Precision: backend.Double}, rows, identity, table)
 	}

@@ -8,7 +8,7 @@ import (
 	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/model"
-	"gputrain/trainer/sgd"
+	"gputrain/trainer/internal/solver/sgd"
 )
 
 func trainDescent(ctx context.Context, r *run) error {

@@ -24,7 +24,7 @@ import (
 	"gputrain/internal/peertest"
 	"gputrain/model"
 	"gputrain/trainer"
-	"gputrain/trainer/sgd"
+	"gputrain/trainer/internal/solver/sgd"
 )
 
 // sortedClasses returns LIBSVM text of overlapping classes, sorted by class, with features times a factor.

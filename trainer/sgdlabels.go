@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 )
 
 // labelSurvey sums up the labels of rows that may come in many chunks.
@@ -80,7 +80,7 @@ func (s *labelSurvey) prepared(o *Options, method solver) (p *prepared, err erro
 	}
 	// For their weights, the classes count as one row each.
 	classes := prepared{classes: p.classes, weights: make([]float64, p.classes.Len())}
-	for _, class := range backend.Sequence(p.classes.Len()) {
+	for _, class := range buffer.Sequence(p.classes.Len()) {
 		classes.targets = append(classes.targets, float64(class))
 	}
 	for name, total := range s.totals {

@@ -12,7 +12,7 @@ import (
 	"gputrain/graph"
 	"gputrain/kernels"
 	"gputrain/model"
-	"gputrain/trainer/sgd"
+	"gputrain/trainer/internal/solver/sgd"
 )
 
 // Descent holds the options of the solvers sgd and gd. They also take Degree, which makes the model a
@@ -255,3 +255,9 @@ func (r *run) describeDescent(result *sgd.Result, lambda float64) map[string]any
 	set(len(weights) > 0, classWeightKey, weights)
 	return settings
 }
+
+// Samplings lists the values of Descent.Sampling, the default first.
+func Samplings() []backend.Sampling { return sgd.Samplings() }
+
+// Schedules lists the values of Descent.Schedule, the default first.
+func Schedules() []sgd.Schedule { return sgd.Schedules() }

@@ -11,10 +11,10 @@ import (
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
-	"gputrain/backend"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 	"gputrain/model"
-	"gputrain/trainer/sgd"
+	"gputrain/trainer/internal/solver/sgd"
 )
 
 const (
@@ -105,7 +105,7 @@ func spanPolynomial(ctx context.Context, data sgd.Data, degree int) (*model.Poly
 }
 
 // terms fills out with the terms of some rows, from the first on and a stride apart.
-func (b *polynomialBasis) terms(out []float64, x *backend.Matrix, first, stride int) {
+func (b *polynomialBasis) terms(out []float64, x *matrix.Matrix, first, stride int) {
 	expander, n := b.expander.Clone(), b.Terms()
 	var scratch []float64
 	for row := first; len(out) > 0; row, out = row+stride, out[n:] {
@@ -209,7 +209,7 @@ func (b *polynomialBasis) expand(ctx context.Context, c sgd.Chunk, first, stride
 		}
 	})
 	if err == nil {
-		part.X, err = backend.FromValues(rows, kept, values)
+		part.X, err = matrix.FromValues(rows, kept, values)
 	}
 	return part, err
 }
@@ -228,6 +228,6 @@ func convert(m sgd.Model, change *mat.Dense) (_ sgd.Model, err error) {
 	after.Mul(before, change.T())
 	m.Bias = mat.Col(nil, 0, after)
 	after.SetCol(0, make([]float64, len(m.Bias)))
-	m.Weights, err = backend.FromValues(len(m.Bias), rows, after.RawMatrix().Data)
+	m.Weights, err = matrix.FromValues(len(m.Bias), rows, after.RawMatrix().Data)
 	return m, err
 }

@@ -8,8 +8,9 @@ import (
 	"math"
 	"os"
 
-	"gputrain/backend"
-	"gputrain/trainer/sgd"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
+	"gputrain/trainer/internal/solver/sgd"
 )
 
 // spill keeps transformed rows in a temporary file, in pieces. A row is its target, its weight, its
@@ -84,14 +85,14 @@ func (s *spill) read(ctx context.Context, pieces []int) (c sgd.Chunk, err error)
 	for _, i := range pieces {
 		size += int(s.ends[i+1] - s.ends[i])
 	}
-	rows := backend.CSR{Start: []int{0}, Index: make([]int32, 0, size/spillEntryBytes), Values: make([]float64, 0, size/spillEntryBytes)}
-	var buffer []byte
+	rows := matrix.CSR{Start: []int{0}, Index: make([]int32, 0, size/spillEntryBytes), Values: make([]float64, 0, size/spillEntryBytes)}
+	var record []byte
 	for _, i := range pieces {
-		buffer = backend.Resize(buffer, int(s.ends[i+1]-s.ends[i]))
-		if _, err := s.file.ReadAt(buffer, s.ends[i]); err != nil {
+		record = buffer.Resize(record, int(s.ends[i+1]-s.ends[i]))
+		if _, err := s.file.ReadAt(record, s.ends[i]); err != nil {
 			return c, spillError(err)
 		}
-		for rest := buffer; len(rest) > 0; {
+		for rest := record; len(rest) > 0; {
 			if c.Targets = append(c.Targets, math.Float64frombits(order.Uint64(rest))); s.weighted {
 				c.Weights = append(c.Weights, math.Float64frombits(order.Uint64(rest[8:])))
 			}
@@ -102,6 +103,6 @@ func (s *spill) read(ctx context.Context, pieces []int) (c sgd.Chunk, err error)
 			rows.Start = append(rows.Start, len(rows.Index))
 		}
 	}
-	c.X, err = backend.NewSparse(s.columns, rows)
+	c.X, err = matrix.NewSparse(s.columns, rows)
 	return c, errors.Join(err, ctx.Err())
 }

@@ -13,7 +13,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
 	"gputrain/model"
-	"gputrain/trainer/sgd"
+	"gputrain/trainer/internal/solver/sgd"
 )
 
 const (

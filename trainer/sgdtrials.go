@@ -9,9 +9,10 @@ import (
 
 	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/matrix"
 	"gputrain/model"
+	"gputrain/trainer/internal/solver/sgd"
 	"gputrain/trainer/search"
-	"gputrain/trainer/sgd"
 )
 
 // fitDescents fits the linear models of a path, which share one upload and every pass over it.
@@ -52,7 +53,7 @@ func (p *prepared) constantModel(class int) (m *model.Model, err error) {
 	if m.Bias[class] = 1; len(m.Bias) == 2 {
 		m.Bias, m.AgainstRest = []float64{m.Bias[1] - m.Bias[0]}, false
 	}
-	m.Weights, err = backend.NewSparse(p.x.Columns(), backend.CSR{Start: make([]int, len(m.Bias)+1)})
+	m.Weights, err = matrix.NewSparse(p.x.Columns(), matrix.CSR{Start: make([]int, len(m.Bias)+1)})
 	return m, err
 }
 

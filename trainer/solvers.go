@@ -7,7 +7,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
-	"gputrain/trainer/qp"
+	"gputrain/internal/qp"
 )
 
 // solver is one value of Options.Solver.

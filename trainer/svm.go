@@ -6,7 +6,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
-	"gputrain/trainer/qp"
+	"gputrain/internal/qp"
 )
 
 // svmSolver returns the solver that trains SVMs by a method for their quadratic programs. The flags are

@@ -5,15 +5,15 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
+	"gputrain/internal/qp"
 	"gputrain/kernels"
 	"gputrain/model"
-	"gputrain/trainer/bsvm"
-	"gputrain/trainer/linear"
-	"gputrain/trainer/lsvm"
-	"gputrain/trainer/platt"
-	"gputrain/trainer/qp"
-	"gputrain/trainer/smo"
-	"gputrain/trainer/svmlight"
+	"gputrain/trainer/internal/solver/bsvm"
+	"gputrain/trainer/internal/solver/linear"
+	"gputrain/trainer/internal/solver/lsvm"
+	"gputrain/trainer/internal/solver/platt"
+	"gputrain/trainer/internal/solver/smo"
+	"gputrain/trainer/internal/solver/svmlight"
 )
 
 // defaultSolver takes the path that keeps w wherever the kernel is linear.

@@ -9,6 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
 	"gputrain/model"
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/search"
@@ -92,9 +94,9 @@ func (v *validator) scoreFits(ctx context.Context, m *machine, fold int, fits []
 // terms are the weighted sums of kernel values that several fits of one kernel need.
 type terms struct {
 	arithmetic backend.Arithmetic
-	weights    *backend.Matrix // a row for each sum
-	biases     []float64       // by sum
-	sums       [][]int32       // by fit, then by output
+	weights    *matrix.Matrix // a row for each sum
+	biases     []float64      // by sum
+	sums       [][]int32      // by fit, then by output
 }
 
 // termsOf lists the expansions of a path's fits, and those that successive fits share only once. The
@@ -102,7 +104,7 @@ type terms struct {
 func (m *machine) termsOf(fits []*fitted) (t terms, err error) {
 	t.arithmetic.Kernel = fits[0].kernel
 	var distinct []*expansion
-	csr := backend.CSR{Start: []int{0}}
+	csr := matrix.CSR{Start: []int{0}}
 	for i, f := range fits {
 		t.arithmetic.Precision = max(t.arithmetic.Precision, f.precision())
 		t.sums = append(t.sums, make([]int32, len(f.expansions)))
@@ -121,7 +123,7 @@ func (m *machine) termsOf(fits []*fitted) (t terms, err error) {
 	for _, e := range distinct {
 		csr.Index, csr.Values = append(csr.Index, e.rows...), append(csr.Values, e.coefficients...)
 	}
-	t.weights, err = backend.NewSparse(m.space.Rows.Rows(), csr)
+	t.weights, err = matrix.NewSparse(m.space.Rows.Rows(), csr)
 	return t, err
 }
 
@@ -156,7 +158,7 @@ func (m *machine) scoreRows(ctx context.Context, t terms, rows []int32, use func
 		for i, row := range batch {
 			places[i] = m.place[row]
 		}
-		values = backend.Resize(values, len(batch)*t.weights.Rows())
+		values = buffer.Resize(values, len(batch)*t.weights.Rows())
 		if err := m.gram.Expand(ctx, t.arithmetic, m.space.Rows.Take(places), t.weights, values); err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/internal/parallel"
 	"gputrain/model"
-	"gputrain/trainer/sgd"
+	"gputrain/trainer/internal/solver/sgd"
 )
 
 // ErrStopped marks the error of a training that ended before it converged.
@@ -21,6 +21,9 @@ var ErrStopped = errors.New("stopped before convergence")
 
 // ErrTimeLimit is the cause of a stop at Options.TimeLimit.
 var ErrTimeLimit = errors.New("the time limit was reached")
+
+// ErrDiverged marks the error of a gradient descent whose rate was too large.
+var ErrDiverged = sgd.ErrDiverged
 
 // Result is a model, and the figures of its training.
 type Result struct {

@@ -13,12 +13,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"pgregory.net/rapid"
 
-	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/internal/proptest"
 	"gputrain/kernels"
+	"gputrain/matrix"
 	"gputrain/model"
 )
 
@@ -120,7 +121,7 @@ func TestClassWeights(t *testing.T) {
 	got := fit(t, data, Options{Tolerance: 1e-6, Balanced: true, ClassWeights: map[string]float64{"+1.0": 5}})
 	requireSameFit(t, fit(t, weighted, Options{Tolerance: 1e-6}), data, got, data)
 
-	without := data.Take(slices.DeleteFunc(backend.Sequence(120), func(row int32) bool { return labels[row] == 1 }))
+	without := data.Take(slices.DeleteFunc(buffer.Sequence(120), func(row int32) bool { return labels[row] == 1 }))
 	got = fit(t, data, Options{ClassWeights: map[string]float64{"1": 0}})
 	require.Equal(t, []string{"0", "2"}, got.Model.Classes.Names)
 	requireSameFit(t, fit(t, without, Options{}), data, got, data)
@@ -142,7 +143,7 @@ func TestPrecomputedKernelGivesTheKernelsFit(t *testing.T) {
 		require.ErrorContains(t, err, "a value for each training row")
 		_, err = Train(t.Context(), data, options)
 		require.ErrorContains(t, err, "square")
-		square.X = square.X.Take(append(backend.Sequence(90)[1:], 0))
+		square.X = square.X.Take(append(buffer.Sequence(90)[1:], 0))
 		_, err = Train(t.Context(), square, options)
 		require.ErrorContains(t, err, "not symmetric")
 	})
@@ -162,7 +163,7 @@ func TestAnOffsetInAFeatureChangesNothing(t *testing.T) {
 }
 
 func TestTheOrderOfRowsChangesNothing(t *testing.T) {
-	data, order := table(blobs(6, 90, 3)), backend.Sequence(90)
+	data, order := table(blobs(6, 90, 3)), buffer.Sequence(90)
 	slices.Reverse(order)
 	want, got := fit(t, data, Options{Tolerance: 1e-6}), fit(t, data.Take(order), Options{Tolerance: 1e-6})
 	require.Equal(t, want.Model.Classes, got.Model.Classes)
@@ -277,7 +278,7 @@ func TestFirstCopies(t *testing.T) {
 	proptest.Check(t, func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		count, columns := rapid.SampledFrom([]int{1, 2, 50, 50, 50, 50, 50, 9000}).Draw(t, "rows"), rapid.IntRange(0, 4).Draw(t, "columns")
-		values, targets, sparse := []float32{}, []float64{}, backend.CSR{Start: []int{0}}
+		values, targets, sparse := []float32{}, []float64{}, matrix.CSR{Start: []int{0}}
 		var want []int32
 		seen := map[[5]int]int32{}
 		for row := range int32(count) {
@@ -293,7 +294,7 @@ func TestFirstCopies(t *testing.T) {
 			}
 			want, targets, sparse.Start = append(want, seen[key]), append(targets, float64(key[4])), append(sparse.Start, len(sparse.Index))
 		}
-		for _, m := range []*backend.Matrix{must(backend.FromValues(count, columns, values)), must(backend.NewSparse(columns, sparse))} {
+		for _, m := range []*matrix.Matrix{must(matrix.FromValues(count, columns, values)), must(matrix.NewSparse(columns, sparse))} {
 			require.Equal(t, want, must(firstCopies(t.Context(), parallel.NewPool(3), m, targets)))
 		}
 	})

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
 	"gputrain/model"
 	"gputrain/trainer/search"
@@ -21,7 +21,7 @@ import (
 
 // byHand trains on all rows but a fold's, and returns the predictions for that fold, with its labels.
 func byHand(t *testing.T, data *dataset.Dataset, fold []int32, options Options) (*model.Model, *model.Predictions, []float64) {
-	rest := slices.DeleteFunc(backend.Sequence(data.Rows()), func(row int32) bool { return slices.Contains(fold, row) })
+	rest := slices.DeleteFunc(buffer.Sequence(data.Rows()), func(row int32) bool { return slices.Contains(fold, row) })
 	m, heldOut := fit(t, data.Take(rest), options).Model, data.Take(fold)
 	predictor := must(m.NewPredictor(t.Context(), model.PredictOptions{Scores: true}))
 	defer predictor.Close()
@@ -119,7 +119,7 @@ func TestFoldsAreStratifiedShuffledAndSeeded(t *testing.T) {
 	}
 	data := table(rows, labels)
 	v := must(CrossValidate(t.Context(), data, Options{Seed: 1}, ""))
-	require.ElementsMatch(t, backend.Sequence(200), slices.Concat(v.Folds...))
+	require.ElementsMatch(t, buffer.Sequence(200), slices.Concat(v.Folds...))
 	for _, fold := range v.Folds {
 		require.Len(t, fold, 40)
 		require.Less(t, fold[29], int32(150))

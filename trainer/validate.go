@@ -15,10 +15,11 @@ import (
 
 	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
 	"gputrain/model"
+	"gputrain/trainer/internal/solver/sgd"
 	"gputrain/trainer/search"
-	"gputrain/trainer/sgd"
 )
 
 // MaxFolds is the largest number of folds.
@@ -105,7 +106,7 @@ func newValidator(ctx context.Context, data *dataset.Dataset, options Options, m
 	if rows < count {
 		return nil, fmt.Errorf("%d rows are too few for %d folds: lower --folds", rows, count)
 	}
-	v.folds, v.progress.report = assignFolds(v.data, backend.Sequence(rows), count, options.Seed), options.Progress
+	v.folds, v.progress.report = assignFolds(v.data, buffer.Sequence(rows), count, options.Seed), options.Progress
 	if err := v.chooseMetric(metric); err != nil {
 		return nil, err
 	}
@@ -144,7 +145,7 @@ func (v *validator) chooseMetric(metric Metric) error {
 
 // trainingRows returns the rows that a fold does not hold out, rising.
 func (v *validator) trainingRows(fold int) []int32 {
-	rows := backend.Sequence(v.data.x.Rows())
+	rows := buffer.Sequence(v.data.x.Rows())
 	for _, row := range v.folds[fold] {
 		rows[row] = -1
 	}

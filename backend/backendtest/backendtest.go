@@ -11,15 +11,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // scenario is one shape of data under one kernel.
 type scenario struct {
 	name          string
 	kernel        kernels.Kernel
-	rows, queries *backend.Matrix
+	rows, queries *matrix.Matrix
 	cacheBytes    int64
 	doubleOnly    bool
 	tabled        bool // the space is a table of the rows' similarities, and the queries are its rows
@@ -93,7 +95,7 @@ func Run(t *testing.T, device backend.Device) {
 type checker struct {
 	*testing.T
 	scenario
-	asked  *backend.Matrix // the queries as the device takes them
+	asked  *matrix.Matrix // the queries as the device takes them
 	gram   backend.Gram
 	random *rand.Rand
 	tables map[tableKey][]float64
@@ -101,11 +103,11 @@ type checker struct {
 
 type tableKey struct {
 	kernel kernels.Kernel
-	from   *backend.Matrix
+	from   *matrix.Matrix
 }
 
 // value returns K(row i of from, row j of the space).
-func (c *checker) value(kernel kernels.Kernel, from *backend.Matrix, i, j int32) float64 {
+func (c *checker) value(kernel kernels.Kernel, from *matrix.Matrix, i, j int32) float64 {
 	key := tableKey{kernel, from}
 	if c.tables[key] == nil {
 		c.tables[key] = KernelTable(kernel, from, c.rows).Dense().Float64s()
@@ -114,7 +116,7 @@ func (c *checker) value(kernel kernels.Kernel, from *backend.Matrix, i, j int32)
 }
 
 // sum returns Σⱼ weights[j]·K(row i of from, sources[j]), and the error allowed in it.
-func (c *checker) sum(a backend.Arithmetic, from *backend.Matrix, i int32, sources []int32, weights []float64) (sum, slack float64) {
+func (c *checker) sum(a backend.Arithmetic, from *matrix.Matrix, i int32, sources []int32, weights []float64) (sum, slack float64) {
 	for j, source := range sources {
 		k := c.value(a.Kernel, from, i, source)
 		sum += weights[j] * k
@@ -134,7 +136,7 @@ func (c *checker) near(want, got, slack float64, what string) {
 
 // some returns count different numbers below n, in random order.
 func (c *checker) some(count, n int) []int32 {
-	numbers := backend.Sequence(n)
+	numbers := buffer.Sequence(n)
 	c.random.Shuffle(n, func(i, j int) { numbers[i], numbers[j] = numbers[j], numbers[i] })
 	return numbers[:min(count, n)]
 }
@@ -149,7 +151,7 @@ func (c *checker) normals(n int) []float64 {
 
 func (c *checker) expand(a backend.Arithmetic) {
 	n := c.rows.Rows()
-	for _, weights := range []*backend.Matrix{DenseRows(c.random, 1, n, 0), SparseRows(c.random, 45, n, 40)} {
+	for _, weights := range []*matrix.Matrix{DenseRows(c.random, 1, n, 0), SparseRows(c.random, 45, n, 40)} {
 		out := c.normals(c.queries.Rows() * weights.Rows())
 		require.NoError(c, c.gram.Expand(c.Context(), a, c.asked, weights, out))
 		for k, got := range out {

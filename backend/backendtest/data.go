@@ -5,43 +5,43 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // DenseRows returns rows of normal values around the offset.
-func DenseRows(random *rand.Rand, rows, columns int, offset float64) *backend.Matrix {
+func DenseRows(random *rand.Rand, rows, columns int, offset float64) *matrix.Matrix {
 	values := make([]float64, rows*columns)
 	for i := range values {
 		values[i] = offset + random.NormFloat64()
 	}
-	return must(backend.FromValues(rows, columns, values))
+	return must(matrix.FromValues(rows, columns, values))
 }
 
 // PixelRows returns rows whose values are low plus 0 to 255 steps, often 0.
-func PixelRows(random *rand.Rand, rows, columns int, low, step float64) *backend.Matrix {
+func PixelRows(random *rand.Rand, rows, columns int, low, step float64) *matrix.Matrix {
 	values := make([]float64, rows*columns)
 	for i := range values {
 		values[i] = low + step*float64(max(0, random.IntN(320)-64))
 	}
-	return must(backend.FromValues(rows, columns, values))
+	return must(matrix.FromValues(rows, columns, values))
 }
 
 // IndicatorRows returns rows of zeros and one other value, which a few columns have more often than not.
-func IndicatorRows(random *rand.Rand, rows, columns int, value float64) *backend.Matrix {
+func IndicatorRows(random *rand.Rand, rows, columns int, value float64) *matrix.Matrix {
 	values := make([]float64, rows*columns)
 	for i := range values {
 		if random.IntN(4+i%columns) < 3 {
 			values[i] = value
 		}
 	}
-	return must(backend.FromValues(rows, columns, values))
+	return must(matrix.FromValues(rows, columns, values))
 }
 
 // SparseRows returns rows with up to so many non-zeros, some with none. As in text, a few columns are
 // common and most are rare; column 0 is nearly always there.
-func SparseRows(random *rand.Rand, rows, columns, nonZeros int) *backend.Matrix {
-	c := backend.CSR{Start: []int{0}}
+func SparseRows(random *rand.Rand, rows, columns, nonZeros int) *matrix.Matrix {
+	c := matrix.CSR{Start: []int{0}}
 	for range rows {
 		var index []int32
 		for k := range random.IntN(nonZeros + 1) {
@@ -53,7 +53,7 @@ func SparseRows(random *rand.Rand, rows, columns, nonZeros int) *backend.Matrix 
 		}
 		c.Start = append(c.Start, len(c.Index))
 	}
-	return must(backend.NewSparse(columns, c))
+	return must(matrix.NewSparse(columns, c))
 }
 
 func must[T any](value T, err error) T {
@@ -64,7 +64,7 @@ func must[T any](value T, err error) T {
 }
 
 // KernelValue computes K(row i of a, row j of b) in float64, straight from the textbook formulas.
-func KernelValue(k kernels.Kernel, a *backend.Matrix, i int, b *backend.Matrix, j int) float64 {
+func KernelValue(k kernels.Kernel, a *matrix.Matrix, i int, b *matrix.Matrix, j int) float64 {
 	var scratchA, scratchB []float64
 	columnsA, x := a.Row(i, &scratchA)
 	columnsB, z := b.Row(j, &scratchB)
@@ -96,12 +96,12 @@ func KernelValue(k kernels.Kernel, a *backend.Matrix, i int, b *backend.Matrix, 
 }
 
 // KernelTable returns K(a, b) as a dense matrix, as a precomputed kernel takes it.
-func KernelTable(k kernels.Kernel, a, b *backend.Matrix) *backend.Matrix {
+func KernelTable(k kernels.Kernel, a, b *matrix.Matrix) *matrix.Matrix {
 	values := make([]float64, 0, a.Rows()*b.Rows())
 	for i := range a.Rows() {
 		for j := range b.Rows() {
 			values = append(values, KernelValue(k, a, i, b, j))
 		}
 	}
-	return must(backend.FromValues(a.Rows(), b.Rows(), values))
+	return must(matrix.FromValues(a.Rows(), b.Rows(), values))
 }

@@ -14,6 +14,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/graph"
+	"gputrain/internal/buffer"
 )
 
 // DescentCase is one shape of data under one objective.
@@ -56,7 +57,7 @@ func DescentCases() []DescentCase {
 
 // Make returns the objective, and random rows of about length 1.
 func (c DescentCase) Make(random *rand.Rand) (*backend.Objective, *backend.Examples) {
-	columns := backend.RoundUp(c.Features+backend.EntryGroup, backend.ColumnGroup)
+	columns := buffer.RoundUp(c.Features+backend.EntryGroup, backend.ColumnGroup)
 	o := &backend.Objective{
 		Loss: c.Loss, Lowered: must(c.Loss.Lower()), Epsilon: 0.4, Penalty: must(c.Penalty.Lower()),
 		Lambdas: c.Lambdas, Outputs: c.Outputs, Columns: columns, Sparse: c.NonZeros > 0,
@@ -146,7 +147,7 @@ func (c DescentCase) Run(t *testing.T, device backend.Descender) {
 	m := &backend.Measure{Weights: r.anchor, Losses: make([]float64, len(o.Lambdas)), Gradient: make([]float64, size), Anchor: true}
 	require.ErrorIs(t, descent.Measure(cancelled, held, m), context.Canceled)
 	require.NoError(t, descent.Measure(t.Context(), held, m))
-	losses, gradient := r.sum(r.anchor, backend.Sequence(e.Rows))
+	losses, gradient := r.sum(r.anchor, buffer.Sequence(e.Rows))
 	near(losses, m.Losses, "losses")
 	near(gradient, m.Gradient, "gradient")
 

@@ -6,8 +6,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"gputrain/cpu/simd"
 	"gputrain/gpu"
+	"gputrain/internal/simd"
 )
 
 func devicesCommand() *cobra.Command {

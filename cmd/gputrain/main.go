@@ -85,13 +85,13 @@ func run(arguments []string) int {
 		status = exitUsage
 	}
 	if command.DisableFlagParsing { // LIBSVM's programs have one status for every fault.
-		fmt.Fprintln(os.Stderr, "ERROR:", printable(err.Error()))
+		fmt.Fprintln(os.Stderr, "ERROR:", printable(asFlags.Error(err)))
 		if status == exitUsage {
 			return exitFailed
 		}
 		return status
 	}
-	fmt.Fprintln(os.Stderr, "gputrain:", printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "gputrain:", printable(asFlags.Error(err)))
 	if status == exitUsage {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 	}

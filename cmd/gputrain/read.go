@@ -11,6 +11,7 @@ import (
 
 // addReadingFlags adds the flags that say how to read a file, for training and for prediction.
 func (j *job) addReadingFlags(command *cobra.Command) {
+	j.reading.Spelling = asFlags
 	flags, r := command.Flags(), &j.reading
 	flags.StringVar(&r.Label, "label", "", "the `column` of a table that holds the labels, by name or by number from 1")
 	flags.StringVar(&r.LabelFile, "labels", "", "a `file` of labels, for DATA that holds features alone")

@@ -17,7 +17,6 @@ import (
 	"gputrain/graph"
 	"gputrain/model"
 	"gputrain/trainer"
-	"gputrain/trainer/sgd"
 )
 
 // addDescentFlags adds the options of the solvers sgd and gd.
@@ -36,8 +35,8 @@ func (j *job) addDescentFlags(command *cobra.Command) {
 	flags.Var(optional(&o.Lambda, parseNumber), "lambda", "the penalty's weight λ (default: 1 / twice the rows)")
 	flags.Var(optional(&o.L1Ratio, parseNumber), "l1-ratio", "the share of l1 in the elastic penalty (default 0.5)")
 	flags.Var(count(&o.Batch), "batch", "rows in a step of sgd (default: chosen from the data)")
-	addChoice(command, &o.Sampling, "sampling", "how sgd draws rows", sgd.Samplings()...)
-	addChoice(command, &o.Schedule, "schedule", "how the rate changes", sgd.Schedules()...)
+	addChoice(command, &o.Sampling, "sampling", "how sgd draws rows", trainer.Samplings()...)
+	addChoice(command, &o.Schedule, "schedule", "how the rate changes", trainer.Schedules()...)
 	flags.Var(positive(&o.Rate), "rate", "the first rate α₀ (default: chosen from the data)")
 	flags.Var(positive(&o.Decay), "decay", "η in the rate α₀ / (1 + η·step^β) (default: chosen from the data)")
 	flags.Var(positive(&o.Power), "power", "β of the power schedule, at most 1 (default 0.75)")

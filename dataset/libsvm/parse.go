@@ -10,16 +10,16 @@ import (
 	"slices"
 	"strconv"
 
-	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/internal/decimal"
 	"gputrain/dataset/internal/label"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/pack"
+	"gputrain/matrix"
 )
 
 // MaxIndex is the highest feature index.
-const MaxIndex = backend.MaxSize - 1
+const MaxIndex = matrix.MaxSize - 1
 
 const byteOrderMark = "\ufeff"
 

@@ -14,11 +14,11 @@ import (
 
 	"codeberg.org/sbinet/npyio/npy"
 
-	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/internal/half"
 	"gputrain/dataset/internal/lines"
 	"gputrain/internal/hugepage"
+	"gputrain/matrix"
 )
 
 const (
@@ -97,8 +97,8 @@ func (a *array) readHeader() error {
 		} else {
 			a.columns *= length
 		}
-		if length < 0 || length > backend.MaxSize || a.columns > backend.MaxSize || a.rows*a.columns > math.MaxInt/(8*a.itemBytes) {
-			return fmt.Errorf("the shape %v is beyond the limit of %d rows and as many columns", a.shape, backend.MaxSize)
+		if length < 0 || length > matrix.MaxSize || a.columns > matrix.MaxSize || a.rows*a.columns > math.MaxInt/(8*a.itemBytes) {
+			return fmt.Errorf("the shape %v is beyond the limit of %d rows and as many columns", a.shape, matrix.MaxSize)
 		}
 	}
 	a.fortran = header.Descr.Fortran && a.columns > 1
@@ -165,7 +165,7 @@ func (a *array) finish() error {
 }
 
 // readNumbers returns the next count items. Memory grows with the data, not with what a header claims.
-func readNumbers[F backend.Float](ctx context.Context, a *array, count int) ([]F, error) {
+func readNumbers[F matrix.Float](ctx context.Context, a *array, count int) ([]F, error) {
 	if a.isText() {
 		return nil, a.fault(errors.New("the array holds text, where numbers are needed"))
 	}
@@ -181,7 +181,7 @@ func readNumbers[F backend.Float](ctx context.Context, a *array, count int) ([]F
 	return values, err
 }
 
-func convert[F backend.Float](out []F, raw []byte, kind byte, size int) {
+func convert[F matrix.Float](out []F, raw []byte, kind byte, size int) {
 	order := binary.LittleEndian
 	switch {
 	case kind == 'f' && size == 8:

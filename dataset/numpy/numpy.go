@@ -8,11 +8,11 @@ import (
 	"io"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/internal/label"
 	"gputrain/dataset/internal/table"
 	"gputrain/internal/hugepage"
+	"gputrain/matrix"
 )
 
 const formatName = "NumPy"
@@ -75,7 +75,7 @@ func (s *stream) Next(ctx context.Context) (*dataset.Dataset, error) {
 	return &dataset.Dataset{X: x, Schema: s.schema, Format: formatName}, nil
 }
 
-func readMatrix[F backend.Float](ctx context.Context, s *stream, rows int) (*backend.Matrix, error) {
+func readMatrix[F matrix.Float](ctx context.Context, s *stream, rows int) (*matrix.Matrix, error) {
 	values, err := readNumbers[F](ctx, s.array, rows*s.columns)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func readMatrix[F backend.Float](ctx context.Context, s *stream, rows int) (*bac
 	if s.fortran {
 		values = rowMajor(values, s.shape)
 	}
-	x, err := backend.FromValues(rows, s.columns, values)
+	x, err := matrix.FromValues(rows, s.columns, values)
 	if err != nil {
 		at := firstNonFinite(values)
 		return nil, s.nonFinite(s.done+at/s.columns, at%s.columns, float64(values[at]))
@@ -91,7 +91,7 @@ func readMatrix[F backend.Float](ctx context.Context, s *stream, rows int) (*bac
 	return x, nil
 }
 
-func firstNonFinite[F backend.Float](values []F) int {
+func firstNonFinite[F matrix.Float](values []F) int {
 	return slices.IndexFunc(values, func(v F) bool { return v*0 != 0 })
 }
 
@@ -100,7 +100,7 @@ func (a *array) nonFinite(row, column int, value float64) error {
 }
 
 // rowMajor reorders an array in which the first index moves fastest, a tile of rows at a time.
-func rowMajor[F backend.Float](values []F, shape []int) []F {
+func rowMajor[F matrix.Float](values []F, shape []int) []F {
 	const tile = 64
 	rows, starts := shape[0], []int{0} // where each column starts in values
 	for _, length := range shape[1:] {

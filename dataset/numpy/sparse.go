@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sort"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/matrix"
 )
 
 func sparseParts() []string {
@@ -60,7 +60,7 @@ func (z *archive) readSparse(ctx context.Context) (dataset.Stream, error) {
 	return &single{&dataset.Dataset{X: x, Format: "SciPy sparse"}}, nil
 }
 
-func sparseMatrix(shape, starts, columns, values []float64) (*backend.Matrix, error) {
+func sparseMatrix(shape, starts, columns, values []float64) (*matrix.Matrix, error) {
 	if len(shape) != 2 || shape[0] != float64(len(starts)-1) || len(columns) != len(values) ||
 		!slices.IsSorted(starts) || len(starts) == 0 || starts[0] != 0 || starts[len(starts)-1] != float64(len(values)) {
 		return nil, errors.New("the parts of the sparse matrix do not fit together")
@@ -68,7 +68,7 @@ func sparseMatrix(shape, starts, columns, values []float64) (*backend.Matrix, er
 	if len(starts) == 1 {
 		return nil, dataset.ErrEmpty
 	}
-	c := backend.CSR{Start: make([]int, len(starts)), Index: make([]int32, len(columns)), Values: values}
+	c := matrix.CSR{Start: make([]int, len(starts)), Index: make([]int32, len(columns)), Values: values}
 	for k, column := range columns {
 		if c.Index[k] = int32(column); float64(c.Index[k]) != column {
 			return nil, fmt.Errorf("the column %v is out of range", column)
@@ -80,7 +80,7 @@ func sparseMatrix(shape, starts, columns, values []float64) (*backend.Matrix, er
 			sort.Sort(byColumn{index, values})
 		}
 	}
-	return backend.NewSparse(int(shape[1]), c)
+	return matrix.NewSparse(int(shape[1]), c)
 }
 
 type byColumn struct {

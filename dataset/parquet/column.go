@@ -11,11 +11,11 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 
-	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/dataset/internal/decimal"
 	"gputrain/dataset/internal/half"
 	"gputrain/dataset/internal/table"
+	"gputrain/internal/buffer"
 )
 
 // converter returns a value that is not null as a text, or else as a number.
@@ -131,7 +131,7 @@ func (c *column) text(row int) string {
 
 // read replaces the batch with the next so many cells.
 func (c *column) read(rows int) error {
-	c.numbers, c.texts = backend.Resize(c.numbers, rows), c.texts[:0]
+	c.numbers, c.texts = buffer.Resize(c.numbers, rows), c.texts[:0]
 	buffer := make([]parquet.Value, min(rows, 256))
 	for row := 0; row < rows; {
 		count := min(len(buffer), rows-row) // Cells that are not read stay null.

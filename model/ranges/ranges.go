@@ -16,7 +16,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gputrain/backend"
+	"gputrain/matrix"
 )
 
 // Interval is the numbers from Low to High.
@@ -49,7 +49,7 @@ type Ranges struct {
 }
 
 // Measure returns the range of each column that is not constant.
-func Measure(m *backend.Matrix) []Feature {
+func Measure(m *matrix.Matrix) []Feature {
 	type seen struct {
 		Interval
 		rows int

@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"gputrain/backend"
+	"gputrain/matrix"
 )
 
 func TestMeasureAndScaleCountTheZerosThatARowLeavesOut(t *testing.T) {
 	const far = 2_000_000_000
-	m, err := backend.NewSparse(far+1, backend.CSR{Start: []int{0, 3, 6}, Index: []int32{1, 2, 3, 2, 3, far}, Values: []float64{4, 7, 1, 7, 3, -2}})
+	m, err := matrix.NewSparse(far+1, matrix.CSR{Start: []int{0, 3, 6}, Index: []int32{1, 2, 3, 2, 3, far}, Values: []float64{4, 7, 1, 7, 3, -2}})
 	require.NoError(t, err)
 	r := &Ranges{Limits: Interval{0, 1}, Features: Measure(m)}
 	require.Equal(t, []Feature{{1, Interval{0, 4}}, {3, Interval{1, 3}}, {far, Interval{-2, 0}}}, r.Features)

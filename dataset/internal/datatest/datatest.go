@@ -12,12 +12,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/matrix"
 )
 
 // Cells returns a matrix with all its zeros.
-func Cells(m *backend.Matrix) [][]float64 {
+func Cells(m *matrix.Matrix) [][]float64 {
 	rows := make([][]float64, m.Rows())
 	var scratch []float64
 	for i := range rows {
@@ -31,7 +31,7 @@ func Cells(m *backend.Matrix) [][]float64 {
 }
 
 // Entries returns the non-zeros of each row.
-func Entries(m *backend.Matrix) []map[int32]float64 {
+func Entries(m *matrix.Matrix) []map[int32]float64 {
 	rows := make([]map[int32]float64, m.Rows())
 	var scratch []float64
 	for i := range rows {

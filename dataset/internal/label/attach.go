@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 
-	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/internal/buffer"
 )
 
 // Attach gives the rows of a stream labels that come from elsewhere, and notices.
@@ -31,7 +31,7 @@ func (a *attached) Next(ctx context.Context) (*dataset.Dataset, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	rows := backend.Sequence(d.Rows())
+	rows := buffer.Sequence(d.Rows())
 	for i := range rows {
 		rows[i] += int32(a.done)
 	}

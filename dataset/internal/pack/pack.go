@@ -8,9 +8,9 @@ import (
 	"math"
 	"slices"
 
-	"gputrain/backend"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 // Rows collects sparse rows. Row i ends at Ends[i] in Index and Values.
@@ -108,7 +108,7 @@ func exactly[V value](values []float64) ([]V, bool) {
 type entries interface {
 	toSingles(out []float32, columns int)
 	toDoubles(out []float64, columns int)
-	toSparse(out *backend.CSR, row, start int)
+	toSparse(out *matrix.CSR, row, start int)
 }
 
 type typed[I index, V value] struct {
@@ -120,7 +120,7 @@ type typed[I index, V value] struct {
 func (t *typed[I, V]) toSingles(out []float32, columns int) { scatter(t, out, columns) }
 func (t *typed[I, V]) toDoubles(out []float64, columns int) { scatter(t, out, columns) }
 
-func scatter[I index, V value, F backend.Float](t *typed[I, V], out []F, columns int) {
+func scatter[I index, V value, F matrix.Float](t *typed[I, V], out []F, columns int) {
 	start := int32(0)
 	for i, end := range t.ends {
 		row, values := out[i*columns:][:columns], t.values[start:end]
@@ -131,7 +131,7 @@ func scatter[I index, V value, F backend.Float](t *typed[I, V], out []F, columns
 	}
 }
 
-func (t *typed[I, V]) toSparse(out *backend.CSR, row, start int) {
+func (t *typed[I, V]) toSparse(out *matrix.CSR, row, start int) {
 	for i, end := range t.ends {
 		out.Start[row+i+1] = start + int(end)
 	}
@@ -157,8 +157,8 @@ func join(blocks []*Block) (*joining, error) {
 		j.rows, j.stored, j.columns = j.rows+b.rows, j.stored+b.stored, max(j.columns, b.columns)
 		j.needsDoubles = j.needsDoubles || b.needsDoubles
 	}
-	if j.rows > backend.MaxSize {
-		return nil, fmt.Errorf("there are more than %d rows, which is the limit", backend.MaxSize)
+	if j.rows > matrix.MaxSize {
+		return nil, fmt.Errorf("there are more than %d rows, which is the limit", matrix.MaxSize)
 	}
 	return j, nil
 }
@@ -174,7 +174,7 @@ func (j *joining) each(ctx context.Context, pool *parallel.Pool, write func(e en
 }
 
 // Matrix uses up blocks to make the smallest of the exact forms: float32, float64 or CSR.
-func Matrix(ctx context.Context, pool *parallel.Pool, blocks []*Block) (*backend.Matrix, error) {
+func Matrix(ctx context.Context, pool *parallel.Pool, blocks []*Block) (*matrix.Matrix, error) {
 	j, err := join(blocks)
 	if err != nil {
 		return nil, err
@@ -189,23 +189,23 @@ func Matrix(ctx context.Context, pool *parallel.Pool, blocks []*Block) (*backend
 	return Sparse(ctx, pool, blocks)
 }
 
-func dense[F backend.Float](ctx context.Context, pool *parallel.Pool, j *joining, write func(entries, []F, int)) (*backend.Matrix, error) {
+func dense[F matrix.Float](ctx context.Context, pool *parallel.Pool, j *joining, write func(entries, []F, int)) (*matrix.Matrix, error) {
 	values := hugepage.Make[F](j.rows * j.columns)
 	if err := j.each(ctx, pool, func(e entries, row, _ int) { write(e, values[row*j.columns:], j.columns) }); err != nil {
 		return nil, err
 	}
-	return backend.FromValues(j.rows, j.columns, values)
+	return matrix.FromValues(j.rows, j.columns, values)
 }
 
 // Sparse uses up blocks to make a sparse matrix.
-func Sparse(ctx context.Context, pool *parallel.Pool, blocks []*Block) (*backend.Matrix, error) {
+func Sparse(ctx context.Context, pool *parallel.Pool, blocks []*Block) (*matrix.Matrix, error) {
 	j, err := join(blocks)
 	if err != nil {
 		return nil, err
 	}
-	c := backend.CSR{Start: make([]int, j.rows+1), Index: hugepage.Make[int32](j.stored), Values: hugepage.Make[float64](j.stored)}
+	c := matrix.CSR{Start: make([]int, j.rows+1), Index: hugepage.Make[int32](j.stored), Values: hugepage.Make[float64](j.stored)}
 	if err := j.each(ctx, pool, func(e entries, row, start int) { e.toSparse(&c, row, start) }); err != nil {
 		return nil, err
 	}
-	return backend.NewSparse(j.columns, c)
+	return matrix.NewSparse(j.columns, c)
 }

@@ -4,7 +4,8 @@ import (
 	"slices"
 
 	"gputrain/backend"
-	"gputrain/trainer/qp"
+	"gputrain/internal/buffer"
+	"gputrain/internal/qp"
 )
 
 // Pull brings the active rows' Outputs up to date from the device.
@@ -58,7 +59,7 @@ func (s *State) ActivateAll() error {
 
 func (s *State) loadActive() error {
 	load, n := &s.load, len(s.Active)
-	load.Arithmetic, load.Rows, load.Gradient = s.Arithmetic(), backend.Resize(load.Rows, n), backend.Resize(load.Gradient, n)
+	load.Arithmetic, load.Rows, load.Gradient = s.Arithmetic(), buffer.Resize(load.Rows, n), buffer.Resize(load.Gradient, n)
 	load.Shifts = s.shiftLists(load.Shifts, s.Active)
 	rows, gradient, p, outputs := load.Rows[:n], load.Gradient[:n], s.Problem, s.Outputs
 	for position, row := range s.Active {
@@ -72,16 +73,16 @@ func (s *State) Every() []int32 { return s.upTo(len(s.Active)) }
 
 func (s *State) upTo(n int) []int32 {
 	if len(s.every) < n {
-		s.every = backend.Sequence(n)
+		s.every = buffer.Sequence(n)
 	}
 	return s.every[:n]
 }
 
 // shiftLists returns the rows' shifts by queue, in the storage of lists.
 func (s *State) shiftLists(lists [][]float32, rows []int32) [][]float32 {
-	lists = backend.Resize(lists, s.queues)
+	lists = buffer.Resize(lists, s.queues)
 	for queue := range lists {
-		lists[queue] = backend.Resize(lists[queue], len(rows))
+		lists[queue] = buffer.Resize(lists[queue], len(rows))
 	}
 	p, beta := s.Problem, s.Solution.Beta
 	if p.Plain() {

@@ -8,9 +8,10 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/qp"
 	"gputrain/trainer/internal/symmetric"
-	"gputrain/trainer/qp"
 )
 
 // ridge is added to the diagonal, relatively, so that the rounding of the kernel values leaves the
@@ -26,7 +27,7 @@ func newtonPrice(free, rows int) int {
 }
 
 func (p *subproblem[T]) freeVariables() []int {
-	free, count := backend.Resize(p.free, len(p.variables)), 0
+	free, count := buffer.Resize(p.free, len(p.variables)), 0
 	for place := range p.variables {
 		free[count], count = place, count+p.variables[place].free()
 	}

@@ -6,6 +6,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
+	"gputrain/internal/buffer"
 	"gputrain/kernels"
 )
 
@@ -43,7 +44,7 @@ func (s *State) coefficient(row int32) float64 {
 }
 
 func (s *State) currentRows() []int32 {
-	return slices.DeleteFunc(backend.Sequence(len(s.stale)), func(row int32) bool { return s.stale[row] })
+	return slices.DeleteFunc(buffer.Sequence(len(s.stale)), func(row int32) bool { return s.stale[row] })
 }
 
 func (s *State) depart(rows []int32) {
@@ -59,7 +60,7 @@ func (s *State) openSpell() {
 	if len(s.departures) == 0 {
 		return
 	}
-	s.spell = backend.Resize(s.spell, len(s.Active))
+	s.spell = buffer.Resize(s.spell, len(s.Active))
 	for position, row := range s.Active {
 		s.spell[position] = rowState{s.coefficient(row), s.Outputs[row]}
 	}
@@ -142,7 +143,7 @@ func (s *State) restore(due func(since movement, row int32) bool) error {
 		return err
 	}
 	s.closeSpell()
-	s.net = backend.Resize(s.net, len(s.stale))
+	s.net = buffer.Resize(s.net, len(s.stale))
 	s.Active, s.Solution.Outputs = nil, nil
 
 	var sums []*backend.Sum
@@ -219,7 +220,7 @@ func (s *State) sumFor(targets, sources []int32, weight func(row int32) float64)
 
 // recompute sets every output afresh from the coefficients. No row may be active.
 func (s *State) recompute() error {
-	rows := backend.Sequence(len(s.Problem.Rows))
+	rows := buffer.Sequence(len(s.Problem.Rows))
 	sum := s.sumFor(rows, rows, s.coefficient)
 	if err := s.Slot.Sum(sum); err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
+	"gputrain/internal/qp"
 	"gputrain/trainer/internal/lockstep"
-	"gputrain/trainer/qp"
 )
 
 // State is a problem being solved in a slot.

@@ -6,9 +6,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
-	"gputrain/cpu/simd"
 	"gputrain/internal/branchless"
-	"gputrain/trainer/qp"
+	"gputrain/internal/buffer"
+	"gputrain/internal/qp"
+	"gputrain/internal/simd"
+	"gputrain/matrix"
 )
 
 // Improve takes second-order pair steps on the rows at the given positions, until their gap is below
@@ -32,7 +34,7 @@ func (s *State) Steps() []float64 { return s.update.Steps }
 
 // Apply tells the device that the coefficients at the positions have changed, in Solution, by the steps.
 func (s *State) Apply(positions []int32, steps []float64) error {
-	s.changed = backend.Resize(s.changed, len(positions))
+	s.changed = buffer.Resize(s.changed, len(positions))
 	for k, position := range positions {
 		s.changed[k] = s.Active[position]
 	}
@@ -44,7 +46,7 @@ func (s *State) Apply(positions []int32, steps []float64) error {
 // subproblem is the problem restricted to a working set, laid out for vector instructions. The variables
 // stay in float64. The gradient is in T, as its distance from the bias, so that it keeps its digits as
 // the gap closes.
-type subproblem[T backend.Float] struct {
+type subproblem[T matrix.Float] struct {
 	simd      *simd.Routines[T]
 	rows      int
 	plain     bool // the problem has the usual form
@@ -55,14 +57,14 @@ type subproblem[T backend.Float] struct {
 	groups    [qp.MaxGroups]group[T]
 }
 
-type variable[T backend.Float] struct {
+type variable[T matrix.Float] struct {
 	beta, lower, upper float64
 	offset             T // its gradient, less its row's in its group
 	group              uint8
 }
 
 // group holds, by row, a group's gradient and the shifts to its best variable that can rise or fall.
-type group[T backend.Float] struct {
+type group[T matrix.Float] struct {
 	gradient, rise, fall []T
 	start                []T // the gradient before any step
 }
@@ -171,10 +173,10 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 	}
 	problem, block := s.Problem, &s.block
 	p.rows, p.plain = len(block.Positions), problem.Plain()
-	n := backend.RoundUp(p.rows, 2*p.simd.Width)
+	n := buffer.RoundUp(p.rows, 2*p.simd.Width)
 	p.diagonal, p.zeros = simd.Aligned(p.diagonal, n), simd.Aligned(p.zeros, n)
 	layers := len(problem.Linear) / len(problem.Rows)
-	p.variables = backend.Resize(p.variables, layers*p.rows)
+	p.variables = buffer.Resize(p.variables, layers*p.rows)
 	for k := range problem.Groups() {
 		g := &p.groups[k]
 		g.gradient, g.rise, g.fall = simd.Aligned(g.gradient, n), simd.Aligned(g.rise, n), simd.Aligned(g.fall, n)
@@ -223,7 +225,7 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 // objective and the bias.
 func (p *subproblem[T]) unload(s *State) {
 	var free, excess [qp.MaxGroups]float64
-	positions, steps := backend.Resize(s.update.Positions, p.rows), backend.Resize(s.update.Steps, p.rows)
+	positions, steps := buffer.Resize(s.update.Positions, p.rows), buffer.Resize(s.update.Steps, p.rows)
 	beta, rows, listed, gain := s.Solution.Beta, len(s.Problem.Rows), 0, 0.0
 	for i, position := range s.block.Positions {
 		step, changed := 0.0, 0

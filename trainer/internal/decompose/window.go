@@ -2,7 +2,8 @@ package decompose
 
 import (
 	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
 )
 
 // Window is a working set's kernel block and gradient in float64, for solvers that take their own kind
@@ -30,8 +31,8 @@ func (w *Window) Open(s *State, positions []int32) error {
 		return err
 	}
 	count := len(positions)
-	padded := backend.RoundUp(count, backend.BlockAlignment)
-	w.Rows, w.steps, w.moved = backend.Resize(w.Rows, count), backend.Resize(w.steps, count), backend.Resize(w.moved, count)
+	padded := buffer.RoundUp(count, backend.BlockAlignment)
+	w.Rows, w.steps, w.moved = buffer.Resize(w.Rows, count), buffer.Resize(w.steps, count), buffer.Resize(w.moved, count)
 	w.Gradient, w.kernel = simd.Aligned(w.Gradient, padded), simd.Aligned(w.kernel, count*padded)
 	clear(w.Gradient[copy(w.Gradient, w.block.Gradient):])
 	for place, position := range positions {

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
 	"gputrain/internal/exact"
 	"gputrain/internal/parallel"
 )
@@ -152,7 +153,7 @@ func (a *Adder) Add(ctx context.Context, count int, sum []float64, work func(fro
 		return ctx.Err()
 	}
 	grain, stride := (count+parts-1)/parts, len(sum)+16 // Parts keep off each other's cache lines.
-	a.parts = backend.Resize(a.parts, parts*stride)
+	a.parts = buffer.Resize(a.parts, parts*stride)
 	clear(a.parts)
 	err := a.Rows.Pool.For(ctx, count, grain, func(from, to int) {
 		work(from, to, a.parts[from/grain*stride:][:len(sum)])

@@ -6,8 +6,8 @@ import (
 	"math"
 
 	"gputrain/internal/parallel"
+	"gputrain/internal/qp"
 	"gputrain/kernels"
-	"gputrain/trainer/qp"
 )
 
 // Method solves one problem, and may report the share of it that is done.

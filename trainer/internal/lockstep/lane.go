@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gputrain/backend"
-	"gputrain/trainer/qp"
+	"gputrain/internal/qp"
 )
 
 // kind is a method of backend.Lane. Waiting calls are served in this order, so that problems that fell

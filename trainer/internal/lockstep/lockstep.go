@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gputrain/backend"
-	"gputrain/trainer/qp"
+	"gputrain/internal/qp"
 )
 
 // Method solves one problem in a slot. When a call on the slot fails, it returns its solution so far

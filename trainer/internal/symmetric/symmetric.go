@@ -11,9 +11,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"gputrain/backend"
-	"gputrain/cpu/simd"
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/simd"
 )
 
 // Batch is the most rows that AddOuter takes at once.
@@ -45,7 +45,7 @@ func New(pool *parallel.Pool, size int) *Matrix {
 	routines := simd.For[float64](simd.Best())
 	return &Matrix{
 		Size: size, Values: make([]float64, size*size), pool: pool, routines: routines,
-		zeros: simd.Aligned[float64](nil, max(size, routines.Lanes())), sequence: backend.Sequence(size),
+		zeros: simd.Aligned[float64](nil, max(size, routines.Lanes())), sequence: buffer.Sequence(size),
 	}
 }
 
@@ -63,7 +63,7 @@ func (m *Matrix) addOuterFrom(ctx context.Context, first int, rows, weights []fl
 	if depth == 0 {
 		return nil
 	}
-	m.transposed = backend.Resize(m.transposed, m.Size*depth)
+	m.transposed = buffer.Resize(m.transposed, m.Size*depth)
 	for j := first; j < m.Size; j++ {
 		column := m.transposed[j*depth:][:depth]
 		for k, weight := range weights {

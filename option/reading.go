@@ -1,0 +1,15 @@
+package option
+
+// The fields of dataset.Options.
+const (
+	Format      Field = "Format"
+	Encoding    Field = "Encoding"
+	Header      Field = "Header"
+	Decimal     Field = "Decimal"
+	Label       Field = "Label"
+	Ignore      Field = "Ignore"
+	Categorical Field = "Categorical"
+	Weight      Field = "Weight"
+	ID          Field = "ID"
+	LabelFile   Field = "LabelFile"
+)

@@ -1,0 +1,49 @@
+package option
+
+// The fields of trainer.Options.
+const (
+	Task         Field = "Task"
+	Solver       Field = "Solver"
+	Scale        Field = "Scale"
+	Kernel       Field = "Kernel"
+	Gamma        Field = "Gamma"
+	Degree       Field = "Degree"
+	Coef0        Field = "Coef0"
+	Cost         Field = "Cost"
+	Nu           Field = "Nu"
+	Epsilon      Field = "Epsilon"
+	Tolerance    Field = "Tolerance"
+	WorkingSet   Field = "WorkingSet"
+	ClassWeights Field = "ClassWeights"
+	Probability  Field = "Probability"
+	Folds        Field = "Folds"
+	Device       Field = "Device"
+	Threads      Field = "Threads"
+	Memory       Field = "Memory"
+	TimeLimit    Field = "TimeLimit"
+)
+
+// The fields of trainer.Descent.
+const (
+	Loss     Field = "Loss"
+	Penalty  Field = "Penalty"
+	Lambda   Field = "Lambda"
+	L1Ratio  Field = "L1Ratio"
+	Batch    Field = "Batch"
+	Sampling Field = "Sampling"
+	Schedule Field = "Schedule"
+	Rate     Field = "Rate"
+	Decay    Field = "Decay"
+	Power    Field = "Power"
+	Epochs   Field = "Epochs"
+	Plain    Field = "Plain"
+	History  Field = "History"
+	Resume   Field = "Resume"
+)
+
+// The other choices of a training.
+const (
+	Metric  Field = "Metric"  // of trainer.CrossValidate and trainer.Search
+	Results Field = "Results" // of trainer.Search
+	Stream  Field = "Stream"  // the use of trainer.TrainStream
+)

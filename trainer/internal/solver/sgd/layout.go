@@ -1,0 +1,219 @@
+package sgd
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/backend"
+	"gputrain/internal/branchless"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
+)
+
+const (
+	denseShare = 0.25 // from this share of non-zeros, dense rows are the faster
+	// MaxWeights is the largest number of weights: used columns times outputs, over all models.
+	MaxWeights = 1 << 27
+	// Values are squared and summed in float32, whose largest number is 3e38.
+	largestValue = 1e16
+)
+
+// layout maps the user's rows to packed ones. Packed column j holds (x − centres[j])·units[j] for a
+// column x that is in use. A column of ones follows, whose weight is the intercept.
+//
+// Since the intercept has no penalty, and the penalty sees weight·unit, this is a change of variables
+// that leaves the objective as it is.
+type layout struct {
+	rows, width int // of the user's data
+	classes     int
+	outputs     int
+	dense       bool
+	columns     int // packed, with the intercept and the padding
+
+	sources   []int32   // by packed column: the user's
+	head      int       // leading packed columns that every packed row has
+	centres   []float64 // of the head, and then one 0
+	units     []float64
+	stiffness []float64 // a bound on the loss's second derivative in each weight; only under an L1 penalty
+	shift     float64   // taken off each target
+
+	largestUnit float64
+	scratch     []float64
+
+	near []int32         // packed column + 1, by the user's column
+	far  map[int32]int32 // the same, past tableColumns
+}
+
+// newLayout lays out the surveyed columns. Unless the rate is given, it centres those that are mostly non-zero
+// and brings all to one size, so that one rate suits every weight.
+func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature float64) (*layout, error) {
+	conditioned := settings.Rate == 0
+	l := &layout{rows: s.rows, width: s.width, classes: s.classes, outputs: o.Outputs, far: map[int32]int32{}}
+	used, common, nonZeros := 0, 0, 0
+	s.columns.each(func(_ int32, m *moments) {
+		used, common, nonZeros = used+min(1, int(m.nonZero)), common+branchless.Count(m.common(s.rows)), nonZeros+int(m.nonZero)
+	})
+	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.rows); l.dense {
+		l.head = used
+	} else if conditioned {
+		l.head = common
+	}
+	if l.columns = used + 1; !l.dense {
+		l.columns += backend.EntryGroup - 1
+	}
+	l.columns = buffer.RoundUp(l.columns, backend.ColumnGroup)
+	if l.columns*o.AllOutputs() > MaxWeights {
+		return nil, fmt.Errorf("%d features and %d outputs make more than %d weights, which is the limit", used, o.AllOutputs(), MaxWeights)
+	}
+	mean, variance := s.targets.summary(s.rows)
+	if s.classes == 0 && o.Loss.Degree > 0 && conditioned {
+		l.shift = mean
+	}
+	if !(math.Abs(mean-l.shift)+math.Sqrt(variance) < largestValue) || variance > 0 && variance < 1/(largestValue*largestValue) {
+		return nil, fmt.Errorf("the targets must be of a size from %g to %g: rescale them", 1/largestValue, largestValue)
+	}
+
+	// A unit is never so large that the penalty becomes stiffer than the loss. For wide rows it keeps the
+	// penalty so soft that a weight remembers a step for much of an epoch, until its few rows come again.
+	fades := 2.0 // in an epoch; a short run cannot wait so long
+	if settings.Epochs > 0 {
+		fades = max(fades, 16/float64(settings.Epochs))
+	}
+	floor := slices.Max(o.Lambdas) * penaltyCurvature(o) / curvature
+	if l.wide() && !settings.FullBatch {
+		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/fades)
+	}
+	floor = max(floor, 1/(largestValue*largestValue))
+	l.sources, l.near = make([]int32, used), make([]int32, len(s.columns.near))
+	l.centres, l.units = make([]float64, l.head+1), make([]float64, used)
+	if o.Penalty.Absolute != 0 {
+		l.stiffness = make([]float64, used)
+	}
+	nextInHead, nextInTail, tooLarge := 0, l.head, false
+	s.columns.each(func(source int32, m *moments) {
+		if m.nonZero == 0 {
+			return
+		}
+		mean, variance := m.summary(s.rows)
+		next, moment, unit := &nextInTail, variance+mean*mean, 1.0
+		if l.dense || conditioned && m.common(s.rows) {
+			if next = &nextInHead; conditioned {
+				l.centres[*next], moment = mean, variance
+			}
+		}
+		tooLarge = tooLarge || !(moment < math.Inf(1)) || !conditioned && moment > largestValue*largestValue
+		if conditioned && moment > 0 {
+			// Rare columns are raised halfway to the common ones, or their few rows would be very long.
+			unit = 1 / math.Sqrt(moment/math.Sqrt(float64(m.nonZero)/float64(s.rows))+floor)
+		}
+		if l.sources[*next], l.units[*next] = source, unit; l.stiffness != nil {
+			l.stiffness[*next] = curvature * moment * unit * unit
+		}
+		if *next++; source >= tableColumns {
+			l.far[source] = int32(*next)
+		} else {
+			l.near[source] = int32(*next)
+		}
+	})
+	if tooLarge {
+		return nil, errors.New("the features are too large to descend on: scale them")
+	}
+	if used > 0 {
+		if o.Penalty.Norm != 0 { // Its proximal step is simple only if all columns are alike.
+			l.units = slices.Repeat([]float64{floats.Min(l.units)}, used)
+		}
+		l.largestUnit = floats.Max(l.units)
+	}
+	return l, nil
+}
+
+// wide reports whether touching every weight would cost more than a step on a few rows.
+func (l *layout) wide() bool { return !l.dense && l.columns > 512 }
+
+// intercept returns the packed column of ones.
+func (l *layout) intercept() int { return len(l.sources) }
+
+// find returns the packed column, or −1 for one that is not in use.
+func (l *layout) find(column int32) int {
+	if int(column) < len(l.near) {
+		return int(l.near[column]) - 1
+	}
+	return int(l.far[column]) - 1
+}
+
+// unscaled returns the user's weights for the packed ones of one output, by packed column. They
+// hold until the next call.
+func (l *layout) unscaled(packed []float64) []float64 {
+	l.scratch = buffer.Resize(l.scratch, len(l.units))
+	return floats.MulTo(l.scratch, l.units, packed[:len(l.units)])
+}
+
+// offset returns the packed intercept less the user's, for the user's weights by packed column.
+func (l *layout) offset(weights []float64) float64 {
+	offset := -l.shift
+	for j, centre := range l.centres[:l.head] {
+		offset += centre * weights[j]
+	}
+	return offset
+}
+
+// models returns the user's form of a point.
+func (s *solver) models(p *point) ([]Model, error) {
+	l, models := s.layout, make([]Model, len(s.Lambdas))
+	rising := buffer.Sequence(len(l.sources)) // the packed columns, in the user's order
+	if l.head > 0 && !l.dense {
+		slices.SortFunc(rising, func(a, b int32) int { return cmp.Compare(l.sources[a], l.sources[b]) })
+	}
+	for i := range models {
+		m, stored := &models[i], 0
+		rows := matrix.CSR{Start: []int{0}, Index: make([]int32, l.outputs*len(rising)), Values: make([]float64, l.outputs*len(rising))}
+		for output := range l.outputs {
+			packed := p.weights[(i*l.outputs+output)*l.columns:]
+			weights := l.unscaled(packed)
+			for _, j := range rising {
+				rows.Index[stored], rows.Values[stored] = l.sources[j], weights[j]
+				stored += branchless.Count(weights[j] != 0)
+			}
+			rows.Start, m.Bias = append(rows.Start, stored), append(m.Bias, packed[l.intercept()]-l.offset(weights))
+		}
+		rows.Index, rows.Values = rows.Index[:stored], rows.Values[:stored]
+		var err error
+		if m.Weights, err = matrix.NewSparse(l.width, rows); err != nil {
+			return nil, err
+		}
+		m.Objective = p.objectives[i]
+	}
+	return models, nil
+}
+
+// startingWeights packs the models to resume from. It drops the weights of columns that are not in use.
+func (s *solver) startingWeights() ([]float64, error) {
+	l := s.layout
+	start := s.newWeights()
+	if s.Resume == nil {
+		return start, nil
+	}
+	s.epoch, s.firstEpoch, s.steps = s.Resume.Epochs, s.Resume.Epochs, s.Resume.Steps
+	misfit := func(m Model) bool {
+		return m.Weights == nil || m.Weights.Rows() != l.outputs || len(m.Bias) != l.outputs
+	}
+	if len(s.Resume.Models) != len(s.Lambdas) || slices.ContainsFunc(s.Resume.Models, misfit) || s.epoch < 0 || s.steps < 0 {
+		return nil, fmt.Errorf("resuming needs a model with %d outputs for each lambda", l.outputs)
+	}
+	s.outputs(func(model, first int, _ float64) {
+		m, output, packed := s.Resume.Models[model], first/l.columns%l.outputs, start[first:]
+		columns, weights := m.Weights.Row(output, new([]float64))
+		for k, column := range columns {
+			if j := l.find(column); j >= 0 {
+				packed[j] = weights[k] / l.units[j]
+			}
+		}
+		packed[l.intercept()] = m.Bias[output] + l.offset(l.unscaled(packed))
+	})
+	return start, nil
+}

@@ -1,0 +1,184 @@
+// Package smo is the default solver of the quadratic program in package qp.
+//
+// It works in rounds. A round picks a working set, has the device compute its kernel block, takes pair
+// steps on the host, and has the device update the gradient for the rows that changed. Rounds run on
+// an active set, which shrinks as rows settle at their bounds. A stage ends by bringing the dropped rows
+// up to date and choosing the active set afresh. The first stages of a large problem see only a sample.
+package smo
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/internal/qp"
+	"gputrain/trainer/internal/decompose"
+	"gputrain/trainer/internal/lockstep"
+)
+
+const (
+	roundGain = 0.1  // a round ends when the working set's gap is this share of the active set's
+	wholeGain = 0.9  // or, if it holds every active row, this share of the goal
+	stageGain = 0.03 // a stage ends when the active set's gap is this share of the whole problem's
+	safeGaps  = 0.5  // a row leaves when it lies this many gaps on the safe side of the bias
+
+	sampleGrowth = 4   // from one sampled stage to the next
+	minSample    = 512 // rows
+	sampleGain   = 0.1 // a sampled stage ends at this share of the first gap
+
+	reviewSpacing = 10 // the device works this many times as long as the host looks for rows to drop
+
+	stepsPerRow = 100 // in one round, by row of the working set
+)
+
+// Solve is a qp.Solver.
+func Solve(ctx context.Context, job *qp.Job) error {
+	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
+		state, err := decompose.New(slot, problem)
+		if err == nil {
+			startGap := state.Solution.Gap
+			firstGap := sync.OnceValue(func() float64 { return max(startGap, floats.Max(problem.Linear)-floats.Min(problem.Linear)) })
+			err = (&solver{State: state, firstGap: firstGap, meter: decompose.NewMeter(state)}).solve()
+		}
+		return &state.Solution, err
+	})
+}
+
+type solver struct {
+	*decompose.State
+	working  workingSet
+	firstGap func() float64 // at least that of a start from zero; most small problems never ask
+	meter    decompose.Meter
+}
+
+func (s *solver) solve() error {
+	whole, err := suitsOneBlock(s.Slot, s.Problem)
+	if err == nil && !whole {
+		err = s.solveSamples()
+	}
+	if err != nil {
+		return err
+	}
+	return s.Converge(func(stepLimit int64) error {
+		if whole && s.Solution.Steps == 0 {
+			return s.solveWhole(stepLimit)
+		}
+		return s.stage(s.unsettled(s.Solution.Gap), s.Solution.Gap*stageGain, stepLimit)
+	})
+}
+
+// solveWhole takes all rows as one block. The device keeps it, should the next problem have the same.
+func (s *solver) solveWhole(stepLimit int64) error {
+	for s.Solution.Gap >= s.Tolerance() && s.Solution.Steps <= stepLimit {
+		if err := s.ActivateAll(); err != nil {
+			return err
+		}
+		s.meter.Report(s.State, s.Solution.Gap)
+		changed, err := s.Improve(s.Every(), wholeGain*s.Tolerance(), stepsPerRow*len(s.Active))
+		if err == nil {
+			err = s.Restore()
+		}
+		if err != nil || len(changed) == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// solveSamples roughly solves growing random samples of a large problem. Each solution shows which rows
+// of the next sample lie too far from the margin to matter, before any step has been paid for them.
+func (s *solver) solveSamples() error {
+	n := len(s.Problem.Rows)
+	size := n
+	for size/sampleGrowth >= minSample && s.Problem.Start == nil {
+		size /= sampleGrowth
+	}
+	if size == n || s.Solution.Gap < s.Tolerance() {
+		return nil
+	}
+	rank := rand.New(rand.NewPCG(1, 2)).Perm(n)
+	for ; size*2 < n; size *= sampleGrowth {
+		unsettled := s.unsettled(s.firstGap())
+		err := s.stage(func(row int32) bool { return rank[row] < size && unsettled(row) }, s.firstGap()*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unsettled returns the test of whether a row may yet move, while the gap is as given.
+func (s *solver) unsettled(gap float64) func(row int32) bool {
+	// A gap wider than the first comes from a few outliers, and says little about the other rows.
+	margin := safeGaps * min(gap, s.firstGap()/2)
+	return func(row int32) bool { return s.Violation(row) >= -margin }
+}
+
+// stage runs rounds on the rows that pass the test, until their gap is below target or the solution has
+// taken stepLimit steps, and then brings back the rows that may matter.
+func (s *solver) stage(active func(row int32) bool, target float64, stepLimit int64) error {
+	if err := s.Shrink(active); err != nil {
+		return err
+	}
+	s.working.start(s.State)
+	for unreviewed := 0; len(s.Active) > 0 && s.Solution.Steps <= stepLimit; {
+		size := s.working.size()
+		wanted := size / 2
+		if size == len(s.Active) { // There is nothing to choose, and only the gap is needed.
+			wanted = 1
+		}
+		top, err := s.Select(wanted)
+		if err != nil {
+			return err
+		}
+		gap, goal := s.Solution.Gap, s.Tolerance()
+		if len(s.Active) < len(s.Problem.Rows) {
+			goal = max(goal, target)
+		} else {
+			target = min(target, gap*stageGain)
+		}
+		if gap < goal {
+			break
+		}
+		if unreviewed > reviewSpacing*s.Slot.Plan.ReviewCost && size < len(s.Active) {
+			unreviewed = 0
+			if shrunk, err := s.review(gap); err != nil {
+				return err
+			} else if shrunk {
+				continue
+			}
+		}
+		s.meter.Report(s.State, gap)
+
+		roundGoal := max(gap*roundGain, s.Tolerance()/2)
+		if size == len(s.Active) { // The block holds everything, so there is no reason to stop early.
+			roundGoal = wholeGain * goal
+		}
+		changed, err := s.Improve(s.working.choose(top), roundGoal, stepsPerRow*size)
+		if err != nil {
+			return err
+		}
+		if len(changed) == 0 {
+			break
+		}
+		if unreviewed += len(changed); size < len(s.Active) {
+			s.working.record(changed, s.Steps())
+		}
+	}
+	return s.RestoreNear(safeGaps * s.Solution.Gap)
+}
+
+// review drops the settled rows, if there are enough of them.
+func (s *solver) review(gap float64) (shrunk bool, err error) {
+	if err := s.Pull(); err != nil {
+		return false, err
+	}
+	before := s.Active
+	if err := s.Thin(s.unsettled(gap)); err != nil || len(s.Active) == len(before) {
+		return false, err
+	}
+	s.working.renumber(before)
+	return true, nil
+}
