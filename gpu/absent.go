@@ -2,6 +2,9 @@
 
 package gpu
 
+// Built reports whether this build has the CUDA backend, which takes the build tag gpu.
+const Built = false
+
 func devices() ([]Info, error) { return nil, ErrNotBuilt }
 
 func open(int, Options) (Device, error) { return nil, ErrNotBuilt }

@@ -12,6 +12,9 @@ import (
 	"gputrain/internal/parallel"
 )
 
+// Built reports whether this build has the CUDA backend, which takes the build tag gpu.
+const Built = true
+
 func devices() ([]Info, error) {
 	count, err := cuda.Count()
 	if err != nil {
