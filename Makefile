@@ -1,5 +1,7 @@
 GO            ?= go
 GOLANGCI_LINT ?= golangci-lint
+RUFF          ?= ruff
+MYPY          ?= mypy
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GO_LDFLAGS    := -X main.version=$(VERSION)
 
@@ -10,8 +12,18 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/.cache/golangci-lint
 GENERATORS := $(patsubst %/go.mod,%,$(wildcard */*/_generate/go.mod))
 PLATFORMS  := $(foreach os,linux darwin windows,$(foreach arch,amd64 arm64,$(os)-$(arch)))
 ARCHIVES   := $(addprefix dist-,$(PLATFORMS))
+CROSS      := $(addprefix cross-,$(PLATFORMS))
+PYTHON      = $(shell git ls-files '*.py')
 
-.PHONY: build test test-cpu test-gpu vet lint generate dist dist-cuda $(ARCHIVES) clean
+# The packages whose arithmetic follows the instruction set, and those that share work among goroutines.
+SOLVERS    := ./cpu/... ./model/... ./trainer/...
+CONCURRENT := ./internal/parallel ./cpu/... ./dataset/... ./model/... ./trainer ./trainer/search
+
+# $(call build_for,PLATFORM) is `go build` for a platform such as linux-arm64.
+build_for = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$(1))) GOARCH=$(word 2,$(subst -, ,$(1))) $(GO) build
+
+.PHONY: build test test-cpu test-gpu test-simd test-race vet lint lint-python generate check-generated
+.PHONY: cross $(CROSS) dist dist-cuda $(ARCHIVES) clean
 
 # bin/gputrain in pure Go, with the CPU backend alone. `make gpu` builds it with CUDA too.
 build:
@@ -27,6 +39,19 @@ test-cpu:
 	$(GO) test ./...
 	$(GO) test -tags purego ./cpu/... ./internal/simd/...
 
+# The solvers at each instruction set that this processor has, but the widest, which test-cpu takes.
+test-simd:
+	@set -e; \
+	chosen() { GPUTRAIN_SIMD=$$1 $(GO) run ./cmd/gputrain devices | grep -Eow 'portable|avx2|avx512'; }; \
+	widest=$$(chosen ''); \
+	for level in portable avx2; do \
+		[ $$level != $$widest ] || break; \
+		(set -x; GPUTRAIN_SIMD=$$level $(GO) test -count=1 $(SOLVERS)); \
+	done
+
+test-race:
+	$(GO) test -race $(CONCURRENT)
+
 vet:
 	$(GO) vet ./...
 	$(GO) vet -tags purego ./cpu/... ./internal/simd/...
@@ -37,8 +62,29 @@ lint:
 	gpu/scripts/with-cuda $(GOLANGCI_LINT) run --build-tags gpu,purego ./...
 	for module in $(GENERATORS); do (cd $$module && $(GOLANGCI_LINT) run ./...) || exit; done
 
+lint-python:
+	$(RUFF) check $(PYTHON)
+	$(RUFF) format --check $(PYTHON)
+	$(MYPY) $(PYTHON)
+
 generate:
 	$(GO) generate ./...
+
+# Fails if generating changes or adds a file. Edits that were there before do not count.
+check-generated:
+	@set -e; \
+	before=$$(mktemp); \
+	trap 'rm $$before' EXIT; \
+	checksums() { git ls-files -z --cached --others --exclude-standard | xargs -0 cksum; }; \
+	checksums > $$before; \
+	$(MAKE) generate; \
+	checksums | diff $$before - || { echo 'FAIL: these files were stale; commit them as they are now' >&2; exit 1; }
+
+# Compiles and links the command for every released platform.
+cross: $(CROSS)
+
+$(CROSS): cross-%:
+	$(call build_for,$*) -o /dev/null ./cmd/gputrain
 
 # One archive in dist/ for each platform, and one for Linux on amd64 with CUDA.
 dist: $(ARCHIVES) dist-cuda
@@ -53,8 +99,7 @@ define archive
 endef
 
 $(ARCHIVES): dist-%:
-	CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) \
-		$(GO) build -trimpath -ldflags '-s -w $(GO_LDFLAGS)' -o dist/$(call folder,$*)/ ./cmd/gputrain
+	$(call build_for,$*) -trimpath -ldflags '-s -w $(GO_LDFLAGS)' -o dist/$(call folder,$*)/ ./cmd/gputrain
 	$(call archive,$*)
 
 dist-cuda: gpu

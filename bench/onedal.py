@@ -8,7 +8,7 @@ import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import sklearnex
@@ -23,7 +23,7 @@ MAX_DENSE_VALUES = 1 << 29
 DENSE_FIRST_SHARE = 0.01  # of non-zeros
 KERNEL_TILE_VALUES = 1 << 22
 
-Vector = NDArray[np.float64]
+Vector: TypeAlias = NDArray[np.float64]
 
 
 class Params(TypedDict):
@@ -80,12 +80,13 @@ def kernel_options(params: Params) -> dict[str, Any]:
 def estimator(request: Request) -> Any:
     params = request["params"]
     weights = {float(label): weight for label, weight in params["weights"].items()}
-    kind, options = {
+    estimators: dict[int, tuple[Any, dict[str, Any]]] = {
         C_SVC: (svm.SVC, {"C": params["cost"], "class_weight": weights or None}),
         NU_SVC: (svm.NuSVC, {"nu": params["nu"]}),
         EPSILON_SVR: (svm.SVR, {"C": params["cost"], "epsilon": params["epsilon"]}),
         NU_SVR: (svm.NuSVR, {"C": params["cost"], "nu": params["nu"]}),
-    }[params["type"]]
+    }
+    kind, options = estimators[params["type"]]
     return kind(
         kernel=params["kernel"]["kind"],
         tol=params["tolerance"],

@@ -29,7 +29,12 @@ def train(request: dict[str, Any]) -> dict[str, Any]:
     fits = []
     for form in forms(rows) * request["repeats"]:
         model = SGDClassifier(
-            "log_loss", alpha=request["alpha"], max_iter=request["epochs"], tol=None, n_jobs=request["threads"], random_state=0
+            "log_loss",
+            alpha=request["alpha"],
+            max_iter=request["epochs"],
+            tol=None,
+            n_jobs=request["threads"],
+            random_state=0,
         )
         faulthandler.dump_traceback_later(request["limit"], exit=True)
         began = time.perf_counter()

@@ -84,7 +84,7 @@ def main() -> None:
     if request["device"] != "cpu":
         torch.cuda.set_device(request["device"])
     problem = Problem(request)
-    eager, graphed = zip(*(problem.time_batch(size) for size in request["batches"]))
+    eager, graphed = zip(*(problem.time_batch(size) for size in request["batches"]), strict=True)
     json.dump({"version": torch.__version__, "eager": eager, "graphed": graphed}, sys.stdout)
 
 
