@@ -9,6 +9,7 @@ import (
 	"gputrain/backend"
 	"gputrain/graph"
 	"gputrain/internal/hugepage"
+	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 	"gputrain/matrix"
 )
@@ -41,6 +42,14 @@ func (d *descent) bitsOf(h *held, together int) *maskRows {
 		return nil
 	}
 	return h.bits()
+}
+
+// prepareBits makes the bits, if they will be needed, while the other threads are free to help.
+func (d *descent) prepareBits(h *held, together int) error {
+	return parallel.Guard(func() error {
+		d.bitsOf(h, together)
+		return nil
+	})
 }
 
 func (*held) Close() error { return nil }
@@ -186,7 +195,9 @@ func (*descent) Close() error { return nil }
 func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps) error {
 	h := rows.(*held)
 	order := s.Order.Over(h.Rows)
-	d.bitsOf(h, s.Batch) // while the other threads are free to help
+	if err := d.prepareBits(h, s.Batch); err != nil {
+		return err
+	}
 	if d.elapsed = 0; d.partsFor(h, s.Batch) > 1 {
 		return d.sharedSteps(ctx, h, order, s)
 	}

@@ -36,12 +36,13 @@ type kernelValues interface {
 
 // inTurn serves requests one after another; each spreads over the idle threads by itself.
 func inTurn[R any](ctx context.Context, l *lane, requests []R, serve func(R) error) error {
+	l.failed = true // until the requests are served without an error or a panic
 	for _, request := range requests {
 		if err := serve(request); err != nil {
-			l.failed = true
 			return err
 		}
 	}
+	l.failed = false
 	return ctx.Err()
 }
 

@@ -102,7 +102,9 @@ func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
 
 func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Measure) error {
 	h := rows.(*held)
-	d.bitsOf(h, h.Rows)   // while the other threads are free to help
+	if err := d.prepareBits(h, h.Rows); err != nil {
+		return err
+	}
 	var weights []float32 // A descent begins at zeros, which need no products.
 	if slices.ContainsFunc(m.Weights, func(w float64) bool { return w != 0 }) {
 		weights = d.measured

@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"context"
 	"math"
 	"sync/atomic"
 	"unsafe"
@@ -72,7 +71,7 @@ func newMaskRows(pool *parallel.Pool, e *backend.Examples) *maskRows {
 
 	parts := make([][]side, (e.Rows+grain-1)/grain)
 	var refused atomic.Bool
-	_ = pool.For(context.Background(), e.Rows, grain, func(from, to int) { // It cannot be cancelled, so it cannot fail.
+	pool.Do(e.Rows, grain, func(from, to int) {
 		if refused.Load() {
 			return
 		}

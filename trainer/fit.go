@@ -118,7 +118,7 @@ func (m *machine) solveTasks(ctx context.Context, tasks []task, chain int) error
 		return nil
 	}
 	advance := m.progress.add(len(tasks), m.outputs())
-	job := &qp.Job{Space: m.space, Gram: m.gram, Count: len(tasks), Chain: chain, Progress: advance}
+	job := &qp.Job{Space: m.space, Gram: m.gram, Pool: m.pool, Count: len(tasks), Chain: chain, Progress: advance}
 	for _, t := range tasks {
 		rows := len(t.fit.groups[t.pair[0]].rows)
 		if len(t.fit.groups) > 1 {

@@ -46,14 +46,16 @@ func (p *Pool) Release() { p.holders.Add(-1) }
 func (p *Pool) room() int32 { return int32(p.threads) - max(1, p.holders.Load()) }
 
 // For calls work(from, to) on consecutive ranges of up to grain numbers that cover [0, n). It stops
-// early, and returns the context's error, if that is cancelled. The caller takes the first range, so
-// what that one uses stays in its cache from loop to loop.
+// early if the context is cancelled or a range panics, and returns the context's error or a *PanicError.
+// The caller takes the first range, so what that one uses stays in its cache from loop to loop.
 func (p *Pool) For(ctx context.Context, n, grain int, work func(from, to int)) error {
 	if n <= grain {
-		if n > 0 && ctx.Err() == nil {
-			work(0, n)
-		}
-		return ctx.Err()
+		return Guard(func() error {
+			if n > 0 && ctx.Err() == nil {
+				work(0, n)
+			}
+			return ctx.Err()
+		})
 	}
 	l := &loop{ctx: ctx, n: n, grain: grain, work: work, done: make(chan struct{})}
 	ranges := (n + grain - 1) / grain
@@ -68,7 +70,18 @@ func (p *Pool) For(ctx context.Context, n, grain int, work func(from, to int)) e
 	if !poll(func() bool { return l.unfinished.Load() == 0 }) {
 		<-l.done
 	}
+	if failure := l.failure.Load(); failure != nil {
+		return *failure
+	}
 	return ctx.Err()
+}
+
+// Do is For for work that is too short to need cancelling. Like a plain loop, it passes a panic on to
+// its caller, whose Guard makes an error of it.
+func (p *Pool) Do(n, grain int, work func(from, to int)) {
+	if err := p.For(context.Background(), n, grain, work); err != nil {
+		panic(err)
+	}
 }
 
 type loop struct {
@@ -78,6 +91,21 @@ type loop struct {
 	next       atomic.Int64 // the first range that nobody has taken
 	unfinished atomic.Int64
 	done       chan struct{}
+	failure    atomic.Pointer[error] // the first panic
+}
+
+// run works on the range that starts at from, unless the loop has stopped.
+func (l *loop) run(from int) {
+	if l.ctx.Err() != nil || l.failure.Load() != nil {
+		return
+	}
+	err := Guard(func() error {
+		l.work(from, min(l.n, from+l.grain))
+		return nil
+	})
+	if err != nil {
+		l.failure.CompareAndSwap(nil, new(err))
+	}
 }
 
 func (p *Pool) edit(change func()) {
@@ -96,9 +124,7 @@ func (p *Pool) drain(l *loop, from int) {
 		if from+l.grain >= l.n {
 			p.edit(func() { p.loops = slices.DeleteFunc(p.loops, func(other *loop) bool { return other == l }) })
 		}
-		if l.ctx.Err() == nil {
-			l.work(from, min(l.n, from+l.grain))
-		}
+		l.run(from)
 		if l.unfinished.Add(-1) == 0 {
 			close(l.done)
 		}

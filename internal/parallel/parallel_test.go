@@ -41,3 +41,23 @@ func TestCancellationSkipsTheRemainingRanges(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	require.Equal(t, 1, calls)
 }
+
+func TestAPanicInAnyRangeComesBackAsAnError(t *testing.T) {
+	pool := parallel.NewPool(3)
+	for _, n := range []int{1, 2, 50} {
+		for bad := range n {
+			work := func(from, _ int) {
+				if from == bad {
+					panic("no such row")
+				}
+			}
+			nested := func(int, int) { pool.Do(n, 1, work) }
+			for _, err := range []error{pool.For(t.Context(), n, 1, work), pool.For(t.Context(), 4, 1, nested)} {
+				var panicked *parallel.PanicError
+				require.ErrorAs(t, err, &panicked)
+				require.Equal(t, "no such row", panicked.Value)
+				require.ErrorContains(t, err, "parallel_test.go")
+			}
+		}
+	}
+}

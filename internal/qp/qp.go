@@ -13,6 +13,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
+	"gputrain/internal/parallel"
 	"gputrain/kernels"
 )
 
@@ -69,6 +70,7 @@ type Solution struct {
 type Job struct {
 	Space *backend.Space
 	Gram  backend.Gram
+	Pool  *parallel.Pool // the host's threads
 
 	Count   int
 	MaxRows int // in any one problem

@@ -103,7 +103,8 @@ func start(p *qp.Problem) {
 
 // Solve runs a solver on problems that share their rows and their kind of kernel.
 func Solve(ctx context.Context, solver qp.Solver, device backend.Device, rows *matrix.Matrix, problems ...*qp.Problem) ([]*qp.Solution, error) {
-	space, err := backend.NewSpace(ctx, parallel.NewPool(0), rows, problems[0].Kernel)
+	pool := parallel.NewPool(0)
+	space, err := backend.NewSpace(ctx, pool, rows, problems[0].Kernel)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +115,7 @@ func Solve(ctx context.Context, solver qp.Solver, device backend.Device, rows *m
 	defer gram.Close()
 	solutions := make([]*qp.Solution, len(problems))
 	return solutions, solver(ctx, &qp.Job{
-		Space: space, Gram: gram, Count: len(problems), MaxRows: rows.Rows(),
+		Space: space, Gram: gram, Pool: pool, Count: len(problems), MaxRows: rows.Rows(),
 		Problem: func(index int) *qp.Problem { return problems[index] },
 		Solved:  func(index int, _ *qp.Problem, solution *qp.Solution) { solutions[index] = solution },
 	})

@@ -125,7 +125,7 @@ func (r *Rows) Combine(rows []int32, weight func(i int) float64) []float64 {
 // Outputs returns the product of each of the rows with v.
 func (r *Rows) Outputs(rows []int32, v []float64) []float64 {
 	outputs := make([]float64, len(rows))
-	_ = r.Each(context.Background(), len(rows), func(from, to int) { // Only its context can fail it.
+	r.Pool.Do(len(rows), r.grain(), func(from, to int) {
 		for i := from; i < to; i++ {
 			outputs[i] = r.Dot(rows[i], v)
 		}
@@ -135,8 +135,11 @@ func (r *Rows) Outputs(rows []int32, v []float64) []float64 {
 
 // Each shares count rows' worth of work among the threads.
 func (r *Rows) Each(ctx context.Context, count int, work func(from, to int)) error {
-	return r.Pool.For(ctx, count, 1+int(taskWork/(r.Cost+8)), work)
+	return r.Pool.For(ctx, count, r.grain(), work)
 }
+
+// grain returns how many rows repay a thread.
+func (r *Rows) grain() int { return 1 + int(taskWork/(r.Cost+8)) }
 
 // Adder sums over rows in parallel. It belongs to one goroutine.
 type Adder struct {

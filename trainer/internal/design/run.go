@@ -42,11 +42,15 @@ func Run(ctx context.Context, pool *parallel.Pool, job *qp.Job, atOnce int, prep
 				job.Solved(index, problem, unstarted(problem, ctx.Err()))
 				continue
 			}
-			job.Solved(index, problem, method(problem, func(done float64) {
+			solution := method(problem, func(done float64) {
 				if job.Progress != nil {
 					job.Progress(index, done)
 				}
-			}))
+			})
+			if panicked, ok := errors.AsType[*parallel.PanicError](solution.Unfinished); ok {
+				panic(panicked) // It fails the job, and is no reason to keep a partial solution.
+			}
+			job.Solved(index, problem, solution)
 		}
 	})
 }

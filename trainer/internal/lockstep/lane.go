@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gputrain/backend"
+	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
 )
 
@@ -43,14 +44,15 @@ func (l *lane) run(job *qp.Job, plan backend.Plan, work func(*Slot) error) error
 		return &Slot{Space: job.Space, Plan: plan, job: job, number: number, lane: l, reply: make(chan error, 1)}
 	}
 	if plan.Slots == 1 {
-		return work(newSlot(0))
+		return parallel.Guard(func() error { return work(newSlot(0)) })
 	}
 	l.calls = make(chan call, plan.Slots)
-	var slots errgroup.Group
+	slots, ctx := errgroup.WithContext(l.ctx) // One slot's failure stops the others.
+	l.ctx = ctx
 	for number := range plan.Slots {
 		slots.Go(func() error {
 			defer func() { l.calls <- call{kind: finished} }()
-			return work(newSlot(number))
+			return parallel.Guard(func() error { return work(newSlot(number)) })
 		})
 	}
 
@@ -80,25 +82,29 @@ func (l *lane) run(job *qp.Job, plan backend.Plan, work func(*Slot) error) error
 	return slots.Wait()
 }
 
+// serve makes one call on the device. A panic there must reach the slots that wait for the reply.
 func (l *lane) serve(k kind, requests []any) error {
-	if l.failed != nil {
-		return l.failed
-	}
-	switch k {
-	case update:
-		l.failed = l.device.Update(l.ctx, typed[backend.Update](requests))
-	case read:
-		l.failed = l.device.Read(l.ctx, typed[backend.Read](requests))
-	case sum:
-		l.failed = l.device.Sum(l.ctx, typed[backend.Sum](requests))
-	case load:
-		l.failed = l.device.Load(l.ctx, typed[backend.Load](requests))
-	case selection:
-		l.failed = l.device.Select(l.ctx, typed[backend.Selection](requests))
-	case block:
-		l.failed = l.device.Block(l.ctx, typed[backend.Block](requests))
+	if l.failed == nil {
+		l.failed = parallel.Guard(func() error { return l.dispatch(k, requests) })
 	}
 	return l.failed
+}
+
+func (l *lane) dispatch(k kind, requests []any) error {
+	switch k {
+	case update:
+		return l.device.Update(l.ctx, typed[backend.Update](requests))
+	case read:
+		return l.device.Read(l.ctx, typed[backend.Read](requests))
+	case sum:
+		return l.device.Sum(l.ctx, typed[backend.Sum](requests))
+	case load:
+		return l.device.Load(l.ctx, typed[backend.Load](requests))
+	case selection:
+		return l.device.Select(l.ctx, typed[backend.Selection](requests))
+	default:
+		return l.device.Block(l.ctx, typed[backend.Block](requests))
+	}
 }
 
 func typed[R any](requests []any) []*R {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gputrain/backend"
+	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
 )
 
@@ -29,7 +30,8 @@ func Run(ctx context.Context, job *qp.Job, method Method) error {
 			if index%chain == 0 {
 				index = int(next.Add(int64(chain))) - chain
 			}
-			if slot.index = index; index >= job.Count {
+			slot.index = index
+			if index >= job.Count {
 				return nil
 			}
 			if job.Skip != nil && job.Skip(index) {
@@ -47,15 +49,16 @@ func Run(ctx context.Context, job *qp.Job, method Method) error {
 			job.Solved(index, problem, solution)
 		}
 	}
+	runLane := func() error {
+		device, err := job.Gram.NewLane(plan)
+		if err != nil {
+			return err
+		}
+		l := &lane{ctx: laneContext, device: device}
+		return errors.Join(l.run(job, plan, work), device.Close())
+	}
 	for range plan.Lanes {
-		lanes.Go(func() error {
-			device, err := job.Gram.NewLane(plan)
-			if err != nil {
-				return err
-			}
-			l := &lane{ctx: laneContext, device: device}
-			return errors.Join(l.run(job, plan, work), device.Close())
-		})
+		lanes.Go(func() error { return parallel.Guard(runLane) })
 	}
 	return lanes.Wait()
 }
