@@ -27,10 +27,10 @@ type Points[T matrix.Float] struct {
 	// space's own rows. From differences, the similarity is −‖x − z‖²/2 + Outside[x] + Outside[z].
 	Outside []T
 
-	reach   float64 // the largest squared length
-	widened []float64
-	centred []float64
-	tail    []entry
+	maxSquaredNorm float64 // the largest squared length
+	widened        []float64
+	centred        []float64
+	tail           []entry
 }
 
 type entry struct {
@@ -55,7 +55,7 @@ func (p *Points[T]) PackOne(s *Space, columns []int32, values []float64) {
 }
 
 func (p *Points[T]) reset(s *Space, count int) {
-	p.Count, p.reach = count, 0
+	p.Count, p.maxSquaredNorm = count, 0
 	p.Offset, p.Outside = buffer.Resize(p.Offset, count), buffer.Resize(p.Outside, count)
 	if s.Dense {
 		p.Values = buffer.Resize(p.Values, count*s.Columns)
@@ -76,7 +76,7 @@ func (p *Points[T]) set(s *Space, i int, columns []int32, values []float64) {
 		packed = p.Values[p.Start[i]:]
 	}
 	length := squaredLength(packed) + outside
-	p.reach = max(p.reach, length)
+	p.maxSquaredNorm = max(p.maxSquaredNorm, length)
 	p.Offset[i], p.Outside[i] = 0, 0
 	if s.Kernel.Kind.Radial() && !s.Table {
 		p.Offset[i], p.Outside[i] = T(-length/2), T(-outside/2)
@@ -182,7 +182,7 @@ func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space)
 	}
 	stored := 0
 	for i := range parts {
-		all.reach, stored = max(all.reach, parts[i].reach), stored+len(parts[i].Index)
+		all.maxSquaredNorm, stored = max(all.maxSquaredNorm, parts[i].maxSquaredNorm), stored+len(parts[i].Index)
 	}
 	if s.Dense {
 		return all, nil

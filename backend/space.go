@@ -29,7 +29,7 @@ const (
 	needDifferences   = 1e11
 	maxForcedDense    = 1 << 29 // values
 
-	leastSingleReach = 1e-70 // Below it, float32 has lost the values to underflow.
+	leastSingleNorm = 1e-70 // Below it, float32 has lost the values to underflow.
 )
 
 // Space is a matrix prepared for one kind of kernel, in the form that every device computes from.
@@ -50,8 +50,8 @@ type Space struct {
 	Head int
 	// Singles holds every row, packed in float32.
 	Singles *Points[float32]
-	// Reach is the largest squared length of a packed row. Unlike Singles, it has the range of float64.
-	Reach float64
+	// MaxSquaredNorm is the largest squared length of a packed row. Unlike Singles, it has the range of float64.
+	MaxSquaredNorm float64
 
 	columns columnMap
 	centre  []float64 // of the leading packed columns
@@ -63,7 +63,7 @@ func NewSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix, ker
 	if err != nil {
 		return nil, err
 	}
-	if spread := kernel.Gamma * s.Reach; kernel.Kind.Radial() && !s.Dense && spread > preferDifferences {
+	if spread := kernel.Gamma * s.MaxSquaredNorm; kernel.Kind.Radial() && !s.Dense && spread > preferDifferences {
 		if rows.Rows()*s.Columns <= maxForcedDense {
 			s.Dense, s.Head = true, s.Columns
 			return s, s.packSingles(ctx, pool)
@@ -95,7 +95,7 @@ func NewTableSpace(ctx context.Context, pool *parallel.Pool, n int, products []f
 	}
 	s, err := newSpace(ctx, pool, rows, kernel, true)
 	if err == nil {
-		s.Reach = longest
+		s.MaxSquaredNorm = longest
 	}
 	return s, err
 }
@@ -123,12 +123,12 @@ func (s *Space) packSingles(ctx context.Context, pool *parallel.Pool) (err error
 	if s.Singles, err = PackAll[float32](ctx, pool, s); err != nil {
 		return err
 	}
-	if s.Reach = s.Singles.reach; s.Reach > leastSingleReach && !math.IsInf(s.Reach, 0) {
+	if s.MaxSquaredNorm = s.Singles.maxSquaredNorm; s.MaxSquaredNorm > leastSingleNorm && !math.IsInf(s.MaxSquaredNorm, 0) {
 		return nil
 	}
 	doubles, err := PackAll[float64](ctx, pool, s)
 	if err == nil {
-		s.Reach = doubles.reach
+		s.MaxSquaredNorm = doubles.maxSquaredNorm
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func TestOnlyARadialSpaceIsCentred(t *testing.T) {
 	s := spaceOf(t, rows, radial)
 	require.Equal(t, 1, s.Columns, "the unused column is gone")
 	require.Equal(t, []float32{2, -1, 0}, s.Singles.Values)
-	require.Equal(t, []float64{4, 1}, []float64{s.Reach, s.SquaredLength(1)})
+	require.Equal(t, []float64{4, 1}, []float64{s.MaxSquaredNorm, s.SquaredLength(1)})
 	require.InEpsilon(t, stamp*stamp, spaceOf(t, rows, linear).SquaredLength(1), 1e-6)
 
 	var query Points[float64]
@@ -57,7 +57,7 @@ func TestSparseRowsStaySparseUnlessDistancesWouldCancel(t *testing.T) {
 
 func TestReachHasTheRangeOfFloat64(t *testing.T) {
 	for _, value := range []float64{1e-100, 1e-44, 1, 1e39, 1e150} {
-		require.InEpsilon(t, value*value, spaceOf(t, diagonal(9, value), linear).Reach, 1e-6)
+		require.InEpsilon(t, value*value, spaceOf(t, diagonal(9, value), linear).MaxSquaredNorm, 1e-6)
 	}
 }
 

@@ -56,7 +56,7 @@ func (s *kernelScorer) estimate(ctx context.Context, queries *matrix.Matrix, out
 	}
 
 	// The probes say nothing of longer rows, except that a radial kernel fades with distance.
-	reach := s.space.Reach * (1 + 1e-6)
+	reach := s.space.MaxSquaredNorm * (1 + 1e-6)
 	if s.space.Kernel.Kind.Radial() {
 		reach = singleReach
 	}
@@ -73,7 +73,7 @@ func (s *kernelScorer) estimate(ctx context.Context, queries *matrix.Matrix, out
 func (s *kernelScorer) probeOnce(ctx context.Context) (err error) {
 	s.probing.Lock()
 	defer s.probing.Unlock()
-	if !s.probed && s.space.Reach < singleReach {
+	if !s.probed && s.space.MaxSquaredNorm < singleReach {
 		s.noise, err = s.probe(ctx)
 	}
 	s.probed = err == nil
@@ -99,7 +99,7 @@ func (s *kernelScorer) probe(ctx context.Context) ([]float64, error) {
 	// Whole numbers can make every probe exact, but not a query between them.
 	floor := 0x1p-22
 	if s.space.Kernel.Kind.Radial() {
-		floor *= 1 + s.space.Kernel.Gamma*s.space.Reach
+		floor *= 1 + s.space.Kernel.Gamma*s.space.MaxSquaredNorm
 	}
 	var scratch []float64
 	noise, lengths, level := make([]float64, outputs), make([]float64, outputs), 0.0

@@ -146,7 +146,7 @@ func (m *machine) tabulate(ctx context.Context, device backend.Device) error {
 	rows, kernel, linear := m.space.Rows, m.space.Kernel, kernels.Kernel{Kind: kernels.Linear}
 	n := rows.Rows()
 	products, err := backend.NewSpace(ctx, m.pool, rows, linear)
-	if err != nil || kernel.Kind.Radial() && !(kernel.Gamma*products.Reach < tableSpread) || products.Reach > 1e30 {
+	if err != nil || kernel.Kind.Radial() && !(kernel.Gamma*products.MaxSquaredNorm < tableSpread) || products.MaxSquaredNorm > 1e30 {
 		return err
 	}
 	gram, err := device.Open(ctx, products, 1)

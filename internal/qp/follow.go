@@ -48,7 +48,7 @@ func (p *Problem) Follow(solved *Solution, ratio float64) {
 	}
 	// Rounding keeps the order of products, so the multiple is feasible, and by the ratio keeps to its bounds.
 	p.Start, p.StartOutputs, p.Precision = solved.Beta, solved.Outputs, solved.Precision
-	p.StartWear = factor * factor * solved.Wear
+	p.StartSquaredStepSum = factor * factor * solved.SquaredStepSum
 	floats.Scale(factor, p.Start)
 	floats.Scale(factor, p.StartOutputs)
 }

@@ -35,9 +35,9 @@ type Problem struct {
 
 	// Hints, which a solver may ignore: Kβ by row at Start, and the precision that is known to be needed.
 	// Given StartOutputs, a solver may overwrite both them and Start.
-	StartOutputs []float64
-	StartWear    float64 // as in Solution
-	Precision    backend.Precision
+	StartOutputs        []float64
+	StartSquaredStepSum float64 // as in Solution
+	Precision           backend.Precision
 
 	Tolerance float64
 	// Noise, if above the tolerance, is the error that rounding may leave in the gradient.
@@ -58,11 +58,11 @@ type Solution struct {
 	Gap       float64
 	// Unfinished is nil if the problem was solved, and otherwise the reason why not, such as the
 	// context's error. The figures above are then finite estimates.
-	Unfinished error
-	Precision  backend.Precision // of the kernel values that the solver ended on
-	Outputs    []float64         // Kβ by row, or nil if the solver does not know them all
-	Wear       float64           // the sum of the squares of all steps that Outputs have followed
-	Steps      int64             // updates of a pair, or of one variable
+	Unfinished     error
+	Precision      backend.Precision // of the kernel values that the solver ended on
+	Outputs        []float64         // Kβ by row, or nil if the solver does not know them all
+	SquaredStepSum float64           // the sum of the squares of all steps that Outputs have followed
+	Steps          int64             // updates of a pair, or of one variable
 }
 
 // Job is a list of problems over one space. They are made as needed and handed back when done, so that

@@ -34,12 +34,12 @@ func (s *State) choosePrecision() error {
 		s.Solution.Precision = backend.Double
 	}
 	if kernel.Kind.Radial() {
-		if !(kernel.Gamma*space.Reach < singleSpread && space.Reach < singleRange*singleRange) {
+		if !(kernel.Gamma*space.MaxSquaredNorm < singleSpread && space.MaxSquaredNorm < singleRange*singleRange) {
 			s.Solution.Precision = backend.Double
 		}
 		return nil
 	}
-	largest := max(space.Reach, math.Abs(s.kernelAt(space.Reach)), math.Abs(s.kernelAt(-space.Reach)))
+	largest := max(space.MaxSquaredNorm, math.Abs(s.kernelAt(space.MaxSquaredNorm)), math.Abs(s.kernelAt(-space.MaxSquaredNorm)))
 	if !(largest < doubleRange) {
 		return ErrOverflow
 	}
@@ -61,8 +61,8 @@ func (s *State) bearable() float64 { return max(s.Tolerance(), s.Problem.Noise) 
 func (s *State) plainlySound() bool {
 	space, kernel := s.Slot.Space, s.Problem.Kernel
 	unit := [...]float64{backend.Single: 0x1p-24, backend.Double: 0x1p-53}[s.Solution.Precision]
-	perValue := unit * (4 + 2*kernel.Gamma*space.Reach*math.Sqrt(space.EntryCost()))
-	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.Solution.Wear)
+	perValue := unit * (4 + 2*kernel.Gamma*space.MaxSquaredNorm*math.Sqrt(space.EntryCost()))
+	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.Solution.SquaredStepSum)
 	perOutput := perValue*length + 2*unit*max(floats.Max(s.Outputs), -floats.Min(s.Outputs))
 	return kernel.Kind.Radial() && perOutput <= s.bearable() &&
 		perOutput*floats.Norm(s.Solution.Beta, 1)/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)

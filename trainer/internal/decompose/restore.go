@@ -133,7 +133,7 @@ func (s *State) radius() float64 {
 	case kernel.Kind.Radial():
 		return 1
 	case kernel.Kind == kernels.Linear, kernel.Kind == kernels.Polynomial && kernel.Coef0 >= 0:
-		return math.Sqrt(s.kernelAt(s.Slot.Space.Reach))
+		return math.Sqrt(s.kernelAt(s.Slot.Space.MaxSquaredNorm))
 	}
 	return math.Inf(1)
 }
@@ -225,7 +225,7 @@ func (s *State) recompute() error {
 	if err := s.Slot.Sum(sum); err != nil {
 		return err
 	}
-	s.Outputs, s.departures, s.Solution.Wear = sum.Out, nil, 0
+	s.Outputs, s.departures, s.Solution.SquaredStepSum = sum.Out, nil, 0
 	clear(s.stale)
 	return nil
 }

@@ -76,7 +76,7 @@ func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
 		s.Solution.Beta, s.Outputs = make([]float64, len(problem.Linear)), make([]float64, len(problem.Rows))
 		copy(s.Solution.Beta, problem.Start)
 	}
-	s.Solution.Precision, s.Solution.Wear = problem.Precision, problem.StartWear
+	s.Solution.Precision, s.Solution.SquaredStepSum = problem.Precision, problem.StartSquaredStepSum
 	err := s.choosePrecision()
 	if known := problem.StartOutputs != nil && s.Solution.Precision == problem.Precision; err == nil && !known && problem.Start != nil {
 		err = s.recompute()

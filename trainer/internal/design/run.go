@@ -19,7 +19,7 @@ func Run(ctx context.Context, pool *parallel.Pool, job *qp.Job, atOnce int, prep
 	if job.Space.Kernel.Kind != kernels.Linear {
 		return errors.New("this solver needs a linear kernel")
 	}
-	if job.Space.Reach > math.MaxFloat32*math.MaxFloat32 {
+	if job.Space.MaxSquaredNorm > math.MaxFloat32*math.MaxFloat32 {
 		return errors.New("the features are too large for a linear kernel: scale them")
 	}
 	var method Method
