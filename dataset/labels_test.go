@@ -38,7 +38,7 @@ func TestAutomaticTask(t *testing.T) {
 		task, _, err := c.labels.Task()
 		require.Equal(t, c.want, task, name)
 		if c.want == asks {
-			require.ErrorContains(t, err, "--task classify or --task regress")
+			require.ErrorContains(t, err, "Task=classify or Task=regress")
 		}
 	}
 }
@@ -48,7 +48,7 @@ func TestClassesAreLimited(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, dataset.MaxClasses, classes.Len())
 	_, err = cycle(5000, dataset.MaxClasses+1, 1).Classes()
-	require.ErrorContains(t, err, "--task regress")
+	require.ErrorContains(t, err, "Task=regress")
 }
 
 func TestClassesMatchAcrossFiles(t *testing.T) {

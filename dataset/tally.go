@@ -5,6 +5,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"gputrain/option"
 )
 
 // MaxClasses is the largest number of classes.
@@ -93,11 +95,12 @@ func (t *Tally) Classes() (Classes, error) {
 	case classes.Len() <= MaxClasses && len(t.words) <= MaxClasses:
 		return classes, nil
 	case classes.Values == nil:
-		return Classes{}, fmt.Errorf("the labels are more than %d different words, such as %q, which is the limit on classes; "+
-			"--label chooses another column, and --task regress needs numbers", MaxClasses, classes.Names[classes.Len()-1])
+		return Classes{}, option.Errorf("the labels are more than %d different words, such as %q, which is the limit on classes; "+
+			"%v chooses another column, and %v needs numbers",
+			MaxClasses, classes.Names[classes.Len()-1], option.Label, option.Task.Is(Regress))
 	}
-	return Classes{}, fmt.Errorf("the labels have more than %d distinct values, which is the limit on classes; "+
-		"use --task regress to predict a quantity", MaxClasses)
+	return Classes{}, option.Errorf("the labels have more than %d distinct values, which is the limit on classes; "+
+		"use %v to predict a quantity", MaxClasses, option.Task.Is(Regress))
 }
 
 // Describe returns a line on the Classes and their rows, and one on the spellings that were merged, if any.
@@ -137,8 +140,9 @@ func (t *Tally) Task() (task Task, reason string, err error) {
 	case t.rows == 0:
 		return "", "", ErrEmpty
 	case len(t.words) > autoClasses && len(t.words) <= MaxClasses && t.rows < 2*len(t.words):
-		return "", "", fmt.Errorf("the labels are %d different words in %d rows, such as %q, which looks like names or numbers with a unit: "+
-			"correct them, choose another column with --label, or give --task classify", len(t.words), t.rows, slices.Min(slices.Collect(maps.Keys(t.words))))
+		return "", "", option.Errorf("the labels are %d different words in %d rows, such as %q, "+
+			"which looks like names or numbers with a unit: correct them, choose another column with %v, or give %v",
+			len(t.words), t.rows, slices.Min(slices.Collect(maps.Keys(t.words))), option.Label, option.Task.Is(Classify))
 	case len(t.words) > 0:
 		return Classify, "the labels are words", nil
 	case distinct == 1:
@@ -154,6 +158,6 @@ func (t *Tally) Task() (task Task, reason string, err error) {
 	case t.rows >= rowsPerClass*distinct && distinct <= autoClasses:
 		return Classify, fmt.Sprintf("the labels are %d distinct integers", distinct), nil
 	}
-	return "", "", fmt.Errorf("the labels are %d distinct integers in %d rows, which could be classes or a quantity: "+
-		"give --task classify or --task regress", distinct, t.rows)
+	return "", "", option.Errorf("the labels are %d distinct integers in %d rows, which could be classes or a quantity: "+
+		"give %v or %v", distinct, t.rows, option.Task.Is(Classify), option.Task.Is(Regress))
 }

@@ -65,7 +65,7 @@ func (j *job) read(ctx context.Context, path string) error {
 	}
 	if data.Labels != nil {
 		if task, reason, err := data.Labels.Task(); err != nil {
-			r.linef("task: %v", err)
+			r.linef("task: %s", asFlags.Error(err))
 		} else {
 			r.set("task", task)
 			r.linef("task: %s, since %s", task, reason)

@@ -4,7 +4,6 @@ package arff
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"gputrain/dataset/internal/decimal"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/table"
+	"gputrain/option"
 )
 
 const sampleCells = 1 << 16
@@ -168,7 +168,8 @@ func (p *parser) split(cells []cell, line string) (_ []cell, column int, err err
 	return cells, 0, nil
 }
 
-var errInstanceWeight = errors.New("a weight in braces after a row is not supported: make it an attribute, and give --weight-column")
+var errInstanceWeight = option.Errorf(
+	"a weight in braces after a row is not supported: make it an attribute, and give %v", option.Weight)
 
 func (p *parser) splitSparse(cells []cell, s *scanner) ([]cell, error) {
 	for !s.take('}') {

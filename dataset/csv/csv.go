@@ -8,7 +8,6 @@ import (
 	"context"
 	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/table"
+	"gputrain/option"
 )
 
 const sampleLines = 200
@@ -123,12 +123,12 @@ func (p *parser) parse(builder *table.Builder, block lines.Block) error {
 		switch cells = fit(p.trimEnd(cells), p.columns); {
 		case isBlank(cells):
 			if len(cells) == p.columns && !last && p.tellEmpty.CompareAndSwap(true, false) {
-				builder.Notice(fmt.Sprintf("empty rows, such as line %d, get no prediction; --id-column ties the others to their rows", line))
+				builder.Notice("empty rows, such as line %d, get no prediction; %v ties the others to their rows", line, option.ID)
 			}
 		case p.repeatsHeader(cells):
-			builder.Notice(fmt.Sprintf("line %d repeats the header, and is skipped", line))
+			builder.Notice("line %d repeats the header, and is skipped", line)
 		case last && isTotal(cells) && !p.totalIsAValue:
-			builder.Notice(fmt.Sprintf("line %d is a row of totals, and is skipped", line))
+			builder.Notice("line %d is a row of totals, and is skipped", line)
 		default:
 			if err := builder.Row(line, cells); err != nil {
 				return err

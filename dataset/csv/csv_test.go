@@ -179,13 +179,13 @@ func TestRolesOfColumns(t *testing.T) {
 
 func TestAnUnclearLabelIsRefused(t *testing.T) {
 	for _, c := range []struct{ names, kinds, want string }{
-		{"", "grade,real,year", "--label 1 (column 1, 5 distinct values) or --label 3 (column 3, a quantity)"},
-		{"", "key,word,real,real", "--label 2 "},
-		{"", "word,grade,grade", "--label 1 "},
-		{"a,class,happy", "real,word,word", `--label "class" (column 2, 3 distinct values) or --label "happy"`},
-		{"a,bought,notes", "real,word,remark", `--label "bought" (column 2, 3 distinct values) or --label "notes" (column 3, mostly empty)`},
-		{"income,year", "real,year", `--label "income"`},
-		{"label,a,target", "binary,real,binary", `--label "label"`},
+		{"", "grade,real,year", "Label=1 (column 1, 5 distinct values) or Label=3 (column 3, a quantity)"},
+		{"", "key,word,real,real", "Label=2 "},
+		{"", "word,grade,grade", "Label=1 "},
+		{"a,class,happy", "real,word,word", `Label="class" (column 2, 3 distinct values) or Label="happy"`},
+		{"a,bought,notes", "real,word,remark", `Label="bought" (column 2, 3 distinct values) or Label="notes" (column 3, mostly empty)`},
+		{"income,year", "real,year", `Label="income"`},
+		{"label,a,target", "binary,real,binary", `Label="label"`},
 	} {
 		_, err := read(t, build(c.names, c.kinds), dataset.Options{})
 		require.ErrorContains(t, err, c.want)
@@ -236,10 +236,10 @@ func TestOptionsNameColumns(t *testing.T) {
 
 	require.Equal(t, "nn", roles(mustRead(t, build("a,b", "real,binary"), dataset.Options{Unlabelled: true})))
 	for want, options := range map[string]dataset.Options{
-		`--label "7": there is no such column`: {Label: "7"},
-		"has been given another use":           {Label: "1", Ignore: []string{"Kind"}},
-		`the weight "M" is not a number`:       {Weight: "1", Label: "x"},
-		"no column is left as a feature":       {Label: "1", Ignore: []string{"2", "3", "4", "6"}},
+		`Label "7": there is no such column`: {Label: "7"},
+		"has been given another use":         {Label: "1", Ignore: []string{"Kind"}},
+		`the weight "M" is not a number`:     {Weight: "1", Label: "x"},
+		"no column is left as a feature":     {Label: "1", Ignore: []string{"2", "3", "4", "6"}},
 	} {
 		_, err := read(t, text, options)
 		require.ErrorContains(t, err, want)

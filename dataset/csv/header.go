@@ -9,6 +9,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/table"
+	"gputrain/option"
 )
 
 const (
@@ -169,8 +170,8 @@ func (t *top) startsWithRowNames() bool {
 }
 
 // split returns which record is the header, or −1, and which is the first row of data.
-func (t *top) split(option string) (header, first int, err error) {
-	switch option {
+func (t *top) split(given string) (header, first int, err error) {
+	switch given {
 	case "no":
 		return -1, 0, nil
 	case "yes":
@@ -178,7 +179,7 @@ func (t *top) split(option string) (header, first int, err error) {
 		return header, header + 1, nil
 	case "", "auto":
 	default:
-		return 0, 0, fmt.Errorf("--header is yes or no, not %q", option)
+		return 0, 0, option.Invalid(option.Header, "%v is yes or no, not %q", option.Header, given)
 	}
 	header, best := -1, 0
 	for k, r := range t.records[:min(len(t.records), maxPreamble)] {

@@ -2,12 +2,12 @@ package formats
 
 import (
 	"bytes"
-	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"gputrain/dataset"
+	"gputrain/option"
 )
 
 const detectLines = 50
@@ -28,7 +28,8 @@ func binaryFormat(start []byte) string {
 // textFormat tells ARFF by its keywords, and LIBSVM text by its index:value pairs. The rest is tables.
 func textFormat(start []byte, name string, options dataset.Options) (string, error) {
 	if 50*bytes.Count(start, []byte{0}) > len(start) && bytes.Count(start, []byte{0}) > 2 {
-		return "", errors.New("this is not text, Parquet or NumPy data; for UTF-16 text without a byte-order mark give --encoding utf-16le")
+		return "", option.Errorf("this is not text, Parquet or NumPy data; for UTF-16 text without a byte-order mark give %v",
+			option.Encoding.Is("utf-16le"))
 	}
 	pairs, others, lone := 0, 0, 0
 	for line := range strings.FieldsFuncSeq(string(start), func(c rune) bool { return c == '\n' || c == '\r' }) {

@@ -4,8 +4,6 @@ package formats
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"os"
 
 	"gputrain/dataset"
@@ -15,6 +13,7 @@ import (
 	"gputrain/dataset/libsvm"
 	"gputrain/dataset/numpy"
 	"gputrain/dataset/parquet"
+	"gputrain/option"
 )
 
 // StandardInput is the path that stands for standard input.
@@ -47,7 +46,7 @@ func Open(ctx context.Context, path string, options dataset.Options) (dataset.St
 	if options.LabelFile != "" {
 		var err error
 		if options.LabelFile == StandardInput && path == StandardInput {
-			return nil, errors.New("the data and --labels cannot both be standard input")
+			return nil, option.Invalid(option.LabelFile, "the data and %v cannot both be standard input", option.LabelFile)
 		} else if labels, err = readLabels(ctx, options); err != nil {
 			return nil, err
 		}
@@ -89,11 +88,11 @@ func (in *input) stream(ctx context.Context, options dataset.Options) (dataset.S
 		}
 		return parquet.NewStream(ctx, whole, size, in.name, options)
 	}
-	return nil, fmt.Errorf("unknown format %q: use one of %q", in.format, Names())
+	return nil, option.Invalid(option.Format, "unknown format %q: use one of %q", in.format, Names())
 }
 
 func (in *input) noLabels() error {
-	return in.fault(errors.New("the file holds features alone: give the labels with --labels FILE"))
+	return in.fault(option.Errorf("the file holds features alone: give the labels with %v", option.LabelFile.Is("FILE")))
 }
 
 // fileStream is a stream that owns its input.

@@ -142,7 +142,7 @@ func TestLabelFiles(t *testing.T) {
 	}
 	for _, name := range []string{"x.npy", "x-sparse.npz"} {
 		_, err := formats.Read(t.Context(), "testdata/"+name, dataset.Options{})
-		require.ErrorContains(t, err, "--labels FILE")
+		require.ErrorContains(t, err, "LabelFile=FILE")
 	}
 }
 
@@ -164,7 +164,7 @@ func TestTextThatResemblesAnotherFormat(t *testing.T) {
 func TestEncoding(t *testing.T) {
 	path := datatest.Write(t, "data", "1.5,0,-2,\xe9\n0,4,0.25,b\n")
 	_, err := formats.Read(t.Context(), path, dataset.Options{})
-	require.ErrorContains(t, err, "--encoding windows-1252")
+	require.ErrorContains(t, err, "Encoding=windows-1252")
 	d, err := formats.Read(t.Context(), path, dataset.Options{Encoding: "windows-1252"})
 	require.NoError(t, err)
 	requireSample(t, d)

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -14,6 +13,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
+	"gputrain/option"
 )
 
 // startBytes is how much of a file its format is told from.
@@ -98,7 +98,7 @@ func (in *input) identify(options dataset.Options) error {
 	} else {
 		encoding, err := htmlindex.Get(options.Encoding)
 		if err != nil {
-			return fmt.Errorf("--encoding %q is not known", options.Encoding)
+			return option.Invalid(option.Encoding, "%v %q is not known", option.Encoding, options.Encoding)
 		}
 		text = transform.NewReader(in.content, unicode.BOMOverride(encoding.NewDecoder()))
 	}

@@ -19,6 +19,7 @@ import (
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/pack"
 	"gputrain/internal/parallel"
+	"gputrain/option"
 )
 
 // ReadFile reads all of an uncompressed file.
@@ -91,8 +92,9 @@ func newFile(name string, options dataset.Options) *file {
 
 func (f *file) checkOptions() error {
 	if f.options.NamesColumns() {
-		return &dataset.PlaceError{File: f.name, Err: errors.New("this is LIBSVM text, which has no columns for " +
-			"--label, --ignore, --categorical, --weight-column or --id-column to name")}
+		err := option.Errorf("this is LIBSVM text, which has no columns for %v, %v, %v, %v or %v to name",
+			option.Label, option.Ignore, option.Categorical, option.Weight, option.ID)
+		return &dataset.PlaceError{File: f.name, Err: err}
 	}
 	return nil
 }
@@ -133,7 +135,7 @@ func (f *file) review(blocks []*block) (notices []string, err error) {
 	case first.unlabelled > 0 && first.labelled > 0:
 		err = errors.New("this row has no label, though others have")
 	case first.unlabelled > 0 && f.options.NeedsLabels():
-		err = errors.New("this row has no label; only prediction and --task one-class need none")
+		err = option.Errorf("this row has no label; only prediction and %v need none", option.Task.Is(dataset.OneClass))
 	}
 	if err != nil {
 		return nil, &dataset.PlaceError{File: f.name, Line: first.unlabelled, Column: 1, Err: err}

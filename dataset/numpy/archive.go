@@ -13,6 +13,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/label"
+	"gputrain/option"
 )
 
 // maxDeflation is the most that deflate can shrink anything, which bounds the size that an entry claims.
@@ -98,13 +99,18 @@ func (z *archive) readLabels(ctx context.Context, name string) (*dataset.Labels,
 // choose returns the names of two arrays. There is none for the features of a sparse matrix.
 func (z *archive) choose(options dataset.Options) (features, labels string, err error) {
 	all := slices.Sorted(maps.Keys(z.entries))
-	for _, name := range append([]string{options.Label}, options.Ignore...) {
+	for k, name := range append([]string{options.Label}, options.Ignore...) {
 		if name != "" && z.entries[name] == nil {
-			return "", "", fmt.Errorf("there is no array %q among %q", name, all)
+			field := option.Ignore
+			if k == 0 {
+				field = option.Label
+			}
+			return "", "", option.Invalid(field, "there is no array %q among %q", name, all)
 		}
 	}
 	if options.Weight != "" || options.ID != "" || len(options.Categorical) > 0 {
-		return "", "", errors.New("an .npz file has no columns for --categorical, --weight-column or --id-column to name")
+		return "", "", option.Errorf("an .npz file has no columns for %v, %v or %v to name",
+			option.Categorical, option.Weight, option.ID)
 	}
 	left := without(all, options.Ignore...)
 	part := "train"
@@ -118,7 +124,8 @@ func (z *archive) choose(options dataset.Options) (features, labels string, err 
 	if z.isSparse() {
 		left = without(left, sparseParts()...)
 	} else if features = pick(left, part, true, "x", "data", "features", "images", "inputs", "arr_0"); features == "" {
-		return "", "", fmt.Errorf("it is not clear which of the arrays %q holds the features: name the labels with --label, and the others with --ignore", all)
+		return "", "", option.Errorf("it is not clear which of the arrays %q holds the features: "+
+			"name the labels with %v, and the others with %v", all, option.Label, option.Ignore)
 	}
 	switch left = without(left, features); {
 	case options.LabelFile != "":
@@ -128,7 +135,7 @@ func (z *archive) choose(options dataset.Options) (features, labels string, err 
 	case len(left) == 1:
 		return features, left[0], nil
 	}
-	return "", "", fmt.Errorf("it is not clear which of the arrays %q holds the labels: name it with --label", left)
+	return "", "", option.Errorf("it is not clear which of the arrays %q holds the labels: name it with %v", left, option.Label)
 }
 
 func without(names []string, dropped ...string) []string {

@@ -3,7 +3,6 @@ package numpy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"gputrain/dataset/internal/table"
 	"gputrain/internal/hugepage"
 	"gputrain/matrix"
+	"gputrain/option"
 )
 
 const formatName = "NumPy"
@@ -31,7 +31,8 @@ func NewStream(source io.Reader, size int64, name string, options dataset.Option
 	case err != nil:
 		return nil, err
 	case options.NamesColumns():
-		return nil, a.fault(errors.New("an .npy file holds features alone, so no flag can name its columns; --labels FILE gives the labels"))
+		return nil, a.fault(option.Errorf("an .npy file holds features alone, so no flag can name its columns; %v gives the labels",
+			option.LabelFile.Is("FILE")))
 	case a.rows*a.columns == 0 || len(a.shape) == 0:
 		return nil, a.fault(dataset.ErrEmpty)
 	case a.columns > table.MaxColumns:

@@ -141,8 +141,8 @@ func TestTheArraysOfAnArchive(t *testing.T) {
 		{map[string][]byte{"data": x, "answers": y}, dataset.Options{}, ""},
 		{map[string][]byte{"pixels": x, "y": y}, dataset.Options{}, ""},
 		{map[string][]byte{"p": x, "q": y, "r": y}, dataset.Options{Label: "q", Ignore: []string{"r"}}, ""},
-		{map[string][]byte{"p": x, "q": y}, dataset.Options{}, "name the labels with --label"},
-		{map[string][]byte{"X": x, "q": y, "r": y}, dataset.Options{}, "name it with --label"},
+		{map[string][]byte{"p": x, "q": y}, dataset.Options{}, "name the labels with Label"},
+		{map[string][]byte{"X": x, "q": y, "r": y}, dataset.Options{}, "name it with Label"},
 		{map[string][]byte{"X": x, "y": npy("|u1", "False", "(3,)", []byte{1, 2, 3})}, dataset.Options{}, "3 labels for 2 rows"},
 		{nil, dataset.Options{}, "holds no NumPy arrays"},
 	} {

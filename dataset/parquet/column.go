@@ -16,6 +16,7 @@ import (
 	"gputrain/dataset/internal/half"
 	"gputrain/dataset/internal/table"
 	"gputrain/internal/buffer"
+	"gputrain/option"
 )
 
 // converter returns a value that is not null as a text, or else as a number.
@@ -40,7 +41,7 @@ type column struct {
 func newColumn(source *parquet.Column, position int, isHalf bool) *column {
 	c := &column{name: source.Name(), position: position}
 	if !source.Leaf() || source.Repeated() {
-		c.kind.Err = errors.New("lists and nested columns are not supported: make a column of each value, or give --ignore")
+		c.kind.Err = option.Errorf("lists and nested columns are not supported: make a column of each value, or give %v", option.Ignore)
 		return c
 	}
 	var logical format.LogicalTypeValue

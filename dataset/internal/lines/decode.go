@@ -2,7 +2,6 @@ package lines
 
 import (
 	"bufio"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -10,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"gputrain/option"
 )
 
 // Decode returns UTF-8 text without a byte-order mark, from UTF-8 or from UTF-16 that has one.
@@ -26,7 +27,8 @@ func CheckText(text string) error {
 	if utf8.ValidString(text) {
 		return nil
 	}
-	return fmt.Errorf("%s is not UTF-8 text: save the file as UTF-8, or name its encoding, as in --encoding windows-1252", Quote(text))
+	return option.Errorf("%s is not UTF-8 text: save the file as UTF-8, or name its encoding, as in %v",
+		Quote(text), option.Encoding.Is("windows-1252"))
 }
 
 // Quote returns the start of a user's text in a form that is safe to print.

@@ -14,6 +14,7 @@ import (
 	"gputrain/dataset/internal/label"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/pack"
+	"gputrain/option"
 )
 
 // Block is a run of rows that a Builder has read.
@@ -65,8 +66,10 @@ func (b *Builder) Start(line int) { b.line, b.labelled = line, false }
 // Fault places an error in the current row, and in a column if that is not negative.
 func (b *Builder) Fault(column int, err error) error { return b.layout.fault(b.line, column, err) }
 
-// Notice tells the user something about the file.
-func (b *Builder) Notice(notice string) { b.block.notices = append(b.block.notices, notice) }
+// Notice tells the user something about the file. The arguments are those of option.Textf.
+func (b *Builder) Notice(format string, arguments ...any) {
+	b.block.notices = append(b.block.notices, b.layout.options.Spelling.Text(option.Textf(format, arguments...)))
+}
 
 // Text takes a cell as it was written, without the spaces around it. It does not keep the text.
 func (b *Builder) Text(column int, text string) error {
@@ -83,7 +86,7 @@ func (b *Builder) Text(column int, text string) error {
 		} else if value, ok := f.amount(text); ok {
 			b.rows.Add(f.feature, value)
 		} else {
-			err = fmt.Errorf("%w; correct it, or give --ignore or --categorical for this column", notANumber(text))
+			err = option.Errorf("%v; correct it, or give %v or %v for this column", notANumber(text), option.Ignore, option.Categorical)
 		}
 	case categoryUse:
 		err = b.addCategory(column, text)
@@ -107,7 +110,8 @@ func notANumber(text string) error {
 	case label.NonFinite(text):
 		return fmt.Errorf("%s is not a finite number", lines.Quote(text))
 	case IsNumber(text):
-		return fmt.Errorf("the decimal mark of %s is in doubt (--decimal point or --decimal comma settles it)", lines.Quote(text))
+		return option.Errorf("the decimal mark of %s is in doubt (%v or %v settles it)",
+			lines.Quote(text), option.Decimal.Is("point"), option.Decimal.Is("comma"))
 	}
 	return fmt.Errorf("%s is not a number", lines.Quote(text))
 }

@@ -1,13 +1,13 @@
 package table
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
+	"gputrain/option"
 )
 
 var (
@@ -112,7 +112,7 @@ func (l *Layout) chooseLabel(profiles []profile) error {
 	case !l.options.NeedsLabels():
 		candidates = named(func(name string) bool { return strings.EqualFold(name, "class") })
 	case len(open) == 0:
-		return errors.New("no column is left as the label: name one with --label")
+		return option.Errorf("no column is left as the label: name one with %v", option.Label)
 	default:
 		if candidates = l.labelCandidates(open, named(likelyLabel), profiles); candidates[0] == open[len(open)-1] {
 			reason = "the last column"
@@ -165,11 +165,11 @@ func (l *Layout) labelCandidates(open, likely []int, profiles []profile) []int {
 func (l *Layout) mostlyMissing(p *profile) bool { return 2*p.cells() < len(l.head.Sample) }
 
 func (l *Layout) ambiguity(candidates []int, profiles []profile) error {
-	var choices []string
+	var choices []any
 	for _, j := range candidates[:min(len(candidates), 8)] {
-		flag, content := fmt.Sprint(j+1), "a quantity"
+		value, content := fmt.Sprint(j+1), "a quantity"
 		if name := l.columns[j].Name; name == l.head.Names[j] {
-			flag = lines.Quote(name)
+			value = lines.Quote(name)
 		}
 		switch p := &profiles[j]; {
 		case l.mostlyMissing(p):
@@ -179,7 +179,7 @@ func (l *Layout) ambiguity(candidates []int, profiles []profile) error {
 		case p.distinct() == 1:
 			content = "one value in the first rows"
 		}
-		choices = append(choices, fmt.Sprintf("--label %s (column %d, %s)", flag, j+1, content))
+		choices = append(choices, option.Textf("%v (column %d, %s)", option.Label.Is(value), j+1, content))
 	}
-	return fmt.Errorf("it is not clear which column is the label: give %s", strings.Join(choices, " or "))
+	return option.Errorf("it is not clear which column is the label: give %v"+strings.Repeat(" or %v", len(choices)-1), choices...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
+	"gputrain/option"
 )
 
 // MaxColumns is the largest number of columns in a table.
@@ -94,7 +95,7 @@ func ParseMark(name string) (Mark, error) {
 	case "comma", ",":
 		return CommaMark, nil
 	}
-	return 0, fmt.Errorf("--decimal is point or comma, not %q", name)
+	return 0, option.Invalid(option.Decimal, "%v is point or comma, not %q", option.Decimal, name)
 }
 
 func (l *Layout) plan() error {
@@ -150,7 +151,7 @@ func (l *Layout) names() []string {
 }
 
 // resolve returns the columns that an option gives by name or by number.
-func (l *Layout) resolve(flag string, given ...string) ([]int, error) {
+func (l *Layout) resolve(field option.Field, given ...string) ([]int, error) {
 	given = slices.DeleteFunc(slices.Clone(given), func(name string) bool { return name == "" })
 	positions := dataset.Find(l.names(), given...)
 	for k, name := range given {
@@ -158,8 +159,8 @@ func (l *Layout) resolve(flag string, given ...string) ([]int, error) {
 			positions[k] = number - 1
 		}
 		if positions[k] < 0 {
-			return nil, fmt.Errorf("%s %s: there is no such column; give a number from 1 to %d or a name (%s)",
-				flag, lines.Quote(name), len(l.columns), l.list(l.having("", dataset.Label, dataset.Weight, dataset.Ignored, dataset.Categorical)))
+			return nil, option.Invalid(field, "%v %s: there is no such column; give a number from 1 to %d or a name (%s)",
+				field, lines.Quote(name), len(l.columns), l.list(l.having("", dataset.Label, dataset.Weight, dataset.Ignored, dataset.Categorical)))
 		}
 	}
 	return positions, nil
@@ -190,30 +191,31 @@ func (l *Layout) list(positions []int) string {
 func (l *Layout) applyOptions() error {
 	o := &l.options
 	if o.Label != "" && o.LabelFile != "" {
-		return errors.New("give --label or --labels, not both")
+		return option.Invalid(option.Label, "give %v or %v, not both", option.Label, option.LabelFile)
 	}
-	for _, option := range []struct {
-		flag  string
+	for _, given := range []struct {
+		field option.Field
 		role  dataset.Role
 		names []string
 	}{
-		{"--label", dataset.Label, []string{o.Label}},
-		{"--weight-column", dataset.Weight, []string{o.Weight}},
-		{"--ignore", dataset.Ignored, o.Ignore},
-		{"--categorical", dataset.Categorical, o.Categorical},
+		{option.Label, dataset.Label, []string{o.Label}},
+		{option.Weight, dataset.Weight, []string{o.Weight}},
+		{option.Ignore, dataset.Ignored, o.Ignore},
+		{option.Categorical, dataset.Categorical, o.Categorical},
 	} {
-		positions, err := l.resolve(option.flag, option.names...)
+		positions, err := l.resolve(given.field, given.names...)
 		if err != nil {
 			return err
 		}
 		for _, j := range positions {
-			if role := l.columns[j].Role; role != "" && role != option.role {
-				return fmt.Errorf("%s: the column %s has been given another use (%s)", option.flag, lines.Quote(l.columns[j].Name), role)
+			if role := l.columns[j].Role; role != "" && role != given.role {
+				return option.Invalid(given.field, "%v: the column %s has been given another use (%s)",
+					given.field, lines.Quote(l.columns[j].Name), role)
 			}
-			l.columns[j].Role = option.role
+			l.columns[j].Role = given.role
 		}
 	}
-	positions, err := l.resolve("--id-column", o.ID)
+	positions, err := l.resolve(option.ID, o.ID)
 	if len(positions) > 0 {
 		l.id = positions[0]
 	}
