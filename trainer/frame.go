@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"gputrain/model"
 )
 
 const (
@@ -54,6 +56,9 @@ func (p *parameters) suitTargets(data *prepared, o *Options) {
 	spread := min(data.deviation, sample[len(sample)-1-cut]-sample[cut])
 	if o.Tolerance == 0 {
 		p.tolerance = max(p.tolerance, leastTolerance*spread)
+		if p.formulation == model.EpsilonSVR { // The solver sees y ± ε, which is rounded to the size of ε.
+			p.tolerance = max(p.tolerance, leastTolerance*p.epsilon)
+		}
 	}
 	p.noise = min(p.tolerance, noiseShare) * spread
 	// An outlier, and the ε that it sets, must stay within float32 too.
