@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"gputrain/internal/atomicfile"
+	"gputrain/model/libsvm"
 )
 
 // A file is the magic line, the version as 4 bytes, the length of the header as 8, the header in
@@ -57,7 +58,7 @@ func CheckPath(path string) error {
 
 func startsModel(r *bufio.Reader) bool {
 	start, _ := r.Peek(len(magic)) // A file that is shorter, or cannot be read, starts neither way.
-	return string(start) == magic || bytes.HasPrefix(start, []byte(libsvmMagic))
+	return string(start) == magic || bytes.HasPrefix(start, []byte(libsvm.Magic))
 }
 
 // Write writes the model in the form that Read reads.

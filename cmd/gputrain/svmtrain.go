@@ -16,6 +16,7 @@ import (
 	"gputrain/internal/atomicfile"
 	"gputrain/kernels"
 	"gputrain/model"
+	"gputrain/model/libsvm"
 	"gputrain/trainer"
 )
 
@@ -107,7 +108,7 @@ func parseSVMTrain(a *libsvmArguments) *svmTraining {
 		case 's':
 			t.formulation = model.Formulations()[a.whole(0, len(model.Formulations())-1)]
 		case 't':
-			t.kernel.Kind = model.LIBSVMKernels()[a.whole(0, len(model.LIBSVMKernels())-1)]
+			t.kernel.Kind = libsvm.Kernels()[a.whole(0, len(libsvm.Kernels())-1)]
 		case 'd':
 			t.kernel.Degree = a.whole(math.MinInt32, math.MaxInt32)
 		case 'm':

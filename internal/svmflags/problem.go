@@ -11,6 +11,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/kernels"
 	"gputrain/model"
+	"gputrain/model/libsvm"
 	"gputrain/trainer"
 )
 
@@ -55,7 +56,7 @@ func (p *Problem) take(s *Scanner) bool {
 	case 's':
 		p.Formulation = pick(s, model.Formulations())
 	case 't':
-		p.Kernel.Kind = pick(s, model.LIBSVMKernels())
+		p.Kernel.Kind = pick(s, libsvm.Kernels())
 	case 'd':
 		p.Kernel.Degree = s.Whole(math.MinInt32, math.MaxInt32)
 	case 'g':
@@ -106,7 +107,7 @@ func (p Problem) Flags() []string {
 	}
 	kind := p.Kernel.Kind
 	add(true, "-s", slices.Index(model.Formulations(), p.Formulation))
-	add(true, "-t", slices.Index(model.LIBSVMKernels(), kind))
+	add(true, "-t", slices.Index(libsvm.Kernels(), kind))
 	add(kind == kernels.Polynomial, "-d", p.Kernel.Degree)
 	add(kind.UsesGamma() && p.Kernel.Gamma != 0, "-g", p.Kernel.Gamma)
 	add(kind.UsesCoef0(), "-r", p.Kernel.Coef0)

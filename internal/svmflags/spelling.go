@@ -7,6 +7,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/kernels"
 	"gputrain/model"
+	"gputrain/model/libsvm"
 	"gputrain/option"
 )
 
@@ -46,7 +47,7 @@ func flagValue(choice option.Choice) (value any, ok bool) {
 		number := slices.IndexFunc(model.Formulations(), func(f model.Formulation) bool { return f.Task() == dataset.Task(name) })
 		return number, number >= 0
 	case option.Kernel:
-		number := slices.Index(model.LIBSVMKernels(), kernels.Kind(name))
+		number := slices.Index(libsvm.Kernels(), kernels.Kind(name))
 		return number, number >= 0
 	case option.ClassWeights, option.Memory:
 		return nil, false
