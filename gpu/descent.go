@@ -90,7 +90,8 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 	if stride > source.SharedOutputs {
 		s.record.Tiles = floats(s.blocks * source.TileRows * stride)
 	}
-	if s.counters = floats(counterCount); o.Sparse {
+	s.counters = floats(counterCount)
+	if o.Sparse {
 		s.trend = floats(s.padded)
 	}
 	s.set(s.record.Lambdas, o.Lambdas)
@@ -124,10 +125,12 @@ func (d *descent) set(to cuda.Pointer, values []float64) {
 func (d *descent) Start(weights, drift, trend []float64) error {
 	s := d.streams[0]
 	d.set(d.record.Weights, weights)
-	if s.Clear(cuda.Transfers, d.record.Drift, cuda.SizeOf[float32](d.count)); drift != nil {
+	s.Clear(cuda.Transfers, d.record.Drift, cuda.SizeOf[float32](d.count))
+	if drift != nil {
 		d.set(d.record.Drift, drift)
 	}
-	if d.record.Trend = 0; trend != nil && d.Sparse {
+	d.record.Trend = 0
+	if trend != nil && d.Sparse {
 		d.set(d.trend, trend)
 		d.record.Trend = d.trend
 	}
@@ -156,7 +159,8 @@ func (d *descent) finish(overflows int) (poison float64, err error) {
 	s := d.streams[0]
 	count, address := cuda.Reserve[int32](&s.Outbox, 1)
 	d.copy(address, d.counter(overflows), 1)
-	if err = s.Wait(); err == nil && count[0] != 0 {
+	err = s.Wait()
+	if err == nil && count[0] != 0 {
 		poison = math.NaN()
 	}
 	return poison, d.device.named(err)
@@ -169,7 +173,8 @@ func (d *descent) Read(weights, sum []float64) error {
 	added := d.take(d.record.Sum, d.count, 1, 0)
 	poison, err := d.finish(stepOverflows)
 	for i := 0; i < d.count && err == nil; i++ {
-		if sum[i] = sum[i] + added[i] + poison; weights != nil {
+		sum[i] = sum[i] + added[i] + poison
+		if weights != nil {
 			weights[i] = float64(narrow[i]) + poison
 		}
 	}
@@ -202,7 +207,8 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 		gradient = d.take(record.Gradient, d.count, record.Parts, record.Quantum)
 	}
 	poison, err := d.finish(measureOverflows)
-	if err = errors.Join(err, stopped); err != nil {
+	err = errors.Join(err, stopped)
+	if err != nil {
 		return err
 	}
 	for i, loss := range losses {
@@ -223,7 +229,8 @@ func (d *descent) makeRoomForAnchors(rows int) {
 	s.Retire(d.anchors)
 	allocate := d.device.cuda.Allocate
 	free, err := d.device.cuda.Available()
-	if s.Fail(err); size > free/2 {
+	s.Fail(err)
+	if size > free/2 {
 		allocate = d.device.cuda.AllocatePinned
 	}
 	d.anchors, err = allocate(size)

@@ -15,6 +15,9 @@ import (
 // Built reports whether this build has the CUDA backend, which takes the build tag gpu.
 const Built = true
 
+// maxSide limits rows, columns and weights. Kernels count them in 32 bits, and look a little past the end.
+const maxSide = 1 << 30
+
 func devices() ([]Info, error) {
 	count, err := cuda.Count()
 	if err != nil {
@@ -54,7 +57,7 @@ func open(index int, options Options) (Device, error) {
 		return nil, err
 	}
 	d := &device{cuda: started, name: fmt.Sprint("gpu:", index), tuning: options.Tuning, pool: parallel.NewPool(options.Threads)}
-	module, err := d.load(source.Lanes())
+	module, err := d.load(source.Common())
 	if err != nil {
 		_ = d.Close() // The first failure is the one to report.
 		return nil, d.named(err)
@@ -86,3 +89,5 @@ func (d *device) named(err error) error {
 	}
 	return fmt.Errorf("%s: %w", d.name, err)
 }
+
+func divideUp(n, unit int) int { return (n + unit - 1) / unit }

@@ -3,6 +3,9 @@
 //
 // The CUDA libraries are opened by the first call of Devices or Open, so a program that makes
 // neither call starts as fast as a plain one, and runs on machines without a driver.
+//
+// The files kernel_*.go serve kernel machines (backend.Gram and backend.Lane), and descent*.go serve
+// gradient descent (backend.Descender). They share only the device and its uploads.
 package gpu
 
 import (

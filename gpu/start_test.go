@@ -23,7 +23,8 @@ func report() {
 	infos, err := gpu.Devices()
 	if err == nil {
 		var device gpu.Device
-		if device, err = gpu.OpenWith(context.Background(), len(infos)-1, gpu.Options{}); err == nil {
+		device, err = gpu.OpenWith(context.Background(), len(infos)-1, gpu.Options{})
+		if err == nil {
 			err = device.Close()
 		}
 	}

@@ -28,7 +28,8 @@ func examples(t *testing.T, rows, classes int) *dataset.Dataset {
 	labels := make([]float64, rows)
 	for i := range labels {
 		_, values := x.Row(i, nil)
-		if labels[i] = values[0] + 0.2*random.NormFloat64(); classes > 0 {
+		labels[i] = values[0] + 0.2*random.NormFloat64()
+		if classes > 0 {
 			labels[i] = math.Floor(float64(classes) * (1 + math.Erf(labels[i]/math.Sqrt2)) / 2)
 		}
 	}

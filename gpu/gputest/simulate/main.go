@@ -16,7 +16,8 @@ import (
 func main() {
 	log.SetFlags(0)
 	major := flag.Int("cuda", 13, "the major `version` of CUDA to stand in for: 12 or 13")
-	if flag.Parse(); flag.NArg() == 0 {
+	flag.Parse()
+	if flag.NArg() == 0 {
 		log.Fatal("usage: simulate [-cuda VERSION] COMMAND...")
 	}
 	variables, err := gputest.Environment(*major)

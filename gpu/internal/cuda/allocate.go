@@ -12,16 +12,16 @@ import (
 	"gorgonia.org/cu"
 )
 
-// reserve holds freed memory for reuse. The driver's own free waits for every stream of the device, so
+// freeList holds freed memory for reuse. The driver's own free waits for every stream of the device, so
 // a job that ended with one would hold up all the others.
-type reserve struct {
+type freeList struct {
 	mutex  sync.Mutex
 	blocks []Memory // oldest first
 	bytes  int
 }
 
 // take returns the block that fits a size best, unless a fifth of it would go unused.
-func (r *reserve) take(size int, pinned bool) (m Memory, found bool) {
+func (r *freeList) take(size int, pinned bool) (m Memory, found bool) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	best, most := -1, size+size/4
@@ -35,14 +35,15 @@ func (r *reserve) take(size int, pinned bool) (m Memory, found bool) {
 	}
 	m = r.blocks[best]
 	r.blocks, r.bytes = slices.Delete(r.blocks, best, best+1), r.bytes-m.capacity
-	if m.Size = size; pinned {
+	m.Size = size
+	if pinned {
 		m.Host = m.Host[:size]
 	}
 	return m, true
 }
 
 // keep adds blocks, and returns those that must go for the rest to stay within limit.
-func (r *reserve) keep(limit int, blocks ...Memory) (surplus []Memory) {
+func (r *freeList) keep(limit int, blocks ...Memory) (surplus []Memory) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for _, m := range blocks {
@@ -59,7 +60,7 @@ func (r *reserve) keep(limit int, blocks ...Memory) (surplus []Memory) {
 	return surplus
 }
 
-func (r *reserve) deviceBytes() (bytes int) {
+func (r *freeList) deviceBytes() (bytes int) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	for _, m := range r.blocks {
@@ -82,12 +83,13 @@ func (d *Device) AllocatePinned(size int) (Memory, error) { return d.allocate(si
 
 func (d *Device) allocate(size int, pinned bool) (Memory, error) {
 	size = max(size, 1)
-	m, found := d.reserve.take(size, pinned)
+	m, found := d.kept.take(size, pinned)
 	if found {
 		return m, nil
 	}
 	err := d.do(func() (err error) {
-		if m, err = newMemory(size, pinned); err != nil && d.discard(d.reserve.keep(0)) == nil {
+		m, err = newMemory(size, pinned)
+		if err != nil && d.discard(d.kept.keep(0)) == nil {
 			m, err = newMemory(size, pinned)
 		}
 		return err
@@ -115,7 +117,7 @@ func (d *Device) Free(memories ...Memory) error {
 	if len(memories) == 0 {
 		return nil
 	}
-	return d.discard(d.reserve.keep(min(d.settings.KeptBytes, int(d.Memory/16)), memories...))
+	return d.discard(d.kept.keep(min(d.settings.KeptBytes, int(d.Memory/16)), memories...))
 }
 
 // discard hands memory to the driver.
@@ -135,7 +137,7 @@ func (d *Device) discard(memories []Memory) (err error) {
 func (d *Device) Available() (free int, err error) {
 	err = d.do(func() error {
 		bytes, _, err := cu.MemInfo()
-		free = int(bytes) + d.reserve.deviceBytes()
+		free = int(bytes) + d.kept.deviceBytes()
 		return explain("reading the free memory", err)
 	})
 	if limit := d.settings.FreeBytes; limit > 0 {

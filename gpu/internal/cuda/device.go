@@ -74,7 +74,7 @@ type Device struct {
 	settings Settings
 	context  cu.CUContext
 	target   string // the architecture that modules are compiled for
-	reserve  reserve
+	kept     freeList
 
 	compiling sync.Mutex
 	modules   map[string]*Module
@@ -102,10 +102,12 @@ func Open(index int, settings Settings) (*Device, error) {
 		return nil, fmt.Errorf("%s lacks unified addressing", properties.Name)
 	}
 	d := &Device{Properties: properties, settings: settings, modules: map[string]*Module{}}
-	if d.target, err = chooseTarget(d.Architecture, compilerArchitectures()); err != nil {
+	d.target, err = chooseTarget(d.Architecture, compilerArchitectures())
+	if err != nil {
 		return nil, fmt.Errorf("NVRTC %s cannot compile for %s: %w", d.NVRTC, d.Name, err)
 	}
-	if d.context, err = d.device.RetainPrimaryCtx(); err != nil {
+	d.context, err = d.device.RetainPrimaryCtx()
+	if err != nil {
 		return nil, explain("starting "+d.Name, err)
 	}
 	// cuBLAS loads its code at the first product. That is slow, and belongs to the start-up.
@@ -148,7 +150,7 @@ func (d *Device) Close() error {
 	for _, stream := range idle {
 		err = first(err, stream.destroy())
 	}
-	err = first(err, d.discard(d.reserve.keep(0)))
+	err = first(err, d.discard(d.kept.keep(0)))
 	for _, module := range d.modules {
 		err = first(err, d.do(func() error { return explain("unloading a module", module.handle.Unload()) }))
 	}

@@ -55,7 +55,8 @@ func (d *Device) Module(source string, kernels ...string) (*Module, error) {
 func (d *Device) load(source string, image []byte, kernels []string) (*Module, error) {
 	m := &Module{kernels: map[string]Kernel{}}
 	err := d.do(func() (err error) {
-		if m.handle, err = cu.LoadData(string(image)); err != nil {
+		m.handle, err = cu.LoadData(string(image))
+		if err != nil {
 			return explain("loading the kernels", err)
 		}
 		for _, name := range kernels {

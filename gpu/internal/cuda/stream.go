@@ -182,7 +182,7 @@ func (s *Stream) Drain() error {
 	return s.err
 }
 
-// Wait ends a batch of steps: it drains the stream, fills the outboxes and resets the Inbox.
+// Wait drains the stream, fills the outboxes and resets the Inbox.
 func (s *Stream) Wait() error {
 	s.add(s.Outbox.copies(download)...)
 	s.add(s.Held.copies(download)...)

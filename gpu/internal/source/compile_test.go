@@ -23,7 +23,7 @@ import (
 
 // modules lists every kernel in each form that its code takes.
 func modules(t *testing.T) map[string]source.Module {
-	all := map[string]source.Module{"lanes": source.Lanes(), "bandwidth": source.Bandwidth()}
+	all := map[string]source.Module{"common": source.Common(), "bandwidth": source.Bandwidth()}
 	for _, kind := range []kernels.Kind{kernels.RBF, kernels.Linear, kernels.Polynomial, kernels.Sigmoid} {
 		program, err := kernels.Kernel{Kind: kind, Degree: 7}.Program()
 		require.NoError(t, err)

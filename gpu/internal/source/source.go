@@ -30,8 +30,8 @@ type Module struct {
 	Kernels []string
 }
 
-// Lanes returns the kernels that move and rank the state of problems.
-func Lanes() Module {
+// Common returns the kernels that depend on no formula: they move values and rank rows.
+func Common() Module {
 	return Module{
 		Text:    sizes() + Declare(Move{}, Ranking{}) + embedded("move.cu", "select.cu"),
 		Kernels: []string{"moveItems", "selectTop"},

@@ -45,7 +45,8 @@ func (g *gram) Expand(ctx context.Context, arithmetic backend.Arithmetic, querie
 		return ctx.Err()
 	}
 	e := &expansion{gram: g, kernel: arithmetic.Kernel, queries: queries, out: out}
-	if e.points, err = g.pointsIn(ctx, arithmetic.Precision); err != nil {
+	e.points, err = g.pointsIn(ctx, arithmetic.Precision)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, g.device.cuda.Free(e.memory)) }()
@@ -87,7 +88,8 @@ func (e *expansion) uploadWeights(ctx context.Context, weights *matrix.Matrix) (
 		_, values := w.Row(output)
 		e.scales = append(e.scales, p.narrow(image[w.Start[output]*p.size:split], values))
 	}
-	if e.memory, err = d.Allocate(len(image)); err != nil {
+	e.memory, err = d.Allocate(len(image))
+	if err != nil {
 		return err
 	}
 	e.narrows, e.list = e.memory.Address, e.memory.Address+cuda.Pointer(split)
@@ -109,7 +111,8 @@ func (e *expansion) chooseBatch() {
 	if n := p.rows.Count; 2*tiles > 3*divideUp(n, p.tile) && !g.space.Table {
 		e.everyRow, e.batch = buffer.Sequence(n), min(e.batch, 2*g.scratch/(n*p.size))
 	}
-	if e.batch = max(1, e.batch); e.batch > p.tile {
+	e.batch = max(1, e.batch)
+	if e.batch > p.tile {
 		e.batch -= e.batch % p.tile
 	}
 	e.batch = min(e.batch, e.queries.Rows())
@@ -119,7 +122,7 @@ func (e *expansion) chooseBatch() {
 func expandBatches[T matrix.Float](ctx context.Context, e *expansion) error {
 	g := e.gram
 	s := g.device.cuda.Stream()
-	w := &wave{gram: g, stream: s}
+	launches := &launchBatch{gram: g, stream: s}
 	var table cuda.Memory
 	if e.everyRow != nil {
 		var err error
@@ -145,34 +148,34 @@ func expandBatches[T matrix.Float](ctx context.Context, e *expansion) error {
 			items, *a.address = cuda.Reserve[byte](&s.Inbox, a.count*a.itemSize)
 			a.fill(0, items)
 		}
-		e.evaluate(ctx, w, queries, table.Address, e.out[first*len(e.scales):])
+		e.evaluate(ctx, launches, queries, table.Address, e.out[first*len(e.scales):])
 	}
 	s.Retire(table)
 	return s.Release()
 }
 
 // evaluate computes the outputs of one batch.
-func (e *expansion) evaluate(ctx context.Context, w *wave, queries source.Rows, table cuda.Pointer, out []float64) {
+func (e *expansion) evaluate(ctx context.Context, launches *launchBatch, queries source.Rows, table cuda.Pointer, out []float64) {
 	g, p, n, outputs := e.gram, e.points, queries.Count, len(e.scales)
 	if table != 0 {
 		t := g.newTask(p, e.kernel, queries, e.everyRow, 0)
 		t.Out, t.OutStride = table, n
-		w.add(ctx, t)
-		w.flush()
+		launches.add(ctx, t)
+		launches.flush()
 	}
-	w.stream.Outbox.Reset()
-	sums, total := cuda.Reserve[float64](&w.stream.Outbox, outputs*n)
+	launches.stream.Outbox.Reset()
+	sums, total := cuda.Reserve[float64](&launches.stream.Outbox, outputs*n)
 	for output, scale := range e.scales {
 		rows, _ := e.weights.Row(output)
 		start := e.weights.Start[output]
-		t, add := g.newTask(p, e.kernel, queries, rows, cuda.Advance[int32](e.list, start)), w.add
+		t, add := g.newTask(p, e.kernel, queries, rows, cuda.Advance[int32](e.list, start)), launches.add
 		if table != 0 {
-			t, add = tableTask(p, table, n, 0, n, t.Sources), w.addUncounted
+			t, add = tableTask(p, table, n, 0, n, t.Sources), launches.addUncounted
 		}
 		t.Weights, t.Scale, t.Total = p.advance(e.narrows, start), scale, cuda.Advance[float64](total, output*n)
 		add(ctx, t)
 	}
-	if w.wait() != nil {
+	if launches.wait() != nil {
 		return
 	}
 	for output := range outputs {

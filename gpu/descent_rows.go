@@ -53,7 +53,8 @@ func (d *device) Hold(ctx context.Context, e *backend.Examples) (backend.Held, e
 		}
 	}
 	var err error
-	if x.memory, err = d.upload(ctx, arrays, 2.0/3); err != nil {
+	x.memory, err = d.upload(ctx, arrays, 2.0/3)
+	if err != nil {
 		return nil, d.named(err)
 	}
 	if x.memory != nil {
@@ -89,7 +90,8 @@ func (x *examples) gather(ctx context.Context, s *cuda.Stream, order *backend.Sa
 		}
 		return address
 	}
-	if record.Targets = pick(x.Targets); x.Weights != nil {
+	record.Targets = pick(x.Targets)
+	if x.Weights != nil {
 		record.Factors = pick(x.Weights)
 	}
 

@@ -69,7 +69,7 @@ func (l *lane) rankLevel(queues []*queue) (unfinished []*queue) {
 		r.Top = s.Scratch.Take(cuda.SizeOf[int32](q.Count))
 		q.Positions, unfinished = r.Top, append(unfinished, q)
 	}
-	cuda.NewBatch(s, rankings).Launch(cuda.Selection, l.gram.device.selectTop, source.SelectThreads, func(r *source.Ranking) (x, y int) {
+	cuda.SendRecords(s, rankings).Launch(cuda.Selection, l.gram.device.selectTop, source.SelectThreads, func(r *source.Ranking) (x, y int) {
 		return divideUp(r.Count, source.Segment), 1
 	})
 	return unfinished

@@ -50,7 +50,8 @@ func (g *gram) panelBytes(p *points, sources []int32) (bytes int) {
 func (g *gram) sourcesThatFit(p *points, sources []int32) (count int) {
 	room := g.scratch
 	for tile := range slices.Chunk(sources, p.tile) {
-		if room -= g.panelShape(tile).bytes(); room < 0 && count > 0 {
+		room -= g.panelShape(tile).bytes()
+		if room < 0 && count > 0 {
 			break
 		}
 		count += len(tile)
@@ -59,10 +60,10 @@ func (g *gram) sourcesThatFit(p *points, sources []int32) (count int) {
 }
 
 // placePanels gives the jobs of a group zeroed panels.
-func (w *wave) placePanels(g group) {
-	s, total := w.stream, 0
+func (b *launchBatch) placePanels(g group) {
+	s, total := b.stream, 0
 	for _, sources := range g.sources {
-		total += w.gram.panelBytes(g.points, sources)
+		total += b.gram.panelBytes(g.points, sources)
 	}
 	next := s.Scratch.Take(total)
 	s.Clear(cuda.Products, next, total)
@@ -72,7 +73,7 @@ func (w *wave) placePanels(g group) {
 	for i, sources := range g.sources {
 		panels, firstLines = panels[:0], firstLines[:0]
 		for tile := range slices.Chunk(sources, g.points.tile) {
-			shape := w.gram.panelShape(tile)
+			shape := b.gram.panelShape(tile)
 			panel := source.Panel{Lines: next + cuda.Pointer(shape.tableBytes()), TableBits: shape.tableBits}
 			if shape.tableBits > 0 {
 				panel.Table = next
@@ -81,7 +82,7 @@ func (w *wave) placePanels(g group) {
 			line := 0
 			for _, row := range tile {
 				firstLines = append(firstLines, int32(min(line, shape.lines)))
-				line += w.gram.nonZeros(row)
+				line += b.gram.nonZeros(row)
 			}
 		}
 		g.jobs[i].Panels, g.jobs[i].FirstLines = cuda.Send(s, panels), cuda.Send(s, firstLines)

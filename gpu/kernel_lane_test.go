@@ -91,7 +91,7 @@ func TestCacheSurvivesShrinking(t *testing.T) {
 	gram := openGram(t, open(t, gpu.Options{}), space, 0)
 	lane := openLane(t, gram, gram.Plan(1, n))
 	all := buffer.Sequence(n)
-	for _, stage := range []struct {
+	for _, step := range []struct {
 		rows     []int32
 		computed int
 	}{
@@ -101,14 +101,14 @@ func TestCacheSurvivesShrinking(t *testing.T) {
 		{slices.Concat(all[5:changed], all[100:150]), 5 * (changed - 5 + 50)},
 		{slices.Concat(all[5:changed], all[95:120]), changed * (changed - 5 + 25)}, // Rows came back.
 	} {
-		before, read := gram.Entries(), &backend.Read{Gradient: make([]float64, len(stage.rows))}
-		require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(0, space, stage.rows)}))
+		before, read := gram.Entries(), &backend.Read{Gradient: make([]float64, len(step.rows))}
+		require.NoError(t, lane.Load(t.Context(), []*backend.Load{newLoad(0, space, step.rows)}))
 		require.NoError(t, lane.Update(t.Context(), []*backend.Update{newUpdate(0, changed)}))
 		require.NoError(t, lane.Read(t.Context(), []*backend.Read{read}))
-		require.EqualValues(t, stage.computed, gram.Entries()-before)
-		for position, row := range stage.rows {
+		require.EqualValues(t, step.computed, gram.Entries()-before)
+		for position, row := range step.rows {
 			want := 0.0
-			for _, source := range stage.rows[:changed] {
+			for _, source := range step.rows[:changed] {
 				want -= backendtest.KernelValue(space.Kernel, space.Rows, int(row), space.Rows, int(source))
 			}
 			require.InEpsilon(t, want, read.Gradient[position], 1e-5)

@@ -68,9 +68,9 @@ func TestOffsetsPast32Bits(t *testing.T) {
 			}
 			values, out := cuda.Reserve[float32](&s.Outbox, n*n)
 			task.Out, task.OutLines, task.OutStride = p.advance(out, -far*n), list, n
-			w := &wave{gram: g, stream: s}
-			w.add(t.Context(), task)
-			require.NoError(t, w.wait())
+			b := &launchBatch{gram: g, stream: s}
+			b.add(t.Context(), task)
+			require.NoError(t, b.wait())
 			for i, got := range values {
 				require.InDelta(t, backendtest.KernelValue(c.kernel, c.rows, i%n, c.rows, i/n), got, 1e-5)
 			}

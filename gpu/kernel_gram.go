@@ -15,9 +15,6 @@ import (
 	"gputrain/internal/buffer"
 )
 
-// maxSide limits rows, columns and weights. Kernels count them in 32 bits, and look a little past the end.
-const maxSide = 1 << 30
-
 // cacheShare divides the spare memory, to give the limit on all of a gram's caches.
 const cacheShare = 3
 
@@ -123,5 +120,3 @@ func (g *gram) Close() error {
 	}
 	return g.device.named(g.device.cuda.Free(memory...))
 }
-
-func divideUp(n, unit int) int { return (n + unit - 1) / unit }

@@ -32,7 +32,8 @@ func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (_ *p
 		p.size, p.Differences = 8, space.Dense && space.Kernel.Kind.Radial()
 	}
 	p.tile = source.TileBytes / p.size
-	if p.module, err = d.load(source.Products(p.Variant)); err != nil {
+	p.module, err = d.load(source.Products(p.Variant))
+	if err != nil {
 		return nil, err
 	}
 
@@ -50,7 +51,8 @@ func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (_ *p
 		arrays = g.denseDoubles(&p.rows)
 	}
 	p.memory, err = d.upload(ctx, arrays, 0.5)
-	if p.resident = p.memory != nil; err == nil && !p.resident {
+	p.resident = p.memory != nil
+	if err == nil && !p.resident {
 		p.memory, err = d.write(ctx, arrays, d.cuda.AllocatePinned)
 	}
 	if err != nil {

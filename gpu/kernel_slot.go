@@ -34,7 +34,8 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 			if err == nil {
 				err = l.layOut(slot, n, len(r.Shifts))
 			}
-			if s.Fail(err); err != nil {
+			s.Fail(err)
+			if err != nil {
 				return
 			}
 			kept := slot.arithmetic == r.Arithmetic && slot.cache.shrink(slot.rows, r.Rows)
@@ -65,7 +66,8 @@ func store[T any](l *lane, to cuda.Pointer, values []T) {
 func (l *lane) layOut(s *slot, rows, queues int) (err error) {
 	if size := cuda.SizeOf[float64](rows) + cuda.SizeOf[int32](rows*(2+queues)); size > s.memory.Size {
 		l.stream.Retire(s.memory)
-		if s.memory, err = l.gram.device.cuda.Allocate(size + size/4); err != nil {
+		s.memory, err = l.gram.device.cuda.Allocate(size + size/4)
+		if err != nil {
 			return err
 		}
 	}

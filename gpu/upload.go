@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"gputrain/gpu/internal/cuda"
+	"gputrain/gpu/internal/source"
 )
 
 // array is one of the arrays of some rows, as the device holds it.
@@ -51,4 +52,11 @@ func (d *device) write(ctx context.Context, arrays []array, allocate func(size i
 		}
 	}
 	return all, nil
+}
+
+// launchMoves queues copies within the device's memory.
+func (d *device) launchMoves(s *cuda.Stream, moves ...source.Move) {
+	cuda.SendRecords(s, moves).Launch(cuda.Transfers, d.moveItems, source.Threads, func(m *source.Move) (x, y int) {
+		return divideUp(m.Count, source.Threads), 1
+	})
 }

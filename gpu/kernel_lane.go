@@ -17,7 +17,7 @@ import (
 // inputs in one copy, and one that has outputs fetches them in another and waits once. Load and
 // Update do not wait.
 type lane struct {
-	wave
+	launchBatch
 	slots     []slot
 	cacheRoom int // bytes for the cache of each slot
 	moves     []source.Move
@@ -31,11 +31,12 @@ func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 	s := g.device.cuda.Stream()
 	// Pinning is slow, so the blocks get their room at once and not by steps.
 	s.Held.Take(plan.Slots * cuda.SizeOf[float32](plan.WorkingSet*plan.WorkingSet))
-	if s.Held.Reset(); s.Err() != nil {
+	s.Held.Reset()
+	if s.Err() != nil {
 		return nil, g.device.named(s.Release())
 	}
 	return &lane{
-		wave: wave{gram: g, stream: s}, slots: make([]slot, plan.Slots),
+		launchBatch: launchBatch{gram: g, stream: s}, slots: make([]slot, plan.Slots),
 		cacheRoom: g.cacheBytes / plan.Lanes / plan.Slots, returned: time.Now(),
 	}, nil
 }
@@ -44,7 +45,8 @@ func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 func (l *lane) call(ctx context.Context, body func()) error {
 	s, d := l.stream, l.gram.device
 	d.cuda.Spend(cuda.HostWork, time.Since(l.returned))
-	if s.Fail(ctx.Err()); s.Err() == nil {
+	s.Fail(ctx.Err())
+	if s.Err() == nil {
 		s.Outbox.Reset()
 		body()
 	}
@@ -56,12 +58,6 @@ func (l *lane) call(ctx context.Context, body func()) error {
 func move[T any](l *lane, m source.Move, count int) {
 	m.Count, m.Words = count, cuda.SizeOf[T](1)/4
 	l.moves = append(l.moves, m)
-}
-
-func (d *device) launchMoves(s *cuda.Stream, moves ...source.Move) {
-	cuda.NewBatch(s, moves).Launch(cuda.Transfers, d.moveItems, source.Threads, func(m *source.Move) (x, y int) {
-		return divideUp(m.Count, source.Threads), 1
-	})
 }
 
 // finish starts the queued tasks and moves. It waits if asked to, or if unfinished calls hold much
@@ -95,7 +91,8 @@ func (l *lane) Block(ctx context.Context, requests []*backend.Block) error {
 			list := cuda.Send(s, rows)
 			t := l.gram.newTask(slot.points, slot.arithmetic.Kernel, slot.points.listed(list, n), rows, list)
 			r.Singles, r.Doubles, r.Stride = nil, nil, buffer.RoundUp(n, backend.BlockAlignment)
-			if t.OutStride = r.Stride; slot.points.Doubles {
+			t.OutStride = r.Stride
+			if slot.points.Doubles {
 				r.Doubles, t.Out = cuda.Reserve[float64](&s.Held, n*r.Stride)
 			} else {
 				r.Singles, t.Out = cuda.Reserve[float32](&s.Held, n*r.Stride)
@@ -169,7 +166,8 @@ func (l *lane) Sum(ctx context.Context, requests []*backend.Sum) error {
 				continue
 			}
 			p, err := l.gram.pointsIn(ctx, r.Arithmetic.Precision)
-			if s.Fail(err); err != nil {
+			s.Fail(err)
+			if err != nil {
 				return
 			}
 			var total cuda.Pointer
@@ -196,7 +194,8 @@ func (l *lane) Close() error {
 		l.dropCache(&l.slots[i].cache)
 	}
 	reported, err := s.Err(), s.Release()
-	if l.stream = nil; reported != nil {
+	l.stream = nil
+	if reported != nil {
 		err = nil
 	}
 	return l.gram.device.named(err)
