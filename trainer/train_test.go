@@ -238,7 +238,7 @@ func TestRefusals(t *testing.T) {
 		data    *dataset.Dataset
 		options Options
 	}{
-		"--task regress":    {table(rows, labels), Options{Task: dataset.Classify}},
+		"Task=regress":      {table(rows, labels), Options{Task: dataset.Classify}},
 		"no labels":         {must(dataset.FromRows(rows, nil)), Options{}},
 		"no features":       {nil, Options{}},
 		"weight 0":          {weightless, Options{}},
