@@ -16,6 +16,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/bench"
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/output"
+	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/cpu"
 	"gputrain/internal/atomicfile"
 	"gputrain/internal/parallel"
@@ -24,7 +27,7 @@ import (
 
 // benchJob holds the flags of `gputrain bench`.
 type benchJob struct {
-	console
+	console.Console
 	config          bench.Config
 	list            string
 	only, generated []string
@@ -39,7 +42,7 @@ func benchCommand() *cobra.Command {
 		Short: "Time the CPU, the GPU and other programs on the same problems",
 		Example: "  gputrain bench\n  gputrain bench --cases data/cases.tsv --only speed --peer thunder=bin/thundersvm-train\n" +
 			"  gputrain bench --generate 'gauss(1e5,54,1.1)' --solver smo,svmlight --no-peers",
-		Args: operands(),
+		Args: console.Operands(),
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := b.settle(); err != nil {
 				return err
@@ -67,7 +70,7 @@ func benchCommand() *cobra.Command {
 	flags.IntSliceVar(&c.ReadMegabytes, "read-sizes", nil, "`megabytes` in the files of the read suite (default 50,500)")
 	flags.StringVar(&b.save, "save", "", "also write the results to a `file`, as JSON")
 	flags.StringVar(&b.chart, "chart", "", "draw the training times in an SVG `file`")
-	b.addFlags(command)
+	b.AddFlags(command)
 	flags.SortFlags = false
 	return command
 }
@@ -76,7 +79,7 @@ func benchCommand() *cobra.Command {
 func (b *benchJob) settle() (err error) {
 	c := &b.config
 	if err := c.Validate(); err != nil {
-		return usageError{err}
+		return console.UsageError{Err: err}
 	}
 	for _, device := range c.Devices {
 		if _, err := trainer.ParseDevices(device); err != nil {
@@ -92,7 +95,7 @@ func (b *benchJob) settle() (err error) {
 		if path == "" {
 			continue
 		}
-		if err := errors.Join(refuseInputs(path, b.list), atomicfile.Check(path)); err != nil {
+		if err := errors.Join(output.RefuseInputs(path, b.list), atomicfile.Check(path)); err != nil {
 			return err
 		}
 	}
@@ -102,14 +105,14 @@ func (b *benchJob) settle() (err error) {
 	if !b.noPeers {
 		b.findPeers()
 	}
-	c.Progress = b.notice
+	c.Progress = b.Notice
 	return b.readCases()
 }
 
 func (b *benchJob) findPeers() {
 	c := &b.config
 	// svm-train may be another name for this program.
-	if path, err := exec.LookPath("svm-train"); err == nil && c.Peers == nil && refuseInputs(path, c.Program) == nil {
+	if path, err := exec.LookPath("svm-train"); err == nil && c.Peers == nil && output.RefuseInputs(path, c.Program) == nil {
 		c.Peers = []string{"LIBSVM=" + path}
 	}
 	if path, err := exec.LookPath("python3"); err == nil && c.Python == "" {
@@ -141,12 +144,12 @@ func (b *benchJob) readCases() (err error) {
 		return nil
 	}
 	if c.Cases, err = bench.SelectCases(c.Cases, b.only); err != nil {
-		return usageError{err}
+		return console.UsageError{Err: err}
 	}
 	for _, text := range b.generated {
 		generated, err := bench.GeneratedCase(text)
 		if err != nil {
-			return usagef("--generate: %w", err)
+			return console.Usagef("--generate: %w", err)
 		}
 		c.Cases = append(c.Cases, generated)
 	}
@@ -167,10 +170,10 @@ func (b *benchJob) run(ctx context.Context) error {
 	}
 	writeJSON := func(w io.Writer) error { return json.NewEncoder(w).Encode(results) }
 	faults := []error{err}
-	if b.json {
+	if b.JSON {
 		faults = append(faults, writeJSON(os.Stdout))
 	} else {
-		faults = append(faults, b.print(&report{lines: []string{results.String()}}))
+		faults = append(faults, b.Print(&report.Report{Lines: []string{results.String()}}))
 	}
 	if b.save != "" {
 		faults = append(faults, atomicfile.Write(b.save, writeJSON))

@@ -5,35 +5,35 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/dataset"
 	"gputrain/kernels"
 	"gputrain/trainer"
 )
 
-// job holds the flags of a command that reads data and computes on it.
-type job struct {
-	console
-	reading      dataset.Options
-	options      trainer.Options
+// trainingJob is the job of a command that trains.
+type trainingJob struct {
+	job.Job
 	classWeights []string
 }
 
 // addCommonFlags adds the flags that say how to read a file, and what to compute on.
-func (j *job) addCommonFlags(command *cobra.Command) {
-	flags, o := command.Flags(), &j.options
-	j.addReadingFlags(command)
+func addCommonFlags(command *cobra.Command, j *job.Job) {
+	flags, o := command.Flags(), &j.Options
+	addReadingFlags(command, j)
 	flags.StringVar(&o.Device, "device", "auto", "the `name` of the device: auto, cpu, gpu or gpu:N")
 	completeWith(command, "device", "auto", "cpu", "gpu")
 	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: one for each processor)")
 	flags.Var(size(&o.Memory), "memory", "memory for caches and buffers, such as 512MB (default: chosen by the device)")
 	flags.Var(duration(&o.TimeLimit), "time-limit", "stop after so long, such as 90s or 2h")
-	j.addFlags(command)
+	j.AddFlags(command)
 	flags.SortFlags = false
 }
 
 // addTrainingFlags adds every flag of a command that trains.
-func (j *job) addTrainingFlags(command *cobra.Command) {
-	flags, o := command.Flags(), &j.options
+func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
+	flags, o := command.Flags(), &j.Options
 	addChoice(command, &o.Task, "task", "what to predict", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
 	addChoice(command, &o.Solver, "solver", "the method", trainer.Solvers()...)
 	addChoice(command, &o.Scale, "scale", "how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax)
@@ -48,24 +48,23 @@ func (j *job) addTrainingFlags(command *cobra.Command) {
 	flags.Var(positive(&o.Tolerance), "tol", "the stopping tolerance (default 0.001; scaled to suit a target with a standard deviation below 1 or above a million)")
 	flags.Var(count(&o.WorkingSet), "working-set", "variables in a working set of svmlight or bsvm, from 2 to 1024 (default 512)")
 
-	j.addDescentFlags(command)
+	addDescentFlags(command, o)
 
 	flags.StringSliceVar(&j.classWeights, "class-weight", nil, "class `weights`: balanced, or CLASS=WEIGHT[,…]")
-	j.addColumnFlags(command)
+	addColumnFlags(command, &j.Reading)
 	flags.BoolVar(&o.Probability, "probability", false, "calibrate probabilities, by cross-validation")
 	flags.Var(count(&o.Folds), "folds", "folds of the cross-validation (default 5)")
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of every random choice")
-	j.addCommonFlags(command)
+	addCommonFlags(command, &j.Job)
 }
 
 // settle completes the options once the flags are parsed, and checks them before any file is read.
-func (j *job) settle() error {
-	o := &j.options
+func (j *trainingJob) settle() error {
+	o := &j.Options
 	if o.Task == "auto" {
 		o.Task = ""
 	}
-	j.reading.Threads, j.reading.Unlabelled = o.Threads, o.Task == dataset.OneClass
-	o.Notice = j.notice
+	j.Reading.Unlabelled = o.Task == dataset.OneClass
 	for _, item := range j.classWeights {
 		if item == "balanced" {
 			o.Balanced = true
@@ -74,16 +73,16 @@ func (j *job) settle() error {
 		at := strings.LastIndexAny(item, "=:") // A class may have such a sign in its name, as "<=50K" does.
 		weight, err := parseNumber(strings.TrimSpace(item[at+1:]))
 		if at < 1 || err != nil {
-			return usagef("--class-weight takes balanced or CLASS=WEIGHT, not %q", item)
+			return console.Usagef("--class-weight takes balanced or CLASS=WEIGHT, not %q", item)
 		}
 		if o.ClassWeights == nil {
 			o.ClassWeights = map[string]float64{}
 		}
 		class := strings.TrimSpace(item[:at])
 		if _, twice := o.ClassWeights[class]; twice {
-			return usagef("--class-weight names %q twice", class)
+			return console.Usagef("--class-weight names %q twice", class)
 		}
 		o.ClassWeights[class] = weight
 	}
-	return o.Validate()
+	return j.Settle()
 }

@@ -18,6 +18,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/standin"
 	"gputrain/trainer"
 )
 
@@ -42,7 +44,7 @@ func commands() []*cobra.Command {
 		exportCommand(),
 		devicesCommand(),
 		benchCommand(),
-	}, libsvmCommands()...)
+	}, standin.Commands()...)
 }
 
 // heapFloor counts toward the collector's target without being touched, which spares a short job the
@@ -85,28 +87,21 @@ func run(arguments []string) int {
 		status = exitUsage
 	}
 	if command.DisableFlagParsing { // LIBSVM's programs have one status for every fault.
-		fmt.Fprintln(os.Stderr, "ERROR:", printable(asFlags.Error(err)))
+		fmt.Fprintln(os.Stderr, "ERROR:", console.Printable(asFlags.Error(err)))
 		if status == exitUsage {
 			return exitFailed
 		}
 		return status
 	}
-	fmt.Fprintln(os.Stderr, "gputrain:", printable(asFlags.Error(err)))
+	fmt.Fprintln(os.Stderr, "gputrain:", console.Printable(asFlags.Error(err)))
 	if status == exitUsage {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 	}
 	return status
 }
 
-// usageError is a fault in the command line.
-type usageError struct{ error }
-
-func usagef(format string, arguments ...any) error {
-	return usageError{fmt.Errorf(format, arguments...)}
-}
-
 func exitStatus(err error) int {
-	_, badUsage := errors.AsType[usageError](err)
+	_, badUsage := errors.AsType[console.UsageError](err)
 	_, badOption := errors.AsType[*trainer.OptionError](err)
 	switch {
 	case badUsage || badOption:
@@ -115,16 +110,6 @@ func exitStatus(err error) int {
 		return exitStopped
 	}
 	return exitFailed
-}
-
-// operands checks a command's arguments against their names. Those in brackets may be left out.
-func operands(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, given []string) error {
-		if len(given) > len(names) || len(given) < len(names) && !strings.HasPrefix(names[len(given)], "[") {
-			return usagef("expected %s, but got %d arguments", cmp.Or(strings.Join(names, " "), "no arguments"), len(given))
-		}
-		return nil
-	}
 }
 
 func buildVersion() string {

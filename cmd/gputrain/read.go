@@ -5,14 +5,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/job"
+	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
 )
 
 // addReadingFlags adds the flags that say how to read a file, for training and for prediction.
-func (j *job) addReadingFlags(command *cobra.Command) {
-	j.reading.Spelling = asFlags
-	flags, r := command.Flags(), &j.reading
+func addReadingFlags(command *cobra.Command, j *job.Job) {
+	j.Reading.Spelling = asFlags
+	flags, r := command.Flags(), &j.Reading
 	flags.StringVar(&r.Label, "label", "", "the `column` of a table that holds the labels, by name or by number from 1")
 	flags.StringVar(&r.LabelFile, "labels", "", "a `file` of labels, for DATA that holds features alone")
 	flags.StringSliceVar(&r.Ignore, "ignore", nil, "`columns` of a table to leave out")
@@ -23,54 +26,54 @@ func (j *job) addReadingFlags(command *cobra.Command) {
 }
 
 // addColumnFlags adds the flags for the uses of columns that only training decides.
-func (j *job) addColumnFlags(command *cobra.Command) {
-	command.Flags().StringVar(&j.reading.Weight, "weight-column", "", "the `column` of a table that holds row weights")
-	command.Flags().StringSliceVar(&j.reading.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
+func addColumnFlags(command *cobra.Command, r *dataset.Options) {
+	command.Flags().StringVar(&r.Weight, "weight-column", "", "the `column` of a table that holds row weights")
+	command.Flags().StringSliceVar(&r.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
 }
 
 func readCommand() *cobra.Command {
-	var j job
+	var j job.Job
 	command := &cobra.Command{
 		Use:     "read [flags] DATA",
 		Short:   "Show how a file is read, without training",
 		Example: "  gputrain read data.csv\n  gputrain read --label price --ignore street data.parquet",
-		Args:    operands("DATA"),
-		RunE:    func(command *cobra.Command, paths []string) error { return j.read(command.Context(), paths[0]) },
+		Args:    console.Operands("DATA"),
+		RunE:    func(command *cobra.Command, paths []string) error { return read(command.Context(), &j, paths[0]) },
 	}
-	j.addReadingFlags(command)
-	j.addColumnFlags(command)
-	command.Flags().BoolVar(&j.reading.Unlabelled, "unlabelled", false, "read as --task one-class does, with no need for labels")
-	command.Flags().Var(count(&j.reading.Threads), "threads", "CPU threads (default: one for each processor)")
-	j.addFlags(command)
+	addReadingFlags(command, &j)
+	addColumnFlags(command, &j.Reading)
+	command.Flags().BoolVar(&j.Reading.Unlabelled, "unlabelled", false, "read as --task one-class does, with no need for labels")
+	command.Flags().Var(count(&j.Reading.Threads), "threads", "CPU threads (default: one for each processor)")
+	j.AddFlags(command)
 	command.Flags().SortFlags = false
 	return command
 }
 
-func (j *job) read(ctx context.Context, path string) error {
-	data, elapsed, err := j.readTraining(ctx, path)
+func read(ctx context.Context, j *job.Job, path string) error {
+	data, elapsed, err := j.ReadTraining(ctx, path)
 	if err != nil {
 		return err
 	}
-	transform, err := dataset.Fit(ctx, data, dataset.ScaleAuto, j.reading.Threads)
+	transform, err := dataset.Fit(ctx, data, dataset.ScaleAuto, j.Reading.Threads)
 	if err != nil {
 		return err
 	}
-	r := &report{lines: data.Describe()}
-	r.set("format", data.Format)
-	r.set("rows", data.Rows())
-	r.set("features", data.Features())
-	r.set("read_seconds", elapsed.Seconds())
+	r := &report.Report{Lines: data.Describe()}
+	r.Set("format", data.Format)
+	r.Set("rows", data.Rows())
+	r.Set("features", data.Features())
+	r.Set("read_seconds", elapsed.Seconds())
 	if data.Schema != nil {
-		r.set("columns", transform.Schema().Columns)
+		r.Set("columns", transform.Schema().Columns)
 	}
 	if data.Labels != nil {
 		if task, reason, err := data.Labels.Task(); err != nil {
-			r.linef("task: %s", asFlags.Error(err))
+			r.Linef("task: %s", asFlags.Error(err))
 		} else {
-			r.set("task", task)
-			r.linef("task: %s, since %s", task, reason)
+			r.Set("task", task)
+			r.Linef("task: %s, since %s", task, reason)
 		}
 	}
-	r.lines = append(r.lines, transform.Describe()...)
-	return j.print(r)
+	r.Lines = append(r.Lines, transform.Describe()...)
+	return j.Print(r)
 }

@@ -8,18 +8,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/output"
+	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
 	"gputrain/trainer"
 )
 
 func trainCommand() *cobra.Command {
-	var j job
+	var j trainingJob
 	var files descentFiles
 	command := &cobra.Command{
 		Use:     "train [flags] DATA MODEL",
 		Short:   "Train a model on a file",
 		Example: "  gputrain train data.txt model\n  gputrain train --scale none -c 8 -g 0.5 data.txt model",
-		Args:    operands("DATA", "MODEL"),
+		Args:    console.Operands("DATA", "MODEL"),
 		RunE: func(command *cobra.Command, paths []string) error {
 			if err := files.settle(&j, paths[0], paths[1]); err != nil {
 				return err
@@ -35,27 +38,29 @@ func trainCommand() *cobra.Command {
 	return command
 }
 
-func (j *job) train(ctx context.Context, dataPath, modelPath string, files *descentFiles) error {
-	if err := checkModelPath(modelPath, dataPath, j.reading.LabelFile); err != nil {
+func (j *trainingJob) train(ctx context.Context, dataPath, modelPath string, files *descentFiles) error {
+	if err := output.CheckModel(modelPath, dataPath, j.Reading.LabelFile); err != nil {
 		return err
 	}
 	var result *trainer.Result
 	var reading time.Duration
 	var stopped error
-	eachChunk := func(use func(*dataset.Dataset) error) error { return j.eachChunk(ctx, dataPath, use) }
+	eachChunk := func(use func(*dataset.Dataset) error) error { return j.EachChunk(ctx, dataPath, use) }
 	if files.stream {
-		j.options.Progress = j.progress("training")
+		j.Options.Progress = j.Progress("training")
 		result, stopped = j.trainStream(ctx, dataPath)
 	} else {
-		data, elapsed, err := j.readTraining(ctx, dataPath)
+		data, elapsed, err := j.ReadTraining(ctx, dataPath)
 		if err != nil {
 			return err
 		}
 		reading, eachChunk = elapsed, func(use func(*dataset.Dataset) error) error { return use(data) }
-		j.options.Progress = j.progress("training")
-		result, stopped = trainer.Train(ctx, data, j.options)
+		j.Options.Progress = j.Progress("training")
+		result, stopped = trainer.Train(ctx, data, j.Options)
 	}
-	err := j.finishTraining(result, stopped, modelPath, func(r *report) { r.set("read_seconds", (reading + result.Reading).Seconds()) })
+	err := j.finishTraining(result, stopped, modelPath, func(r *report.Report) {
+		r.Set("read_seconds", (reading + result.Reading).Seconds())
+	})
 	if result != nil {
 		err = errors.Join(err, files.write(result, eachChunk))
 	}
@@ -64,37 +69,21 @@ func (j *job) train(ctx context.Context, dataPath, modelPath string, files *desc
 
 // finishTraining saves and reports what a training returned. A model that stopped early goes beside
 // the path. extend adds to the report.
-func (j *job) finishTraining(result *trainer.Result, stopped error, path string, extend func(*report)) error {
-	if j.endProgress(); result == nil {
+func (j *trainingJob) finishTraining(result *trainer.Result, stopped error, path string, extend func(*report.Report)) error {
+	j.EndProgress()
+	if result == nil {
 		return stopped
 	}
 	if errors.Is(stopped, trainer.ErrStopped) {
-		path += partialSuffix
+		path += output.PartialSuffix
 		stopped = fmt.Errorf("%w; the model so far is in %s", stopped, path)
 	}
 	if err := result.Model.Save(path); err != nil {
 		return err
 	}
-	r := trainingReport(result)
+	r := report.Training(result)
 	extend(r)
-	r.set("model", path)
-	r.linef("saved %s", path)
-	return errors.Join(j.print(r), stopped)
-}
-
-func trainingReport(result *trainer.Result) *report {
-	m := result.Model
-	r := summary(m)
-	r.set("device", result.Device)
-	r.set("device_reason", result.DeviceReason)
-	r.set("train_seconds", result.Elapsed.Seconds())
-	r.set("startup_seconds", result.Startup.Seconds())
-	if result.Problems != nil {
-		r.set("gap", result.Gap)
-		r.set("kernel_entries", result.Entries)
-		r.set("kernel_flops", result.Flops)
-		r.set("floor_entries", result.FloorEntries)
-	}
-	r.linef("trained in %.3g s on %s", result.Elapsed.Seconds(), result.Device)
-	return r
+	r.Set("model", path)
+	r.Linef("saved %s", path)
+	return errors.Join(j.Print(r), stopped)
 }

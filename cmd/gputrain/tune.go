@@ -10,6 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/output"
+	"gputrain/cmd/gputrain/internal/plots"
+	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/trainer"
 	"gputrain/trainer/search"
 )
@@ -17,7 +21,7 @@ import (
 const resultsSuffix = ".results.csv"
 
 type tuneJob struct {
-	job
+	trainingJob
 	search trainer.Search
 	grid   string
 	values [search.Parameters][]float64
@@ -31,7 +35,7 @@ func tuneCommand() *cobra.Command {
 		Short: "Search for the best hyper-parameters, and train with them",
 		Example: "  gputrain tune data.csv model\n  gputrain tune --grid libsvm --plot scores.png data.txt model\n" +
 			"  gputrain tune --scale standard --costs 1,10,100 --gammas 0.001:1:7 data.csv model",
-		Args: operands("DATA", "MODEL"),
+		Args: console.Operands("DATA", "MODEL"),
 		RunE: func(command *cobra.Command, paths []string) error {
 			if err := j.settleFolds(); err != nil {
 				return err
@@ -86,35 +90,36 @@ func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
 			s.Values[search.Parameter(p)] = values
 		}
 	}
-	if isStandardOutput(s.Results) {
-		return usagef("--results is read again to resume a search, so it must be a file")
+	if output.IsStandard(s.Results) {
+		return console.Usagef("--results is read again to resume a search, so it must be a file")
 	}
-	inputs := []string{dataPath, j.reading.LabelFile}
-	if err := cmp.Or(checkApart(modelPath, s.Results, j.plot), checkModelPath(modelPath, inputs...),
-		checkPlotPath(j.plot, inputs...), refuseInputs(s.Results, inputs...)); err != nil {
+	inputs := []string{dataPath, j.Reading.LabelFile}
+	if err := cmp.Or(output.CheckApart(modelPath, s.Results, j.plot), output.CheckModel(modelPath, inputs...),
+		plots.Check(j.plot, inputs...), output.RefuseInputs(s.Results, inputs...)); err != nil {
 		return err
 	}
-	data, reading, err := j.readTraining(ctx, dataPath)
+	data, reading, err := j.ReadTraining(ctx, dataPath)
 	if err != nil {
 		return err
 	}
-	j.options.Progress = j.progress("searching")
-	tuning, err := trainer.Tune(ctx, data, j.options, *s)
-	if j.endProgress(); tuning == nil {
+	j.Options.Progress = j.Progress("searching")
+	tuning, err := trainer.Tune(ctx, data, j.Options, *s)
+	j.EndProgress()
+	if tuning == nil {
 		if errors.Is(err, trainer.ErrStopped) {
 			err = fmt.Errorf("%w; the same command resumes from %s", err, s.Results)
 		}
 		return err
 	}
-	err = j.finishTraining(tuning.Final, err, modelPath, func(r *report) {
-		r.set("read_seconds", reading.Seconds())
-		r.set("candidates", len(tuning.Candidates))
-		r.set("results", s.Results)
-		r.linef("\nbest of %d candidates: %s", len(tuning.Candidates), tuning.Best.Point.Describe(tuning.Axes))
-		addValidation(r, &tuning.Validation)
+	err = j.finishTraining(tuning.Final, err, modelPath, func(r *report.Report) {
+		r.Set("read_seconds", reading.Seconds())
+		r.Set("candidates", len(tuning.Candidates))
+		r.Set("results", s.Results)
+		r.Linef("\nbest of %d candidates: %s", len(tuning.Candidates), tuning.Best.Point.Describe(tuning.Axes))
+		r.AddValidation(&tuning.Validation)
 	})
 	if j.plot != "" {
-		err = errors.Join(err, savePlot(j.plot, heatMap(tuning)))
+		err = errors.Join(err, plots.Save(j.plot, plots.HeatMap(tuning)))
 	}
 	return err
 }

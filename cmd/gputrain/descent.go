@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/output"
+	"gputrain/cmd/gputrain/internal/plots"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
 	"gputrain/graph"
@@ -20,8 +22,8 @@ import (
 )
 
 // addDescentFlags adds the options of the solvers sgd and gd.
-func (j *job) addDescentFlags(command *cobra.Command) {
-	flags, o := command.Flags(), &j.options
+func addDescentFlags(command *cobra.Command, o *trainer.Options) {
+	flags := command.Flags()
 	var losses, penalties []string
 	for _, loss := range graph.Losses() {
 		losses = append(losses, loss.Name)
@@ -59,50 +61,50 @@ func (d *descentFiles) addFlags(command *cobra.Command) {
 }
 
 // settle passes the files on to the job, before its options are checked.
-func (d *descentFiles) settle(j *job, dataPath, modelPath string) (err error) {
-	o := &j.options
+func (d *descentFiles) settle(j *trainingJob, dataPath, modelPath string) (err error) {
+	o := &j.Options
 	if d.resume != "" {
 		if o.Resume, err = model.Load(d.resume); err != nil {
 			return err
 		}
-		if j.reading.Like = o.Resume.Transform.Schema(); o.Solver == "" {
-			if o.Solver = "sgd"; o.Resume.Training.Solver == "gd" {
-				o.Solver = "gd"
-			}
+		j.Reading.Like = o.Resume.Transform.Schema()
+		if o.Resume.Training.Solver == "gd" {
+			o.Solver = cmp.Or(o.Solver, "gd")
 		}
+		o.Solver = cmp.Or(o.Solver, "sgd")
 	}
 	descends := o.Solver == "sgd" || o.Solver == "gd"
 	if !descends && (d.stream || d.history != "" || d.plot != "") {
-		return usagef("--stream, --history and --plot need --solver sgd or --solver gd")
+		return console.Usagef("--stream, --history and --plot need --solver sgd or --solver gd")
 	}
 	if info, err := os.Stat(dataPath); d.stream && (dataPath == formats.StandardInput || err == nil && !info.Mode().IsRegular()) {
-		return usagef("--stream reads DATA several times, so it must be a file and not a pipe")
+		return console.Usagef("--stream reads DATA several times, so it must be a file and not a pipe")
 	}
 	o.History = d.history != "" || d.plot != ""
 
-	if isStandardOutput(d.history) && j.json {
-		return usagef("--json takes standard output for itself: give --history a file")
+	if output.IsStandard(d.history) && j.JSON {
+		return console.Usagef("--json takes standard output for itself: give --history a file")
 	}
-	inputs := []string{dataPath, d.resume, j.reading.LabelFile}
-	return cmp.Or(checkApart(modelPath, d.history, d.plot), checkPlotPath(d.plot, inputs...), checkOutput(d.history, inputs...))
+	inputs := []string{dataPath, d.resume, j.Reading.LabelFile}
+	return cmp.Or(output.CheckApart(modelPath, d.history, d.plot), plots.Check(d.plot, inputs...), output.Check(d.history, inputs...))
 }
 
 // trainStream trains without holding the file in memory.
-func (j *job) trainStream(ctx context.Context, path string) (*trainer.Result, error) {
+func (j *trainingJob) trainStream(ctx context.Context, path string) (*trainer.Result, error) {
 	return trainer.TrainStream(ctx, trainer.File{
 		Open: func(ctx context.Context, chunkBytes int) (dataset.Stream, error) {
-			reading := j.reading
+			reading := j.Reading
 			reading.ChunkBytes = chunkBytes
 			return formats.Open(ctx, path, reading)
 		},
-		OpenPieces: func(pieceBytes int) (dataset.Pieces, error) { return formats.OpenPieces(path, pieceBytes, j.reading) },
-	}, j.options)
+		OpenPieces: func(pieceBytes int) (dataset.Pieces, error) { return formats.OpenPieces(path, pieceBytes, j.Reading) },
+	}, j.Options)
 }
 
 // write writes the history and the plot of a training. points passes over its rows.
 func (d *descentFiles) write(result *trainer.Result, points func(use func(*dataset.Dataset) error) error) (err error) {
 	if d.history != "" {
-		err = writeOutput(d.history, func(w io.Writer) error {
+		err = output.Write(d.history, func(w io.Writer) error {
 			_, err := fmt.Fprintln(w, "epoch,objective")
 			for _, record := range result.History {
 				if err == nil {
@@ -113,27 +115,7 @@ func (d *descentFiles) write(result *trainer.Result, points func(use func(*datas
 		})
 	}
 	if d.plot != "" {
-		err = errors.Join(err, drawTraining(d.plot, result, points))
+		err = errors.Join(err, plots.Training(d.plot, result, points))
 	}
 	return err
-}
-
-// describePolynomial adds the coefficients of a polynomial regression to a report.
-func describePolynomial(r *report, m *model.Model) {
-	monomials := m.Coefficients(0)
-	var coefficients []float64
-	var terms []string
-	for _, monomial := range monomials {
-		if monomial.Coefficient*0 != 0 {
-			r.linef("the coefficients are too large to print")
-			return
-		}
-		coefficients, terms = append(coefficients, monomial.Coefficient), append(terms, monomial.Name)
-	}
-	r.set("coefficients", coefficients)
-	r.set("terms", terms)
-	r.linef("coefficients, highest power first:")
-	for i, term := range terms {
-		r.linef("%25s  %s", strconv.FormatFloat(coefficients[i], 'g', -1, 64), term)
-	}
 }

@@ -1,4 +1,4 @@
-package main
+package standin
 
 import (
 	"context"
@@ -7,7 +7,10 @@ import (
 	"io"
 	"strconv"
 
+	"gputrain/cmd/gputrain/internal/job"
+	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
+	"gputrain/internal/svmflags"
 	"gputrain/model"
 )
 
@@ -19,17 +22,17 @@ options:
 --threads N  CPU threads (default: all)
 `
 
-func svmPredict(ctx context.Context, a *libsvmArguments) error {
-	var p prediction
+func svmPredict(ctx context.Context, flags *svmflags.Scanner) error {
+	var p job.Prediction
 	var silent, probability bool
-	for letter := a.next(); letter != 0; letter = a.next() {
-		switch letter {
+	for flags.Next() {
+		switch flags.Letter() {
 		case 'b':
-			probability = a.whole(0, 1) == 1
+			probability = flags.Switch()
 		case 'q':
 			silent = true
 		default:
-			a.common(&p.job)
+			takeDeviceFlag(flags, &p.Job)
 		}
 	}
 	info := func(format string, arguments ...any) {
@@ -37,17 +40,17 @@ func svmPredict(ctx context.Context, a *libsvmArguments) error {
 			fmt.Printf(format, arguments...)
 		}
 	}
-	paths, err := a.files("test_file", "model_file", "output_file")
+	paths, err := files(flags, "test_file", "model_file", "output_file")
 	if err != nil {
 		return err
 	}
-	if err := checkOutput(paths[2], paths[0], paths[1]); err != nil {
+	if err := output.Check(paths[2], paths[0], paths[1]); err != nil {
 		return err
 	}
-	if p.model, err = p.loadModel(paths[1]); err != nil {
+	if p.Model, err = p.LoadModel(paths[1]); err != nil {
 		return err
 	}
-	m := p.model
+	m := p.Model
 	if err := model.CheckLIBSVMLabels(m.Classes); err != nil {
 		return fmt.Errorf("%w: use gputrain predict", err)
 	}
@@ -59,17 +62,17 @@ func svmPredict(ctx context.Context, a *libsvmArguments) error {
 	case !probability && m.Calibration != nil:
 		info("Model supports probability estimates, but disabled in prediction.\n")
 	}
-	p.wanted.Vote, p.wanted.Probabilities = !probability, probability && m.HasProbabilities()
-	err = writeOutput(paths[2], func(w io.Writer) error {
-		text := libsvmHeading(m, p.wanted.Probabilities)
-		return p.run(ctx, paths[0], func(batch *model.Predictions, _ []string) error {
+	p.Wanted.Vote, p.Wanted.Probabilities = !probability, probability && m.HasProbabilities()
+	err = output.Write(paths[2], func(w io.Writer) error {
+		text := libsvmHeading(m, p.Wanted.Probabilities)
+		return p.Run(ctx, paths[0], func(batch *model.Predictions, _ []string) error {
 			text = appendLIBSVMRows(text, m, batch)
 			_, err := w.Write(text)
 			text = text[:0]
 			return err
 		})
 	})
-	switch e := p.evaluation; {
+	switch e := p.Evaluation; {
 	case err != nil || e.Rows == 0:
 	case m.Task == dataset.Regress:
 		info("Mean squared error = %.6g (regression)\n", e.MeanSquaredError())

@@ -1,4 +1,4 @@
-package main
+package standin
 
 import (
 	"context"
@@ -9,7 +9,11 @@ import (
 	"slices"
 	"strconv"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/job"
+	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
+	"gputrain/internal/svmflags"
 	"gputrain/model/ranges"
 )
 
@@ -22,27 +26,27 @@ options:
 -r restore_filename take the ranges and the limits from a file
 `
 
-func svmScale(ctx context.Context, a *libsvmArguments) error {
-	var j job
+func svmScale(ctx context.Context, flags *svmflags.Scanner) error {
+	var j job.Job
 	var savePath, restorePath string
 	r := &ranges.Ranges{Limits: ranges.Interval{Low: -1, High: 1}}
-	for letter := a.next(); letter != 0; letter = a.next() {
-		switch letter {
+	for flags.Next() {
+		switch flags.Letter() {
 		case 'l':
-			r.Limits.Low = a.number()
+			r.Limits.Low = flags.Number()
 		case 'u':
-			r.Limits.High = a.number()
+			r.Limits.High = flags.Number()
 		case 'y':
-			r.TargetLimits = &ranges.Interval{Low: a.number(), High: a.number()}
+			r.TargetLimits = &ranges.Interval{Low: flags.Number(), High: flags.Number()}
 		case 's':
-			savePath = a.text()
+			savePath = flags.Text()
 		case 'r':
-			restorePath = a.text()
+			restorePath = flags.Text()
 		default:
-			a.unknown()
+			flags.Unknown()
 		}
 	}
-	paths, err := a.files("data_filename")
+	paths, err := files(flags, "data_filename")
 	switch {
 	case err != nil:
 		return err
@@ -51,7 +55,7 @@ func svmScale(ctx context.Context, a *libsvmArguments) error {
 	case savePath != "" && restorePath != "":
 		return errors.New("cannot use -r and -s simultaneously")
 	}
-	data, err := j.readAll(ctx, paths[0])
+	data, err := j.ReadAll(ctx, paths[0])
 	if err != nil {
 		return err
 	}
@@ -62,20 +66,21 @@ func svmScale(ctx context.Context, a *libsvmArguments) error {
 	if err != nil {
 		return err
 	}
-	r.Features, r.Target = ranges.Measure(data.X), ranges.Interval{Low: slices.Min(targets), High: slices.Max(targets)}
+	r.Features = ranges.Measure(data.X)
+	r.Target = ranges.Interval{Low: slices.Min(targets), High: slices.Max(targets)}
 	if restorePath != "" {
-		r, err = j.restoreRanges(restorePath, r)
+		r, err = restoreRanges(&j.Console, restorePath, r)
 	} else if savePath != "" {
-		err = saveRanges(savePath, r)
+		err = output.SaveRanges(savePath, r)
 	}
 	if err != nil {
 		return err
 	}
-	return writeOutput("-", func(w io.Writer) error { return j.writeScaled(ctx, w, data, r) })
+	return output.Write("-", func(w io.Writer) error { return writeScaled(ctx, &j.Console, w, data, r) })
 }
 
 // restoreRanges reads a range file, and warns of the measured features that it would drop.
-func (c *console) restoreRanges(path string, measured *ranges.Ranges) (*ranges.Ranges, error) {
+func restoreRanges(c *console.Console, path string, measured *ranges.Ranges) (*ranges.Ranges, error) {
 	r, err := ranges.Load(path)
 	if err != nil {
 		return nil, err
@@ -85,18 +90,19 @@ func (c *console) restoreRanges(path string, measured *ranges.Ranges) (*ranges.R
 	}
 	for _, f := range measured.Features {
 		if _, found := r.Find(f.Index); !found {
-			c.notice(fmt.Sprintf("WARNING: feature index %d is not in the range file %s, and is scaled to 0", f.Index, path))
+			c.Notice(fmt.Sprintf("WARNING: feature index %d is not in the range file %s, and is scaled to 0", f.Index, path))
 		}
 	}
 	return r, nil
 }
 
-func (c *console) writeScaled(ctx context.Context, w io.Writer, data *dataset.Dataset, r *ranges.Ranges) error {
+func writeScaled(ctx context.Context, c *console.Console, w io.Writer, data *dataset.Dataset, r *ranges.Ranges) error {
 	var line []byte
 	var scratch []float64
 	scale, before, after, overflow := r.Scaler(), 0, 0, false
 	add := func(number float64, digits int) {
-		line, overflow = append(strconv.AppendFloat(line, number, 'g', digits, 64), ' '), overflow || math.IsNaN(number-number)
+		line = append(strconv.AppendFloat(line, number, 'g', digits, 64), ' ')
+		overflow = overflow || math.IsNaN(number) || math.IsInf(number, 0)
 	}
 	for row, target := range data.Labels.Values {
 		if r.TargetLimits != nil {
@@ -106,7 +112,8 @@ func (c *console) writeScaled(ctx context.Context, w io.Writer, data *dataset.Da
 		add(target, 17)
 		columns, values := data.X.Row(row, &scratch)
 		scale(columns, values, func(index int32, value float64) {
-			line, after = append(strconv.AppendInt(line, int64(index), 10), ':'), after+1
+			line = append(strconv.AppendInt(line, int64(index), 10), ':')
+			after++
 			add(value, 6)
 		})
 		for _, value := range values {
@@ -123,7 +130,7 @@ func (c *console) writeScaled(ctx context.Context, w io.Writer, data *dataset.Da
 		}
 	}
 	if after > 2*before {
-		c.notice(fmt.Sprintf("WARNING: %d non-zeros became %d; -l 0 keeps non-negative features sparse", before, after))
+		c.Notice(fmt.Sprintf("WARNING: %d non-zeros became %d; -l 0 keeps non-negative features sparse", before, after))
 	}
 	return nil
 }

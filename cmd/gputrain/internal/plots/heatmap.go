@@ -1,4 +1,4 @@
-package main
+package plots
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/text"
 
+	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/trainer"
 	"gputrain/trainer/search"
 )
@@ -41,13 +42,18 @@ func newScoreGrid(t *trainer.Tuning) *scoreGrid {
 		for k, axis := range axes {
 			cell[k] = slices.Index(g.values[k], c.Point[axis.Parameter])
 		}
-		shown := g.cells[cell]
-		if !math.IsNaN(c.Mean.Chosen) && (shown == nil || c == t.Best || len(c.Scores) > len(shown.Scores) ||
-			len(c.Scores) == len(shown.Scores) && g.sign*c.Mean.Chosen > g.sign*shown.Mean.Chosen) {
+		if !math.IsNaN(c.Mean.Chosen) && (c == t.Best || g.outranks(c, g.cells[cell])) {
 			g.cells[cell] = c
 		}
 	}
 	return g
+}
+
+func (g *scoreGrid) outranks(c, shown *search.Candidate) bool {
+	if shown == nil || len(c.Scores) > len(shown.Scores) {
+		return true
+	}
+	return len(c.Scores) == len(shown.Scores) && g.sign*c.Mean.Chosen > g.sign*shown.Mean.Chosen
 }
 
 func (g *scoreGrid) Dims() (columns, rows int) { return len(g.values[0]), len(g.values[1]) }
@@ -69,7 +75,8 @@ func (g *scoreGrid) Z(column, row int) float64 {
 	return float64(behind) / float64(len(g.cells))
 }
 
-func heatMap(t *trainer.Tuning) *plot.Plot {
+// HeatMap draws the scores of a search over its first two axes.
+func HeatMap(t *trainer.Tuning) *plot.Plot {
 	g, p := newScoreGrid(t), plot.New()
 	p.Title.Text = fmt.Sprintf("Cross-validated %s, best at %s", t.Metric, t.Best.Point.Describe(t.Axes))
 
@@ -83,17 +90,19 @@ func heatMap(t *trainer.Tuning) *plot.Plot {
 	for column := range g.values[0] {
 		for row := range g.values[1] {
 			if c := g.cells[[2]int{column, row}]; c != nil && max(len(g.values[0]), len(g.values[1])) <= mostLabelled {
-				label := formatScore(t.Metric, c.Mean.Chosen)
+				label := report.FormatScore(t.Metric, c.Mean.Chosen)
 				if len(c.Scores) < len(t.Folds) {
 					label, dropped = "("+label+")", true
 				}
-				labels.XYs, labels.Labels = append(labels.XYs, plotter.XY{X: g.X(column), Y: g.Y(row)}), append(labels.Labels, label)
+				labels.XYs = append(labels.XYs, plotter.XY{X: g.X(column), Y: g.Y(row)})
+				labels.Labels = append(labels.Labels, label)
 			}
 		}
 	}
 	if written, err := plotter.NewLabels(labels); err == nil && labels.Len() > 0 {
 		for i := range written.TextStyle {
-			written.TextStyle[i].XAlign, written.TextStyle[i].YAlign, written.TextStyle[i].Font.Size = text.XCenter, text.YCenter, 8
+			style := &written.TextStyle[i]
+			style.XAlign, style.YAlign, style.Font.Size = text.XCenter, text.YCenter, 8
 		}
 		p.Add(written)
 	}
@@ -104,7 +113,8 @@ func heatMap(t *trainer.Tuning) *plot.Plot {
 	for k, side := range []*plot.Axis{&p.X, &p.Y} {
 		var ticks plot.ConstantTicks
 		for i := 0; k < len(t.Axes) && i < len(g.values[k]); i += 1 + len(g.values[k])/mostLabelled {
-			side.Label.Text, ticks = t.Axes[k].Parameter.String(), append(ticks, plot.Tick{Value: float64(i), Label: fmt.Sprintf("%.3g", g.values[k][i])})
+			side.Label.Text = t.Axes[k].Parameter.String()
+			ticks = append(ticks, plot.Tick{Value: float64(i), Label: fmt.Sprintf("%.3g", g.values[k][i])})
 		}
 		side.Tick.Marker = ticks
 	}

@@ -1,8 +1,9 @@
-package main
+package output
 
 import (
 	"encoding/csv"
 	"io"
+	"math"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -10,9 +11,9 @@ import (
 	"gputrain/model"
 )
 
-// rowWriter writes a line for each prediction: the label alone, or, with more columns, CSV under a
+// RowWriter writes a line for each prediction: the label alone, or, with more columns, CSV under a
 // header.
-type rowWriter struct {
+type RowWriter struct {
 	model *model.Model
 	out   io.Writer
 	table *csv.Writer
@@ -22,8 +23,9 @@ type rowWriter struct {
 	cells   []string
 }
 
-func newRowWriter(out io.Writer, path string, m *model.Model) *rowWriter {
-	w := &rowWriter{model: m, out: out, table: csv.NewWriter(out)}
+// NewRowWriter returns a RowWriter for the file at path, whose name says which format it has.
+func NewRowWriter(out io.Writer, path string, m *model.Model) *RowWriter {
+	w := &RowWriter{model: m, out: out, table: csv.NewWriter(out)}
 	extension := strings.ToLower(filepath.Ext(path))
 	if extension == ".tsv" {
 		w.table.Comma = '\t'
@@ -32,7 +34,8 @@ func newRowWriter(out io.Writer, path string, m *model.Model) *rowWriter {
 	return w
 }
 
-func (w *rowWriter) write(batch *model.Predictions, ids []string) error {
+// Write writes a batch of predictions, behind their ids if there are any.
+func (w *RowWriter) Write(batch *model.Predictions, ids []string) error {
 	columns := len(ids) > 0 || batch.Probabilities != nil || batch.Scores != nil
 	if !columns && !w.quoted {
 		var text []byte
@@ -57,14 +60,14 @@ func (w *rowWriter) write(batch *model.Predictions, ids []string) error {
 	return w.table.Error()
 }
 
-func (w *rowWriter) label(batch *model.Predictions, row int) string {
+func (w *RowWriter) label(batch *model.Predictions, row int) string {
 	if batch.Classes == nil {
 		return formatNumber(batch.Values[row])
 	}
 	return w.model.Classes.Names[batch.Classes[row]]
 }
 
-func (w *rowWriter) header(batch *model.Predictions, withIDs bool) (names []string) {
+func (w *RowWriter) header(batch *model.Predictions, withIDs bool) (names []string) {
 	if withIDs {
 		names = append(names, "id")
 	}
@@ -82,7 +85,7 @@ func (w *rowWriter) header(batch *model.Predictions, withIDs bool) (names []stri
 	return names
 }
 
-func (w *rowWriter) record(batch *model.Predictions, ids []string, row int) []string {
+func (w *RowWriter) record(batch *model.Predictions, ids []string, row int) []string {
 	w.cells = w.cells[:0]
 	if len(ids) > 0 {
 		w.cells = append(w.cells, asText(ids[row]))
@@ -109,7 +112,7 @@ func formatNumber(number float64) string {
 // signs on their own, are left as they are.
 func asText(cell string) string {
 	if start := strings.TrimLeft(cell, " \t\r\n"); len(start) > 1 && strings.ContainsAny(start[:1], "=+-@") {
-		if _, err := parseNumber(start); err != nil {
+		if number, err := strconv.ParseFloat(start, 64); err != nil || math.IsInf(number, 0) {
 			return "'" + cell
 		}
 	}

@@ -1,4 +1,5 @@
-package main
+// Package plots draws the course of a training and the scores of a search.
+package plots
 
 import (
 	"io"
@@ -8,6 +9,8 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/internal/atomicfile"
 )
 
@@ -15,18 +18,19 @@ func plotFormat(path string) string {
 	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
 }
 
-// checkPlotPath refuses, before any work is done, a path where a plot could not be saved.
-func checkPlotPath(path string, inputs ...string) error {
+// Check refuses, before any work is done, a path where a plot could not be saved.
+func Check(path string, inputs ...string) error {
 	if path == "" {
 		return nil
 	}
 	if format := plotFormat(path); format != "png" && format != "svg" {
-		return usagef("--plot takes a file that ends in .png or .svg, not %s", path)
+		return console.Usagef("--plot takes a file that ends in .png or .svg, not %s", path)
 	}
-	return checkOutput(path, inputs...)
+	return output.Check(path, inputs...)
 }
 
-func savePlot(path string, p *plot.Plot) error {
+// Save writes a plot in the format that the path names.
+func Save(path string, p *plot.Plot) error {
 	picture, err := p.WriterTo(20*vg.Centimeter, 14*vg.Centimeter, plotFormat(path))
 	if err != nil {
 		return err

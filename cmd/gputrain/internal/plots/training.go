@@ -1,7 +1,8 @@
-package main
+package plots
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"gonum.org/v1/plot"
@@ -15,9 +16,9 @@ import (
 	"gputrain/trainer"
 )
 
-// drawTraining draws a polynomial regression in one variable over its rows, which points passes over,
+// Training draws a polynomial regression in one variable over its rows, which points passes over,
 // and the objective by epoch for any other model.
-func drawTraining(path string, result *trainer.Result, points func(use func(*dataset.Dataset) error) error) error {
+func Training(path string, result *trainer.Result, points func(use func(*dataset.Dataset) error) error) error {
 	chart, m := plot.New(), result.Model
 	chart.Add(plotter.NewGrid())
 	var curve plotter.XYs
@@ -32,7 +33,7 @@ func drawTraining(path string, result *trainer.Result, points func(use func(*dat
 	} else {
 		chart.X.Label.Text, chart.Y.Label.Text = "epoch", "objective"
 		for _, record := range result.History {
-			if h := record.Objectives[0]; h*0 == 0 {
+			if h := record.Objectives[0]; !math.IsNaN(h) && !math.IsInf(h, 0) {
 				curve = append(curve, plotter.XY{X: float64(record.Epoch), Y: h})
 			}
 		}
@@ -43,7 +44,7 @@ func drawTraining(path string, result *trainer.Result, points func(use func(*dat
 	}
 	line.Color, line.Width = plotutil.DarkColors[0], vg.Points(1.5)
 	chart.Add(line)
-	return savePlot(path, chart)
+	return Save(path, chart)
 }
 
 // drawRows marks the rows, or evenly many of them, in the units that they were read in.

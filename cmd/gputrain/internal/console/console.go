@@ -1,0 +1,97 @@
+// Package console is the command's terminal: notices, progress, results and faults of usage.
+package console
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"gputrain/cmd/gputrain/internal/report"
+)
+
+// Console sends notices and progress to standard error, and results to standard output.
+type Console struct {
+	Quiet, JSON bool
+
+	began time.Time // of the work whose progress is shown
+	bar   *progressbar.ProgressBar
+}
+
+// AddFlags adds --quiet and --json.
+func (c *Console) AddFlags(command *cobra.Command) {
+	command.Flags().BoolVarP(&c.Quiet, "quiet", "q", false, "print no notices and no progress")
+	command.Flags().BoolVar(&c.JSON, "json", false, "print the result as one JSON object")
+}
+
+// Notice prints a line on standard error.
+func (c *Console) Notice(line string) {
+	if !c.Quiet {
+		c.EndProgress()
+		fmt.Fprintln(os.Stderr, Printable(line))
+	}
+}
+
+// Notices prints lines on standard error.
+func (c *Console) Notices(lines []string) {
+	for _, line := range lines {
+		c.Notice(line)
+	}
+}
+
+// Progress returns the function that moves a progress bar, or nil if there is no terminal to show one.
+func (c *Console) Progress(title string) func(done float64) {
+	const steps, patience = 1000, 200 * time.Millisecond
+	if c.Quiet || !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil
+	}
+	c.began = time.Now()
+	return func(done float64) {
+		if c.bar == nil && time.Since(c.began) > patience {
+			c.bar = progressbar.NewOptions(steps,
+				progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(title),
+				progressbar.OptionThrottle(patience/2), progressbar.OptionSetPredictTime(false), progressbar.OptionClearOnFinish())
+		}
+		if c.bar != nil {
+			_ = c.bar.Set(min(steps-1, int(done*steps))) // A bar that cannot be drawn is no reason to stop.
+		}
+	}
+}
+
+// EndProgress takes the progress bar away.
+func (c *Console) EndProgress() {
+	if c.bar != nil {
+		_ = c.bar.Finish()
+		c.bar = nil
+	}
+}
+
+// Print prints a result on standard output.
+func (c *Console) Print(r *report.Report) error {
+	c.EndProgress()
+	if c.JSON {
+		return json.NewEncoder(os.Stdout).Encode(r.Keys)
+	}
+	for _, line := range r.Lines {
+		if _, err := fmt.Println(Printable(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Printable keeps text from a user's file from being taken as commands by a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,109 @@
+// Package job reads data and predicts, for gputrain's commands and for LIBSVM's alike.
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/dataset"
+	"gputrain/dataset/formats"
+	"gputrain/model"
+	"gputrain/trainer"
+)
+
+// Job holds what the flags of a command say about reading data and computing on it.
+type Job struct {
+	console.Console
+	Reading dataset.Options
+	Options trainer.Options
+}
+
+// Settle connects the options to the console, and checks them before any file is read.
+func (j *Job) Settle() error {
+	j.Reading.Threads = j.Options.Threads
+	j.Options.Notice = j.Notice
+	return j.Options.Validate()
+}
+
+// await returns the result of read, or the cause of a cancellation even if read is blocked on a pipe.
+func await[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if ctx.Err() == nil {
+			return result, err
+		}
+	case <-ctx.Done():
+	}
+	return none, context.Cause(ctx)
+}
+
+// ReadAll reads a file, and passes on the reader's notices.
+func (j *Job) ReadAll(ctx context.Context, path string) (*dataset.Dataset, error) {
+	data, err := await(ctx, func() (*dataset.Dataset, error) { return formats.Read(ctx, path, j.Reading) })
+	if err == nil {
+		j.Notices(data.Notices)
+	}
+	return data, err
+}
+
+// EachChunk reads a file a chunk at a time, and passes on the reader's notices.
+func (j *Job) EachChunk(ctx context.Context, path string, use func(*dataset.Dataset) error) error {
+	stream, err := await(ctx, func() (dataset.Stream, error) { return formats.Open(ctx, path, j.Reading) })
+	for err == nil {
+		var chunk *dataset.Dataset
+		chunk, err = await(ctx, func() (*dataset.Dataset, error) { return stream.Next(ctx) })
+		if errors.Is(err, io.EOF) {
+			return stream.Close()
+		}
+		if err == nil {
+			j.Notices(chunk.Notices)
+			err = use(chunk)
+		}
+	}
+	if ctx.Err() != nil { // The stream may still be in use.
+		return context.Cause(ctx)
+	}
+	if stream != nil {
+		_ = stream.Close()
+	}
+	return err
+}
+
+// LoadModel reads a model, and says so if it is partial.
+func (j *Job) LoadModel(path string) (*model.Model, error) {
+	m, err := model.Load(path)
+	if err == nil && m.Training.Partial != "" {
+		j.Notice(fmt.Sprintf("%s is a partial model: %s", path, m.Training.Partial))
+	}
+	return m, err
+}
+
+// ReadTraining reads the training data, and takes the time for that out of the time limit.
+func (j *Job) ReadTraining(ctx context.Context, path string) (*dataset.Dataset, time.Duration, error) {
+	const grace = 500 * time.Millisecond // A reading that ends just past the limit still leads to a model.
+	started, limit := time.Now(), j.Options.TimeLimit
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, limit+grace, trainer.ErrTimeLimit)
+		defer cancel()
+	}
+	data, err := j.ReadAll(ctx, path)
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w: %w while reading, so there is no model", trainer.ErrStopped, err)
+	}
+	if limit > 0 {
+		j.Options.TimeLimit = max(1, limit-time.Since(started))
+	}
+	return data, time.Since(started), err
+}

@@ -1,0 +1,124 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"gputrain/cmd/gputrain/internal/report"
+	"gputrain/dataset"
+	"gputrain/model"
+	"gputrain/trainer"
+)
+
+// Prediction is one pass of a model over a file.
+type Prediction struct {
+	Job
+	Model      *model.Model
+	Wanted     model.PredictOptions
+	Evaluation *model.Evaluation // of the rows that have labels, once Run has begun
+
+	choice    *trainer.Choice
+	predictor *model.Predictor
+	unseen    dataset.Unseen
+	rows      int
+	outliers  int
+	elapsed   time.Duration // in predicting alone
+}
+
+// Run predicts a file chunk by chunk. It hands write, unless that is nil, each batch with its ids.
+func (p *Prediction) Run(ctx context.Context, path string, write func(batch *model.Predictions, ids []string) error) error {
+	p.Reading.Predicting, p.Reading.Like = true, p.Model.Transform.Schema()
+	if p.Options.Memory > 0 {
+		const growth = 16 // from a chunk's text to its rows, transformed and packed
+		p.Reading.ChunkBytes = int(min(dataset.DefaultChunkBytes, 1+p.Options.Memory/growth))
+	}
+	p.Evaluation = model.NewEvaluation(p.Model.Classes)
+	err := p.EachChunk(ctx, path, func(chunk *dataset.Dataset) error {
+		if p.predictor == nil {
+			if err := p.open(ctx, path, chunk); err != nil {
+				return err
+			}
+		}
+		started := time.Now()
+		return p.predictor.Each(ctx, chunk, func(first int, batch *model.Predictions) error {
+			p.elapsed += time.Since(started)
+			defer func() { started = time.Now() }()
+			if err := p.count(chunk, first, batch); err != nil || write == nil {
+				return err
+			}
+			return write(batch, chunk.IDs[min(first, len(chunk.IDs)):])
+		})
+	})
+	if p.predictor != nil {
+		err = errors.Join(err, p.predictor.Close())
+	}
+	if p.choice != nil {
+		err = errors.Join(err, p.choice.Device.Close())
+	}
+	p.Notices(p.unseen.Notices())
+	return err
+}
+
+// open chooses the device by the file's size and its first chunk, and makes the model ready there.
+func (p *Prediction) open(ctx context.Context, path string, first *dataset.Dataset) (err error) {
+	work := 0.0
+	if !p.Model.Linear() {
+		work = trainer.KernelSeconds(p.Model.Vectors, first.Rows())
+		if info, err := os.Stat(path); err == nil {
+			work *= max(1, float64(info.Size())/dataset.DefaultChunkBytes)
+		}
+	}
+	if p.choice, err = trainer.OpenDevice(ctx, p.Options.Device, p.Options.Threads, work); err != nil {
+		return err
+	}
+	started := time.Now()
+	p.Wanted.Device, p.Wanted.Threads = p.choice.Device, p.Options.Threads
+	p.predictor, err = p.Model.NewPredictor(ctx, p.Wanted)
+	p.elapsed += time.Since(started)
+	return err
+}
+
+func (p *Prediction) count(chunk *dataset.Dataset, first int, batch *model.Predictions) error {
+	p.rows += batch.Rows()
+	p.unseen.Add(batch.Unseen)
+	if p.Model.Task == dataset.OneClass {
+		for _, class := range batch.Classes {
+			p.outliers += int(1 - class)
+		}
+	}
+	if chunk.Labels == nil {
+		return nil
+	}
+	labels := *chunk.Labels
+	labels.Values = labels.Values[first:][:batch.Rows()]
+	return p.Evaluation.Add(batch, &labels)
+}
+
+// Report describes a pass that has ended, with its scores if every row had a label.
+func (p *Prediction) Report() *report.Report {
+	r, e := &report.Report{}, p.Evaluation
+	r.Set("device", p.predictor.Device())
+	r.Set("rows", p.rows)
+	r.Set("predict_seconds", p.elapsed.Seconds())
+	r.Set("startup_seconds", p.choice.Startup.Seconds())
+	where := p.choice.String()
+	if p.predictor.Device() != p.choice.Device.Name() {
+		where = p.predictor.Device() + " (a linear model needs no GPU)"
+	}
+	r.Linef("predicted %d rows in %.3g s on %s", p.rows, p.elapsed.Seconds(), where)
+	oneClass := p.Model.Task == dataset.OneClass
+	if oneClass {
+		r.Set("outliers", p.outliers)
+		r.Linef("outliers: %d (%.4g%%)", p.outliers, 100*float64(p.outliers)/float64(p.rows))
+	}
+	if e.Rows == p.rows && (!oneClass || e.Unknown == 0) { // A one-class model is scored only by labels of ±1.
+		r.AddScores(e)
+		if e.Unknown > 0 {
+			p.Notice(fmt.Sprintf("%d rows have a label that training never had, and count as wrong", e.Unknown))
+		}
+	}
+	return r
+}

@@ -1,0 +1,130 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gputrain/dataset"
+	"gputrain/model"
+	"gputrain/trainer"
+)
+
+// Model describes a model in full.
+func Model(m *model.Model) *Report {
+	r, t := summary(m), &m.Training
+	if t.Partial != "" {
+		r.Set("partial", t.Partial)
+		r.Linef("partial: %s", t.Partial)
+	}
+	r.Linef("task: %s", m.Task)
+	if m.Task == dataset.Classify {
+		r.Linef("classes: %s", strings.Join(m.Classes.Names, ", "))
+	}
+	if t.Rows > 0 {
+		r.Linef("trained on: %d rows, %d features", t.Rows, t.Features)
+	}
+	if schema := m.Transform.Schema(); schema != nil {
+		r.Set("columns", dataset.Names(schema.Features()))
+		r.Linef("columns: %s", strings.Join(dataset.Names(schema.Features()), ", "))
+		r.Lines = append(r.Lines, schema.Describe()...)
+	}
+	r.Set("transform", m.Transform)
+	r.Lines = append(r.Lines, m.Transform.Describe()...)
+	return r
+}
+
+// Training describes the model that a training made, and what that took.
+func Training(result *trainer.Result) *Report {
+	m := result.Model
+	r := summary(m)
+	r.Set("device", result.Device)
+	r.Set("device_reason", result.DeviceReason)
+	r.Set("train_seconds", result.Elapsed.Seconds())
+	r.Set("startup_seconds", result.Startup.Seconds())
+	if result.Problems != nil {
+		r.Set("gap", result.Gap)
+		r.Set("kernel_entries", result.Entries)
+		r.Set("kernel_flops", result.Flops)
+		r.Set("floor_entries", result.FloorEntries)
+	}
+	r.Linef("trained in %.3g s on %s", result.Elapsed.Seconds(), result.Device)
+	return r
+}
+
+// summary describes what a model is, and how well it was fitted.
+func summary(m *model.Model) *Report {
+	r, t := &Report{}, &m.Training
+	settings := map[string]any{}
+	maps.Copy(settings, t.Settings)
+	kind := "linear model"
+	if m.Polynomial != nil {
+		kind = "polynomial model"
+	}
+	if m.Vectors != nil {
+		kind = fmt.Sprintf("%s with the %s kernel", m.Formulation, m.Kernel.Kind)
+		r.Set("formulation", m.Formulation)
+		r.Set("kernel", m.Kernel.Kind)
+		r.Set("support_vectors", m.SupportVectors())
+		r.Set("distinct_support_vectors", m.Vectors.Rows())
+		maps.Copy(settings, m.Kernel.Settings())
+	}
+	var items []string
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		r.Set(name, settings[name])
+		if number, ok := settings[name].(float64); ok {
+			items = append(items, fmt.Sprintf("%s %.6g", name, number))
+		} else {
+			items = append(items, fmt.Sprint(name, " ", settings[name]))
+		}
+	}
+	r.Linef("%s", strings.Join(append([]string{kind}, items...), ", "))
+	r.Set("task", m.Task)
+	r.Set("converged", t.Partial == "")
+	if m.Task == dataset.Classify {
+		r.Set("classes", m.Classes.Names)
+	}
+	if m.Vectors != nil {
+		r.Linef("support vectors: %d", m.SupportVectors())
+	}
+	if t.Solver != "" { // LIBSVM's models say nothing of their training.
+		r.Set("solver", t.Solver)
+		r.Set("rows", t.Rows)
+		r.Set("features", t.Features)
+		r.Set("objective", t.Objective)
+		r.Linef("objective: %.8g, by %s", t.Objective, t.Solver)
+	}
+	if m.Polynomial != nil && m.Task == dataset.Regress {
+		describePolynomial(r, m)
+	}
+	r.Set("probability", m.Calibration != nil)
+	if c := m.Calibration; c != nil && c.Method == model.Laplace {
+		r.Set("laplace_scale", c.Scale)
+		r.Linef("errors: Laplace distribution of scale %.6g", c.Scale)
+	} else if c != nil {
+		r.Linef("probabilities: %s", c.Method)
+	}
+	return r
+}
+
+// describePolynomial adds the coefficients of a polynomial regression to a report.
+func describePolynomial(r *Report, m *model.Model) {
+	monomials := m.Coefficients(0)
+	var coefficients []float64
+	var terms []string
+	for _, monomial := range monomials {
+		if monomial.Coefficient*0 != 0 {
+			r.Linef("the coefficients are too large to print")
+			return
+		}
+		coefficients, terms = append(coefficients, monomial.Coefficient), append(terms, monomial.Name)
+	}
+	r.Set("coefficients", coefficients)
+	r.Set("terms", terms)
+	r.Linef("coefficients, highest power first:")
+	for i, term := range terms {
+		r.Linef("%25s  %s", strconv.FormatFloat(coefficients[i], 'g', -1, 64), term)
+	}
+}
