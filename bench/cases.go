@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"encoding/csv"
 	"errors"
@@ -11,6 +12,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"gputrain/internal/svmflags"
+	"gputrain/kernels"
 )
 
 // Case is one training problem.
@@ -25,7 +29,7 @@ type Case struct {
 	Flags     string `json:"libsvm_flags"`
 	Reference Answer `json:"reference,omitzero"`
 
-	params params
+	params svmflags.Problem
 }
 
 // Answer is what a training run is judged by. Each part may be missing.
@@ -163,4 +167,25 @@ func SelectCases(cases []Case, words []string) ([]Case, error) {
 	return slices.DeleteFunc(slices.Clone(cases), func(c Case) bool {
 		return !slices.Contains(words, c.Name) && !slices.Contains(words, c.Use)
 	}), nil
+}
+
+func (c *Case) parseFlags() error {
+	const answerTolerance = 1e-6
+	c.params = svmflags.Defaults()
+	c.params.Tolerance = 0 // Its default depends on the other flags.
+	if err := c.params.Parse(strings.Fields(c.Flags)); err != nil {
+		return err
+	}
+	p := &c.params
+	if p.Formulation.UsesNu() && c.Use == "answer" {
+		p.Tolerance = cmp.Or(p.Tolerance, answerTolerance)
+	}
+	p.Tolerance = cmp.Or(p.Tolerance, svmflags.Defaults().Tolerance)
+	if p.Kernel.Kind == kernels.Precomputed {
+		return errors.New("-t must be from 0 to 3")
+	}
+	if p.Kernel.Kind.UsesGamma() && p.Kernel.Gamma == 0 {
+		return errors.New("-g is needed, since the contenders' defaults differ")
+	}
+	return errors.Join(p.Validate(), p.Kernel.Validate())
 }

@@ -29,16 +29,16 @@ func TestFlagsPoseTheSameProblem(t *testing.T) {
 		"-s 4 -g 1 -c 3":           "--task=regress --kernel=rbf --tol=1e-06 --gamma=1 --cost=3 --nu=0.5",
 	} {
 		cases := readCases(t, "a\tanswer\td\t"+flags+"\t\t\t\n")
-		assert.Equal(t, "--scale=none "+want, strings.Join(cases[0].params.trainFlags(), " "), flags)
+		assert.Equal(t, "--scale=none "+want, strings.Join(trainFlags(cases[0].params), " "), flags)
 	}
 }
 
 func TestCaseListMistakesAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
 		"a\tu\td\t-c 1\t\t\t":          "-g is needed",
-		"a\tu\td\t-g\t\t\t":            "-g has no value",
+		"a\tu\td\t-g\t\t\t":            "-g needs a value",
 		"a\tu\td\t-g 1 -b 1\t\t\t":     "-b is not one of",
-		"a\tu\td\t-g 1 -s 7\t\t\t":     "-s must be",
+		"a\tu\td\t-g 1 -s 7\t\t\t":     "-s takes a whole number from 0 to 4",
 		"a\tu\td\t-t 4\t\t\t":          "-t must be",
 		"a\tu\td\t-g 1\tNaN\t\t":       "not a finite number",
 		"a\tu\td\t-g 1\t1\tauc\t1":     "unknown metric",

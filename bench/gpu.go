@@ -11,6 +11,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/libsvm"
 	"gputrain/gpu"
+	"gputrain/internal/svmflags"
 	"gputrain/trainer"
 )
 
@@ -137,14 +138,14 @@ func (e *Env) profileGPU(ctx context.Context, c Case) (p GPUProfile, err error) 
 }
 
 // trainOnGPU returns the fastest of the repeats, which follow one more run that warms the device.
-func (e *Env) trainOnGPU(ctx context.Context, data *dataset.Dataset, p params, setUp gpu.Options) (best *trainer.Result, spent gpu.Timeline, err error) {
+func (e *Env) trainOnGPU(ctx context.Context, data *dataset.Dataset, p svmflags.Problem, setUp gpu.Options) (best *trainer.Result, spent gpu.Timeline, err error) {
 	setUp.Threads = e.Threads
 	device, err := gpu.OpenWith(ctx, 0, setUp)
 	if err != nil {
 		return nil, spent, err
 	}
 	defer func() { err = errors.Join(err, device.Close()) }()
-	options := p.options()
+	options := p.Options()
 	options.Backend, options.Threads, options.TimeLimit = device, e.Threads, e.Limit
 	for range 1 + e.Repeats {
 		result, err := trainer.Train(ctx, data, options)

@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"gputrain/dataset"
 )
 
 // programPeers returns a contender for each program that has svm-train's command line. Its predictor
@@ -50,7 +52,7 @@ func (e *Env) runProgram(ctx context.Context, t *trial, trainer, predictor strin
 	if err := errors.Join(os.RemoveAll(model), os.RemoveAll(predictions)); err != nil {
 		return Result{}, err
 	}
-	args := append(strings.Fields(t.Flags), "-e", number(t.params.Tolerance), "-m", strconv.Itoa(e.PeerCacheMB), t.Train, model)
+	args := append(strings.Fields(t.Flags), "-e", fmt.Sprint(t.params.Tolerance), "-m", strconv.Itoa(e.PeerCacheMB), t.Train, model)
 	process, err := e.Exec(ctx, e.Limit, trainer, args...)
 	result := Result{IncludesReading: true}
 	if err != nil {
@@ -68,7 +70,7 @@ func (e *Env) runProgram(ctx context.Context, t *trial, trainer, predictor strin
 		return result, unlessOverLimit(err)
 	}
 	result.PredictSeconds, result.PredictCommandSeconds = process.Seconds, process.Seconds
-	return result, result.score(t.params.Type, t.Test, predictions)
+	return result, result.score(t.params.Formulation.Task(), t.Test, predictions)
 }
 
 // unlessOverLimit forgives a prediction that ran out of time: the training before it still counts.
@@ -97,7 +99,7 @@ func parseTrainingLog(log string) (objective *float64, supportVectors int) {
 }
 
 // score compares a file of predictions with the labels of LIBSVM text.
-func (a *Answer) score(kind svmType, data, predictions string) error {
+func (a *Answer) score(task dataset.Task, data, predictions string) error {
 	labels, err := firstFields(data)
 	if err != nil {
 		return err
@@ -116,9 +118,9 @@ func (a *Answer) score(kind svmType, data, predictions string) error {
 		}
 		squares += (predicted[i] - label) * (predicted[i] - label)
 	}
-	if rows := float64(len(labels)); kind.regresses() {
+	if rows := float64(len(labels)); task == dataset.Regress {
 		a.RMSE = new(math.Sqrt(squares / rows))
-	} else if kind != oneClass {
+	} else if task == dataset.Classify {
 		a.Accuracy = new(hits / rows)
 	}
 	return nil

@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"gputrain/internal/svmflags"
+	"gputrain/model"
 )
 
 //go:embed onedal.py
@@ -35,15 +38,15 @@ func (e *Env) ExecPython(ctx context.Context, script []byte, request, reply any)
 
 // oneDALRequest is the Request of onedal.py.
 type oneDALRequest struct {
-	Action  string  `json:"action"`
-	Train   string  `json:"train"`
-	Test    string  `json:"test"`
-	Folder  string  `json:"folder"`
-	Form    string  `json:"form"`
-	Params  params  `json:"params"`
-	Threads int     `json:"threads"`
-	CacheMB int     `json:"cache_mb"`
-	Limit   float64 `json:"limit"`
+	Action  string           `json:"action"`
+	Train   string           `json:"train"`
+	Test    string           `json:"test"`
+	Folder  string           `json:"folder"`
+	Form    string           `json:"form"`
+	Params  svmflags.Problem `json:"params"`
+	Threads int              `json:"threads"`
+	CacheMB int              `json:"cache_mb"`
+	Limit   float64          `json:"limit"`
 }
 
 // oneDAL runs scikit-learn-intelex.
@@ -68,7 +71,7 @@ func (e *Env) oneDALPeers(ctx context.Context) []contender {
 
 // run tries each input form, and returns the fastest that has the answer. Later repeats use that alone.
 func (o *oneDAL) run(ctx context.Context, t *trial) (Result, error) {
-	if t.params.Type == oneClass {
+	if t.params.Formulation == model.OneClass {
 		return Result{}, errUnsupported
 	}
 	request := oneDALRequest{

@@ -18,7 +18,7 @@ from sklearn.datasets import load_svmlight_files
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearnex import svm
 
-C_SVC, NU_SVC, EPSILON_SVR, NU_SVR = 0, 1, 3, 4
+C_SVC, NU_SVC, EPSILON_SVR, NU_SVR = "c-svc", "nu-svc", "epsilon-svr", "nu-svr"
 MAX_DENSE_VALUES = 1 << 29
 DENSE_FIRST_SHARE = 0.01  # of non-zeros
 KERNEL_TILE_VALUES = 1 << 22
@@ -27,7 +27,7 @@ Vector: TypeAlias = NDArray[np.float64]
 
 
 class Params(TypedDict):
-    type: int
+    formulation: str
     kernel: dict[str, Any]
     cost: float
     nu: float
@@ -80,13 +80,13 @@ def kernel_options(params: Params) -> dict[str, Any]:
 def estimator(request: Request) -> Any:
     params = request["params"]
     weights = {float(label): weight for label, weight in params["weights"].items()}
-    estimators: dict[int, tuple[Any, dict[str, Any]]] = {
+    estimators: dict[str, tuple[Any, dict[str, Any]]] = {
         C_SVC: (svm.SVC, {"C": params["cost"], "class_weight": weights or None}),
         NU_SVC: (svm.NuSVC, {"nu": params["nu"]}),
         EPSILON_SVR: (svm.SVR, {"C": params["cost"], "epsilon": params["epsilon"]}),
         NU_SVR: (svm.NuSVR, {"C": params["cost"], "nu": params["nu"]}),
     }
-    kind, options = estimators[params["type"]]
+    kind, options = estimators[params["formulation"]]
     return kind(
         kernel=params["kernel"]["kind"],
         tol=params["tolerance"],
@@ -127,7 +127,7 @@ def objective(params: Params, model: Any, x: Any, y: Vector) -> float:
                     quadratic += float(beta[other, i - (i > j)] @ sums[other, j - (j > i)])
     size, fit = float(np.abs(beta).sum()), float(labels @ beta[:, 0])
     linear = {C_SVC: size, NU_SVC: 0.0, EPSILON_SVR: fit - params["epsilon"] * size, NU_SVR: fit}
-    return quadratic / 2 - linear[params["type"]]
+    return quadratic / 2 - linear[params["formulation"]]
 
 
 def peak_bytes() -> int:
@@ -142,7 +142,7 @@ def fit(request: Request) -> dict[str, float]:
     params = request["params"]
     x, y = load(request, "train")
     # The first fit in a process loads libraries and starts threads, which is not the peer's work.
-    estimator({**request, "params": {**params, "type": C_SVC, "cost": 1.0, "weights": {}}}).fit(x[:2], [0, 1])
+    estimator({**request, "params": {**params, "formulation": C_SVC, "cost": 1.0, "weights": {}}}).fit(x[:2], [0, 1])
 
     model = estimator(request)
     faulthandler.dump_traceback_later(request["limit"], exit=True)
@@ -157,7 +157,7 @@ def fit(request: Request) -> dict[str, float]:
     start = time.perf_counter()
     predicted = model.predict(test_x)
     reply["predict_seconds"] = time.perf_counter() - start
-    if params["type"] in (EPSILON_SVR, NU_SVR):
+    if params["formulation"] in (EPSILON_SVR, NU_SVR):
         reply["rmse"] = float(np.sqrt(np.mean((predicted - test_y) ** 2)))
     else:
         reply["accuracy"] = float(np.mean(predicted == test_y))

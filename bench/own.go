@@ -4,10 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"gputrain/internal/svmflags"
+	"gputrain/model"
 )
 
 const exitUsage = 2 // gputrain's status for flags that do not go together
@@ -80,9 +86,9 @@ func (e *Env) ownContenders() (contenders []contender) {
 }
 
 func (e *Env) runOwn(ctx context.Context, t *trial, device, solver string, peakFlops float64) (Result, error) {
-	model := filepath.Join(t.dir, "gputrain.model")
+	modelPath := filepath.Join(t.dir, "gputrain.model")
 	var trained TrainReply
-	process, err := e.Gputrain(ctx, &trained, "train", device, append(t.params.trainFlags(), "--solver="+solver, t.Train, model)...)
+	process, err := e.Gputrain(ctx, &trained, "train", device, append(trainFlags(t.params), "--solver="+solver, t.Train, modelPath)...)
 	if err != nil && process.ExitCode == exitUsage && solver != "smo" {
 		return Result{Detail: err.Error()}, errUnsupported
 	} else if err != nil {
@@ -102,12 +108,37 @@ func (e *Env) runOwn(ctx context.Context, t *trial, device, solver string, peakF
 	}
 
 	var predicted PredictReply
-	if process, err = e.Gputrain(ctx, &predicted, "predict", device, t.Test, model, filepath.Join(t.dir, "predictions")); err != nil {
+	if process, err = e.Gputrain(ctx, &predicted, "predict", device, t.Test, modelPath, filepath.Join(t.dir, "predictions")); err != nil {
 		return result, unlessOverLimit(err)
 	}
 	result.PredictSeconds, result.PredictCommandSeconds = predicted.PredictSeconds, process.Seconds
-	if t.params.Type != oneClass {
+	if t.params.Formulation != model.OneClass {
 		result.Accuracy, result.RMSE = predicted.Accuracy, predicted.RMSE
 	}
 	return result, nil
+}
+
+// trainFlags spells a problem as flags of `gputrain train`.
+func trainFlags(p svmflags.Problem) []string {
+	o := p.Options()
+	var flags []string
+	add := func(applies bool, name string, value any) {
+		if applies {
+			flags = append(flags, fmt.Sprintf("--%s=%v", name, value))
+		}
+	}
+	add(true, "scale", o.Scale)
+	add(true, "task", o.Task)
+	add(true, "kernel", o.Kernel)
+	add(true, "tol", o.Tolerance)
+	add(o.Gamma != 0, "gamma", o.Gamma)
+	add(o.Coef0 != nil, "coef0", p.Kernel.Coef0)
+	add(o.Degree != nil, "degree", p.Kernel.Degree)
+	add(o.Cost != 0, "cost", o.Cost)
+	add(o.Nu != 0, "nu", o.Nu)
+	add(o.Epsilon != nil, "epsilon", p.Epsilon)
+	for _, label := range slices.Sorted(maps.Keys(o.ClassWeights)) {
+		add(true, "class-weight="+label, o.ClassWeights[label])
+	}
+	return flags
 }

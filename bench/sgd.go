@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
 )
 
 //go:embed sgd.py
@@ -186,7 +187,7 @@ func (e *Env) descend(ctx context.Context, device, data string, flags ...string)
 
 // compare runs gputrain on each device, and returns the results beside the peer's.
 func (s *sgdSuite) compare(ctx context.Context, data sgdData, loss string, lambda float64, peer SGDRun, by func(SGDRun) float64, flags ...string) (all []SGDComparison, _ error) {
-	flags = append(flags, "--solver=sgd", "--scale=none", "--task=classify", "--loss="+loss, "--lambda="+number(lambda))
+	flags = append(flags, "--solver=sgd", "--scale=none", "--task=classify", "--loss="+loss, "--lambda="+fmt.Sprint(lambda))
 	for _, device := range s.Devices {
 		s.Logf("%s, %s: gputrain %s", data.name, loss, device)
 		var modelPath string
@@ -226,7 +227,7 @@ func (s *sgdSuite) runLIBLINEAR(ctx context.Context, data sgdData, loss string, 
 	}
 	s.Logf("%s, %s: LIBLINEAR", data.name, loss)
 	modelPath, solver := filepath.Join(s.Dir, "liblinear.model"), map[string]string{"logistic": "0", "hinge": "3"}[loss]
-	flags = append(flags, "-q", "-s", solver, "-c", number(1/(2*lambda*float64(data.rows))), data.path, modelPath)
+	flags = append(flags, "-q", "-s", solver, "-c", fmt.Sprint(1/(2*lambda*float64(data.rows))), data.path, modelPath)
 	run, err := s.fastest(commandSeconds, func() (SGDRun, error) {
 		process, err := s.Exec(ctx, s.Limit, s.liblinear, flags...)
 		return SGDRun{CommandSeconds: process.Seconds, PeakBytes: process.PeakBytes}, err

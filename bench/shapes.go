@@ -82,11 +82,11 @@ func (s Shape) Flags() string {
 	case "sparse":
 		return "-c 1 -g 0.5"
 	case "unscaled":
-		return "-c 1 -g " + number(gamma*1e-5)
+		return "-c 1 -g " + fmt.Sprint(gamma*1e-5)
 	case "wave":
-		return "-s 3 -c 1 -p 0.1 -g " + number(3*gamma)
+		return "-s 3 -c 1 -p 0.1 -g " + fmt.Sprint(3*gamma)
 	}
-	return "-c 1 -g " + number(gamma)
+	return "-c 1 -g " + fmt.Sprint(gamma)
 }
 
 // Write writes so many rows as LIBSVM text. Different seeds give independent samples.

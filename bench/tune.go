@@ -49,7 +49,7 @@ func runTune(ctx context.Context, env *Env) (Findings, error) {
 	for _, c := range env.Cases {
 		if err := c.parseFlags(); err != nil {
 			return findings, err
-		} else if c.params.Type != cSVC {
+		} else if c.params.Formulation != model.CSVC {
 			continue
 		}
 		path, err := env.scaledCopy(ctx, c)
@@ -159,7 +159,7 @@ func (e *Env) gridByPeers(ctx context.Context, path string, points []search.Poin
 		for _, point := range slices.Backward(points) { // The dearest first, so that no thread idles at the end.
 			group.Go(func() error {
 				_, err := e.Exec(limited, e.Limit, program, "-q", "-v", "5", "-m", strconv.Itoa(e.PeerCacheMB/e.Threads+1),
-					"-c", number(point[search.Cost]), "-g", number(point[search.Gamma]), path)
+					"-c", fmt.Sprint(point[search.Cost]), "-g", fmt.Sprint(point[search.Gamma]), path)
 				return unlessOverLimit(err)
 			})
 		}
