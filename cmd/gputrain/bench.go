@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/bench"
+	"gputrain/bench/cases"
 	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/cmd/gputrain/internal/report"
@@ -78,7 +79,7 @@ func benchCommand() *cobra.Command {
 // settle completes the configuration, and finds its faults before any long run.
 func (b *benchJob) settle() (err error) {
 	c := &b.config
-	if err := c.Validate(); err != nil {
+	if err := bench.Validate(*c); err != nil {
 		return console.UsageError{Err: err}
 	}
 	for _, device := range c.Devices {
@@ -129,25 +130,26 @@ func (b *benchJob) readCases() (err error) {
 			return err
 		}
 		defer file.Close()
-		if c.Cases, err = bench.ReadCases(file); err != nil {
+		if c.Cases, err = cases.Read(file); err != nil {
 			return fmt.Errorf("%s: %w", b.list, err)
 		}
 		if c.DataDir == "" {
 			c.DataDir = filepath.Dir(b.list)
 		}
 	case b.generated == nil || b.only != nil:
-		if c.Cases, err = bench.GeneratedCases(); err != nil {
+		if c.Cases, err = cases.Generated(); err != nil {
 			return err
 		}
 	}
-	if c.Only = b.only; slices.Equal(c.Suites, []string{"sgd"}) { // It has sets of its own.
+	c.Only = b.only
+	if slices.Equal(c.Suites, []string{"sgd"}) { // It has sets of its own.
 		return nil
 	}
-	if c.Cases, err = bench.SelectCases(c.Cases, b.only); err != nil {
+	if c.Cases, err = cases.Select(c.Cases, b.only); err != nil {
 		return console.UsageError{Err: err}
 	}
 	for _, text := range b.generated {
-		generated, err := bench.GeneratedCase(text)
+		generated, err := cases.FromShape(text)
 		if err != nil {
 			return console.Usagef("--generate: %w", err)
 		}

@@ -1,0 +1,47 @@
+package svm
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"gputrain/bench/cases"
+	"gputrain/bench/internal/harness"
+)
+
+func TestFlagsPoseTheSameProblem(t *testing.T) {
+	for flags, want := range map[string]string{
+		"-c 8 -g 0.5 -w1 5 -w-1 2": "--task=classify --kernel=rbf --tol=0.001 --gamma=0.5 --cost=8 --class-weight=-1=2 --class-weight=1=5",
+		"-t 0 -e 0.01":             "--task=classify --kernel=linear --tol=0.01 --cost=1",
+		"-t 1 -g 2 -r 1":           "--task=classify --kernel=poly --tol=0.001 --gamma=2 --coef0=1 --degree=3 --cost=1",
+		"-s 1 -n 0.4 -t 3 -g 1":    "--task=classify --kernel=sigmoid --tol=1e-06 --gamma=1 --coef0=0 --nu=0.4",
+		"-s 2 -g 1":                "--task=one-class --kernel=rbf --tol=1e-06 --gamma=1 --nu=0.5",
+		"-s 3 -g 1":                "--task=regress --kernel=rbf --tol=0.001 --gamma=1 --cost=1 --epsilon=0.1",
+		"-s 4 -g 1 -c 3":           "--task=regress --kernel=rbf --tol=1e-06 --gamma=1 --cost=3 --nu=0.5",
+	} {
+		list, err := cases.Read(strings.NewReader("case\tuse\tdata\tlibsvm_flags\na\tanswer\td\t" + flags))
+		require.NoError(t, err)
+		assert.Equal(t, "--scale=none "+want, strings.Join(trainFlags(list[0].Problem), " "), flags)
+	}
+}
+
+func TestSpeedupIsOverTheFastestPeerWithTheAnswer(t *testing.T) {
+	results := func(name string, ours, near, far Status, seconds float64) CaseResults {
+		return CaseResults{cases.Case{Name: name}, []Result{
+			{Contender: "ours", Status: ours, SVMRun: harness.SVMRun{TrainSeconds: seconds}},
+			{Contender: "near", Peer: true, Status: near, SVMRun: harness.SVMRun{TrainSeconds: 8}},
+			{Contender: "far", Peer: true, Status: far, SVMRun: harness.SVMRun{TrainSeconds: 32}},
+		}}
+	}
+	ratios := speedups([]CaseResults{
+		results("a", Right, Right, Right, 4),
+		results("b", Right, Wrong, Right, 1),
+		results("c", Wrong, Right, Right, 1),
+		results("d", Right, Wrong, OverLimit, 1),
+	})[0].Train
+	assert.Equal(t, map[string]Ratio{"a": {Value: 2}, "b": {Value: 32}, "d": {Value: 8}}, ratios.ByCase)
+	assert.InDelta(t, 8, ratios.Mean.Value, 1e-12)
+	assert.Equal(t, Ratio{Value: 2}, ratios.Least)
+}
