@@ -49,8 +49,9 @@ test-simd:
 		(set -x; GPUTRAIN_SIMD=$$level $(GO) test -count=1 $(SOLVERS)); \
 	done
 
+# Under -race, sync.Pool drops items on purpose, so allocations cannot be counted.
 test-race:
-	$(GO) test -race $(CONCURRENT)
+	$(GO) test -race -skip AllocateNothing $(CONCURRENT)
 
 vet:
 	$(GO) vet ./...
