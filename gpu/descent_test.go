@@ -19,6 +19,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
+	"gputrain/gpu/internal/source"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
 	"gputrain/trainer"
@@ -39,6 +40,25 @@ func TestDescentConformance(t *testing.T) {
 		gputest.Multiprocessors.Set(t, 6)
 	}
 	backendtest.RunDescents(t, open(t, gpu.Options{Tuning: gpu.Tuning{KeptBytes: keepNothing}}))
+}
+
+// The last block of a step reads the gradient of all others, which only their fences make safe. That is
+// at risk when every multiprocessor holds its two blocks.
+func TestDescentConformanceOnAFullGrid(t *testing.T) {
+	if gputest.Simulated() {
+		gputest.Multiprocessors.Set(t, 132)
+		gputest.WeakOrdering.Set(t, 1)
+		gputest.Memory.Set(t, 1<<30) // Small arenas are quick to compare.
+	}
+	infos, err := gpu.Devices()
+	require.NoError(t, err)
+	for _, name := range []string{"narrow", "sparse"} {
+		t.Run(name, func(t *testing.T) {
+			c := descentCase(t, name)
+			c.Rows = 2*infos[0].Multiprocessors*source.TileRows + 100
+			c.Run(t, open(t, gpu.Options{}))
+		})
+	}
 }
 
 func TestDescentOnRowsLargerThanTheDevice(t *testing.T) {

@@ -30,33 +30,42 @@ type Number string
 
 // The settings.
 const (
-	Devices         Number = "DEVICES"         // 2 by default
-	Memory          Number = "MEMORY"          // bytes of each device; 4 GiB by default
-	Multiprocessors Number = "MULTIPROCESSORS" // 2 by default
-	Architecture    Number = "ARCHITECTURE"    // 10·major + minor; 90 by default
-	Seed            Number = "SEED"            // of the order of blocks and threads
-	StartError      Number = "START_ERROR"     // the result of cuInit
-	FailAt          Number = "FAIL_AT"         // The call that brings Calls to this value fails.
-	FailForGood     Number = "FAIL_FOR_GOOD"   // If 1, that failure breaks the context, as a fault in a kernel does.
+	Devices         Number = "DEVICES"           // 2 by default
+	Memory          Number = "MEMORY"            // bytes of each device; 4 GiB by default
+	Multiprocessors Number = "MULTIPROCESSORS"   // 2 by default
+	Architecture    Number = "ARCHITECTURE"      // 10·major + minor; 90 by default
+	Seed            Number = "SEED"              // of the order of blocks and threads
+	StartError      Number = "START_ERROR"       // the result of cuInit
+	FailAt          Number = "FAIL_AT"           // The call that brings Calls to this value fails.
+	FailForGood     Number = "FAIL_FOR_GOOD"     // If 1, that failure breaks the context, as a fault in a kernel does.
+	WeakOrdering    Number = "WEAK_ORDERING"     // If 1, blocks see only those of each other's writes that are fenced or atomic.
+	SignalInCompile Number = "SIGNAL_IN_COMPILE" // the number of a signal that arrives during each compile
 )
 
 // The counters, over all devices.
 const (
-	Calls         Number = "CALLS"    // that can fail on hardware
-	Launches      Number = "LAUNCHES" // of kernels and fills
-	Products      Number = "PRODUCTS" // by cuBLAS
-	Waits         Number = "WAITS"
-	Uploads       Number = "UPLOADS"
-	UploadBytes   Number = "UPLOAD_BYTES"
-	Downloads     Number = "DOWNLOADS"
-	DownloadBytes Number = "DOWNLOAD_BYTES"
-	Allocations   Number = "ALLOCATIONS"
-	Frees         Number = "FREES"  // On hardware, each waits for every stream.
-	Blocks        Number = "BLOCKS" // in all launches
-	PeakBytes     Number = "PEAK_BYTES"
-	Live          Number = "LIVE" // allocations, streams, events, modules and handles not yet freed
-	Compilations  Number = "COMPILATIONS"
-	Violations    Number = "VIOLATIONS" // breaches of CUDA's rules, each described on standard error
+	Calls            Number = "CALLS"    // that can fail on hardware
+	Launches         Number = "LAUNCHES" // of kernels and fills
+	Products         Number = "PRODUCTS" // by cuBLAS
+	Waits            Number = "WAITS"
+	Uploads          Number = "UPLOADS"
+	UploadBytes      Number = "UPLOAD_BYTES"
+	Downloads        Number = "DOWNLOADS"
+	DownloadBytes    Number = "DOWNLOAD_BYTES"
+	Allocations      Number = "ALLOCATIONS"
+	Frees            Number = "FREES"  // On hardware, each waits for every stream.
+	Blocks           Number = "BLOCKS" // in all launches
+	PeakBytes        Number = "PEAK_BYTES"
+	Live             Number = "LIVE" // allocations, streams, events, modules and handles not yet freed
+	Compilations     Number = "COMPILATIONS"
+	PeakCompilations Number = "PEAK_COMPILATIONS" // the most at one time
+	Violations       Number = "VIOLATIONS"        // breaches of CUDA's rules, each described on standard error
+)
+
+// The major version of each library that has been opened, or 0.
+const (
+	NVRTC  Number = "NVRTC"
+	CuBLAS Number = "CUBLAS"
 )
 
 // Main is a TestMain that puts the process and its children on the simulator, and fails the run if a

@@ -16,6 +16,9 @@ struct SimMachine {
   const unsigned long long *(*exchange)(unsigned mask, unsigned long long value);
   // Stops the launch, for a breach of CUDA's rules.
   void (*fault)(const char *what);
+  // Make the block's writes so far, or one atomic write, visible to other blocks.
+  void (*fence)();
+  void (*wroteAtomically)(const void *address, int size);
 };
 
 // A module exports one of these for each kernel, under the kernel's name with "_sim" added.

@@ -62,22 +62,15 @@ template <class T> __forceinline__ T min(T a, T b) { return b < a || a != a ? b 
 template <class T> __forceinline__ T max(T a, T b) { return b > a || a != a ? b : a; }
 
 // Threads switch only where they wait, so these are atomic as they stand.
-template <class T> T atomicAdd(T *address, T value) {
-  const T former = *address;
-  *address += value;
-  return former;
-}
 template <class T> T atomicExch(T *address, T value) {
   const T former = *address;
   *address = value;
+  simMachine->wroteAtomically(address, sizeof value);
   return former;
 }
-template <class T> T atomicCAS(T *address, T expected, T value) {
-  const T former = *address;
-  if (former == expected) *address = value;
-  return former;
-}
-inline void __threadfence() {}
+template <class T> T atomicAdd(T *address, T value) { return atomicExch(address, T(*address + value)); }
+template <class T> T atomicCAS(T *address, T expected, T value) { return atomicExch(address, *address == expected ? value : *address); }
+inline void __threadfence() { simMachine->fence(); }
 
 #define __syncthreads() simMachine->barrier(__LINE__)
 inline void __syncwarp(unsigned mask = ~0u) { simMachine->exchange(mask, 0); }

@@ -33,6 +33,8 @@
 
 #include "memory.inc"
 
+#include "ordering.inc"
+
 #include "threads.inc"
 
 #include "streams.inc"

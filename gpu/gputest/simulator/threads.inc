@@ -122,6 +122,7 @@ static void runBlock(int threads) {
     for (int t = 1; t < threads; t++) {
       if (fibers[t].state != fibers[0].state || fibers[t].site != fibers[0].site) fault("a barrier that not all threads of the block reach");
     }
+    ordering.atBarrier();
     if (fibers[0].state == Fiber::Done) return;
     for (int t = 0; t < threads; t++) fibers[t].state = Fiber::Ready;
   }
@@ -147,15 +148,18 @@ static void run(const Launch &launch, void *const *arguments) {
   };
   const int threads = launch.block.x * launch.block.y * launch.block.z;
   for (int t = 0; t < threads; t++) fibers[t].index = split(t, launch.block);
-  machine = {{}, {}, launch.block, launch.grid, 0, dynamicEnd - roundUp(launch.dynamicShared, 16), barrier, exchange, fault};
+  machine = {{}, {}, launch.block, launch.grid, 0, dynamicEnd - roundUp(launch.dynamicShared, 16), barrier, exchange, fault, fence, wroteAtomically};
   launched = launch.kernel;
   launchArguments = arguments;
+  ordering.beginLaunch(number("WEAK_ORDERING"));
   shuffled(1ull * launch.grid.x * launch.grid.y * launch.grid.z, [&](unsigned long long block) {
     memset(launch.sharedFrom, Poison, launch.sharedTo - launch.sharedFrom);
     memset(machine.dynamicShared, Poison, launch.dynamicShared);
     machine.block = split(block, launch.grid);
     runBlock(threads);
+    ordering.endBlock();
   });
+  ordering.endLaunch();
 }
 
 static struct sigaction formerHandlers[NSIG];
