@@ -1,28 +1,57 @@
+//go:build gpu
+
 package gpu_test
 
 import (
 	"context"
 	"fmt"
+	"log"
 
+	"gputrain/dataset"
 	"gputrain/gpu"
+	"gputrain/matrix"
+	"gputrain/trainer"
 )
 
+// Several trainings can share one open device.
 func ExampleOpen() {
-	device, err := gpu.Open(context.Background(), 0)
+	ctx := context.Background()
+	device, err := gpu.Open(ctx, 0)
 	if err != nil {
-		fmt.Println("staying on the CPU:", err)
-		return
+		log.Fatal(err)
 	}
 	defer device.Close()
-	fmt.Println("using", device.Name())
+
+	rows, err := matrix.FromValues(4, 2, []float64{0, 0, 0, 1, 1, 0, 1, 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	exclusiveOr, err := dataset.New(rows, dataset.Numbers([]float64{0, 1, 1, 0}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	result, err := trainer.Train(ctx, exclusiveOr, trainer.Options{Backend: device, Task: dataset.Classify})
+	if err != nil {
+		log.Fatal(err)
+	}
+	predictions, err := result.Model.Predict(ctx, exclusiveOr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("trained on", result.Device)
+	fmt.Println("classes:", predictions.Classes)
+	// Output:
+	// trained on gpu:0
+	// classes: [0 1 1 0]
 }
 
 func ExampleDevices() {
 	infos, err := gpu.Devices()
 	if err != nil {
 		fmt.Println("no GPU:", err)
+		return
 	}
-	for _, info := range infos {
-		fmt.Printf("gpu:%d is %s, with %d MiB\n", info.Index, info.Name, info.Memory>>20)
-	}
+	first := infos[0]
+	fmt.Printf("gpu:%d has at least 1 GiB: %t\n", first.Index, first.Memory >= 1<<30)
+	// Output: gpu:0 has at least 1 GiB: true
 }
