@@ -47,7 +47,7 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 	if stride*o.Columns > maxSide {
 		return nil, d.named(fmt.Errorf("the model has more than %d weights", maxSide))
 	}
-	module, err := d.load(source.Descents(o))
+	module, err := d.module(source.Descents(o))
 	if err != nil {
 		return nil, d.named(err)
 	}
@@ -96,6 +96,7 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 	}
 	s.set(s.record.Lambdas, o.Lambdas)
 	s.set(s.record.Units, o.Units)
+	stream.Fail(module.Load())
 	if err := stream.Wait(); err != nil {
 		_ = s.Close() // The first failure is the one to report.
 		return nil, d.named(err)

@@ -3,12 +3,15 @@
 package gpu
 
 import (
+	"cmp"
 	"context"
 	"math"
+	"slices"
 
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/parallel"
 )
 
 // examples implements backend.Held. The rows live on the device if they take at most two thirds of its
@@ -23,15 +26,20 @@ type examples struct {
 	value, target, factor float64
 }
 
-func largest(values []float32, otherwise float64) float64 {
-	most := float32(0)
-	for _, v := range values {
-		most = max(most, v, -v)
-	}
-	if most == 0 {
-		return otherwise
-	}
-	return float64(most)
+// largest returns the largest magnitude among the values of items.
+func largest[T any](pool *parallel.Pool, items []T, value func(T) float32) float64 {
+	grain := threadBytes / cuda.SizeOf[T](1)
+	parts := make([]float32, 1+len(items)/grain)
+	pool.Do(len(items), grain, func(from, to int) {
+		most := float32(0)
+		for _, item := range items[from:to] {
+			if v := float32(math.Abs(float64(value(item)))); v > most {
+				most = v
+			}
+		}
+		parts[from/grain] = most
+	})
+	return float64(slices.Max(parts))
 }
 
 func (d *device) Hold(ctx context.Context, e *backend.Examples) (backend.Held, error) {
@@ -45,12 +53,10 @@ func (d *device) Hold(ctx context.Context, e *backend.Examples) (backend.Held, e
 		arrays = append(arrays, plainArray(&record.Values, e.Dense.Float32s()))
 	} else {
 		arrays = append(arrays, plainArray(&record.Entries, e.Entries), plainArray(&record.Start, e.Start))
-		x.target, x.factor = largest(e.Targets, 1), largest(e.Weights, 1)
-		for _, entry := range e.Entries {
-			if v := math.Abs(float64(entry.Value)); v > x.value {
-				x.value = v
-			}
-		}
+		itself := func(v float32) float32 { return v }
+		x.target = cmp.Or(largest(d.pool, e.Targets, itself), 1)
+		x.factor = cmp.Or(largest(d.pool, e.Weights, itself), 1)
+		x.value = largest(d.pool, e.Entries, func(entry backend.Entry) float32 { return entry.Value })
 	}
 	var err error
 	x.memory, err = d.upload(ctx, arrays, 2.0/3)
@@ -78,21 +84,15 @@ func (x *examples) rowBytes() int {
 }
 
 // gather copies the rows at some places of an order to a stream's Inbox, which is pinned.
-func (x *examples) gather(ctx context.Context, s *cuda.Stream, order *backend.Sampler, from, to int) source.Examples {
+func (x *examples) gather(s *cuda.Stream, order *backend.Sampler, from, to int) source.Examples {
 	record := source.Examples{FirstPlace: from, Rows: to - from, Used: x.Used}
 	var list []int32
 	list, record.Listed = cuda.Reserve[int32](&s.Inbox, record.Rows)
 	order.Fill(list, from)
-	pick := func(values []float32) (address cuda.Pointer) {
-		picked, address := cuda.Reserve[float32](&s.Inbox, len(list))
-		for i, row := range list {
-			picked[i] = values[row]
-		}
-		return address
-	}
-	record.Targets = pick(x.Targets)
+	var targets, factors []float32
+	targets, record.Targets = cuda.Reserve[float32](&s.Inbox, len(list))
 	if x.Weights != nil {
-		record.Factors = pick(x.Weights)
+		factors, record.Factors = cuda.Reserve[float32](&s.Inbox, len(list))
 	}
 
 	var copyRow func(i, row int)
@@ -111,10 +111,14 @@ func (x *examples) gather(ctx context.Context, s *cuda.Stream, order *backend.Sa
 		record.Entries, copyRow = address, func(i, row int) { copy(entries[start[i]:start[i+1]], x.Entries[x.Start[row]:]) }
 	}
 	// A cancellation leaves the rows whole: the steps on them are still to be taken.
-	_ = x.device.pool.For(context.WithoutCancel(ctx), len(list), 1+(256<<10)/x.rowBytes(), func(from, to int) {
+	s.Fail(x.device.pool.For(context.Background(), len(list), 1+threadBytes/x.rowBytes(), func(from, to int) {
 		for i := from; i < to; i++ {
 			copyRow(i, int(list[i]))
+			targets[i] = x.Targets[list[i]]
+			if factors != nil {
+				factors[i] = x.Weights[list[i]]
+			}
 		}
-	})
+	}))
 	return record
 }

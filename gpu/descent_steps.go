@@ -58,7 +58,7 @@ func (d *descent) inRuns(ctx context.Context, x *examples, order backend.Order, 
 		examples := x.resident
 		if sampler != nil {
 			busy, idle := d.streams[0], d.streams[1]
-			examples = x.gather(ctx, idle, sampler, from, to)
+			examples = x.gather(idle, sampler, from, to)
 			idle.Clear(cuda.Transfers, d.counter(unused), 4) // Submit sends the Inbox only ahead of a step.
 			_ = idle.Submit()                                // A stream keeps its failure.
 			idle.Fail(busy.Wait())

@@ -3,6 +3,7 @@
 package gpu
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -23,6 +24,10 @@ func devices() ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
+	compiler, blas, err := cuda.Versions()
+	if err != nil {
+		return nil, err
+	}
 	infos := make([]Info, count)
 	for index := range infos {
 		p, err := cuda.Describe(index)
@@ -32,7 +37,7 @@ func devices() ([]Info, error) {
 		infos[index] = Info{
 			Index: index, Name: p.Name, Memory: p.Memory, Multiprocessors: p.Multiprocessors,
 			Capability: fmt.Sprintf("%d.%d", p.Architecture/10, p.Architecture%10),
-			Driver:     p.Driver, CUBLAS: p.CUBLAS, NVRTC: p.NVRTC,
+			Driver:     p.Driver, CUBLAS: blas, NVRTC: compiler,
 			Simulated: strings.HasPrefix(p.Name, "Simulated"),
 		}
 	}
@@ -51,13 +56,19 @@ type device struct {
 	uploading sync.Mutex
 }
 
-func open(index int, options Options) (Device, error) {
+func open(ctx context.Context, index int, options Options) (Device, error) {
+	if _, err := cuda.Count(); err != nil {
+		return nil, err
+	}
+	if err := ctx.Err(); err != nil { // The driver was slow to start, and so is a context.
+		return nil, err
+	}
 	started, err := cuda.Open(index, cuda.Settings{Timed: options.Timed, KeptBytes: options.Tuning.KeptBytes, FreeBytes: options.FreeBytes})
 	if err != nil {
 		return nil, err
 	}
 	d := &device{cuda: started, name: fmt.Sprint("gpu:", index), tuning: options.Tuning, pool: parallel.NewPool(options.Threads)}
-	module, err := d.load(source.Common())
+	module, err := d.module(source.Common())
 	if err != nil {
 		_ = d.Close() // The first failure is the one to report.
 		return nil, d.named(err)
@@ -66,7 +77,8 @@ func open(index int, options Options) (Device, error) {
 	return d, nil
 }
 
-func (d *device) load(module source.Module) (*cuda.Module, error) {
+// module starts to compile a module, unless it is in the cache. Its first launch waits for that.
+func (d *device) module(module source.Module) (*cuda.Module, error) {
 	return d.cuda.Module(module.Text, module.Kernels...)
 }
 

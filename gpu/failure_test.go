@@ -14,7 +14,9 @@ import (
 	"gputrain/backend/backendtest"
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
+	"gputrain/gpu/internal/cuda"
 	"gputrain/internal/buffer"
+	"gputrain/internal/parallel"
 	"gputrain/matrix"
 )
 
@@ -94,4 +96,20 @@ func TestEveryFailureIsReportedAndLeaksNothing(t *testing.T) {
 		}
 		require.Equal(t, 2, survived, "only the two allocations of a cache are dispensable")
 	}
+}
+
+func TestPanicInAGoroutineIsAnErrorAndLeaksNothing(t *testing.T) {
+	device, err := cuda.Open(0, cuda.Settings{})
+	require.NoError(t, err)
+	memory, err := device.Allocate(64)
+	require.NoError(t, err)
+	err = device.Write(t.Context(), memory, 64, 1, func(int, []byte) { panic("in an upload") })
+	require.ErrorContains(t, err, "in an upload")
+	require.NoError(t, errors.Join(device.Free(memory), device.Close()))
+
+	space := newSpace(t, backendtest.DenseRows(seeded(), 20, 3, 0), rbf(1))
+	gram := openGram(t, open(t, gpu.Options{}), space, 0)
+	tooShort := make([]float64, 1)
+	err = gram.Expand(t.Context(), backend.Arithmetic{Kernel: space.Kernel}, space.Rows, backendtest.DenseRows(seeded(), 1, 20, 0), tooShort)
+	require.ErrorAs(t, err, new(*parallel.PanicError))
 }

@@ -27,13 +27,14 @@ type Info struct {
 	Multiprocessors int    `json:"multiprocessors"`
 	Capability      string `json:"compute_capability"` // such as "9.0"
 	Driver          string `json:"driver"`             // the newest CUDA version that the driver supports
-	CUBLAS          string `json:"cublas"`
+	CUBLAS          string `json:"cublas"`             // "none" if it is not installed
 	NVRTC           string `json:"nvrtc"`
 	// Simulated marks the test double of package gputest, whose times mean nothing.
 	Simulated bool `json:"simulated,omitempty"`
 }
 
 // Devices lists the GPUs. Where there is none to use, the error names the cause.
+// It opens cuBLAS and NVRTC for their versions, which Open does not.
 func Devices() ([]Info, error) { return devices() }
 
 // Open starts the GPU of the given index.
@@ -73,10 +74,11 @@ type Timeline struct {
 	HostUpdates time.Duration // between the calls of a lane: the solver's own work
 }
 
-// OpenWith is Open with options.
+// OpenWith is Open with options. Any goroutine may call it. It opens NVRTC only if a kernel is missing
+// from the cache, and does not wait for the compiler. Nor does Close, so an unused device costs little.
 func OpenWith(ctx context.Context, index int, options Options) (Device, error) {
 	if err := errors.Join(ctx.Err(), options.Tuning.complete()); err != nil {
 		return nil, err
 	}
-	return open(index, options)
+	return open(ctx, index, options)
 }

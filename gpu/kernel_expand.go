@@ -7,8 +7,6 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
@@ -45,7 +43,7 @@ func (g *gram) Expand(ctx context.Context, arithmetic backend.Arithmetic, querie
 		return ctx.Err()
 	}
 	e := &expansion{gram: g, kernel: arithmetic.Kernel, queries: queries, out: out}
-	e.points, err = g.pointsIn(ctx, arithmetic.Precision)
+	e.points, err = g.pointsFor(ctx, arithmetic.Precision)
 	if err != nil {
 		return err
 	}
@@ -54,17 +52,19 @@ func (g *gram) Expand(ctx context.Context, arithmetic backend.Arithmetic, querie
 		return err
 	}
 	e.chooseBatch()
+	if _, err := g.pointsFor(ctx, arithmetic.Precision, e.weights.Index, e.everyRow); err != nil {
+		return err
+	}
 
 	const mostStreams = 4
-	group, ctx := errgroup.WithContext(ctx)
-	for range min(mostStreams, g.device.pool.Threads(), divideUp(queries.Rows(), e.batch)) {
+	streams := min(mostStreams, g.device.pool.Threads(), divideUp(queries.Rows(), e.batch))
+	return g.device.cuda.OnStreams(ctx, streams, func(ctx context.Context, s *cuda.Stream) {
 		if e.points.Doubles {
-			group.Go(func() error { return expandBatches[float64](ctx, e) })
+			expandBatches[float64](ctx, e, s)
 		} else {
-			group.Go(func() error { return expandBatches[float32](ctx, e) })
+			expandBatches[float32](ctx, e, s)
 		}
-	}
-	return group.Wait()
+	})
 }
 
 func (e *expansion) uploadWeights(ctx context.Context, weights *matrix.Matrix) (err error) {
@@ -119,9 +119,8 @@ func (e *expansion) chooseBatch() {
 }
 
 // expandBatches works on one stream until no batch is left.
-func expandBatches[T matrix.Float](ctx context.Context, e *expansion) error {
+func expandBatches[T matrix.Float](ctx context.Context, e *expansion, s *cuda.Stream) {
 	g := e.gram
-	s := g.device.cuda.Stream()
 	launches := &launchBatch{gram: g, stream: s}
 	var table cuda.Memory
 	if e.everyRow != nil {
@@ -129,6 +128,8 @@ func expandBatches[T matrix.Float](ctx context.Context, e *expansion) error {
 		table, err = g.device.cuda.Allocate(len(e.everyRow) * e.batch * e.points.size)
 		s.Fail(err)
 	}
+
+	defer s.Retire(table)
 
 	var packed backend.Points[T]
 	var numbers []int32
@@ -150,8 +151,6 @@ func expandBatches[T matrix.Float](ctx context.Context, e *expansion) error {
 		}
 		e.evaluate(ctx, launches, queries, table.Address, e.out[first*len(e.scales):])
 	}
-	s.Retire(table)
-	return s.Release()
 }
 
 // evaluate computes the outputs of one batch.

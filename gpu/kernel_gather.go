@@ -11,15 +11,31 @@ import (
 // A dense task is gathered by copying its points to consecutive rows of scratch memory. cuBLAS needs
 // that, and it brings points that live on the host across the bus once for many uses.
 
-// wide reports whether cuBLAS suits a dense task's rows.
+// expectsBLAS reports whether a training on all rows would have products for cuBLAS.
+func (g *gram) expectsBLAS() bool {
+	tuning, rows := &g.device.tuning, g.space.Singles.Count
+	wide := g.space.Dense && !g.space.Table && g.stride >= tuning.WideColumns
+	return wide && g.large(rows, min(rows, tuning.WorkingSet))
+}
+
+// large reports whether a dense product repays launches of its own.
+func (g *gram) large(targets, sources int) bool {
+	return float64(targets)*float64(sources)*float64(g.stride) >= float64(g.device.tuning.WideWork)
+}
+
+// wide reports whether a dense task's rows suit cuBLAS. Where that is not installed, the fused kernel
+// takes rows of any width.
 func (b *launchBatch) wide(t *task) bool {
-	return !t.points.Differences && t.Stride >= b.gram.device.tuning.WideColumns
+	device := b.gram.device
+	return !t.points.Differences && t.Stride >= device.tuning.WideColumns && device.cuda.OpenBLAS() == nil
 }
 
 // needsGather reports whether a task is to be gathered. A small one does better to share a launch.
 func (b *launchBatch) needsGather(t *task) bool {
-	large := float64(t.Targets.Count)*float64(t.Sources.Count)*float64(t.Stride) >= float64(b.gram.device.tuning.WideWork)
-	return t.Table == 0 && !t.points.Sparse && (large && b.wide(t) || !t.points.resident)
+	if t.Table != 0 || t.points.Sparse {
+		return false
+	}
+	return !t.points.resident || b.gram.large(t.Targets.Count, t.Sources.Count) && b.wide(t)
 }
 
 // gatheredBytes returns the scratch memory for a piece: its rows with their offsets, and its products.

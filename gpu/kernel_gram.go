@@ -13,6 +13,7 @@ import (
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
 	"gputrain/internal/buffer"
+	"gputrain/internal/parallel"
 )
 
 // cacheShare divides the spare memory, to give the limit on all of a gram's caches.
@@ -36,6 +37,8 @@ type gram struct {
 	// By precision. Points are made when first used, which must not hold up lanes that use the others.
 	points [backend.Double + 1]*points
 	making [backend.Double + 1]sync.Mutex
+
+	modules [backend.Double + 1]atomic.Pointer[cuda.Module] // those that were asked for
 }
 
 func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
@@ -43,12 +46,15 @@ func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int6
 		return nil, d.named(fmt.Errorf("the data has more than %d rows or used columns", maxSide))
 	}
 	g := &gram{device: d, space: space, stride: buffer.RoundUp(space.Columns, source.Depth)}
-	_, err := g.pointsIn(ctx, backend.Single)
+	if g.expectsBLAS() {
+		go func() { _ = parallel.Guard(d.cuda.OpenBLAS) }() // A product that wants it asks again.
+	}
+	_, err := g.pointsFor(ctx, backend.Single)
 	if err == nil {
 		g.spare, err = d.cuda.Available()
 	}
 	if err != nil {
-		_ = g.Close() // The first failure is the one to report.
+		_ = g.free() // The first failure is the one to report.
 		return nil, d.named(err)
 	}
 	g.scratch, g.cacheBytes = min(d.tuning.ScratchBytes, g.spare/32), g.spare/cacheShare
@@ -58,14 +64,34 @@ func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int6
 	return g, nil
 }
 
-// pointsIn returns the space's points in one precision.
-func (g *gram) pointsIn(ctx context.Context, precision backend.Precision) (_ *points, err error) {
+// compile starts to compile the kernels of one precision.
+func (g *gram) compile(precision backend.Precision) (*cuda.Module, error) {
+	if module := g.modules[precision].Load(); module != nil {
+		return module, nil
+	}
+	module, err := g.device.module(source.Products(g.variant(precision)))
+	if err == nil {
+		g.modules[precision].Store(module)
+	}
+	return module, err
+}
+
+// pointsFor returns the space's points in one precision, with the listed rows uploaded.
+func (g *gram) pointsFor(ctx context.Context, precision backend.Precision, rows ...[]int32) (*points, error) {
 	g.making[precision].Lock()
 	defer g.making[precision].Unlock()
 	if g.points[precision] == nil {
-		g.points[precision], err = g.newPoints(ctx, precision)
+		p, err := g.newPoints(ctx, precision)
+		if err != nil {
+			return nil, err
+		}
+		g.points[precision] = p
 	}
-	return g.points[precision], err
+	p := g.points[precision]
+	if p.Doubles {
+		return p, g.uploadMissing(ctx, p, rows)
+	}
+	return p, nil
 }
 
 // functionWork is about what a kernel function costs, in the units of entryCost.
@@ -111,7 +137,17 @@ func (g *gram) Plan(problems, rows int) backend.Plan {
 
 func (g *gram) Entries() int64 { return g.entries.Load() }
 
+// Close lets the compiler finish, so that the next run finds every kernel in the cache.
 func (g *gram) Close() error {
+	for precision := range g.modules {
+		if module := g.modules[precision].Load(); module != nil {
+			module.WaitForCompiler()
+		}
+	}
+	return g.free()
+}
+
+func (g *gram) free() error {
 	var memory []cuda.Memory
 	for precision, p := range g.points {
 		if p != nil {

@@ -28,6 +28,9 @@ func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 	if plan.Lanes < 1 || plan.Slots < 1 || plan.WorkingSet > MaxWorkingSet {
 		return nil, g.device.named(fmt.Errorf("cannot follow the plan %+v", plan))
 	}
+	// A training checks its answer in float64, so those kernels compile while it runs. A failure shows then.
+	_, _ = g.compile(backend.Double)
+
 	s := g.device.cuda.Stream()
 	// Pinning is slow, so the blocks get their room at once and not by steps.
 	s.Held.Take(plan.Slots * cuda.SizeOf[float32](plan.WorkingSet*plan.WorkingSet))
@@ -150,7 +153,7 @@ func (l *lane) Read(ctx context.Context, requests []*backend.Read) error {
 		}
 		if l.finish(true) {
 			for i, r := range requests {
-				copy(r.Gradient, results[i])
+				copyOnThreads(l.gram.device.pool, r.Gradient, results[i])
 			}
 		}
 	})
@@ -165,7 +168,7 @@ func (l *lane) Sum(ctx context.Context, requests []*backend.Sum) error {
 				clear(r.Out)
 				continue
 			}
-			p, err := l.gram.pointsIn(ctx, r.Arithmetic.Precision)
+			p, err := l.gram.pointsFor(ctx, r.Arithmetic.Precision, r.Targets, r.Sources)
 			s.Fail(err)
 			if err != nil {
 				return
@@ -173,11 +176,12 @@ func (l *lane) Sum(ctx context.Context, requests []*backend.Sum) error {
 			var total cuda.Pointer
 			results[i], total = cuda.Reserve[float64](&s.Outbox, len(r.Targets))
 			targets := p.listed(cuda.Send(s, r.Targets), len(r.Targets))
-			l.add(ctx, l.gram.newTask(p, r.Arithmetic.Kernel, targets, r.Sources, cuda.Send(s, r.Sources)).sumInto(s, total, r.Weights))
+			t := l.gram.newTask(p, r.Arithmetic.Kernel, targets, r.Sources, cuda.Send(s, r.Sources))
+			l.add(ctx, t.sumInto(s, total, r.Weights))
 		}
 		if l.finish(true) {
 			for i, r := range requests {
-				copy(r.Out, results[i])
+				copyOnThreads(l.gram.device.pool, r.Out, results[i])
 			}
 		}
 	})

@@ -21,35 +21,35 @@ type points struct {
 
 	rows     source.Rows
 	memory   []cuda.Memory
-	resident bool // If not, the rows are pinned on the host, and cross the bus as they are needed.
+	resident bool   // If not, the rows are pinned on the host, and cross the bus as they are needed.
+	uploaded []bool // by row, in float64; all rows in float32 are uploaded at once
 }
 
-func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (_ *points, err error) {
-	d, space := g.device, g.space
-	p := &points{size: 4, rows: source.Rows{Count: space.Singles.Count}}
-	p.Variant = source.Variant{Program: space.Program, Doubles: precision == backend.Double, Sparse: !space.Dense}
-	if p.Doubles {
-		p.size, p.Differences = 8, space.Dense && space.Kernel.Kind.Radial()
+// variant returns what the code of the kernels depends on.
+func (g *gram) variant(precision backend.Precision) source.Variant {
+	space, doubles := g.space, precision == backend.Double
+	return source.Variant{
+		Program: space.Program, Doubles: doubles, Sparse: !space.Dense,
+		Differences: doubles && space.Dense && space.Kernel.Kind.Radial(),
 	}
-	p.tile = source.TileBytes / p.size
-	p.module, err = d.load(source.Products(p.Variant))
+}
+
+func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (*points, error) {
+	module, err := g.compile(precision)
 	if err != nil {
 		return nil, err
 	}
-
+	d := g.device
+	p := &points{Variant: g.variant(precision), module: module, size: 4, rows: source.Rows{Count: g.space.Singles.Count}}
 	var arrays []array
-	switch {
-	case !p.Doubles:
-		arrays = arraysOf(g, p, space.Singles, &p.rows)
-	case p.Sparse:
-		packed, err := backend.PackAll[float64](ctx, d.pool, space)
-		if err != nil {
-			return nil, err
-		}
-		arrays = arraysOf(g, p, packed, &p.rows)
-	default:
-		arrays = g.denseDoubles(&p.rows)
+	if p.Doubles {
+		p.size, p.uploaded = 8, make([]bool, p.rows.Count)
+		arrays = g.emptyDoubles(&p.rows)
+	} else {
+		arrays = arraysOf(g, p, g.space.Singles, &p.rows)
 	}
+	p.tile = source.TileBytes / p.size
+
 	p.memory, err = d.upload(ctx, arrays, 0.5)
 	p.resident = p.memory != nil
 	if err == nil && !p.resident {
@@ -61,12 +61,17 @@ func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (_ *p
 	return p, nil
 }
 
+// offsetsOf returns the offsets that the points' kernels add to a similarity.
+func offsetsOf[T matrix.Float](p *points, packed *backend.Points[T]) []T {
+	if p.Differences {
+		return packed.Outside
+	}
+	return packed.Offset
+}
+
 // arraysOf lists the arrays that make up rows.
 func arraysOf[T matrix.Float](g *gram, p *points, packed *backend.Points[T], rows *source.Rows) []array {
-	offset := plainArray(&rows.Offset, packed.Offset)
-	if p.Differences {
-		offset = plainArray(&rows.Offset, packed.Outside)
-	}
+	offset := plainArray(&rows.Offset, offsetsOf(p, packed))
 	if p.Sparse {
 		return []array{
 			offset, plainArray(&rows.Values, packed.Values), plainArray(&rows.Columns, packed.Index), plainArray(&rows.Start, packed.Start),
@@ -74,31 +79,14 @@ func arraysOf[T matrix.Float](g *gram, p *points, packed *backend.Points[T], row
 	}
 	columns := g.space.Columns
 	return []array{offset, {&rows.Values, packed.Count, g.stride * p.size, func(first int, items []byte) {
-		fillPadded(items, g.stride, func(i int) []T { return packed.Values[(first+i)*columns:][:columns] })
+		for row, to := first, cuda.View[T](items); len(to) > 0; row, to = row+1, to[g.stride:] {
+			copyPadded(to[:g.stride], packed.Values[row*columns:][:columns])
+		}
 	}}}
 }
 
-// denseDoubles is arraysOf for the rows of a dense space in float64. Most trainings need those only to
-// check a few sums, so they are packed on their way, and the host never holds them. Their offsets are 0.
-func (g *gram) denseDoubles(rows *source.Rows) []array {
-	return []array{
-		{&rows.Offset, rows.Count, 8, func(_ int, items []byte) { clear(items) }},
-		{&rows.Values, rows.Count, 8 * g.stride, func(first int, items []byte) {
-			var packed backend.Points[float64]
-			fillPadded(items, g.stride, func(i int) []float64 {
-				packed.Pack(g.space, g.space.Rows, []int32{int32(first + i)})
-				return packed.Values
-			})
-		}},
-	}
-}
-
-// fillPadded fills items with rows that are stride apart, and zeros between them.
-func fillPadded[T matrix.Float](items []byte, stride int, row func(i int) []T) {
-	for i, to := 0, cuda.View[T](items); len(to) > 0; i, to = i+1, to[stride:] {
-		clear(to[copy(to, row(i)):stride])
-	}
-}
+// copyPadded copies a row, and fills the rest of its place with zeros.
+func copyPadded[T matrix.Float](to, row []T) { clear(to[copy(to, row):]) }
 
 // listed returns some of the points, by a list on the device.
 func (p *points) listed(list cuda.Pointer, count int) source.Rows {

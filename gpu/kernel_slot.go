@@ -8,6 +8,7 @@ import (
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/buffer"
 )
 
 // slot is the state of one problem.
@@ -30,7 +31,7 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 		s := l.stream
 		for _, r := range requests {
 			slot, n := &l.slots[r.Slot], len(r.Rows)
-			p, err := l.gram.pointsIn(ctx, r.Arithmetic.Precision)
+			p, err := l.gram.pointsFor(ctx, r.Arithmetic.Precision, r.Rows)
 			if err == nil {
 				err = l.layOut(slot, n, len(r.Shifts))
 			}
@@ -39,7 +40,8 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 				return
 			}
 			kept := slot.arithmetic == r.Arithmetic && slot.cache.shrink(slot.rows, r.Rows)
-			slot.arithmetic, slot.points, slot.rows = r.Arithmetic, p, append(slot.rows[:0], r.Rows...)
+			slot.arithmetic, slot.points, slot.rows = r.Arithmetic, p, buffer.Resize(slot.rows, n)
+			copyOnThreads(l.gram.device.pool, slot.rows, r.Rows)
 			if !kept {
 				l.resetCache(slot)
 			}
@@ -58,7 +60,9 @@ func (l *lane) Load(ctx context.Context, requests []*backend.Load) error {
 // store queues a copy of values to the device.
 func store[T any](l *lane, to cuda.Pointer, values []T) {
 	if len(values) > 0 {
-		move[T](l, source.Move{To: to, From: cuda.Send(l.stream, values)}, len(values))
+		host, address := cuda.Reserve[T](&l.stream.Inbox, len(values))
+		copyOnThreads(l.gram.device.pool, host, values)
+		move[T](l, source.Move{To: to, From: address}, len(values))
 	}
 }
 

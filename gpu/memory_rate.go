@@ -13,13 +13,14 @@ import (
 
 func (d *device) MemoryRate(ctx context.Context, size int) (rate float64, err error) {
 	const runs, vectorBytes, blocksAtOnce = 4, 16, 8
-	module, err := d.load(source.Bandwidth())
+	module, err := d.module(source.Bandwidth())
 	if err != nil {
 		return 0, d.named(err)
 	}
 	s := d.cuda.Stream()
 	memory, err := d.cuda.Allocate(size)
 	s.Fail(err)
+	s.Fail(module.Load())
 	s.Clear(cuda.Transfers, memory.Address, size)
 	for run := 0; run < runs && s.Drain() == nil && ctx.Err() == nil; run++ {
 		began, grid := time.Now(), cuda.Grid{X: blocksAtOnce * d.cuda.Multiprocessors, Y: 1, Z: 1}

@@ -62,8 +62,11 @@ func TestKernelCache(t *testing.T) {
 			return err
 		}
 		defer device.Close()
-		_, err = device.Module(`extern "C" __global__ void nothing() {}`, "nothing")
-		return err
+		module, err := device.Module(`extern "C" __global__ void nothing() {}`, "nothing")
+		if err != nil {
+			return err
+		}
+		return module.Load()
 	}
 	compilations := func() int64 { return gputest.Count(func() { require.NoError(t, load()) })[gputest.Compilations] }
 

@@ -14,6 +14,9 @@ import (
 // ProductRate doubles the side of a square product until one takes long enough to time.
 func (d *device) ProductRate(ctx context.Context) (rate float64, err error) {
 	const longEnough, largestSide = 10 * time.Millisecond, 8192
+	if err := d.cuda.OpenBLAS(); err != nil {
+		return 0, d.named(err)
+	}
 	for side, spent := 256, time.Duration(0); spent < longEnough && side <= largestSide && err == nil; side *= 2 {
 		spent, err = d.timeProduct(ctx, side)
 		rate = max(rate, 2*math.Pow(float64(side), 3)/spent.Seconds())

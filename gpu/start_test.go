@@ -4,6 +4,7 @@ package gpu_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,7 +26,8 @@ func report() {
 		var device gpu.Device
 		device, err = gpu.OpenWith(context.Background(), len(infos)-1, gpu.Options{})
 		if err == nil {
-			err = device.Close()
+			_, err = device.MemoryRate(context.Background(), 1024) // It loads and runs a kernel.
+			err = errors.Join(err, device.Close())
 		}
 	}
 	fmt.Printf("%+v error: %v\n", infos, err)
@@ -37,16 +39,10 @@ func TestStartUp(t *testing.T) {
 	gputest.Need(t)
 	cuda13 := os.Getenv("GPUTRAIN_CUDA_PATH")
 	cuda12 := filepath.Join(cuda13, "..", "cuda12")
-	// install makes a prefix with some of the libraries in a folder of it.
-	install := func(folder string, names ...string) string {
-		prefix := filepath.Join(t.TempDir(), "odd [name]")
-		require.NoError(t, os.MkdirAll(filepath.Join(prefix, folder), 0o700))
-		for _, name := range names {
-			require.NoError(t, os.Symlink(filepath.Join(cuda13, name), filepath.Join(prefix, folder, name)))
-		}
-		return prefix
-	}
+	install := func(folder string, names ...string) string { return installLibraries(t, folder, names...) }
 	driver, toolkit := "GPUTRAIN_CUDA_PATH="+install("", "libcuda.so.1"), []string{"libcublas.so.13", "libnvrtc.so.13"}
+	home12 := "CUDA_HOME=" + install("lib64", "libcublas.so.12", "libnvrtc.so.12")
+	both := "GPUTRAIN_CUDA_PATH=" + cuda13 + ":" + cuda12
 	const works = "Simulated:true}] error: <nil>"
 
 	for name, c := range map[string]struct {
@@ -54,21 +50,25 @@ func TestStartUp(t *testing.T) {
 		want        string
 		bare        bool // The case needs a machine without CUDA.
 	}{
-		"CUDA 13":       {nil, "Capability:9.0 Driver:13.0 CUBLAS:13.0 NVRTC:13.0 " + works, false},
-		"CUDA 12":       {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12, "GPUTRAIN_SIM_CUDA=12040"}, "Driver:12.4 CUBLAS:12.0 NVRTC:12.0 " + works, false},
-		"older toolkit": {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12}, works, false},
-		"newer card":    {[]string{"GPUTRAIN_SIM_ARCHITECTURE=130"}, works, false},
-		"CUDA_HOME":     {[]string{driver, "CUDA_HOME=" + install("lib64", toolkit...)}, works, false},
-		"conda":         {[]string{driver, "CONDA_PREFIX=" + install("lib", toolkit...)}, works, true},
-		"wheels":        {[]string{driver, "VIRTUAL_ENV=" + install("lib/python3.12/site-packages/nvidia/cu13/lib", toolkit...)}, works, true},
-		"no driver":     {[]string{"GPUTRAIN_CUDA_PATH="}, "no NVIDIA driver: libcuda.so.1 was not found", true},
-		"no device":     {[]string{"GPUTRAIN_SIM_DEVICES=0"}, "no CUDA device", false},
-		"broken driver": {[]string{"GPUTRAIN_SIM_START_ERROR=803"}, "does not start: a simulated failure (CUDA error 803)", false},
-		"old driver":    {[]string{"GPUTRAIN_SIM_CUDA=11080"}, "too old: it supports CUDA 11.8", false},
-		"old card":      {[]string{"GPUTRAIN_SIM_ARCHITECTURE=61"}, "compute capability 6.1 needs an earlier version", false},
-		"newer toolkit": {[]string{"GPUTRAIN_SIM_CUDA=12040"}, "no NVRTC that this driver supports", true},
-		"no cuBLAS":     {[]string{driver, "CUDA_HOME=" + install("lib", toolkit[1])}, "no cuBLAS that this driver supports", true},
-		"no cache":      {[]string{"GPUTRAIN_KERNEL_CACHE=" + os.DevNull}, works, false},
+		"CUDA 13":                          {nil, "Capability:9.0 Driver:13.0 CUBLAS:13.0 NVRTC:13.0 " + works, false},
+		"CUDA 12":                          {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12, "GPUTRAIN_SIM_CUDA=12040"}, "Driver:12.4 CUBLAS:12.0 NVRTC:12.8 " + works, false},
+		"both toolkits":                    {[]string{both}, "CUBLAS:13.0 NVRTC:13.0 " + works, false},
+		"both on Volta":                    {[]string{both, "GPUTRAIN_SIM_ARCHITECTURE=70"}, "CUBLAS:12.0 NVRTC:12.8 " + works, false},
+		"CUDA_HOME before a newer toolkit": {[]string{driver, home12, "CONDA_PREFIX=" + install("lib", toolkit...)}, "CUBLAS:12.0 NVRTC:12.8 " + works, false},
+		"card next to a Tegra":             {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12, "GPUTRAIN_SIM_ARCHITECTURE=103"}, works, false},
+		"older toolkit":                    {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12}, works, false},
+		"newer card":                       {[]string{"GPUTRAIN_SIM_ARCHITECTURE=130"}, works, false},
+		"CUDA_HOME":                        {[]string{driver, "CUDA_HOME=" + install("lib64", toolkit...)}, works, false},
+		"conda":                            {[]string{driver, "CONDA_PREFIX=" + install("lib", toolkit...)}, works, true},
+		"wheels":                           {[]string{driver, "VIRTUAL_ENV=" + install("lib/python3.12/site-packages/nvidia/cu13/lib", toolkit...)}, works, true},
+		"no driver":                        {[]string{"GPUTRAIN_CUDA_PATH="}, "no NVIDIA driver: libcuda.so.1 was not found", true},
+		"no device":                        {[]string{"GPUTRAIN_SIM_DEVICES=0"}, "no CUDA device", false},
+		"broken driver":                    {[]string{"GPUTRAIN_SIM_START_ERROR=803"}, "does not start: a simulated failure (CUDA error 803)", false},
+		"old driver":                       {[]string{"GPUTRAIN_SIM_CUDA=11080"}, "too old: it supports CUDA 11.8", false},
+		"old card":                         {[]string{"GPUTRAIN_SIM_ARCHITECTURE=61"}, "compute capability 6.1 needs an earlier version", true},
+		"newer toolkit":                    {[]string{"GPUTRAIN_SIM_CUDA=12040"}, "no NVRTC that this driver supports", true},
+		"no cuBLAS":                        {[]string{driver, "CUDA_HOME=" + install("lib", toolkit[1])}, "CUBLAS:none NVRTC:13.0 " + works, true},
+		"no cache":                         {[]string{"GPUTRAIN_KERNEL_CACHE=" + os.DevNull}, works, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.bare && hasCUDA() {

@@ -7,13 +7,14 @@ import (
 
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/internal/parallel"
 )
 
 // array is one of the arrays of some rows, as the device holds it.
 type array struct {
 	address         *cuda.Pointer // receives its place
 	count, itemSize int
-	fill            func(first int, items []byte)
+	fill            func(first int, items []byte) // nil leaves it unwritten
 }
 
 func plainArray[T any](address *cuda.Pointer, values []T) array {
@@ -44,6 +45,8 @@ func (d *device) write(ctx context.Context, arrays []array, allocate func(size i
 		memory, err := allocate(a.count * a.itemSize)
 		if err == nil {
 			all, *a.address = append(all, memory), memory.Address
+		}
+		if err == nil && a.fill != nil {
 			err = d.cuda.Write(ctx, memory, a.count, a.itemSize, a.fill)
 		}
 		if err != nil {
@@ -59,4 +62,12 @@ func (d *device) launchMoves(s *cuda.Stream, moves ...source.Move) {
 	cuda.SendRecords(s, moves).Launch(cuda.Transfers, d.moveItems, source.Threads, func(m *source.Move) (x, y int) {
 		return divideUp(m.Count, source.Threads), 1
 	})
+}
+
+// threadBytes is the share of a pass over memory that repays another thread.
+const threadBytes = 256 << 10
+
+// copyOnThreads is copy for slices of the same length, which may have an item for every row.
+func copyOnThreads[T any](pool *parallel.Pool, to, from []T) {
+	pool.Do(len(from), threadBytes/cuda.SizeOf[T](1), func(first, end int) { copy(to[first:end], from[first:end]) })
 }

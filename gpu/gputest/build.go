@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 )
 
 //go:embed simulator
@@ -73,26 +74,31 @@ func build() (string, error) {
 	return folder, nil
 }
 
-// compile builds one library, and gives it each of CUDA's names.
+// compile builds the simulator, and a folder of CUDA's libraries for each major version.
 func compile(files fs.FS, folder string) error {
 	if err := os.CopyFS(folder, files); err != nil {
 		return err
 	}
-	command := exec.Command("g++", "-std=c++17", "-O1", "-shared", "-fPIC", "-fvisibility=hidden", "-ftls-model=initial-exec", "-pthread",
-		"-o", "simulator.so", "simulator.cc", "-ldl")
-	command.Dir = folder
-	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
+	link := func(arguments ...string) error {
+		command := exec.Command("g++", append([]string{"-shared", "-fPIC"}, arguments...)...)
+		command.Dir = folder
+		if output, err := command.CombinedOutput(); err != nil {
+			return fmt.Errorf("%w\n%s", err, output)
+		}
+		return nil
+	}
+	err := link("-std=c++17", "-O1", "-fvisibility=hidden", "-ftls-model=initial-exec", "-pthread",
+		"-Wl,-soname,simulator.so", "-o", "simulator.so", "simulator.cc", "-ldl")
+	if err != nil {
+		return err
 	}
 	for _, major := range []string{"12", "13"} {
 		libraries := filepath.Join(folder, "cuda"+major)
-		err := os.Mkdir(libraries, 0o700)
-		for _, name := range []string{"libcuda.so.1", "libcublas.so." + major, "libnvrtc.so." + major} {
-			err = errors.Join(err, os.Symlink("../simulator.so", filepath.Join(libraries, name)))
-		}
-		if err != nil {
-			return err
+		err = errors.Join(err, os.Mkdir(libraries, 0o700), os.Symlink("../simulator.so", filepath.Join(libraries, "libcuda.so.1")))
+		for _, name := range []string{"CUBLAS", "NVRTC"} {
+			file := filepath.Join(libraries, "lib"+strings.ToLower(name)+".so."+major)
+			err = errors.Join(err, link(fmt.Sprintf("-DNAME=%q", name), "-DMAJOR="+major, "-o", file, "-xc", "library.c", "-xnone", "simulator.so"))
 		}
 	}
-	return nil
+	return err
 }

@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) { gputest.Main(m) }
 
-// Each kernel but the first breaks one rule. All run as 2 blocks of 64 threads on 128 numbers.
+// Each kernel but sound and fenced breaks one rule. All run as 2 blocks of 64 threads on 128 numbers.
 const kernels = `
 extern "C" __global__ void __launch_bounds__(64) sound(int *numbers) {
   __shared__ int shared[64];
@@ -32,6 +32,14 @@ extern "C" __global__ void noBarrier(int *numbers) {
   shared[threadIdx.x] = threadIdx.x;
   numbers[blockIdx.x * 64 + threadIdx.x] = shared[63 - threadIdx.x];
 }
+template <bool Fenced> void lastBlockAdds(int *numbers) {
+  if (threadIdx.x == 0) numbers[1 + blockIdx.x] = 10;
+  if (Fenced) __threadfence();
+  __syncthreads();
+  if (threadIdx.x == 0 && atomicAdd(numbers, 1) == 0) numbers[3] = numbers[1] + numbers[2]; // The count starts at -1.
+}
+extern "C" __global__ void fenced(int *numbers) { lastBlockAdds<true>(numbers); }
+extern "C" __global__ void noFence(int *numbers) { lastBlockAdds<false>(numbers); }
 extern "C" __global__ void arrivals(int *numbers) { numbers[2 + atomicAdd(numbers, 1)] = blockIdx.x * 64 + threadIdx.x; }
 extern "C" __global__ void dynamicShared(int *numbers) {
   extern __shared__ int shared[];
@@ -132,6 +140,24 @@ func TestSoundKernelRunsAndMemoryStartsPoisoned(t *testing.T) {
 
 func TestMissingBarrierReadsPoison(t *testing.T) {
 	require.Contains(t, newRig(t).results("noBarrier")[:128], int32(-1))
+}
+
+func TestMissingFenceReadsPoison(t *testing.T) {
+	gputest.WeakOrdering.Set(t, 1)
+	for name, sum := range map[string]int32{"fenced": 20, "noFence": 9} {
+		t.Run(name, func(t *testing.T) { require.Equal(t, []int32{1, 10, 10, sum}, newRig(t).results(name)[:4]) })
+	}
+}
+
+func TestMachineCodeRunsOnlyOnCardsOfItsKind(t *testing.T) {
+	newRig(t)
+	gputest.Architecture.Set(t, 89)
+	for target, want := range map[string]error{"sm_86": nil, "compute_87": nil, "sm_87": cu.NoBinaryForGpu, "sm_75": cu.NoBinaryForGpu} {
+		image, _, err := cuda.Compile("", target)
+		require.NoError(t, err)
+		_, err = cu.LoadData(string(image))
+		require.Equal(t, want, err, target)
+	}
 }
 
 func TestOrderOfThreadsVaries(t *testing.T) {

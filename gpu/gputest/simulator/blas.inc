@@ -1,6 +1,6 @@
 // cuBLAS: column-major products, queued on a handle's stream.
 
-enum BlasStatus { BlasSuccess = 0, BlasNotInitialized = 1, BlasAllocFailed = 3, BlasInvalidValue = 7, BlasExecutionFailed = 13 };
+enum BlasStatus { BlasSuccess = 0, BlasNotInitialized = 1, BlasAllocFailed = 3, BlasInvalidValue = 7, BlasArchMismatch = 8, BlasExecutionFailed = 13 };
 
 struct Blas : Resource {
   void *stream = nullptr;
@@ -21,13 +21,14 @@ static BlasStatus refuse(const std::string &what) {
   if (!blas) return refuse("not a live handle of this context")
 
 EXPORT int cublasGetProperty(int which, int *value) {
-  *value = which == 0 ? sim_get("CUDA") / 1000 : 0;
+  *value = which == 0 ? sim_get("CUBLAS") : 0;
   return BlasSuccess;
 }
 
 EXPORT int cublasCreate_v2(void **handle) {
   Guard guard(everything);
   if (enter(__func__)) return BlasNotInitialized;
+  if (number("CUBLAS") >= 13 && number("ARCHITECTURE") < 75) return BlasArchMismatch;
   if (failsNow()) return BlasAllocFailed;
   *handle = new Blas;
   return BlasSuccess;

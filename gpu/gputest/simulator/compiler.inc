@@ -8,10 +8,34 @@ struct Program {
   bool machineCode = false;
 };
 
+// The lists of NVRTC 12.8 and 13.0.
 static std::vector<int> architectures() {
-  if (sim_get("CUDA") < 13000) return {50, 60, 70, 75, 80, 86, 89, 90};
-  return {75, 80, 86, 89, 90, 100, 120};
+  if (sim_get("NVRTC") == 12) return {50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 120};
+  return {75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
 }
+
+// Lasts for one compile. Like NVRTC, the first takes over three signals, and gives them back without
+// their flags.
+struct Compilation {
+  static constexpr int Signals[] = {SIGINT, SIGTERM, SIGXFSZ};
+  sighandler_t former[3];
+  bool first;
+
+  Compilation() {
+    Guard guard(everything);
+    first = ++number("COMPILATIONS") == 1;
+    number("PEAK_COMPILATIONS") = std::max(number("PEAK_COMPILATIONS"), ++number("COMPILING"));
+    const sighandler_t endProcess = [](int) { _exit(4); };
+    for (int i = 0; first && i < 3; i++) former[i] = signal(Signals[i], Signals[i] == SIGXFSZ ? SIG_IGN : endProcess);
+    if (number("SIGNAL_IN_COMPILE")) raise(number("SIGNAL_IN_COMPILE"));
+  }
+
+  ~Compilation() {
+    Guard guard(everything);
+    number("COMPILING")--;
+    for (int i = 0; first && i < 3; i++) signal(Signals[i], former[i]);
+  }
+};
 
 static std::string readFile(const std::string &path) {
   std::string content;
@@ -77,10 +101,7 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
     }
   }
   if (target.empty()) return InvalidOption;
-  {
-    Guard guard(everything);
-    number("COMPILATIONS")++;
-  }
+  const Compilation compilation;
 
   std::string folder = std::string(getenv("TMPDIR") ?: "/tmp") + "/gputrain-kernel-XXXXXX";
   if (!mkdtemp(folder.data())) return CompilationFailed;
@@ -99,8 +120,8 @@ EXPORT int nvrtcCompileProgram(Program *program, int count, const char *const *o
 }
 
 EXPORT int nvrtcVersion(int *major, int *minor) {
-  *major = sim_get("CUDA") / 1000;
-  *minor = 0;
+  *major = sim_get("NVRTC");
+  *minor = *major == 12 ? 8 : 0;
   return Compiled;
 }
 

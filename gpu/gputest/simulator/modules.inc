@@ -29,7 +29,9 @@ EXPORT int cuModuleLoadData(void **handle, const char *image) {
   int target, header = 0;
   if (sscanf(std::string(image, strnlen(image, 32)).c_str(), "simulated %7[a-z]_%d %n", kind, &target, &header) != 2) return InvalidImage;
   const int device = number("ARCHITECTURE");
-  if (target > device || (!strcmp(kind, "sm") && target / 10 != device / 10)) return NoBinary;
+  const bool tegra = std::set{53, 62, 72, 87, 88, 101, 110}.count(target);
+  const bool foreignCode = !strcmp(kind, "sm") && (target / 10 != device / 10 || tegra);
+  if (target > device || foreignCode) return NoBinary;
   if (failsNow()) return OutOfMemory;
 
   std::string library;

@@ -98,11 +98,10 @@ func blasFailure(doing string, status C.cublasStatus_t) error {
 	return fmt.Errorf("%s: cuBLAS status %d", doing, status)
 }
 
-func blasVersion() string {
-	var major, minor C.int
+func blasVersion() (major, minor C.int) {
 	C.cublasGetProperty(C.MAJOR_VERSION, &major)
 	C.cublasGetProperty(C.MINOR_VERSION, &minor)
-	return fmt.Sprintf("%d.%d", major, minor)
+	return major, minor
 }
 
 func (b *blas) open(stream cu.Stream) error {

@@ -8,22 +8,21 @@ import (
 	"sync"
 
 	"gorgonia.org/cu"
-	"gorgonia.org/cu/nvrtc"
 )
 
-// Properties describes a device and its libraries.
+// Properties describes a device.
 type Properties struct {
-	Name                  string
-	Memory                int64
-	Multiprocessors       int
-	Architecture          int // the compute capability, as 10·major + minor
-	Driver, CUBLAS, NVRTC string
+	Name            string
+	Memory          int64
+	Multiprocessors int
+	Architecture    int    // the compute capability, as 10·major + minor
+	Driver          string // the newest version of CUDA that it supports
 
 	device  cu.Device
 	unified bool
 }
 
-// Count opens the libraries and returns the number of devices, which is at least 1.
+// Count starts the driver and returns the number of devices, which is at least 1.
 func Count() (int, error) {
 	if err := start(); err != nil {
 		return 0, err
@@ -59,13 +58,8 @@ func Describe(index int) (p Properties, err error) {
 	if err == nil {
 		p.Memory, err = p.device.TotalMem()
 	}
-	p.Driver, p.CUBLAS, p.NVRTC = versionText(cu.Version()), blasVersion(), compilerVersion()
+	p.Driver = versionText(cu.Version())
 	return p, explain("reading the device's properties", err)
-}
-
-func compilerVersion() string {
-	major, minor, _ := nvrtc.Version() // It fails only on a nil pointer.
-	return fmt.Sprintf("%d.%d", major, minor)
 }
 
 // Device is a started GPU. It is safe for concurrent use.
@@ -73,11 +67,10 @@ type Device struct {
 	Properties
 	settings Settings
 	context  cu.CUContext
-	target   string // the architecture that modules are compiled for
 	kept     freeList
 
-	compiling sync.Mutex
-	modules   map[string]*Module
+	modulesMutex sync.Mutex
+	modules      map[string]*Module
 
 	mutex    sync.Mutex // guards the rest
 	idle     []*Stream
@@ -102,24 +95,10 @@ func Open(index int, settings Settings) (*Device, error) {
 		return nil, fmt.Errorf("%s lacks unified addressing", properties.Name)
 	}
 	d := &Device{Properties: properties, settings: settings, modules: map[string]*Module{}}
-	d.target, err = chooseTarget(d.Architecture, compilerArchitectures())
-	if err != nil {
-		return nil, fmt.Errorf("NVRTC %s cannot compile for %s: %w", d.NVRTC, d.Name, err)
-	}
 	d.context, err = d.device.RetainPrimaryCtx()
 	if err != nil {
 		return nil, explain("starting "+d.Name, err)
 	}
-	// cuBLAS loads its code at the first product. That is slow, and belongs to the start-up.
-	const side = 64
-	stream, size := d.Stream(), SizeOf[float32](side*side)
-	zeros := stream.Scratch.Take(size)
-	stream.Clear(Products, zeros, size)
-	stream.Multiply(Product{Rows: side, Columns: side, Depth: side, Left: zeros, Right: zeros, Out: stream.Scratch.Take(size), OutStride: side})
-	if err := stream.Release(); err != nil {
-		return nil, first(err, d.Close())
-	}
-	d.TakeTimeline()
 	return d, nil
 }
 
@@ -138,6 +117,7 @@ func (d *Device) do(calls func() error) error {
 }
 
 // Close frees the modules, and what was kept for reuse. Streams and memory must be given back first.
+// It does not wait for the compiler.
 func (d *Device) Close() error {
 	d.mutex.Lock()
 	idle, closed := d.idle, d.closed
@@ -152,7 +132,7 @@ func (d *Device) Close() error {
 	}
 	err = first(err, d.discard(d.kept.keep(0)))
 	for _, module := range d.modules {
-		err = first(err, d.do(func() error { return explain("unloading a module", module.handle.Unload()) }))
+		err = first(err, module.unload())
 	}
 	return first(err, explain("releasing the context", d.device.ReleasePrimaryCtx()))
 }

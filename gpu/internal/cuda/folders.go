@@ -15,31 +15,42 @@ func chosenFolders() []string {
 	return slices.DeleteFunc(filepath.SplitList(os.Getenv(PathVariable)), func(folder string) bool { return folder == "" })
 }
 
-// usualFolders lists where cuBLAS and NVRTC get installed: a toolkit that the user names, the
-// system's search path (""), conda and Python environments, and NVIDIA's default places.
-func usualFolders() []string {
-	var folders []string
-	add := func(prefix string, patterns ...string) {
-		if filepath.IsAbs(prefix) { // Code is never loaded from the working directory by accident.
-			for _, pattern := range patterns {
-				folders = append(folders, glob(prefix, pattern)...)
-			}
-		}
-	}
-	toolkit := []string{"lib64", "lib", "targets/x86_64-linux/lib"}
-	wheels := "lib*/python3*/*-packages/nvidia/*/lib"
+// namedToolkits lists the library folders of the toolkits that the user names.
+func namedToolkits() []string {
+	return append(toolkitFolders(os.Getenv("CUDA_HOME")), toolkitFolders(os.Getenv("CUDA_PATH"))...)
+}
 
-	add(os.Getenv("CUDA_HOME"), toolkit...)
-	add(os.Getenv("CUDA_PATH"), toolkit...)
-	folders = append(folders, "")
-	add(os.Getenv("CONDA_PREFIX"), append(toolkit, wheels)...)
-	add(os.Getenv("VIRTUAL_ENV"), wheels)
-	if python, err := exec.LookPath("python3"); err == nil {
-		add(filepath.Dir(filepath.Dir(python)), "lib", wheels)
+// usualFolders lists where else cuBLAS and NVRTC get installed: the system's search path (""), conda and
+// Python environments, and NVIDIA's default places.
+func usualFolders() []string {
+	const wheels = "lib*/python3*/*-packages/nvidia/*/lib"
+	conda, python := os.Getenv("CONDA_PREFIX"), ""
+	if program, err := exec.LookPath("python3"); err == nil {
+		python = filepath.Dir(filepath.Dir(program))
 	}
-	add("/usr/local", "cuda/lib64", "cuda-*/lib64", wheels)
-	add("/opt", "cuda/lib64")
-	add(os.Getenv("HOME"), ".local/"+wheels)
+	return slices.Concat(
+		[]string{""},
+		toolkitFolders(conda),
+		foldersUnder(conda, wheels),
+		foldersUnder(os.Getenv("VIRTUAL_ENV"), wheels),
+		foldersUnder(python, "lib", wheels),
+		foldersUnder("/usr/local", "cuda/lib64", "cuda-*/lib64", wheels),
+		foldersUnder("/opt", "cuda/lib64"),
+		foldersUnder(os.Getenv("HOME"), ".local/"+wheels),
+	)
+}
+
+func toolkitFolders(prefix string) []string {
+	return foldersUnder(prefix, "lib64", "lib", "targets/x86_64-linux/lib")
+}
+
+func foldersUnder(prefix string, patterns ...string) (folders []string) {
+	if !filepath.IsAbs(prefix) { // Code is never loaded from the working directory by accident.
+		return nil
+	}
+	for _, pattern := range patterns {
+		folders = append(folders, glob(prefix, pattern)...)
+	}
 	return folders
 }
 

@@ -6,7 +6,6 @@
 #include <cublas_v2.h>
 #include <cuda.h>
 #include <dlfcn.h>
-#include <link.h>
 #include <nvrtc.h>
 
 #include "loader.h"
@@ -54,9 +53,4 @@ void loader_bind(enum library library, void *handle) {
 #define SYMBOL(owner, name) \
   if (library == owner && (found = dlsym(handle, QUOTE(name)))) target_##name = found;
 #include "symbols.h"
-}
-
-const char *loader_path(enum library library) {
-  struct link_map *map;
-  return dlinfo(handles[library], RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
 }

@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -27,19 +26,19 @@ const PathVariable = "GPUTRAIN_CUDA_PATH"
 // The major versions of CUDA that the package works with.
 const oldestMajor, newestMajor = 12, 13
 
-// A process can hold one copy of each library, so these are the package's only global state.
+// A process can hold one copy of each library, so these are the package's only global state. Each library
+// is opened when it is first needed.
 var (
-	start    = sync.OnceValue(openLibraries)
-	compiler struct {
-		once sync.Once
-		err  error
-	}
+	start         = sync.OnceValue(startDriver)
+	toolkitPlaces = sync.OnceValue(listPlaces)
+	openCompiler  = sync.OnceValue(bindCompiler)
+	openBLAS      = sync.OnceValue(bindBLAS)
 )
 
-// openLibraries starts the driver, and opens the newest cuBLAS and NVRTC that it supports.
-func openLibraries() error {
+func startDriver() error {
 	// Containers and WSL mount the driver in folders that the system's search may lack.
-	if err := bind(C.DRIVER, append(chosenFolders(), "", "/usr/local/nvidia/lib64", "/usr/lib/wsl/lib"), "libcuda.so.1", ""); err != nil {
+	folders := append(chosenFolders(), "", "/usr/local/nvidia/lib64", "/usr/lib/wsl/lib")
+	if _, err := bind(C.DRIVER, folders, "libcuda.so.1", ""); err != nil {
 		return fmt.Errorf("no NVIDIA driver: %w", err)
 	}
 	switch code := int(C.loader_start_driver()); code {
@@ -53,44 +52,14 @@ func openLibraries() error {
 	if version/1000 < oldestMajor {
 		return fmt.Errorf("the NVIDIA driver is too old: it supports CUDA %s, and %d is needed", versionText(version), oldestMajor)
 	}
-	major := min(version/1000, newestMajor)
-	if err := openCompiler(major); err != nil {
-		return err
-	}
-	return bindToolkit(C.BLAS, "cuBLAS", "libcublas", "libcublasLt", major)
+	return nil
 }
 
 var errNoDevice = errors.New("no CUDA device: the NVIDIA driver finds none, or CUDA_VISIBLE_DEVICES hides them")
 
-// openCompiler opens NVRTC, which works without a driver.
-func openCompiler(major int) error {
-	compiler.once.Do(func() {
-		compiler.err = bindToolkit(C.COMPILER, "NVRTC", "libnvrtc", "libnvrtc-builtins", major)
-	})
-	return compiler.err
-}
-
-// bindToolkit opens the newest version of one of the toolkit's libraries, up to the given one.
-func bindToolkit(library C.enum_library, title, name, companion string, newest int) error {
-	var causes []string
-	for _, folders := range [][]string{chosenFolders(), usualFolders()} {
-		for major := newest; major >= oldestMajor && len(folders) > 0; major-- {
-			suffix := fmt.Sprintf(".so.%d", major)
-			err := bind(library, folders, name+suffix, companion+suffix)
-			if err == nil {
-				return nil
-			}
-			causes = append(causes, err.Error())
-		}
-	}
-	slices.Sort(causes)
-	return fmt.Errorf("no %s that this driver supports: install it, or set CUDA_HOME (%s)",
-		title, strings.Join(slices.Compact(causes), "; "))
-}
-
 // bind opens a library from the first folder that has a working copy. The folder "" is the system's
 // own search. A companion, which the library asks for by name, is opened from the same folder first.
-func bind(library C.enum_library, folders []string, name, companion string) error {
+func bind(library C.enum_library, folders []string, name, companion string) (unsafe.Pointer, error) {
 	err := fmt.Errorf("%s was not found", name)
 	for _, folder := range folders {
 		path := filepath.Join(folder, name)
@@ -105,13 +74,13 @@ func bind(library C.enum_library, folders []string, name, companion string) erro
 		handle, cause := openLibrary(path)
 		if cause == nil {
 			C.loader_bind(library, handle)
-			return nil
+			return handle, nil
 		}
 		if !strings.HasPrefix(cause.Error(), name+": cannot open") {
 			err = cause
 		}
 	}
-	return err
+	return nil, err
 }
 
 func openLibrary(path string) (handle unsafe.Pointer, err error) {
@@ -124,8 +93,5 @@ func openLibrary(path string) (handle unsafe.Pointer, err error) {
 	}
 	return handle, nil
 }
-
-// compilerPath returns the file that NVRTC was opened from.
-func compilerPath() string { return C.GoString(C.loader_path(C.COMPILER)) }
 
 func versionText(version int) string { return fmt.Sprintf("%d.%d", version/1000, version%1000/10) }

@@ -4,7 +4,7 @@ enum library { DRIVER, BLAS, COMPILER };
 const char *loader_open(const char *name, void **handle);
 // Points the functions of a library at those of an opened one.
 void loader_bind(enum library library, void *handle);
-// Returns the file of a bound library.
-const char *loader_path(enum library library);
+// Keeps an opened NVRTC from changing the handlers of signals. It returns 0 if it cannot.
+int loader_protect_signals(void *compiler);
 // Calls the driver's cuInit.
 int loader_start_driver(void);

@@ -5,118 +5,121 @@ package cuda
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"sync"
 
 	"gorgonia.org/cu"
-	"gorgonia.org/cu/nvrtc"
+
+	"gputrain/internal/parallel"
 )
 
-// A float32 quotient may be off by two units in the last place. The exact one takes a subroutine, whose
-// calls spill the registers of a tile.
-const compilerOptions = "--std=c++17 --prec-div=false"
-
-// Module is compiled CUDA C on a device.
+// Module is CUDA C on a device. It is compiled in the background, and loaded when it is first used.
 type Module struct {
-	handle  cu.Module
-	kernels map[string]Kernel
+	device  *Device
+	source  string
+	kernels []string
+	entry   cacheEntry
+
+	compiled     chan struct{} // closed when image and compileError are set
+	image        []byte
+	compileError error
+	fromCache    bool
+
+	loading   sync.Mutex // guards the rest
+	handle    cu.Module
+	functions map[string]cu.Function // nil until the module is loaded
 }
 
 // Kernel is a function of a module.
 type Kernel struct {
-	function cu.Function
-	doing    string
+	module *Module
+	name   string
 }
 
-// Kernel returns one of the kernels that the module was loaded with.
-func (m *Module) Kernel(name string) Kernel { return m.kernels[name] }
+// Kernel returns one of the module's named kernels.
+func (m *Module) Kernel(name string) Kernel { return Kernel{m, name} }
 
-// Module returns a source's module with the named kernels, which are extern "C". A source is loaded
-// once for each device, and compiled once for each machine.
+// Module returns a source's module with the named kernels, which are extern "C". It does not wait for the
+// compiler, so modules that are asked for together compile side by side. A source is compiled once for each
+// machine, and NVRTC is opened only then.
 func (d *Device) Module(source string, kernels ...string) (*Module, error) {
-	d.compiling.Lock()
-	defer d.compiling.Unlock()
+	d.modulesMutex.Lock()
+	defer d.modulesMutex.Unlock()
 	if m := d.modules[source]; m != nil {
 		return m, nil
 	}
-	entry := newCacheEntry(compilerPath(), compilerVersion(), compilerOptions, d.target, source)
-	if image := entry.read(); image != nil {
-		if m, err := d.load(source, image, kernels); !errors.Is(err, cu.InvalidImage) {
-			return m, err
+	m := &Module{device: d, source: source, kernels: kernels, compiled: make(chan struct{})}
+	m.entry = newCacheEntry(compilerFile(), d.Driver, fmt.Sprint(d.Architecture), compilerOptions, source)
+	m.image = m.entry.read()
+	m.fromCache = m.image != nil
+	if m.fromCache {
+		close(m.compiled)
+	} else {
+		if _, err := d.target(); err != nil {
+			return nil, err
 		}
-	}
-	image, _, err := Compile(source, d.target)
-	if err != nil {
-		return nil, err
-	}
-	entry.write(image)
-	return d.load(source, image, kernels)
-}
-
-func (d *Device) load(source string, image []byte, kernels []string) (*Module, error) {
-	m := &Module{kernels: map[string]Kernel{}}
-	err := d.do(func() (err error) {
-		m.handle, err = cu.LoadData(string(image))
-		if err != nil {
-			return explain("loading the kernels", err)
-		}
-		for _, name := range kernels {
-			function, err := m.handle.Function(name)
-			if err != nil {
-				return first(explain("finding the kernel "+name, err), m.handle.Unload())
-			}
-			m.kernels[name] = Kernel{function, "launching " + name}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+		go func() { // It does not touch the device, so it may outlive it.
+			defer close(m.compiled)
+			m.compileError = parallel.Guard(m.compile)
+		}()
 	}
 	d.modules[source] = m
 	return m, nil
 }
 
-// chooseTarget picks the newest architecture that a device runs, among those that NVRTC knows. Machine
-// code, which no driver refuses as too new, runs within one major version. A later device gets PTX.
-func chooseTarget(device int, known []int32) (string, error) {
-	best := 0
-	for _, architecture := range known {
-		if int(architecture) <= device {
-			best = max(best, int(architecture))
-		}
+func (m *Module) compile() error {
+	target, err := m.device.target()
+	if err != nil {
+		return err
 	}
-	switch {
-	case best == 0:
-		return "", fmt.Errorf("compute capability %d.%d needs an earlier version of CUDA", device/10, device%10)
-	case best/10 == device/10:
-		return fmt.Sprintf("sm_%d", best), nil
+	image, _, err := Compile(m.source, target)
+	if err != nil {
+		return err
 	}
-	return fmt.Sprintf("compute_%d", best), nil
+	m.image, m.fromCache = image, false
+	m.entry.write(image)
+	return nil
 }
 
-// ErrNoCompiler marks the failure to open NVRTC.
-var ErrNoCompiler = errors.New("cannot compile kernels")
+// WaitForCompiler returns when the module is in the cache, or has failed to compile.
+func (m *Module) WaitForCompiler() { <-m.compiled }
 
-// Compile turns CUDA C into machine code for a target such as sm_90, or into PTX for one such as
-// compute_90. It needs no device.
-func Compile(source, target string, options ...string) (image []byte, log string, err error) {
-	if err := openCompiler(newestMajor); err != nil {
-		return nil, "", fmt.Errorf("%w: %w", ErrNoCompiler, err)
+// Load waits for the compiler, and puts the module on the device. Its first launch would do that too.
+func (m *Module) Load() error {
+	m.WaitForCompiler()
+	m.loading.Lock()
+	defer m.loading.Unlock()
+	if m.compileError != nil || m.functions != nil {
+		return m.compileError
 	}
-	program, err := nvrtc.CreateProgram(source, "gputrain.cu")
+	err := m.device.do(m.loadImage)
+	if m.fromCache && errors.Is(err, cu.InvalidImage) {
+		if err := m.compile(); err != nil {
+			return err
+		}
+		return m.device.do(m.loadImage)
+	}
+	return err
+}
+
+func (m *Module) loadImage() error {
+	handle, err := cu.LoadData(string(m.image))
 	if err != nil {
-		return nil, "", fmt.Errorf("starting NVRTC: %w", err)
+		return explain("loading the kernels", err)
 	}
-	defer func() { err = first(err, program.Destroy()) }()
-	err = program.Compile(append(strings.Fields(compilerOptions+" --gpu-architecture="+target), options...)...)
-	log, _ = program.GetLog() // The log only adds detail.
-	log = strings.TrimRight(log, "\x00\n")
-	if err != nil {
-		return nil, log, fmt.Errorf("compiling the kernels for %s: NVRTC error %w: %s", target, err, log)
+	functions := map[string]cu.Function{}
+	for _, name := range m.kernels {
+		functions[name], err = handle.Function(name)
+		if err != nil {
+			return first(explain("finding the kernel "+name, err), handle.Unload())
+		}
 	}
-	if strings.HasPrefix(target, "compute_") {
-		text, err := program.GetPTX()
-		return []byte(text), log, err
+	m.handle, m.functions = handle, functions
+	return nil
+}
+
+func (m *Module) unload() error {
+	if m.functions == nil {
+		return nil
 	}
-	image, err = machineCode(&program)
-	return image, log, err
+	return m.device.do(func() error { return explain("unloading a module", m.handle.Unload()) })
 }

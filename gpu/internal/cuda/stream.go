@@ -91,15 +91,20 @@ const MaxGridSide = 65535
 // Launch queues a kernel, unless the grid is empty. Each argument has eight bytes, of which a
 // narrower parameter takes the low ones.
 func (s *Stream) Launch(phase Phase, k Kernel, grid Grid, threads int, arguments ...uint64) {
-	if grid.X == 0 || grid.Y == 0 || grid.Z == 0 {
+	if grid.X == 0 || grid.Y == 0 || grid.Z == 0 || s.err != nil {
 		return
 	}
+	s.err = k.module.Load()
 	s.add(step{phase, func() error {
 		slots := make([]unsafe.Pointer, len(arguments))
 		for i := range arguments {
 			slots[i] = unsafe.Pointer(&arguments[i])
 		}
-		return explain(k.doing, k.function.Launch(grid.X, grid.Y, grid.Z, threads, 1, 1, 0, s.handle, slots))
+		err := k.module.functions[k.name].Launch(grid.X, grid.Y, grid.Z, threads, 1, 1, 0, s.handle, slots)
+		if err != nil {
+			return explain("launching "+k.name, err)
+		}
+		return nil
 	}})
 }
 
@@ -114,6 +119,7 @@ type Product struct {
 
 // Multiply queues a product for cuBLAS.
 func (s *Stream) Multiply(p Product) {
+	s.Fail(s.device.OpenBLAS())
 	s.add(step{Products, func() error {
 		if s.blas.handle == nil {
 			if err := s.blas.open(s.handle); err != nil {

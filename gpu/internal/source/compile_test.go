@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gputrain/backend/backendtest"
+	"gputrain/gpu/gputest"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
 	"gputrain/kernels"
@@ -44,17 +45,30 @@ func modules(t *testing.T) map[string]source.Module {
 
 var usage = regexp.MustCompile(`Function properties for (\w+)\n.*?(\d+ bytes stack frame, \d+ bytes spill stores, \d+ bytes spill loads)`)
 
+// Real NVRTC goes for the handlers at the first compile of a process, so this test comes first.
+func TestNVRTCLeavesSignalHandlersAlone(t *testing.T) {
+	before := gputest.SignalHandlers()
+	compile(t, source.Bandwidth(), "sm_90")
+	require.Equal(t, before, gputest.SignalHandlers())
+}
+
+// compile skips the test where there is no NVRTC.
+func compile(t *testing.T, module source.Module, target string) (image []byte, log string) {
+	image, log, err := cuda.Compile(module.Text, target, "--ptxas-options=-v")
+	if errors.Is(err, cuda.ErrNoCompiler) && os.Getenv("REQUIRE_GPU_TESTS") != "1" {
+		t.Skip(err)
+	}
+	require.NoError(t, err)
+	return image, log
+}
+
 // With SAVE_CUBINS set to a folder, this also leaves the machine code there for cuobjdump.
 func TestEveryKernelCompilesWithoutSpills(t *testing.T) {
 	for name, module := range modules(t) {
 		for _, target := range []string{"sm_75", "sm_80", "sm_90"} {
 			t.Run(name+"-"+target, func(t *testing.T) {
 				t.Parallel()
-				image, log, err := cuda.Compile(module.Text, target, "--ptxas-options=-v")
-				if errors.Is(err, cuda.ErrNoCompiler) && os.Getenv("REQUIRE_GPU_TESTS") != "1" {
-					t.Skip(err)
-				}
-				require.NoError(t, err)
+				image, log := compile(t, module, target)
 				require.True(t, strings.HasPrefix(string(image), "\x7fELF"))
 				assert.NotContains(t, log, "warning")
 
