@@ -48,6 +48,9 @@ func parseLIBSVM(content []byte) (m *Model, err error) {
 }
 
 func fromLIBSVM(file *libsvm.Model) (m *Model, err error) {
+	if len(file.Labels) == 1 {
+		return singleClass(file)
+	}
 	formulation := Formulation(strings.ReplaceAll(file.Type, "_", "-"))
 	m = &Model{
 		Task: formulation.Task(), Transform: dataset.Identity(), Training: Training{Format: dataset.FormatLIBSVM},
@@ -76,6 +79,24 @@ func fromLIBSVM(file *libsvm.Model) (m *Model, err error) {
 	}
 	if err := m.spreadCoefficients(file.Coefficients, file.Vectors.Rows()); err != nil {
 		return nil, err
+	}
+	return m, m.Validate()
+}
+
+// singleClass returns what svm-train makes of rows that all have one label: a model that always gives it.
+// There are no pairs of classes, so it gets one score against the rest, which is 0.
+func singleClass(file *libsvm.Model) (*Model, error) {
+	weights, err := matrix.FromValues(1, 1, []float64{0})
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{
+		Task: dataset.Classify, Transform: dataset.Identity(), Training: Training{Format: dataset.FormatLIBSVM},
+		Classes:     dataset.Classes{Names: []string{strconv.Itoa(int(file.Labels[0]))}, Values: file.Labels},
+		AgainstRest: true, Weights: weights, Bias: []float64{0},
+	}
+	if file.ProbA != nil {
+		m.Calibration = &Calibration{Method: Softmax}
 	}
 	return m, m.Validate()
 }

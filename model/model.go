@@ -170,7 +170,7 @@ func (m *Model) Validate() error {
 		return fmt.Errorf("the task %q is unknown", m.Task)
 	}
 	switch {
-	case m.classifies() && (classes < 2 || classes > dataset.MaxClasses), m.detects() && classes != 2,
+	case m.classifies() && (scores < 1 || classes > dataset.MaxClasses), m.detects() && classes != 2,
 		m.regresses() && classes != 0, m.Classes.Values != nil && len(m.Classes.Values) != classes,
 		m.AgainstRest && !m.classifies():
 		return errors.New("the classes do not suit the task")

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 
 	"gputrain/internal/buffer"
 	"gputrain/matrix"
@@ -136,87 +134,4 @@ func (s polynomialScorer) exact(ctx context.Context, queries *matrix.Matrix, out
 
 func (s polynomialScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64) ([]float64, error) {
 	return nil, s.exact(ctx, queries, out)
-}
-
-// Monomial is a term of a polynomial in the user's own features.
-type Monomial struct {
-	Name        string  `json:"term"`      // such as "x1^2*x3", or "1"
-	Exponents   []int   `json:"exponents"` // by the Polynomial's Columns
-	Coefficient float64 `json:"coefficient"`
-}
-
-// Coefficients multiplies out one score of a polynomial model, in the features as they were read, with
-// the highest degree first. Predictions do not go through these, which may cancel badly.
-func (m *Model) Coefficients(score int) []Monomial {
-	p := m.Polynomial
-	exponents := p.Exponents()
-	powers := make([][][]float64, len(p.Columns))
-	for i, column := range p.Columns {
-		centre, spread := m.Transform.Scaling().Of(column)
-		powers[i] = chebyshevPowers(p.Degree, 1/(spread*p.Reach[i]), -(centre/spread+p.Centre[i])/p.Reach[i])
-	}
-	terms, weights := m.Weights.Row(score, new([]float64))
-	monomials := make([]Monomial, len(exponents))
-	for t, wanted := range exponents {
-		monomial := Monomial{Name: m.monomialName(wanted), Exponents: wanted}
-		for k, term := range terms {
-			product := weights[k]
-			for i := 0; i < len(wanted) && product != 0; i++ {
-				product *= powers[i][exponents[term][i]][wanted[i]]
-			}
-			monomial.Coefficient += product
-		}
-		monomials[t] = monomial
-	}
-	monomials[0].Coefficient += m.Bias[score]
-	total := func(m Monomial) (degree int) {
-		for _, exponent := range m.Exponents {
-			degree += exponent
-		}
-		return degree
-	}
-	slices.SortStableFunc(monomials, func(a, b Monomial) int { return total(b) - total(a) })
-	return monomials
-}
-
-// chebyshevPowers returns, for each degree up to the given one, the coefficients of the Chebyshev
-// polynomial of a·x + b, lowest power of x first.
-func chebyshevPowers(degree int, a, b float64) [][]float64 {
-	powers := make([][]float64, degree+1)
-	for k := range powers {
-		powers[k] = make([]float64, degree+1)
-	}
-	powers[0][0], powers[1][0], powers[1][1] = 1, b, a
-	for k := 2; k <= degree; k++ {
-		for power := range k {
-			powers[k][power] += math.FMA(2*b, powers[k-1][power], -powers[k-2][power])
-			powers[k][power+1] += 2 * a * powers[k-1][power]
-		}
-	}
-	return powers
-}
-
-// FeatureName returns the name of a transformed column as a formula shows it, such as "age" or "x3".
-func (m *Model) FeatureName(column int32) string {
-	if m.Transform.Schema() == nil {
-		return "x" + m.Transform.Name(column)
-	}
-	return m.Transform.Name(column)
-}
-
-func (m *Model) monomialName(exponents []int) string {
-	var factors []string
-	for i, exponent := range exponents {
-		name := m.FeatureName(m.Polynomial.Columns[i])
-		if exponent > 1 {
-			name += fmt.Sprint("^", exponent)
-		}
-		if exponent > 0 {
-			factors = append(factors, name)
-		}
-	}
-	if factors == nil {
-		return "1"
-	}
-	return strings.Join(factors, "*")
 }

@@ -244,3 +244,13 @@ func TestExportCarriesTheScaling(t *testing.T) {
 		})
 	}
 }
+
+func TestLIBSVMsModelOfASingleClassPredictsIt(t *testing.T) {
+	f := newFolder(t, map[string][]byte{"train": generate(1, 20, 1, false), "test": generate(2, 20, 3, true)})
+	for _, flag := range []string{"-b 0", "-b 1"} {
+		f.theirs("svm-train " + flag + " train model")
+		require.Equal(t, f.theirs("svm-predict "+flag+" test model want"), f.ours("svm-predict "+flag+" test model got"))
+		require.Equal(t, f.read("want"), f.read("got"))
+		require.Equal(t, strings.Repeat("-2\n", 20), f.ours("predict test model"))
+	}
+}

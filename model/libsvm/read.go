@@ -52,7 +52,10 @@ func (h *header) fail(format string, arguments ...any) {
 	}
 }
 
-func (h *header) has(key string) bool { return h.lines[key] != "" }
+func (h *header) has(key string) bool {
+	_, found := h.lines[key]
+	return found
+}
 
 func (h *header) take(key string) string {
 	defer delete(h.lines, key)
@@ -94,7 +97,11 @@ func (h *header) count(key string, low, high int) int { return h.whole(key, h.nu
 // model returns all of the model but its vectors and coefficients, and the number of its vectors.
 func (h *header) model() (m *Model, vectors int) {
 	m = &Model{Type: h.take("svm_type"), Kernel: h.kernel()}
-	classes := h.count("nr_class", 2, dataset.MaxClasses)
+	fewestClasses := 2 // Models without classes say 2.
+	if m.classifies() {
+		fewestClasses = 1
+	}
+	classes := h.count("nr_class", fewestClasses, dataset.MaxClasses)
 	vectors = h.count("total_sv", 0, matrix.MaxSize)
 	m.Rho = h.numbers("rho", classes*(classes-1)/2)
 	switch m.Type {

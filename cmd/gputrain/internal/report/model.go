@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,18 +112,27 @@ func summary(m *model.Model) *Report {
 
 // describePolynomial adds the coefficients of a polynomial regression to a report.
 func describePolynomial(r *Report, m *model.Model) {
-	monomials := m.Coefficients(0)
 	var coefficients []float64
 	var terms []string
-	for _, monomial := range monomials {
-		if monomial.Coefficient*0 != 0 {
+	var exponents [][]int
+	for _, monomial := range m.Coefficients(0) {
+		if math.IsNaN(monomial.Coefficient) || math.IsInf(monomial.Coefficient, 0) {
 			r.Linef("the coefficients are too large to print")
 			return
 		}
-		coefficients, terms = append(coefficients, monomial.Coefficient), append(terms, monomial.Name)
+		coefficients = append(coefficients, monomial.Coefficient)
+		terms = append(terms, monomial.Name)
+		exponents = append(exponents, monomial.Exponents)
 	}
+	variables, basis := m.Variables(0)
 	r.Set("coefficients", coefficients)
 	r.Set("terms", terms)
+	r.Set("exponents", exponents)
+	r.Set("variables", variables)
+	r.Set("basis", basis)
+	if basis == model.Chebyshev {
+		r.Linef("Tk is the Chebyshev polynomial of degree k, since powers this high would cancel")
+	}
 	r.Linef("coefficients, highest power first:")
 	for i, term := range terms {
 		r.Linef("%25s  %s", strconv.FormatFloat(coefficients[i], 'g', -1, 64), term)
