@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,7 +22,6 @@ import (
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/cpu"
-	"gputrain/internal/atomicfile"
 	"gputrain/internal/parallel"
 	"gputrain/trainer"
 )
@@ -92,13 +92,13 @@ func (b *benchJob) settle() (err error) {
 			return err
 		}
 	}
-	for _, path := range []string{b.save, b.chart} {
-		if path == "" {
-			continue
-		}
-		if err := errors.Join(output.RefuseInputs(path, b.list), atomicfile.Check(path)); err != nil {
-			return err
-		}
+	err = cmp.Or(
+		output.Claim(&b.Console, b.save, b.chart),
+		output.Check(b.save, b.list), output.CheckName(b.save, "the results", ".json"),
+		output.Check(b.chart, b.list), output.CheckName(b.chart, "the chart", ".svg"),
+	)
+	if err != nil {
+		return err
 	}
 	if c.Program, err = os.Executable(); err != nil {
 		return err
@@ -177,12 +177,8 @@ func (b *benchJob) run(ctx context.Context) error {
 	} else {
 		faults = append(faults, b.Print(&report.Report{Lines: []string{results.String()}}))
 	}
-	if b.save != "" {
-		faults = append(faults, atomicfile.Write(b.save, writeJSON))
-	}
-	if b.chart != "" {
-		faults = append(faults, atomicfile.Write(b.chart, results.WriteChart))
-	}
+	saved, chart := output.File{Path: b.save, Write: writeJSON}, output.File{Path: b.chart, Write: results.WriteChart}
+	faults = append(faults, output.Save(nil, saved, chart))
 	for _, fault := range results.Faults() {
 		faults = append(faults, errors.New(fault))
 	}

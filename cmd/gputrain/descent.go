@@ -3,10 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -82,11 +82,13 @@ func (d *descentFiles) settle(j *trainingJob, dataPath, modelPath string) (err e
 	}
 	o.History = d.history != "" || d.plot != ""
 
-	if output.IsStandard(d.history) && j.JSON {
-		return console.Usagef("--json takes standard output for itself: give --history a file")
-	}
 	inputs := []string{dataPath, d.resume, j.Reading.LabelFile}
-	return cmp.Or(output.CheckApart(modelPath, d.history, d.plot), plots.Check(d.plot, inputs...), output.Check(d.history, inputs...))
+	return cmp.Or(
+		output.ClaimWithModel(&j.Console, modelPath, d.history, d.plot),
+		plots.Check(d.plot, inputs...),
+		output.Check(d.history, inputs...),
+		output.CheckName(d.history, "the history", ".csv", ".tsv"),
+	)
 }
 
 // trainStream trains without holding the file in memory.
@@ -101,21 +103,14 @@ func (j *trainingJob) trainStream(ctx context.Context, path string) (*trainer.Re
 	}, j.Options)
 }
 
-// write writes the history and the plot of a training. points passes over its rows.
-func (d *descentFiles) write(result *trainer.Result, points func(use func(*dataset.Dataset) error) error) (err error) {
-	if d.history != "" {
-		err = output.Write(d.history, func(w io.Writer) error {
-			_, err := fmt.Fprintln(w, "epoch,objective")
-			for _, record := range result.History {
-				if err == nil {
-					_, err = fmt.Fprintf(w, "%d,%.9g\n", record.Epoch, record.Objectives[0])
-				}
-			}
-			return err
-		})
-	}
-	if d.plot != "" {
-		err = errors.Join(err, plots.Training(d.plot, result, points))
-	}
-	return err
+// outputs returns the history and the plot of a training. points passes over its rows.
+func (d *descentFiles) outputs(result *trainer.Result, points func(use func(*dataset.Dataset) error) error) []output.File {
+	history := output.File{Path: d.history, Write: func(w io.Writer) error {
+		records := [][]string{{"epoch", "objective"}}
+		for _, record := range result.History {
+			records = append(records, []string{strconv.Itoa(record.Epoch), fmt.Sprintf("%.9g", record.Objectives[0])})
+		}
+		return output.NewTable(w, d.history).WriteAll(records)
+	}}
+	return []output.File{history, plots.Training(d.plot, result, points)}
 }

@@ -1,14 +1,16 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/cmd/gputrain/internal/report"
-	"gputrain/internal/atomicfile"
+	"gputrain/dataset"
 	"gputrain/model"
 )
 
@@ -21,7 +23,7 @@ func exportCommand() *cobra.Command {
 			"(LIBSVM_MODEL.range by default), for svm-scale -r.",
 		Args: console.Operands("MODEL", "LIBSVM_MODEL", "[RANGE_FILE]"),
 		RunE: func(_ *cobra.Command, paths []string) error {
-			return export(&c, paths[0], paths[1], append(paths, paths[1]+".range")[2])
+			return export(&c, paths[0], paths[1], append(paths, "")[2])
 		},
 	}
 	c.AddFlags(command)
@@ -37,26 +39,43 @@ func export(c *console.Console, modelPath, libsvmPath, rangePath string) error {
 	if err != nil {
 		return fmt.Errorf("cannot export %s: %w", modelPath, err)
 	}
-	if err := output.CheckModel(libsvmPath, modelPath); err != nil {
+	if rangePath == "" && scaling != nil && output.IsStream(libsvmPath) {
+		return console.Usagef("the model scales its features, and no range file can go beside %s: name a RANGE_FILE", libsvmPath)
+	}
+	rangePath = cmp.Or(rangePath, libsvmPath+".range")
+	r := exportReport(m, scaling != nil, libsvmPath, rangePath)
+	if scaling == nil {
+		rangePath = ""
+	}
+	err = cmp.Or(
+		output.Claim(c, libsvmPath, rangePath),
+		output.CheckModel(libsvmPath, modelPath),
+		output.CheckRanges(rangePath, modelPath),
+		output.CheckName(libsvmPath, "a LIBSVM model"),
+		output.CheckName(rangePath, "a range file"),
+	)
+	if err != nil {
 		return err
 	}
+	return output.Save(func() error { return c.Print(r) },
+		output.File{Path: rangePath, Write: scaling.Write}, output.File{Path: libsvmPath, Write: m.WriteLIBSVM})
+}
+
+func exportReport(m *model.Model, scales bool, libsvmPath, rangePath string) *report.Report {
 	r := &report.Report{}
 	r.Set("model", libsvmPath)
 	r.Linef("saved %s", libsvmPath)
-	if scaling == nil {
-		r.Linef("the model does not scale its features, so it needs no range file")
-	} else {
-		if err := output.CheckApart(libsvmPath, rangePath); err != nil {
-			return err
-		}
-		if err := output.SaveRanges(rangePath, scaling); err != nil {
-			return err
-		}
+	if scales {
 		r.Set("range_file", rangePath)
 		r.Linef("saved %s: scale rows with svm-scale -r before predicting", rangePath)
+	} else {
+		r.Linef("the model does not scale its features, so it needs no range file")
+		if _, err := os.Stat(rangePath); err == nil {
+			r.Linef("%s is left as it was, and is not this model's scaling", rangePath)
+		}
 	}
-	if err := atomicfile.Write(libsvmPath, m.WriteLIBSVM); err != nil {
-		return err
+	if m.Task == dataset.Classify && m.Calibration != nil {
+		r.Linef("the model predicts its most probable class: give svm-predict -b 1 for the same labels")
 	}
-	return c.Print(r)
+	return r
 }

@@ -20,6 +20,7 @@ import (
 
 	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/cmd/gputrain/internal/standin"
+	"gputrain/internal/svmflags"
 	"gputrain/trainer"
 )
 
@@ -31,6 +32,8 @@ const (
 	exitFailed  = 1
 	exitUsage   = 2
 	exitStopped = 3
+
+	exitReaderLeft = 128 + int(syscall.SIGPIPE) // what a shell shows for any program before `| head`
 )
 
 func commands() []*cobra.Command {
@@ -62,6 +65,8 @@ func run(arguments []string) int {
 	ctx, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()
 	context.AfterFunc(ctx, release) // A second Ctrl-C ends the process at once.
+	// A closed pipe becomes an error, so that the command can still finish or remove its files.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
 	root := &cobra.Command{
 		Use:           "gputrain",
@@ -82,12 +87,15 @@ func run(arguments []string) int {
 	if err == nil {
 		return 0
 	}
+	if console.ReaderLeft(err) {
+		return exitReaderLeft
+	}
 	status := exitStatus(err)
 	if !begun {
 		status = exitUsage
 	}
 	if command.DisableFlagParsing { // LIBSVM's programs have one status for every fault.
-		fmt.Fprintln(os.Stderr, "ERROR:", console.Printable(asFlags.Error(err)))
+		fmt.Fprintln(os.Stderr, "ERROR:", console.Printable(svmflags.Speller(asFlags).Error(err)))
 		if status == exitUsage {
 			return exitFailed
 		}

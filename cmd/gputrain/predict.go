@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 
@@ -36,13 +37,18 @@ func predictCommand() *cobra.Command {
 }
 
 func predict(ctx context.Context, p *job.Prediction, dataPath, modelPath, outputPath string) (err error) {
-	switch columns := p.Wanted.Probabilities || p.Wanted.Scores || p.Reading.ID != ""; {
-	case p.JSON && output.IsStandard(outputPath), p.JSON && outputPath == "" && columns:
+	if outputPath == "" && p.JSON && (p.Wanted.Probabilities || p.Wanted.Scores || p.Reading.ID != "") {
 		return console.Usagef("--json takes standard output for itself: give a file as OUTPUT for the predictions")
-	case outputPath == "" && !p.JSON:
+	}
+	if outputPath == "" && !p.JSON {
 		outputPath = "-"
 	}
-	if err := output.Check(outputPath, dataPath, modelPath, p.Reading.LabelFile); err != nil {
+	err = cmp.Or(
+		output.Claim(&p.Console, outputPath),
+		output.Check(outputPath, dataPath, modelPath, p.Reading.LabelFile),
+		output.CheckName(outputPath, "predictions", ".csv", ".tsv"),
+	)
+	if err != nil {
 		return err
 	}
 	if p.Model, err = p.LoadModel(modelPath); err != nil {
@@ -57,19 +63,12 @@ func predict(ctx context.Context, p *job.Prediction, dataPath, modelPath, output
 		defer cancel()
 	}
 	if outputPath == "" {
-		err = p.Run(ctx, dataPath, nil)
-	} else {
-		err = output.Write(outputPath, func(w io.Writer) error {
-			return p.Run(ctx, dataPath, output.NewRowWriter(w, outputPath, p.Model).Write)
-		})
+		if err := p.Run(ctx, dataPath, nil); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	r := p.Report()
-	if output.IsStandard(outputPath) {
-		p.Notices(r.Lines)
-		return nil
-	}
-	return p.Print(r)
+	predictions := output.File{Path: outputPath, Write: func(w io.Writer) error {
+		return p.Run(ctx, dataPath, output.NewRowWriter(w, outputPath, p.Model).Write)
+	}}
+	return output.Save(func() error { return p.Print(p.Report()) }, predictions)
 }

@@ -3,7 +3,11 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"gputrain/option"
 )
@@ -20,11 +24,19 @@ var flagNames = map[option.Field]string{
 	option.WorkingSet:   "working-set",
 }
 
-// asFlags spells the library's options as the command's flags.
+// asFlags spells the library's options as the command's flags, ready to be pasted into a shell.
 var asFlags option.Speller = func(choice option.Choice) string {
 	flag := "--" + cmp.Or(flagNames[choice.Field], strings.ToLower(string(choice.Field)))
 	if choice.Value == nil {
 		return flag
 	}
-	return fmt.Sprintf("%s %v", flag, choice.Value)
+	value := fmt.Sprint(choice.Value)
+	if text, err := strconv.Unquote(value); err == nil && value[0] == '"' { // The library quotes a column's name as Go does.
+		value = text
+	}
+	isList := slices.Contains([]string{"--ignore", "--categorical", "--features", "--class-weight"}, flag)
+	if isList && strings.ContainsAny(value, `,"`) { // Such a flag takes a line of CSV.
+		value = `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
+	}
+	return flag + " " + shellescape.Quote(value)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
+	"gputrain/model"
 	"gputrain/trainer"
 )
 
@@ -39,13 +41,18 @@ func trainCommand() *cobra.Command {
 }
 
 func (j *trainingJob) train(ctx context.Context, dataPath, modelPath string, files *descentFiles) error {
-	if err := output.CheckModel(modelPath, dataPath, j.Reading.LabelFile); err != nil {
+	if err := j.checkModel(modelPath, dataPath); err != nil {
 		return err
 	}
 	var result *trainer.Result
 	var reading time.Duration
 	var stopped error
-	eachChunk := func(use func(*dataset.Dataset) error) error { return j.EachChunk(ctx, dataPath, use) }
+	eachChunk := func(use func(*dataset.Dataset) error) error {
+		if err := j.EachChunk(ctx, dataPath, use); ctx.Err() == nil {
+			return err
+		}
+		return nil // Ctrl-C costs a plot its points, but must not cost the model.
+	}
 	if files.stream {
 		j.Options.Progress = j.Progress("training")
 		result, stopped = j.trainStream(ctx, dataPath)
@@ -58,32 +65,34 @@ func (j *trainingJob) train(ctx context.Context, dataPath, modelPath string, fil
 		j.Options.Progress = j.Progress("training")
 		result, stopped = trainer.Train(ctx, data, j.Options)
 	}
-	err := j.finishTraining(result, stopped, modelPath, func(r *report.Report) {
-		r.Set("read_seconds", (reading + result.Reading).Seconds())
-	})
-	if result != nil {
-		err = errors.Join(err, files.write(result, eachChunk))
-	}
-	return err
-}
-
-// finishTraining saves and reports what a training returned. A model that stopped early goes beside
-// the path. extend adds to the report.
-func (j *trainingJob) finishTraining(result *trainer.Result, stopped error, path string, extend func(*report.Report)) error {
 	j.EndProgress()
 	if result == nil {
 		return stopped
 	}
+	r := report.Training(result)
+	r.Set("read_seconds", (reading + result.Reading).Seconds())
+	return j.finishTraining(result.Model, stopped, modelPath, r, files.outputs(result, eachChunk)...)
+}
+
+// finishTraining saves and reports what a training returned, together with its other files. A model that
+// stopped early goes beside the path.
+func (j *trainingJob) finishTraining(m *model.Model, stopped error, path string, r *report.Report, others ...output.File) error {
 	if errors.Is(stopped, trainer.ErrStopped) {
-		path += output.PartialSuffix
+		path = output.PartialPath(path)
 		stopped = fmt.Errorf("%w; the model so far is in %s", stopped, path)
+	} else if stopped != nil {
+		return stopped
 	}
-	if err := result.Model.Save(path); err != nil {
+	if err := output.CheckModel(path); err != nil { // Another file may have come there meanwhile.
 		return err
 	}
-	r := report.Training(result)
-	extend(r)
 	r.Set("model", path)
 	r.Linef("saved %s", path)
-	return errors.Join(j.Print(r), stopped)
+	files := append(others, output.File{Path: path, Write: m.Write})
+	return cmp.Or(output.Save(func() error { return j.Print(r) }, files...), stopped)
+}
+
+// checkModel refuses, before any work is done, a path that does not suit the model.
+func (j *trainingJob) checkModel(path, dataPath string) error {
+	return cmp.Or(output.CheckModel(path, dataPath, j.Reading.LabelFile), output.CheckName(path, "a model"))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -84,18 +85,13 @@ func parseValues(text string) (values []float64, err error) {
 
 func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
 	s := &j.search
-	s.LIBSVMGrid, s.Results, s.Values = j.grid == "libsvm", cmp.Or(s.Results, modelPath+resultsSuffix), map[search.Parameter][]float64{}
+	s.LIBSVMGrid, s.Values = j.grid == "libsvm", map[search.Parameter][]float64{}
 	for p, values := range j.values {
 		if values != nil {
 			s.Values[search.Parameter(p)] = values
 		}
 	}
-	if output.IsStandard(s.Results) {
-		return console.Usagef("--results is read again to resume a search, so it must be a file")
-	}
-	inputs := []string{dataPath, j.Reading.LabelFile}
-	if err := cmp.Or(output.CheckApart(modelPath, s.Results, j.plot), output.CheckModel(modelPath, inputs...),
-		plots.Check(j.plot, inputs...), output.RefuseInputs(s.Results, inputs...)); err != nil {
+	if err := j.settleOutputs(dataPath, modelPath); err != nil {
 		return err
 	}
 	data, reading, err := j.ReadTraining(ctx, dataPath)
@@ -106,20 +102,39 @@ func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
 	tuning, err := trainer.Tune(ctx, data, j.Options, *s)
 	j.EndProgress()
 	if tuning == nil {
-		if errors.Is(err, trainer.ErrStopped) {
+		if errors.Is(err, trainer.ErrStopped) && !output.IsStream(s.Results) {
 			err = fmt.Errorf("%w; the same command resumes from %s", err, s.Results)
 		}
 		return err
 	}
-	err = j.finishTraining(tuning.Final, err, modelPath, func(r *report.Report) {
-		r.Set("read_seconds", reading.Seconds())
-		r.Set("candidates", len(tuning.Candidates))
-		r.Set("results", s.Results)
-		r.Linef("\nbest of %d candidates: %s", len(tuning.Candidates), tuning.Best.Point.Describe(tuning.Axes))
-		r.AddValidation(&tuning.Validation)
-	})
-	if j.plot != "" {
-		err = errors.Join(err, plots.Save(j.plot, plots.HeatMap(tuning)))
+	if tuning.Final == nil {
+		return err
 	}
-	return err
+	r := report.Training(tuning.Final)
+	r.Set("read_seconds", reading.Seconds())
+	r.Set("candidates", len(tuning.Candidates))
+	r.Set("results", s.Results)
+	r.Linef("\nbest of %d candidates: %s", len(tuning.Candidates), tuning.Best.Point.Describe(tuning.Axes))
+	r.AddValidation(&tuning.Validation)
+	return j.finishTraining(tuning.Final.Model, err, modelPath, r, plots.HeatMap(j.plot, tuning))
+}
+
+// settleOutputs names the results file, and checks every output before any work is done.
+func (j *tuneJob) settleOutputs(dataPath, modelPath string) error {
+	results := cmp.Or(j.search.Results, modelPath+resultsSuffix)
+	if j.search.Results == "" && output.IsStream(modelPath) {
+		results = os.DevNull
+	}
+	if results != os.DevNull && output.IsStream(results) {
+		return console.Usagef("--results is read again to resume a search, so it must be a file")
+	}
+	j.search.Results = results
+	inputs := []string{dataPath, j.Reading.LabelFile}
+	return cmp.Or(
+		output.ClaimWithModel(&j.Console, modelPath, results, j.plot),
+		j.checkModel(modelPath, dataPath),
+		plots.Check(j.plot, inputs...),
+		output.RefuseInputs(results, inputs...),
+		output.CheckName(results, "the results", ".csv"),
+	)
 }

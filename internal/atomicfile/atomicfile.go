@@ -1,4 +1,4 @@
-// Package atomicfile replaces a file all at once, or not at all, on every platform.
+// Package atomicfile replaces files all at once, or not at all, on every platform.
 package atomicfile
 
 import (
@@ -10,54 +10,130 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
-// Write gives the file at path the content that write produces. If anything fails, an earlier file
-// is left as it was. A replaced file keeps its permissions, and a link keeps pointing at it. A pipe
-// or a device, such as /dev/null, cannot be replaced and is written to directly.
+// File is a path, and the function that writes its content.
+type File struct {
+	Path  string
+	Write func(io.Writer) error
+}
+
+// Write is WriteAll for one file.
 func Write(path string, write func(io.Writer) error) error {
-	earlier, err := os.Stat(path)
-	if err == nil && !earlier.Mode().IsRegular() {
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
+	return WriteAll([]File{{path, write}}, func() error { return nil })
+}
+
+// WriteAll replaces all of the files or, if anything fails, none. A replaced file keeps its permissions.
+// A link stays a link, even if its file does not exist yet.
+//
+// A stream (see IsStream) cannot be replaced, so it is written to once the other files are ready. After
+// that comes confirm, which is the last chance to fail.
+func WriteAll(files []File, confirm func() error) error {
+	var drafts []draft
+	var streams []File
+	for _, file := range files {
+		if IsStream(file.Path) {
+			streams = append(streams, file)
+			continue
 		}
-		return errors.Join(buffered(file, write), file.Close())
+		d, err := writeDraft(file)
+		if err != nil {
+			return errors.Join(err, discard(drafts))
+		}
+		drafts = append(drafts, d)
 	}
-	file, target, err := createBeside(path)
-	if err != nil {
-		return err
+	for _, stream := range streams {
+		if err := writeStream(stream); err != nil {
+			return errors.Join(err, discard(drafts))
+		}
 	}
-	if earlier != nil {
-		err = file.Chmod(earlier.Mode().Perm())
+	if err := confirm(); err != nil {
+		return errors.Join(err, discard(drafts))
 	}
-	if err == nil {
-		err = buffered(file, write)
-	}
-	if err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), target)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return nil
+	return replace(drafts)
 }
 
 // Check reports at once why Write would fail to start, so that no long job is lost to a wrong path.
 func Check(path string) error {
-	if earlier, err := os.Stat(path); err == nil && earlier.IsDir() {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return fmt.Errorf("cannot write %s: it is a directory", path)
-	} else if err == nil && !earlier.Mode().IsRegular() {
-		return nil
+	}
+	if IsStream(path) {
+		_, err := os.Stat(path)
+		return err
 	}
 	file, _, err := createBeside(path)
 	if err != nil {
 		return err
 	}
 	return errors.Join(file.Close(), os.Remove(file.Name()))
+}
+
+// draft is a finished file under a hidden name, beside the target that it is to replace.
+type draft struct{ name, target string }
+
+func writeDraft(f File) (draft, error) {
+	file, target, err := createBeside(f.Path)
+	if err != nil {
+		return draft{}, err
+	}
+	if earlier, missing := os.Stat(target); missing == nil {
+		err = file.Chmod(earlier.Mode().Perm())
+	}
+	if err == nil {
+		err = Buffered(file, f.Write)
+	}
+	if err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
+		return draft{}, errors.Join(err, os.Remove(file.Name()))
+	}
+	return draft{file.Name(), target}, nil
+}
+
+func discard(drafts []draft) (err error) {
+	for _, d := range drafts {
+		err = errors.Join(err, os.Remove(d.name))
+	}
+	return err
+}
+
+// replace renames the drafts. Each earlier file is kept aside until the last rename has succeeded.
+func replace(drafts []draft) error {
+	var undo []func() error
+	var kept []string
+	for i, d := range drafts {
+		var err error
+		_, missing := os.Lstat(d.target)
+		if missing == nil && i < len(drafts)-1 {
+			aside := hiddenBeside(d.target)
+			err = os.Rename(d.target, aside)
+			if err == nil {
+				kept = append(kept, aside)
+				undo = append(undo, func() error { return os.Rename(aside, d.target) })
+			}
+		}
+		if err == nil {
+			err = os.Rename(d.name, d.target)
+		}
+		if err != nil {
+			for _, step := range slices.Backward(undo) {
+				err = errors.Join(err, step())
+			}
+			return errors.Join(err, discard(drafts[i:]))
+		}
+		undo = append(undo, func() error { return os.Remove(d.target) })
+	}
+	for _, aside := range kept {
+		_ = os.Remove(aside) // The files are replaced, so this is no failure of the whole.
+	}
+	return nil
+}
+
+func hiddenBeside(path string) string {
+	return filepath.Join(filepath.Dir(path), ".gputrain-"+rand.Text())
 }
 
 // createBeside opens a new hidden file in the folder of the file that path leads to.
@@ -68,21 +144,25 @@ func createBeside(path string) (file *os.File, target string, err error) {
 	if earlier, err := os.Stat(path); err == nil && earlier.Mode().Perm()&0o222 == 0 { // A rename would not ask.
 		return nil, "", fmt.Errorf("cannot write %s: it is read-only", path)
 	}
-	if target, err = filepath.EvalSymlinks(path); err != nil {
-		target = path
+	target, err = Target(path)
+	if err == nil {
+		file, err = os.OpenFile(hiddenBeside(target), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	}
-	name := filepath.Join(filepath.Dir(target), ".gputrain-"+rand.Text())
-	file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = fmt.Errorf("cannot write %s: %w", path, cause.Err)
+		err = cause.Err
 	}
-	return file, target, err
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return file, target, nil
 }
 
-func buffered(file *os.File, write func(io.Writer) error) error {
+// Buffered calls write with a buffer in front of the file.
+func Buffered(file *os.File, write func(io.Writer) error) error {
 	buffer := bufio.NewWriterSize(file, 1<<16)
-	if err := write(buffer); err != nil {
-		return err
+	err := write(buffer)
+	if flushErr := buffer.Flush(); err == nil {
+		return flushErr
 	}
-	return buffer.Flush()
+	return err
 }

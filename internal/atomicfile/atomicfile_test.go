@@ -2,6 +2,7 @@ package atomicfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 )
+
 
 func text(content string, then error) func(io.Writer) error {
 	return func(w io.Writer) error {
@@ -56,4 +58,61 @@ func TestCheckNamesThePath(t *testing.T) {
 	require.ErrorContains(t, Check(folder), "is a directory")
 	missing := filepath.Join(folder, "absent", "file")
 	require.ErrorContains(t, Check(missing), "cannot write "+missing)
+}
+
+func TestFilesChangeTogetherOrNotAtAll(t *testing.T) {
+	folder := t.TempDir()
+	old, fresh, last := filepath.Join(folder, "old"), filepath.Join(folder, "fresh"), filepath.Join(folder, "last")
+	require.NoError(t, Write(old, text("first", nil)))
+	files := func(lastFault error) []File {
+		return []File{{old, text("second", nil)}, {fresh, text("second", nil)}, {last, text("second", lastFault)}}
+	}
+	requireFolder := func(entries int, content string) {
+		t.Helper()
+		requireContent(t, old, content)
+		got, err := os.ReadDir(folder)
+		require.NoError(t, err)
+		require.Len(t, got, entries)
+	}
+	agree := func() error { return nil }
+
+	require.ErrorIs(t, WriteAll(files(io.ErrShortWrite), agree), io.ErrShortWrite)
+	requireFolder(1, "first")
+	require.ErrorIs(t, WriteAll(files(nil), func() error { return io.ErrShortWrite }), io.ErrShortWrite)
+	requireFolder(1, "first")
+	// A folder in its place makes the last rename fail, after the others are done.
+	require.Error(t, WriteAll(files(nil), func() error { return os.Mkdir(last, 0o777) }))
+	require.NoError(t, os.Remove(last))
+	requireFolder(1, "first")
+	require.NoError(t, WriteAll(files(nil), agree))
+	requireFolder(3, "second")
+}
+
+func TestDanglingLinksAreWrittenThrough(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs links")
+	}
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.MkdirAll("deep/er", 0o777))
+	for link, target := range map[string]string{
+		"short": "deep/er", "first": "short/second", "deep/er/second": "../file", "loop": "loop", "lost": "absent/file",
+	} {
+		require.NoError(t, os.Symlink(target, link))
+	}
+	require.NoError(t, Write("first", text("through", nil)))
+	requireContent(t, "deep/file", "through")
+	require.ErrorContains(t, Write("loop", text("", nil)), "loop")
+	require.ErrorContains(t, Check("lost"), "cannot write lost")
+}
+
+func TestAnOpenFileIsAddedTo(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs /dev/fd")
+	}
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	require.NoError(t, err)
+	defer log.Close()
+	require.NoError(t, text("first ", nil)(log))
+	require.NoError(t, Write(fmt.Sprint("/dev/fd/", log.Fd()), text("second", nil)))
+	requireContent(t, log.Name(), "first second")
 }

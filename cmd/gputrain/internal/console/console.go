@@ -3,9 +3,12 @@ package console
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 	"unicode"
 
@@ -19,6 +22,7 @@ import (
 // Console sends notices and progress to standard error, and results to standard output.
 type Console struct {
 	Quiet, JSON bool
+	OutputTaken bool // a file goes to standard output, so results are printed as notices
 
 	began time.Time // of the work whose progress is shown
 	bar   *progressbar.ProgressBar
@@ -75,6 +79,10 @@ func (c *Console) EndProgress() {
 // Print prints a result on standard output.
 func (c *Console) Print(r *report.Report) error {
 	c.EndProgress()
+	if c.OutputTaken {
+		c.Notices(r.Lines)
+		return nil
+	}
 	if c.JSON {
 		return json.NewEncoder(os.Stdout).Encode(r.Keys)
 	}
@@ -84,6 +92,12 @@ func (c *Console) Print(r *report.Report) error {
 		}
 	}
 	return nil
+}
+
+// ReaderLeft reports whether an error says that standard output is a pipe that nobody reads any more.
+func ReaderLeft(err error) bool {
+	cause, ok := errors.AsType[*fs.PathError](err)
+	return ok && cause.Path == os.Stdout.Name() && errors.Is(cause, syscall.EPIPE)
 }
 
 // Printable keeps text from a user's file from being taken as commands by a terminal.

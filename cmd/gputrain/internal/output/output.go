@@ -2,115 +2,61 @@
 package output
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"path/filepath"
+	"strings"
 
 	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/dataset/formats"
 	"gputrain/internal/atomicfile"
-	"gputrain/model"
-	"gputrain/model/ranges"
 )
 
-// PartialSuffix ends the name of a model whose training stopped early.
-const PartialSuffix = ".partial"
+// File is an output: its path, and the function that writes its content.
+type File = atomicfile.File
 
-// CheckModel refuses, before any work is done, a path where the model could not be saved.
-func CheckModel(path string, inputs ...string) error {
-	if err := RefuseInputs(path, inputs...); err != nil {
-		return err
-	}
-	if _, err := os.Lstat(path + PartialSuffix); err == nil {
-		if err := model.CheckPath(path + PartialSuffix); err != nil {
-			return err
+// Save writes a command's outputs and then its report. If any of that fails, no file changes.
+// A file with an empty path is left out, and print may be nil.
+func Save(print func() error, files ...File) error {
+	var named, standard []File
+	for _, file := range files {
+		if IsStandard(file.Path) {
+			standard = append(standard, file)
+		} else if file.Path != "" {
+			named = append(named, file)
 		}
 	}
-	return model.CheckPath(path)
-}
-
-// Check does the same for any other file, which may not replace a model. An empty path is no file.
-func Check(path string, inputs ...string) error {
-	if path == "" || IsStandard(path) {
-		return nil
-	}
-	if err := RefuseInputs(path, inputs...); err != nil {
-		return err
-	}
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-		if _, err := model.Load(path); err == nil {
-			return fmt.Errorf("refusing to overwrite %s, which is a model", path)
+	var printing error
+	err := atomicfile.WriteAll(named, func() error {
+		for _, file := range standard {
+			printing = errors.Join(printing, atomicfile.Buffered(os.Stdout, file.Write))
 		}
-	}
-	return atomicfile.Check(path)
-}
-
-// CheckApart refuses a path that is, under any name, a model's or another of the outputs.
-func CheckApart(modelPath string, outputs ...string) error {
-	taken := map[string]bool{location(modelPath): true, location(modelPath + PartialSuffix): true}
-	for _, path := range outputs {
-		if path != "" && taken[location(path)] {
-			return console.Usagef("%s is named for two outputs", path)
-		} else if path != "" {
-			taken[location(path)] = true
+		if printing == nil && print != nil {
+			printing = print()
 		}
-	}
-	return nil
-}
-
-// location returns the absolute path, without links, of a file that need not exist yet.
-func location(path string) string {
-	absolute, _ := filepath.Abs(path) // Where a step fails, the path stays as it was.
-	path = cmp.Or(absolute, path)
-	file, _ := filepath.EvalSymlinks(path)
-	folder, _ := filepath.EvalSymlinks(filepath.Dir(path))
-	return cmp.Or(file, filepath.Join(cmp.Or(folder, filepath.Dir(path)), filepath.Base(path)))
-}
-
-// sameFile reports whether a path leads to a file that is open.
-func sameFile(path string, open *os.File) bool {
-	named, err := os.Stat(path)
-	opened, openErr := open.Stat()
-	return err == nil && openErr == nil && os.SameFile(named, opened)
-}
-
-// RefuseInputs returns an error if output is one of the inputs, under any name.
-func RefuseInputs(output string, inputs ...string) error {
-	target, err := os.Stat(output)
-	if err != nil || !target.Mode().IsRegular() {
-		return nil //nolint:nilerr // What does not exist cannot be lost.
-	}
-	for _, input := range inputs {
-		source, err := os.Stat(input)
-		if err == nil && os.SameFile(source, target) || input == formats.StandardInput && sameFile(output, os.Stdin) {
-			return fmt.Errorf("refusing to overwrite %s, which is an input", output)
+		if console.ReaderLeft(printing) { // `| head` is no reason to lose a model.
+			return nil
 		}
-	}
-	return nil
+		return printing
+	})
+	return cmp.Or(err, printing)
 }
 
 // IsStandard reports whether a path stands for standard output.
-func IsStandard(path string) bool { return path == "-" || path == "/dev/stdout" }
-
-// Write replaces a file once write has succeeded, or writes to standard output as it goes.
-func Write(path string, write func(io.Writer) error) error {
-	if !IsStandard(path) {
-		return atomicfile.Write(path, write)
+func IsStandard(path string) bool {
+	if path == "-" || path == "/dev/stdout" {
+		return true
 	}
-	out := bufio.NewWriterSize(os.Stdout, 1<<16)
-	return errors.Join(write(out), out.Flush())
+	target, _ := atomicfile.Target(path) // Check reports a path that cannot be followed.
+	return strings.HasSuffix(target, "/fd/1") && atomicfile.Names(path, os.Stdout)
 }
 
-// SaveRanges writes a range file, unless the path holds something else.
-func SaveRanges(path string, r *ranges.Ranges) error {
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() > 0 && !IsStandard(path) {
-		if _, err := ranges.Load(path); errors.Is(err, ranges.ErrNotRanges) {
-			return fmt.Errorf("refusing to overwrite %w", err)
-		}
+// IsStream reports whether a path is written through, and so has no folder for a file beside it.
+func IsStream(path string) bool { return IsStandard(path) || atomicfile.IsStream(path) }
+
+// PartialPath returns where a model goes whose training stopped early.
+func PartialPath(path string) string {
+	if IsStream(path) {
+		return path
 	}
-	return Write(path, r.Write)
+	return path + ".partial"
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"io"
 	"math"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -23,13 +22,19 @@ type RowWriter struct {
 	cells   []string
 }
 
+// NewTable returns a writer of TSV if the path ends in .tsv, and otherwise of CSV.
+func NewTable(out io.Writer, path string) *csv.Writer {
+	table := csv.NewWriter(out)
+	if Extension(path) == ".tsv" {
+		table.Comma = '\t'
+	}
+	return table
+}
+
 // NewRowWriter returns a RowWriter for the file at path, whose name says which format it has.
 func NewRowWriter(out io.Writer, path string, m *model.Model) *RowWriter {
-	w := &RowWriter{model: m, out: out, table: csv.NewWriter(out)}
-	extension := strings.ToLower(filepath.Ext(path))
-	if extension == ".tsv" {
-		w.table.Comma = '\t'
-	}
+	w := &RowWriter{model: m, out: out, table: NewTable(out, path)}
+	extension := Extension(path)
 	w.quoted = extension == ".csv" || extension == ".tsv" || strings.ContainsAny(strings.Join(m.Classes.Names, ""), "\r\n")
 	return w
 }

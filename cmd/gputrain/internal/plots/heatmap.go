@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/text"
 
+	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/trainer"
 	"gputrain/trainer/search"
@@ -76,7 +77,11 @@ func (g *scoreGrid) Z(column, row int) float64 {
 }
 
 // HeatMap draws the scores of a search over its first two axes.
-func HeatMap(t *trainer.Tuning) *plot.Plot {
+func HeatMap(path string, t *trainer.Tuning) output.File {
+	return file(path, func() (*plot.Plot, error) { return drawHeatMap(t), nil })
+}
+
+func drawHeatMap(t *trainer.Tuning) *plot.Plot {
 	g, p := newScoreGrid(t), plot.New()
 	p.Title.Text = fmt.Sprintf("Cross-validated %s, best at %s", t.Metric, t.Best.Point.Describe(t.Axes))
 

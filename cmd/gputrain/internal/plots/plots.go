@@ -3,40 +3,37 @@ package plots
 
 import (
 	"io"
-	"path/filepath"
-	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 
 	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/cmd/gputrain/internal/output"
-	"gputrain/internal/atomicfile"
 )
-
-func plotFormat(path string) string {
-	return strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-}
 
 // Check refuses, before any work is done, a path where a plot could not be saved.
 func Check(path string, inputs ...string) error {
 	if path == "" {
 		return nil
 	}
-	if format := plotFormat(path); format != "png" && format != "svg" {
+	if extension := output.Extension(path); extension != ".png" && extension != ".svg" {
 		return console.Usagef("--plot takes a file that ends in .png or .svg, not %s", path)
 	}
 	return output.Check(path, inputs...)
 }
 
-// Save writes a plot in the format that the path names.
-func Save(path string, p *plot.Plot) error {
-	picture, err := p.WriterTo(20*vg.Centimeter, 14*vg.Centimeter, plotFormat(path))
-	if err != nil {
+// file returns the output that holds a plot, in the format that the path names. It is drawn only if it
+// is written.
+func file(path string, drawPlot func() (*plot.Plot, error)) output.File {
+	return output.File{Path: path, Write: func(w io.Writer) error {
+		p, err := drawPlot()
+		if err != nil {
+			return err
+		}
+		picture, err := p.WriterTo(20*vg.Centimeter, 14*vg.Centimeter, output.Extension(path)[1:])
+		if err == nil {
+			_, err = picture.WriteTo(w)
+		}
 		return err
-	}
-	return atomicfile.Write(path, func(w io.Writer) error {
-		_, err := picture.WriteTo(w)
-		return err
-	})
+	}}
 }

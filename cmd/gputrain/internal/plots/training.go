@@ -11,6 +11,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
 	"gputrain/model"
 	"gputrain/trainer"
@@ -18,17 +20,22 @@ import (
 
 // Training draws a polynomial regression in one variable over its rows, which points passes over,
 // and the objective by epoch for any other model.
-func Training(path string, result *trainer.Result, points func(use func(*dataset.Dataset) error) error) error {
+func Training(path string, result *trainer.Result, points func(use func(*dataset.Dataset) error) error) output.File {
+	return file(path, func() (*plot.Plot, error) { return drawTraining(result, points) })
+}
+
+func drawTraining(result *trainer.Result, points func(use func(*dataset.Dataset) error) error) (*plot.Plot, error) {
 	chart, m := plot.New(), result.Model
 	chart.Add(plotter.NewGrid())
 	var curve plotter.XYs
 	if m.Task == dataset.Regress && m.Polynomial != nil && len(m.Polynomial.Columns) == 1 {
 		marks, err := drawRows(m, points)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		chart.Add(marks)
-		chart.X.Label.Text, chart.Y.Label.Text = m.FeatureName(m.Polynomial.Columns[0]), "target"
+		name := console.Printable(m.FeatureName(m.Polynomial.Columns[0])) // SVG cannot hold control characters.
+		chart.X.Label.Text, chart.Y.Label.Text = name, "target"
 		curve = fittedCurve(m)
 	} else {
 		chart.X.Label.Text, chart.Y.Label.Text = "epoch", "objective"
@@ -40,11 +47,11 @@ func Training(path string, result *trainer.Result, points func(use func(*dataset
 	}
 	line, err := plotter.NewLine(curve)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	line.Color, line.Width = plotutil.DarkColors[0], vg.Points(1.5)
 	chart.Add(line)
-	return Save(path, chart)
+	return chart, nil
 }
 
 // drawRows marks the rows, or evenly many of them, in the units that they were read in.

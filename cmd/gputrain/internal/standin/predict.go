@@ -35,14 +35,18 @@ func svmPredict(ctx context.Context, flags *svmflags.Scanner) error {
 			takeDeviceFlag(flags, &p.Job)
 		}
 	}
+	var printing error
 	info := func(format string, arguments ...any) {
-		if !silent {
-			fmt.Printf(format, arguments...)
+		if !silent && printing == nil {
+			_, printing = fmt.Printf(format, arguments...)
 		}
 	}
 	paths, err := files(flags, "test_file", "model_file", "output_file")
 	if err != nil {
 		return err
+	}
+	if paths[2] == "" {
+		return errors.New("cannot write a file with an empty name")
 	}
 	if err := output.Check(paths[2], paths[0], paths[1]); err != nil {
 		return err
@@ -63,7 +67,7 @@ func svmPredict(ctx context.Context, flags *svmflags.Scanner) error {
 		info("Model supports probability estimates, but disabled in prediction.\n")
 	}
 	p.Wanted.Vote, p.Wanted.Probabilities = !probability, probability && m.HasProbabilities()
-	err = output.Write(paths[2], func(w io.Writer) error {
+	write := func(w io.Writer) error {
 		text := libsvmHeading(m, p.Wanted.Probabilities)
 		return p.Run(ctx, paths[0], func(batch *model.Predictions, _ []string) error {
 			text = appendLIBSVMRows(text, m, batch)
@@ -71,16 +75,18 @@ func svmPredict(ctx context.Context, flags *svmflags.Scanner) error {
 			text = text[:0]
 			return err
 		})
-	})
-	switch e := p.Evaluation; {
-	case err != nil || e.Rows == 0:
-	case m.Task == dataset.Regress:
-		info("Mean squared error = %.6g (regression)\n", e.MeanSquaredError())
-		info("Squared correlation coefficient = %.6g (regression)\n", e.SquaredCorrelation())
-	default:
-		info("Accuracy = %.6g%% (%d/%d) (classification)\n", 100*e.Accuracy(), e.Correct(), e.Rows)
 	}
-	return err
+	return output.Save(func() error {
+		switch e := p.Evaluation; {
+		case e.Rows == 0:
+		case m.Task == dataset.Regress:
+			info("Mean squared error = %.6g (regression)\n", e.MeanSquaredError())
+			info("Squared correlation coefficient = %.6g (regression)\n", e.SquaredCorrelation())
+		default:
+			info("Accuracy = %.6g%% (%d/%d) (classification)\n", 100*e.Accuracy(), e.Correct(), e.Rows)
+		}
+		return printing
+	}, output.File{Path: paths[2], Write: write})
 }
 
 func libsvmHeading(m *model.Model, probabilities bool) []byte {

@@ -70,13 +70,14 @@ func svmScale(ctx context.Context, flags *svmflags.Scanner) error {
 	r.Target = ranges.Interval{Low: slices.Min(targets), High: slices.Max(targets)}
 	if restorePath != "" {
 		r, err = restoreRanges(&j.Console, restorePath, r)
-	} else if savePath != "" {
-		err = output.SaveRanges(savePath, r)
+	} else {
+		err = output.CheckRanges(savePath, paths[0])
 	}
 	if err != nil {
 		return err
 	}
-	return output.Write("-", func(w io.Writer) error { return writeScaled(ctx, &j.Console, w, data, r) })
+	scaled := output.File{Path: "-", Write: func(w io.Writer) error { return writeScaled(ctx, &j.Console, w, data, r) }}
+	return output.Save(nil, output.File{Path: savePath, Write: r.Write}, scaled)
 }
 
 // restoreRanges reads a range file, and warns of the measured features that it would drop.

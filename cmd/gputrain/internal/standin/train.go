@@ -1,7 +1,6 @@
 package standin
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -12,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
@@ -60,6 +60,9 @@ func svmTrain(ctx context.Context, flags *svmflags.Scanner) error {
 		return err
 	}
 	modelPath := append(paths, filepath.Base(paths[0])+".model")[1]
+	if modelPath == "-" { // To LIBSVM, that is a name like any other.
+		modelPath = "./-"
+	}
 	if err := t.setOptions(); err != nil {
 		return err
 	}
@@ -145,17 +148,20 @@ func (t *svmTraining) train(ctx context.Context, data *dataset.Dataset, modelPat
 		return err
 	}
 	if err != nil { // LIBSVM's format has no mark for a partial model, so this one is in ours.
-		modelPath += output.PartialSuffix
+		modelPath = output.PartialPath(modelPath)
 		return errors.Join(fmt.Errorf("%w; the model so far is in %s", err, modelPath), result.Model.Save(modelPath))
 	}
+	// LIBSVM prints these lines first, which matters where the model goes to standard output too.
 	if !t.Quiet {
-		out := bufio.NewWriter(os.Stdout)
-		printProblems(out, result, t.Options.ClassWeights)
-		if err := out.Flush(); err != nil {
-			return err
-		}
+		err = atomicfile.Buffered(os.Stdout, func(out io.Writer) error {
+			printProblems(out, result, t.Options.ClassWeights)
+			return nil
+		})
 	}
-	return atomicfile.Write(modelPath, result.Model.WriteLIBSVM)
+	if err != nil && !console.ReaderLeft(err) {
+		return err
+	}
+	return cmp.Or(atomicfile.Write(modelPath, result.Model.WriteLIBSVM), err)
 }
 
 const laplaceLines = "Prob. model for test data: target value = predicted value + z,\n" +
