@@ -5,16 +5,20 @@ import (
 	"slices"
 
 	"gputrain/internal/buffer"
+	"gputrain/internal/parallel"
 	"gputrain/matrix"
 )
 
-const usageSample = 256 // rows of a dense matrix from which the use of its columns is estimated
+const (
+	usageSample  = 256  // rows of a dense matrix from which the use of its columns is estimated
+	searchedRows = 8192 // that a thread takes at once, in the search for the columns that the sample lacks
+)
 
 // tableFits reports whether a table with an entry for each column is in proportion to the data.
 func tableFits(m *matrix.Matrix) bool { return m.Columns() <= 4*m.Stored()+1<<16 }
 
 // usedColumns lists, in rising order, the columns that are not all zeros.
-func usedColumns(m *matrix.Matrix) []usedColumn {
+func usedColumns(pool *parallel.Pool, m *matrix.Matrix) []usedColumn {
 	used := make([]usedColumn, 0, min(m.Columns(), m.Stored()/4))
 	add := func(column int32, count, rows int) {
 		if count > 0 {
@@ -23,9 +27,9 @@ func usedColumns(m *matrix.Matrix) []usedColumn {
 	}
 	switch {
 	case m.Singles() != nil:
-		countDense(m.Singles(), m.Rows(), m.Columns(), add)
+		countDense(pool, m.Singles(), m.Rows(), m.Columns(), add)
 	case m.Doubles() != nil:
-		countDense(m.Doubles(), m.Rows(), m.Columns(), add)
+		countDense(pool, m.Doubles(), m.Rows(), m.Columns(), add)
 	case tableFits(m):
 		counts := make([]int32, m.Columns())
 		for _, column := range m.Sparse().Index {
@@ -46,9 +50,23 @@ func usedColumns(m *matrix.Matrix) []usedColumn {
 	return used
 }
 
+// usedAmong returns the candidates among the columns in which some dense row is not zero. It reorders them.
+func usedAmong[T matrix.Float](values []T, columns int, candidates []int32) []int32 {
+	used := 0
+	for ; len(values) > 0 && used < len(candidates); values = values[columns:] {
+		for k := used; k < len(candidates); k++ {
+			if values[candidates[k]] != 0 {
+				candidates[used], candidates[k] = candidates[k], candidates[used]
+				used++
+			}
+		}
+	}
+	return candidates[:used]
+}
+
 // countDense counts each column's non-zeros in a sample of the rows. A column that has none there
 // counts once if any row uses it.
-func countDense[T matrix.Float](values []T, rows, columns int, add func(column int32, count, rows int)) {
+func countDense[T matrix.Float](pool *parallel.Pool, values []T, rows, columns int, add func(column int32, count, rows int)) {
 	sample := min(rows, usageSample)
 	counts := make([]int, columns)
 	for i := range sample {
@@ -59,14 +77,11 @@ func countDense[T matrix.Float](values []T, rows, columns int, add func(column i
 		}
 	}
 	unseen := slices.DeleteFunc(buffer.Sequence(columns), func(column int32) bool { return counts[column] > 0 })
-	for i := 0; i < rows && len(unseen) > 0; i++ {
-		row := values[i*columns:][:columns]
-		unseen = slices.DeleteFunc(unseen, func(column int32) bool {
-			if row[column] != 0 {
-				counts[column] = 1
-			}
-			return row[column] != 0
-		})
+	found := parallel.Map(pool, rows, searchedRows, func(from, to int) []int32 {
+		return usedAmong(values[from*columns:to*columns], columns, slices.Clone(unseen))
+	})
+	for _, column := range slices.Concat(found...) {
+		counts[column] = 1
 	}
 	for column, count := range counts {
 		add(int32(column), count, sample)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/blas/gonum"
+
 	"gputrain/internal/buffer"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
@@ -42,9 +44,18 @@ type entry struct {
 // same meaning of columns. Rows are centred in float64 before they are narrowed. It reuses storage.
 func (p *Points[T]) Pack(s *Space, m *matrix.Matrix, rows []int32) {
 	p.reset(s, len(rows))
+	sameLayout := s.direct != nil && m.Sparse() == nil && m.Columns() == s.Rows.Columns()
 	for i, row := range rows {
-		columns, values := m.Row(int(row), &p.widened)
-		p.set(s, i, columns, values)
+		first := int(row) * m.Columns()
+		switch {
+		case !sameLayout:
+			columns, values := m.Row(int(row), &p.widened)
+			p.set(s, i, columns, values)
+		case m.Singles() != nil:
+			setDirectly(p, s, i, m.Singles()[first:][:m.Columns()])
+		default:
+			setDirectly(p, s, i, m.Doubles()[first:][:m.Columns()])
+		}
 	}
 }
 
@@ -75,7 +86,11 @@ func (p *Points[T]) set(s *Space, i int, columns []int32, values []float64) {
 		outside = p.appendSparse(s, columns, values)
 		packed = p.Values[p.Start[i]:]
 	}
-	length := squaredLength(packed) + outside
+	p.setLength(s, i, squaredLength(packed)+outside, outside)
+}
+
+// setLength sets what depends on a point's squared length, and on the part of that outside the space.
+func (p *Points[T]) setLength(s *Space, i int, length, outside float64) {
 	p.maxSquaredNorm = max(p.maxSquaredNorm, length)
 	p.Offset[i], p.Outside[i] = 0, 0
 	if s.Kernel.Kind.Radial() && !s.Table {
@@ -141,6 +156,10 @@ func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (o
 }
 
 func squaredLength[T matrix.Float](values []T) float64 {
+	const vectorLength = 16 // from which a call of gonum's assembly pays
+	if singles, ok := any(values).([]float32); ok && len(values) >= vectorLength {
+		return gonum.Implementation{}.Dsdot(len(singles), singles, 1, singles, 1)
+	}
 	var even, odd float64
 	for ; len(values) >= 2; values = values[2:] {
 		even += float64(values[0]) * float64(values[0])

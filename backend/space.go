@@ -54,7 +54,8 @@ type Space struct {
 	MaxSquaredNorm float64
 
 	columns columnMap
-	centre  []float64 // of the leading packed columns
+	centre  []float64     // of the leading packed columns
+	direct  *directLayout // nil unless both Rows and the space are dense
 }
 
 // NewSpace prepares rows for a kernel.
@@ -63,7 +64,8 @@ func NewSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix, ker
 	if err != nil {
 		return nil, err
 	}
-	if spread := kernel.Gamma * s.MaxSquaredNorm; kernel.Kind.Radial() && !s.Dense && spread > preferDifferences {
+	spread := kernel.Gamma * s.MaxSquaredNorm
+	if kernel.Kind.Radial() && !s.Dense && spread > preferDifferences {
 		if rows.Rows()*s.Columns <= maxForcedDense {
 			s.Dense, s.Head = true, s.Columns
 			return s, s.packSingles(ctx, pool)
@@ -123,7 +125,8 @@ func (s *Space) packSingles(ctx context.Context, pool *parallel.Pool) (err error
 	if s.Singles, err = PackAll[float32](ctx, pool, s); err != nil {
 		return err
 	}
-	if s.MaxSquaredNorm = s.Singles.maxSquaredNorm; s.MaxSquaredNorm > leastSingleNorm && !math.IsInf(s.MaxSquaredNorm, 0) {
+	s.MaxSquaredNorm = s.Singles.maxSquaredNorm
+	if s.MaxSquaredNorm > leastSingleNorm && !math.IsInf(s.MaxSquaredNorm, 0) {
 		return nil
 	}
 	doubles, err := PackAll[float64](ctx, pool, s)
@@ -168,7 +171,7 @@ type usedColumn struct {
 
 // chooseLayout numbers the used columns, the centred ones first and then the most used.
 func (s *Space) chooseLayout(ctx context.Context, pool *parallel.Pool) error {
-	used := usedColumns(s.Rows)
+	used := usedColumns(pool, s.Rows)
 	if s.Kernel.Kind.Radial() {
 		if err := findCentres(ctx, pool, s.Rows, used); err != nil {
 			return err
@@ -210,6 +213,9 @@ func (s *Space) chooseLayout(ctx context.Context, pool *parallel.Pool) error {
 		if column.centre != 0 {
 			s.centre = append(append(s.centre, make([]float64, packed-len(s.centre))...), column.centre)
 		}
+	}
+	if s.Dense && s.Rows.Sparse() == nil && len(order) > 0 {
+		s.direct = newDirectLayout(s.Rows, order, s.centre)
 	}
 	s.columns = newColumnMap(s.Rows, order)
 	return nil

@@ -2,10 +2,12 @@ package backend
 
 import (
 	"context"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -47,6 +49,32 @@ func TestOnlyARadialSpaceIsCentred(t *testing.T) {
 	require.Equal(t, []float64{1, -12.5, -13}, []float64{query.Values[0], query.Outside[0], query.Offset[0]})
 }
 
+func TestDenseRowsPackAsTheirEntriesDo(t *testing.T) {
+	const count, columns = 3 * searchedRows, 20
+	random := rand.New(rand.NewPCG(1, 2))
+	values := make([]float32, count*columns)
+	for i := range values {
+		if i%columns > 1 {
+			values[i] = float32(100 + random.NormFloat64())
+		}
+	}
+	values[(count-2)*columns+1] = 7 // Column 0 is unused, and column 1 nearly so.
+	s := spaceOf(t, must(matrix.FromValues(count, columns, values)), radial)
+	require.Equal(t, columns-1, s.Columns)
+
+	entries := make([]float64, columns)
+	for j := range entries {
+		values[j] = float32(random.NormFloat64())
+		entries[j] = float64(values[j])
+	}
+	var want, got Points[float32]
+	want.PackOne(s, buffer.Sequence(columns), entries)
+	for _, query := range []*matrix.Matrix{must(matrix.FromValues(1, columns, entries)), s.Rows} {
+		got.Pack(s, query, []int32{0})
+		require.Equal(t, [][]float32{want.Values, want.Offset, want.Outside}, [][]float32{got.Values, got.Offset, got.Outside})
+	}
+}
+
 func TestSparseRowsStaySparseUnlessDistancesWouldCancel(t *testing.T) {
 	s := spaceOf(t, diagonal(600, 3), radial)
 	require.False(t, s.Dense)
@@ -55,7 +83,7 @@ func TestSparseRowsStaySparseUnlessDistancesWouldCancel(t *testing.T) {
 	require.True(t, spaceOf(t, diagonal(600, 1e5), radial).Dense)
 }
 
-func TestReachHasTheRangeOfFloat64(t *testing.T) {
+func TestTheLargestNormHasTheRangeOfFloat64(t *testing.T) {
 	for _, value := range []float64{1e-100, 1e-44, 1, 1e39, 1e150} {
 		require.InEpsilon(t, value*value, spaceOf(t, diagonal(9, value), linear).MaxSquaredNorm, 1e-6)
 	}

@@ -4,13 +4,16 @@ package matrix
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"math"
 	"slices"
+	"unsafe"
 
 	"gorgonia.org/tensor"
 
 	"gputrain/internal/buffer"
 	"gputrain/internal/hugepage"
+	"gputrain/internal/parallel"
 )
 
 // MaxSize is the largest number of rows, and of columns, that a Matrix may have.
@@ -206,38 +209,64 @@ func (m *Matrix) EqualRows(a, b int) bool {
 	return slices.Equal(columnsA, columnsB) && slices.Equal(valuesA, valuesB)
 }
 
+// HashRow returns a hash of the entries that a row stores.
+func (m *Matrix) HashRow(seed maphash.Seed, row int) uint64 {
+	switch n := m.columns; {
+	case m.singles != nil:
+		return hashValues(seed, m.singles[row*n:][:n])
+	case m.doubles != nil:
+		return hashValues(seed, m.doubles[row*n:][:n])
+	}
+	columns, values := m.sparse.Row(row)
+	return hashValues(seed, columns) + hashValues(seed, values)
+}
+
+func hashValues[T Float | int32](seed maphash.Seed, values []T) uint64 {
+	bytes := (*byte)(unsafe.Pointer(unsafe.SliceData(values)))
+	return maphash.Bytes(seed, unsafe.Slice(bytes, len(values)*int(unsafe.Sizeof(T(0)))))
+}
+
 // Take returns a copy of the given rows, in that order and in the same storage form.
-func (m *Matrix) Take(rows []int32) *Matrix {
+func (m *Matrix) Take(rows []int32) *Matrix { return TakeInParallel(parallel.NewPool(1), m, rows) }
+
+// TakeInParallel is m.Take(rows) on the threads of a pool.
+func TakeInParallel(pool *parallel.Pool, m *Matrix, rows []int32) *Matrix {
+	const valuesPerTask = 1 << 19 // Threads that fill the same huge page wait for each other.
+	grain := 1 + valuesPerTask/(1+m.Stored()/max(1, m.rows))
 	taken := &Matrix{rows: len(rows), columns: m.columns, everyColumn: m.everyColumn}
 	switch {
 	case m.sparse != nil || len(rows) == 0:
-		taken.sparse = takeSparse(m.sparse, rows)
+		taken.sparse = takeSparse(pool, grain, m.sparse, rows)
 	case m.doubles != nil:
-		taken.doubles, taken.dense = takeDense(m.doubles, m.columns, rows)
+		taken.doubles, taken.dense = takeDense(pool, grain, m.doubles, m.columns, rows)
 	default:
-		taken.singles, taken.dense = takeDense(m.singles, m.columns, rows)
+		taken.singles, taken.dense = takeDense(pool, grain, m.singles, m.columns, rows)
 	}
 	return taken
 }
 
-func takeDense[T Float](values []T, columns int, rows []int32) ([]T, *tensor.Dense) {
-	taken := hugepage.Make[T](len(rows) * columns)[:0]
-	for _, row := range rows {
-		taken = append(taken, values[int(row)*columns:][:columns]...)
-	}
+func takeDense[T Float](pool *parallel.Pool, grain int, values []T, columns int, rows []int32) ([]T, *tensor.Dense) {
+	taken := hugepage.Make[T](len(rows) * columns)
+	pool.Do(len(rows), grain, func(from, to int) {
+		for i := from; i < to; i++ {
+			copy(taken[i*columns:], values[int(rows[i])*columns:][:columns])
+		}
+	})
 	return taken, tensor.New(tensor.WithShape(len(rows), columns), tensor.WithBacking(taken))
 }
 
-func takeSparse(c *CSR, rows []int32) *CSR {
+func takeSparse(pool *parallel.Pool, grain int, c *CSR, rows []int32) *CSR {
 	start := make([]int, len(rows)+1)
 	for i, row := range rows {
 		start[i+1] = start[i] + c.Start[row+1] - c.Start[row]
 	}
 	taken := &CSR{start, hugepage.Make[int32](start[len(rows)]), hugepage.Make[float64](start[len(rows)])}
-	for i, row := range rows {
-		index, values := c.Row(int(row))
-		copy(taken.Index[start[i]:], index)
-		copy(taken.Values[start[i]:], values)
-	}
+	pool.Do(len(rows), grain, func(from, to int) {
+		for i := from; i < to; i++ {
+			index, values := c.Row(int(rows[i]))
+			copy(taken.Index[start[i]:], index)
+			copy(taken.Values[start[i]:], values)
+		}
+	})
 	return taken
 }

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"hash/maphash"
 	"math"
 	"testing"
 
@@ -47,6 +48,9 @@ func TestEveryStorageGivesTheSameRows(t *testing.T) {
 			require.True(t, m.EqualRows(0, 2))
 			require.False(t, m.EqualRows(0, 1))
 			require.Equal(t, [][]float64{want[1], want[0], want[0]}, spelledOut(t, m.Take([]int32{1, 0, 0})))
+			seed := maphash.MakeSeed()
+			require.Equal(t, m.HashRow(seed, 0), m.HashRow(seed, 2))
+			require.NotEqual(t, m.HashRow(seed, 0), m.HashRow(seed, 1))
 			require.Zero(t, m.Take(nil).Rows())
 		})
 	}
