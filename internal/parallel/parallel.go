@@ -79,9 +79,18 @@ func (p *Pool) For(ctx context.Context, n, grain int, work func(from, to int)) e
 // Do is For for work that is too short to need cancelling. Like a plain loop, it passes a panic on to
 // its caller, whose Guard makes an error of it.
 func (p *Pool) Do(n, grain int, work func(from, to int)) {
-	if err := p.For(context.Background(), n, grain, work); err != nil {
+	if 0 < n && n <= grain {
+		work(0, n)
+	} else if err := p.For(context.Background(), n, grain, work); err != nil {
 		panic(err)
 	}
+}
+
+// Map is Do for work that has a result. It returns those of the ranges in order.
+func Map[R any](p *Pool, n, grain int, work func(from, to int) R) []R {
+	results := make([]R, (n+grain-1)/grain)
+	p.Do(n, grain, func(from, to int) { results[from/grain] = work(from, to) })
+	return results
 }
 
 type loop struct {

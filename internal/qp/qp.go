@@ -122,57 +122,9 @@ func (p *Problem) GroupOf(variable int) int {
 
 // Coefficient returns the weight of the kernel function of Rows[i]: the sum of that row's variables.
 func (p *Problem) Coefficient(beta []float64, i int) float64 {
-	sum := 0.0
-	for v := i; v < len(beta); v += len(p.Rows) {
+	sum := beta[i]
+	for v := i + len(p.Rows); v < len(beta); v += len(p.Rows) {
 		sum += beta[v]
 	}
 	return sum
-}
-
-// Assess fills in a solution's Bias, Objective and Gap from its Beta. outputs[i] is (Kβ) at Rows[i].
-func (p *Problem) Assess(s *Solution, outputs []float64) {
-	objective := 0.0
-	s.Gap = 0
-	for group := range p.Groups() {
-		rise, negatedFall, freeSum, free := math.Inf(-1), math.Inf(-1), 0.0, 0
-		for first := 0; first < len(s.Beta); first += len(outputs) {
-			betas, linear := s.Beta[first:][:len(outputs)], p.Linear[first:][:len(outputs)]
-			lower, upper := p.Lower[first:][:len(outputs)], p.Upper[first:][:len(outputs)]
-			for i, output := range outputs {
-				if p.GroupOf(first+i) != group {
-					continue
-				}
-				beta, g := betas[i], linear[i]-output
-				objective += beta * (output/2 - linear[i])
-				rises, falls := beta < upper[i], beta > lower[i]
-				if rising := g + Barrier(rises); rising > rise {
-					rise = rising
-				}
-				if falling := Barrier(falls) - g; falling > negatedFall {
-					negatedFall = falling
-				}
-				inside := branchless.Count(rises) & branchless.Count(falls)
-				freeSum, free = freeSum+math.Float64frombits(math.Float64bits(g)&-uint64(inside)), free+inside
-			}
-		}
-		s.Gap = max(s.Gap, rise+negatedFall)
-		if s.Bias[group] = Midpoint(rise, -negatedFall); free > 0 {
-			s.Bias[group] = freeSum / float64(free)
-		}
-	}
-	s.Objective = objective
-}
-
-// Midpoint returns the middle of a gap. Where no variable can rise or none can fall, that end is
-// infinite, and the other stands for both.
-func Midpoint(rise, fall float64) float64 {
-	switch {
-	case math.IsInf(rise, 0) && math.IsInf(fall, 0):
-		return 0
-	case math.IsInf(rise, 0):
-		return fall
-	case math.IsInf(fall, 0):
-		return rise
-	}
-	return (rise + fall) / 2
 }

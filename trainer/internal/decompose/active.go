@@ -1,11 +1,11 @@
 package decompose
 
 import (
+	"math"
 	"slices"
 
 	"gputrain/backend"
 	"gputrain/internal/buffer"
-	"gputrain/internal/qp"
 )
 
 // Pull brings the active rows' Outputs up to date from the device.
@@ -17,34 +17,43 @@ func (s *State) Pull() error {
 	if err := s.Slot.Read(&read); err != nil {
 		return err
 	}
-	for position, row := range s.Active {
-		s.Outputs[row] = s.Problem.Linear[row] - read.Gradient[position]
-	}
+	s.Slot.Pool.Do(len(s.Active), rowGrain, func(from, to int) {
+		outputs, linear, gradient := s.Outputs, s.Problem.Linear, read.Gradient[from:to]
+		for k, row := range s.Active[from:to] {
+			outputs[row] = linear[row] - gradient[k]
+		}
+	})
 	return nil
 }
 
-// Shrink keeps the active rows that pass the test, in their order. It needs a Pull first. After New or
+// Shrink keeps the active rows that pass the filter, in their order. It needs a Pull first. After New or
 // a restore, it chooses among all rows whose outputs are current. If none passes, only a restore may
 // follow.
-func (s *State) Shrink(keep func(row int32) bool) error {
-	candidates, stayed := s.Active, make([]int32, 0, len(s.Active))
+func (s *State) Shrink(keep Filter) error {
+	candidates := s.Active
 	if len(candidates) == 0 {
 		candidates = s.currentRows()
-		stayed = candidates[:0]
 	}
+	return s.activate(s.split(candidates, keep))
+}
+
+// Thin is Shrink, if the rows that would leave are enough to repay loading the rest again, and some row
+// would stay.
+func (s *State) Thin(keep Filter) error {
+	const leastShare = 0.1
+	staying, leaving := s.split(s.Active, keep)
+	if len(staying) == 0 || float64(len(staying)) > (1-leastShare)*float64(len(s.Active)) {
+		return nil
+	}
+	return s.activate(staying, leaving)
+}
+
+// activate puts the staying rows on the device, and notes the departure of the others.
+func (s *State) activate(staying, leaving []int32) error {
 	s.closeSpell()
-	s.Solution.Outputs = nil
-	left := s.leaving[:0]
-	for _, row := range candidates {
-		if keep(row) {
-			stayed = append(stayed, row)
-		} else {
-			left = append(left, row)
-		}
-	}
-	s.leaving = left
-	s.depart(slices.Clone(left))
-	if s.Active = stayed; len(s.Active) == 0 {
+	s.depart(slices.Clone(leaving))
+	s.Active, s.Solution.Outputs = slices.Clone(staying), nil
+	if len(s.Active) == 0 {
 		return nil
 	}
 	s.openSpell()
@@ -59,12 +68,15 @@ func (s *State) ActivateAll() error {
 
 func (s *State) loadActive() error {
 	load, n := &s.load, len(s.Active)
-	load.Arithmetic, load.Rows, load.Gradient = s.Arithmetic(), buffer.Resize(load.Rows, n), buffer.Resize(load.Gradient, n)
+	load.Arithmetic = s.Arithmetic()
+	load.Rows, load.Gradient = buffer.Resize(load.Rows, n), buffer.Resize(load.Gradient, n)
 	load.Shifts = s.shiftLists(load.Shifts, s.Active)
-	rows, gradient, p, outputs := load.Rows[:n], load.Gradient[:n], s.Problem, s.Outputs
-	for position, row := range s.Active {
-		rows[position], gradient[position] = p.Rows[row], p.Linear[row]-outputs[row]
-	}
+	s.Slot.Pool.Do(n, rowGrain, func(from, to int) {
+		rows, gradient, p, outputs := load.Rows[from:to], load.Gradient[from:to], s.Problem, s.Outputs
+		for k, row := range s.Active[from:to] {
+			rows[k], gradient[k] = p.Rows[row], p.Linear[row]-outputs[row]
+		}
+	})
 	return s.Slot.Load(load)
 }
 
@@ -84,18 +96,26 @@ func (s *State) shiftLists(lists [][]float32, rows []int32) [][]float32 {
 	for queue := range lists {
 		lists[queue] = buffer.Resize(lists[queue], len(rows))
 	}
-	p, beta := s.Problem, s.Solution.Beta
-	if p.Plain() {
-		rising, falling := lists[0], lists[1]
-		for k, row := range rows {
-			rising[k], falling[k] = float32(qp.Barrier(beta[row] < p.Upper[row])), float32(qp.Barrier(beta[row] > p.Lower[row]))
+	s.Slot.Pool.Do(len(rows), rowGrain, func(from, to int) {
+		if s.Problem.Plain() {
+			s.plainShifts(lists[0][from:to], lists[1][from:to], rows[from:to])
+			return
 		}
-		return lists
-	}
-	for k, row := range rows {
-		for queue := range lists {
-			lists[queue][k] = s.Shift(queue, row)
+		for k := from; k < to; k++ {
+			for queue := range lists {
+				lists[queue][k] = s.Shift(queue, rows[k])
+			}
 		}
-	}
+	})
 	return lists
+}
+
+// plainShifts is Shift for many rows of a plain problem.
+func (s *State) plainShifts(rise, fall []float32, rows []int32) {
+	barrier := float32(math.Inf(-1))
+	shifts := [...]struct{ rise, fall float32 }{{barrier, barrier}, rising: {0, barrier}, falling: {barrier, 0}, {0, 0}}
+	for k, row := range rows {
+		shift := shifts[s.room[row]]
+		rise[k], fall[k] = shift.rise, shift.fall
+	}
 }

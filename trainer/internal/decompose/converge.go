@@ -66,19 +66,3 @@ func (m *Meter) Report(s *State, gap float64) {
 		s.Slot.Progress(m.done)
 	}
 }
-
-// Thin drops the active rows that fail the test, if they are enough to repay loading the rest again and
-// some row is left. It needs a Pull first.
-func (s *State) Thin(keep func(row int32) bool) error {
-	const leastShare = 0.1
-	staying := 0
-	for _, row := range s.Active {
-		if keep(row) {
-			staying++
-		}
-	}
-	if staying == 0 || float64(staying) > (1-leastShare)*float64(len(s.Active)) {
-		return nil
-	}
-	return s.Shrink(keep)
-}

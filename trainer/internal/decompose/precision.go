@@ -60,11 +60,17 @@ func (s *State) bearable() float64 { return max(s.Tolerance(), s.Problem.Noise) 
 // need to measure them, as with most small class pairs.
 func (s *State) plainlySound() bool {
 	space, kernel := s.Slot.Space, s.Problem.Kernel
+	if !kernel.Kind.Radial() {
+		return false
+	}
 	unit := [...]float64{backend.Single: 0x1p-24, backend.Double: 0x1p-53}[s.Solution.Precision]
 	perValue := unit * (4 + 2*kernel.Gamma*space.MaxSquaredNorm*math.Sqrt(space.EntryCost()))
 	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.Solution.SquaredStepSum)
+	if perValue*length > s.bearable() {
+		return false
+	}
 	perOutput := perValue*length + 2*unit*max(floats.Max(s.Outputs), -floats.Min(s.Outputs))
-	return kernel.Kind.Radial() && perOutput <= s.bearable() &&
+	return perOutput <= s.bearable() &&
 		perOutput*floats.Norm(s.Solution.Beta, 1)/2 <= 3*objectiveAccuracy*math.Abs(s.Solution.Objective)
 }
 
@@ -78,12 +84,7 @@ func (s *State) Verify() (sound bool, err error) {
 	if s.plainlySound() {
 		return true, nil
 	}
-	support := make([]int32, 0, len(s.Problem.Rows))
-	for row := range int32(len(s.Problem.Rows)) {
-		if s.coefficient(row) != 0 {
-			support = append(support, row)
-		}
-	}
+	support, _ := s.split(s.upTo(len(s.Problem.Rows)), s.addSupport)
 	if len(support) == 0 {
 		return true, nil
 	}
@@ -96,7 +97,8 @@ func (s *State) Verify() (sound bool, err error) {
 	}
 	gradientHolds, objectiveHolds, err := s.measureErrors(support, suspects, others, min(checkedRows, len(others)))
 	// A sample is often too small to clear the objective. All support vectors can still be far fewer than all rows.
-	if err == nil && gradientHolds && !objectiveHolds && checkedRows < len(others) && 3*len(support) <= len(s.Problem.Rows) {
+	worthMeasuringAll := checkedRows < len(others) && 3*len(support) <= len(s.Problem.Rows)
+	if err == nil && gradientHolds && !objectiveHolds && worthMeasuringAll {
 		gradientHolds, objectiveHolds, err = s.measureErrors(support, suspects, others, len(others))
 	}
 	if err != nil || gradientHolds && objectiveHolds {
@@ -112,7 +114,7 @@ func (s *State) measureErrors(support, suspects, others []int32, count int) (gra
 		checked[k] = others[k*len(others)/count]
 	}
 	checked = append(checked, suspects...)
-	sum := s.sumFor(checked, support, s.coefficient)
+	sum := s.sumFor(checked, support, nil)
 	sum.Arithmetic.Precision = backend.Double
 	if err := s.Slot.Sum(sum); err != nil {
 		return false, false, err
@@ -122,8 +124,11 @@ func (s *State) measureErrors(support, suspects, others []int32, count int) (gra
 	for k, row := range checked {
 		e := s.Outputs[row] - sum.Out[k]
 		term := e * s.coefficient(row)
-		if worst = max(worst, math.Abs(e)); k < count {
-			squares, mean, termSquares = squares+e*e/float64(count), mean+term/float64(count), termSquares+term*term/float64(count)
+		worst = max(worst, math.Abs(e))
+		if k < count {
+			squares += e * e / float64(count)
+			mean += term / float64(count)
+			termSquares += term * term / float64(count)
 		} else {
 			known += term
 		}
@@ -164,11 +169,13 @@ func (s *State) Sharpen() error {
 		return err
 	}
 	before := s.Solution
-	if s.Assess(); math.IsNaN(s.Solution.Objective) || math.IsInf(s.Solution.Objective, 0) {
+	s.Assess()
+	if math.IsNaN(s.Solution.Objective) || math.IsInf(s.Solution.Objective, 0) {
 		s.Solution = before
 		return ErrOverflow
 	}
-	if s.recomputed++; s.recomputed > maxRecomputations {
+	s.recomputed++
+	if s.recomputed > maxRecomputations {
 		s.Solution.Unfinished = ErrRounding
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
+	"gputrain/internal/buffer"
+	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
 	"gputrain/trainer/internal/lockstep"
 )
@@ -35,7 +37,8 @@ type State struct {
 	Amend func()
 
 	queues     int
-	recomputed int // times that all outputs were computed again in float64
+	room       []moves // by variable, as of the last Apply
+	recomputed int     // times that all outputs were computed again in float64
 
 	history
 	*buffers
@@ -43,16 +46,23 @@ type State struct {
 
 // buffers outlive a problem.
 type buffers struct {
-	leaving   []int32
-	changed   []int32
-	every     []int32   // 0, 1, 2, …
-	net       []float64 // by row; zero between uses
-	load      backend.Load
-	selection backend.Selection
-	block     backend.Block
-	update    backend.Update
-	singles   subproblem[float32]
-	doubles   subproblem[float64]
+	every          []int32 // 0, 1, 2, …
+	passes         []bool  // for split
+	passed, failed []int32
+	listed         []int32 // the rows of a rowSet
+
+	spell   []rowState // by position, when the present spell began
+	changes []change
+	earlier []float64 // by row: its coefficient at the time of a departure
+
+	load       backend.Load
+	selection  backend.Selection
+	priorities [backend.MaxQueues][]float64
+	block      backend.Block
+	update     backend.Update
+	changed    []int32 // the rows of the update
+	singles    subproblem[float32]
+	doubles    subproblem[float64]
 }
 
 // Gap is the largest gradient that can rise and the smallest that can fall, in one group.
@@ -71,14 +81,18 @@ func New(slot *lockstep.Slot, problem *qp.Problem) (*State, error) {
 		slot.Scratch = new(buffers)
 	}
 	s := &State{Slot: slot, Problem: withExactShifts(problem), queues: 2 * problem.Groups(), buffers: slot.Scratch.(*buffers)}
-	s.stale = make([]bool, len(problem.Rows))
-	if s.Solution.Beta, s.Outputs = problem.Start, problem.StartOutputs; s.Outputs == nil {
+	s.Solution.Beta, s.Outputs = problem.Start, problem.StartOutputs
+	if s.Outputs == nil {
 		s.Solution.Beta, s.Outputs = make([]float64, len(problem.Linear)), make([]float64, len(problem.Rows))
 		copy(s.Solution.Beta, problem.Start)
 	}
 	s.Solution.Precision, s.Solution.SquaredStepSum = problem.Precision, problem.StartSquaredStepSum
+	s.room = make([]moves, len(problem.Linear))
+	rows := s.upTo(len(problem.Rows))
+	slot.Pool.Do(len(rows), rowGrain, func(from, to int) { s.noteRoom(rows[from:to]) })
 	err := s.choosePrecision()
-	if known := problem.StartOutputs != nil && s.Solution.Precision == problem.Precision; err == nil && !known && problem.Start != nil {
+	known := problem.Start == nil || problem.StartOutputs != nil && s.Solution.Precision == problem.Precision
+	if err == nil && !known {
 		err = s.recompute()
 	}
 	s.Assess()
@@ -113,18 +127,19 @@ func (s *State) Shift(queue int, row int32) float32 {
 		bounds, sign = p.Lower, -1
 	}
 	for v := int(row); v < len(beta); v += len(p.Rows) {
-		if shift := float32(sign * (p.Linear[v] - p.Linear[row])); shift > best && beta[v] != bounds[v] && p.GroupOf(v) == queue/2 {
+		canMove := beta[v] != bounds[v] && p.GroupOf(v) == queue/2
+		if shift := float32(sign * (p.Linear[v] - p.Linear[row])); canMove && shift > best {
 			best = shift
 		}
 	}
 	return best
 }
 
-// Free reports whether one of a row's variables lies strictly between its bounds.
+// Free reports whether one of a row's variables lies strictly between its bounds, as of the last Apply.
 func (s *State) Free(row int32) bool {
-	p, beta, free := s.Problem, s.Solution.Beta, 0
-	for v := int(row); v < len(beta); v += len(p.Rows) {
-		free |= branchless.Count(p.Free(v, beta[v]))
+	free := 0
+	for v := int(row); v < len(s.room); v += len(s.Outputs) {
+		free |= branchless.Count(s.room[v] == rising|falling)
 	}
 	return free != 0
 }
@@ -150,8 +165,16 @@ func (s *State) Select(count int) ([][]backend.Candidate, error) {
 	var best [backend.MaxQueues]float64
 	for queue, candidates := range top {
 		best[queue] = math.Inf(-1)
-		for _, c := range candidates {
-			best[queue] = max(best[queue], s.Priority(queue, c))
+		s.priorities[queue] = buffer.Resize(s.priorities[queue], len(candidates))
+		sign, priorities, plain := backend.QueueSign(queue), s.priorities[queue], s.Problem.Plain()
+		for k, c := range candidates {
+			priorities[k] = sign * c.Gradient
+			if !plain { // In a plain problem, whatever is in a queue has the shift 0.
+				priorities[k] += float64(s.Shift(queue, s.Active[c.Position]))
+			}
+			if priorities[k] > best[queue] {
+				best[queue] = priorities[k]
+			}
 		}
 	}
 	s.Solution.Gap = 0
@@ -162,13 +185,8 @@ func (s *State) Select(count int) ([][]backend.Candidate, error) {
 	return top, nil
 }
 
-// Priority returns a candidate's priority in its queue.
-func (s *State) Priority(queue int, c backend.Candidate) float64 {
-	if s.Problem.Plain() { // Whatever is in a queue has the shift 0.
-		return backend.QueueSign(queue) * c.Gradient
-	}
-	return backend.QueueSign(queue)*c.Gradient + float64(s.Shift(queue, s.Active[c.Position]))
-}
+// Priorities returns those of the candidates that the last Select found in a queue.
+func (s *State) Priorities(queue int) []float64 { return s.priorities[queue] }
 
 // Tolerance returns the gap below which the problem counts as solved.
 func (s *State) Tolerance() float64 {
@@ -182,7 +200,11 @@ func (s *State) Tolerance() float64 {
 
 // Assess sets the solution's figures from Outputs.
 func (s *State) Assess() {
-	if s.Problem.Assess(&s.Solution, s.Outputs); s.Amend != nil {
+	tallies := parallel.Map(s.Slot.Pool, len(s.Outputs), rowGrain, func(from, to int) qp.Tally {
+		return s.Problem.Tally(s.Solution.Beta, s.Outputs, from, to)
+	})
+	s.Problem.Conclude(&s.Solution, tallies...)
+	if s.Amend != nil {
 		s.Amend()
 	}
 }

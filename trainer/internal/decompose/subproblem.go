@@ -38,6 +38,7 @@ func (s *State) Apply(positions []int32, steps []float64) error {
 	for k, position := range positions {
 		s.changed[k] = s.Active[position]
 	}
+	s.noteRoom(s.changed)
 	s.Solution.SquaredStepSum += floats.Dot(steps, steps)
 	s.update.Positions, s.update.Steps, s.update.Shifts = positions, steps, s.shiftLists(s.update.Shifts, s.changed)
 	return s.Slot.Update(&s.update)

@@ -41,7 +41,7 @@ type lane struct {
 // run works every slot of the lane, each in its own goroutine, and serves their calls.
 func (l *lane) run(job *qp.Job, plan backend.Plan, work func(*Slot) error) error {
 	newSlot := func(number int) *Slot {
-		return &Slot{Space: job.Space, Plan: plan, job: job, number: number, lane: l, reply: make(chan error, 1)}
+		return &Slot{Space: job.Space, Plan: plan, Pool: job.Pool, job: job, number: number, lane: l, reply: make(chan error, 1)}
 	}
 	if plan.Slots == 1 {
 		return parallel.Guard(func() error { return work(newSlot(0)) })

@@ -67,6 +67,7 @@ func Run(ctx context.Context, job *qp.Job, method Method) error {
 type Slot struct {
 	Space *backend.Space
 	Plan  backend.Plan
+	Pool  *parallel.Pool
 	// Scratch is for the method to keep its buffers in, from one problem to the next.
 	Scratch any
 

@@ -73,14 +73,9 @@ func (s *solver) amend() {
 	}
 }
 
-// unsettled returns the test of whether a row may yet move, while the gap is as given.
-func (s *solver) unsettled(gap float64) func(row int32) bool {
-	return func(row int32) bool { return s.Violation(row) >= -safeGaps*gap }
-}
-
 func (s *solver) pass(stepLimit int64) error {
 	goal := max(s.Tolerance(), s.Solution.Gap*passGain)
-	if err := s.Shrink(s.unsettled(s.Solution.Gap)); err != nil {
+	if err := s.Shrink(s.Unsettled(safeGaps * s.Solution.Gap)); err != nil {
 		return err
 	}
 	for s.Solution.Steps <= stepLimit {
@@ -95,7 +90,7 @@ func (s *solver) pass(stepLimit int64) error {
 			err = s.Pull()
 		}
 		if err == nil {
-			err = s.Thin(s.unsettled(gap))
+			err = s.Thin(s.Unsettled(safeGaps * gap))
 		}
 		if err != nil {
 			return err

@@ -57,7 +57,7 @@ func solveKernel(ctx context.Context, pool *parallel.Pool, job *qp.Job, atOnce i
 
 // start has the device compute K, from the blocks of each two runs of rows, and factors Q.
 func (c *cholesky) start() error {
-	if err := c.state.Shrink(func(int32) bool { return true }); err != nil {
+	if err := c.state.Shrink(decompose.All); err != nil {
 		return err
 	}
 	n, length := len(c.u), c.state.Slot.Plan.WorkingSet

@@ -56,12 +56,12 @@ func everyRow(int32) bool { return true }
 func (s *solver) pass(stepLimit int64) error {
 	s.meter.Report(s.State, s.Solution.Gap)
 	goal := s.Solution.Gap * freeGain
-	if err := s.Shrink(everyRow); err != nil {
+	if err := s.Shrink(decompose.All); err != nil {
 		return err
 	}
 	moved, err := s.sweep(everyRow, 0)
 	for moved && err == nil && s.Solution.Steps <= stepLimit {
-		if err = s.Thin(s.Free); err == nil {
+		if err = s.Thin(decompose.Where(s.Free)); err == nil {
 			moved, err = s.sweep(s.Free, goal)
 		}
 	}

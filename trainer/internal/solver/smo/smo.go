@@ -13,6 +13,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"gputrain/internal/branchless"
+	"gputrain/internal/buffer"
 	"gputrain/internal/qp"
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/internal/lockstep"
@@ -98,10 +100,17 @@ func (s *solver) solveSamples() error {
 	if size == n || s.Solution.Gap < s.Tolerance() {
 		return nil
 	}
-	rank := rand.New(rand.NewPCG(1, 2)).Perm(n)
+	rank := buffer.Sequence(n)
+	rand.New(rand.NewPCG(1, 2)).Shuffle(n, func(i, j int) { rank[i], rank[j] = rank[j], rank[i] })
 	for ; size*2 < n; size *= sampleGrowth {
 		unsettled := s.unsettled(s.firstGap())
-		err := s.stage(func(row int32) bool { return rank[row] < size && unsettled(row) }, s.firstGap()*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
+		inSample := func(rows []int32, passes []bool) {
+			unsettled(rows, passes)
+			for k, row := range rows {
+				passes[k] = branchless.Count(passes[k])&branchless.Count(int(rank[row]) < size) != 0
+			}
+		}
+		err := s.stage(inSample, s.firstGap()*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
 		if err != nil {
 			return err
 		}
@@ -109,16 +118,15 @@ func (s *solver) solveSamples() error {
 	return nil
 }
 
-// unsettled returns the test of whether a row may yet move, while the gap is as given.
-func (s *solver) unsettled(gap float64) func(row int32) bool {
+// unsettled returns the filter for the rows that may yet move, while the gap is as given.
+func (s *solver) unsettled(gap float64) decompose.Filter {
 	// A gap wider than the first comes from a few outliers, and says little about the other rows.
-	margin := safeGaps * min(gap, s.firstGap()/2)
-	return func(row int32) bool { return s.Violation(row) >= -margin }
+	return s.Unsettled(safeGaps * min(gap, s.firstGap()/2))
 }
 
-// stage runs rounds on the rows that pass the test, until their gap is below target or the solution has
+// stage runs rounds on the rows that pass the filter, until their gap is below target or the solution has
 // taken stepLimit steps, and then brings back the rows that may matter.
-func (s *solver) stage(active func(row int32) bool, target float64, stepLimit int64) error {
+func (s *solver) stage(active decompose.Filter, target float64, stepLimit int64) error {
 	if err := s.Shrink(active); err != nil {
 		return err
 	}
@@ -163,7 +171,8 @@ func (s *solver) stage(active func(row int32) bool, target float64, stepLimit in
 		if len(changed) == 0 {
 			break
 		}
-		if unreviewed += len(changed); size < len(s.Active) {
+		unreviewed += len(changed)
+		if size < len(s.Active) {
 			s.working.record(changed, s.Steps())
 		}
 	}

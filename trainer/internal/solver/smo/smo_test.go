@@ -2,6 +2,7 @@ package smo_test
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -39,6 +40,28 @@ func TestLargeProblemsAreSampledAndShrunk(t *testing.T) {
 		problem := qptest.NewProblem(random, form, rows, qptest.RBF(2), 3)
 		qptest.RequireOptimal(t, rows, problem, solveOne(t, rows, problem))
 	}
+}
+
+func TestPassesSharedAmongThreadsGiveOneAnswer(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	rows := backendtest.DenseRows(random, 20_000, 2, 0)
+	problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(1), 1)
+	for v := range problem.Linear { // A clean boundary keeps the support vectors few.
+		y := math.Copysign(1, rows.At(int(problem.Rows[v]), 0))
+		problem.Linear[v], problem.Lower[v], problem.Upper[v] = y, min(0, y), max(0, y)
+	}
+	solveOn := func(threads int) *qp.Solution {
+		solver := func(ctx context.Context, job *qp.Job) error {
+			job.Pool = parallel.NewPool(threads)
+			return smo.Solve(ctx, job)
+		}
+		solutions, err := qptest.Solve(t.Context(), solver, device(), rows, problem)
+		require.NoError(t, err)
+		return solutions[0]
+	}
+	alone := solveOn(1)
+	qptest.RequireOptimal(t, rows, problem, alone)
+	require.Equal(t, alone, solveOn(5))
 }
 
 func TestAWideProblemOfManySupportVectorsIsOneBlock(t *testing.T) {

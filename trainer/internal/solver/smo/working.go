@@ -29,29 +29,19 @@ type workingSet struct {
 	positions []int32
 	moved     []candidate
 	queues    [backend.MaxQueues][]candidate
+	scratch   []candidate
 	chosen    []bool // by position; false between calls
 }
 
-// candidate is a position with a priority, as one number that sorts the best first, and then by position.
-type candidate uint64
-
-func newCandidate(priority float64, position int32) candidate {
-	bits := math.Float32bits(float32(priority))
-	falling := bits ^ ^uint32(int32(bits)>>31)>>1 // Positive numbers come first, in reverse.
-	return candidate(falling)<<32 | candidate(position)
-}
-
-func (c candidate) position() int32 { return int32(c) }
-
 func (w *workingSet) start(state *decompose.State) {
-	w.State, w.moved = state, w.moved[:0]
-	if w.free = 0; w.size() == len(w.Active) { // There is nothing to choose, however many are free.
+	w.State, w.moved, w.free = state, w.moved[:0], 0
+	if w.size() == len(w.Active) { // There is nothing to choose, however many are free.
 		return
 	}
 	w.chosen = buffer.Resize(w.chosen, len(state.Active))
-	unknown := w.Solution.Steps == 0 && w.Problem.Start == nil && len(w.Active) == len(w.Problem.Rows)
+	untouched := w.Solution.Steps == 0 && w.Problem.Start == nil && len(w.Active) == len(w.Problem.Rows)
 	for _, row := range w.Active {
-		w.free += branchless.Count(unknown || w.Free(row))
+		w.free += branchless.Count(untouched || w.Free(row))
 	}
 }
 
@@ -66,13 +56,12 @@ func (w *workingSet) size() int {
 
 // record notes the steps of a round.
 func (w *workingSet) record(positions []int32, steps []float64) {
-	w.moved = w.moved[:0]
+	moved, count := buffer.Resize(w.moved, len(positions)), 0
 	for k, position := range positions {
-		if w.Free(w.Active[position]) {
-			w.moved = append(w.moved, newCandidate(math.Abs(steps[k]), position))
-		}
+		moved[count] = newCandidate(math.Abs(steps[k]), position)
+		count += branchless.Count(w.Free(w.Active[position]))
 	}
-	w.free = max(w.free, len(w.moved))
+	w.moved, w.free = moved[:count], max(w.free, count)
 }
 
 // renumber follows a shrinking of the active set, which keeps its order and its free rows.
@@ -80,10 +69,15 @@ func (w *workingSet) renumber(before []int32) {
 	kept := w.moved[:0]
 	for _, c := range w.moved {
 		if position, active := slices.BinarySearch(w.Active, before[c.position()]); active {
-			kept = append(kept, c>>32<<32|candidate(position))
+			kept = append(kept, c.at(int32(position)))
 		}
 	}
 	w.moved = kept
+}
+
+func (w *workingSet) sort(list []candidate) {
+	w.scratch = buffer.Resize(w.scratch, len(list))
+	sortCandidates(list, w.scratch)
 }
 
 // choose returns the next working set, given the best rows of each queue.
@@ -92,14 +86,14 @@ func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
 	if size == len(w.Active) {
 		return w.Every()
 	}
-	w.positions = w.positions[:0]
+	positions, count, chosen := buffer.Resize(w.positions, size), 0, w.chosen
 	take := func(c candidate) {
-		if len(w.positions) < size && !w.chosen[c.position()] {
-			w.positions, w.chosen[c.position()] = append(w.positions, c.position()), true
-		}
+		positions[count] = c.position()
+		count += branchless.Count(!chosen[c.position()])
+		chosen[c.position()] = true
 	}
 	if len(w.moved) > size/2 {
-		slices.Sort(w.moved)
+		w.sort(w.moved)
 	}
 	for _, c := range w.moved[:min(len(w.moved), size/2)] {
 		take(c)
@@ -107,24 +101,30 @@ func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
 
 	queues := w.queues[:len(top)]
 	for queue, found := range top {
-		queues[queue] = queues[queue][:0]
-		centre := backend.QueueSign(queue) * w.Solution.Bias[queue/2] // from which float32 tells them apart
-		for _, c := range found {
-			if !w.chosen[c.Position] {
-				queues[queue] = append(queues[queue], newCandidate(w.Priority(queue, c)-centre, c.Position))
-			}
-		}
-		slices.Sort(queues[queue])
+		queues[queue] = w.rank(queue, found)
 	}
-	for rank := 0; rank < size && len(w.positions) < size; rank++ {
+	for rank := 0; rank < size && count < size; rank++ {
 		for _, queue := range queues {
-			if rank < len(queue) {
+			if rank < len(queue) && count < size {
 				take(queue[rank])
 			}
 		}
 	}
+	w.positions = positions[:count]
 	for _, position := range w.positions {
-		w.chosen[position] = false
+		chosen[position] = false
 	}
 	return w.positions
+}
+
+// rank returns the rows that were found in a queue and are not yet chosen, the best first.
+func (w *workingSet) rank(queue int, found []backend.Candidate) []candidate {
+	centre := backend.QueueSign(queue) * w.Solution.Bias[queue/2] // from which float32 tells them apart
+	list, count := buffer.Resize(w.queues[queue], len(found)), 0
+	for k, priority := range w.Priorities(queue) {
+		list[count] = newCandidate(priority-centre, found[k].Position)
+		count += branchless.Count(!w.chosen[found[k].Position])
+	}
+	w.sort(list[:count])
+	return list[:count]
 }

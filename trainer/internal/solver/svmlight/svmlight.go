@@ -66,7 +66,7 @@ func (s *solver) pass(stepLimit int64) error {
 			s.held[row] = 0
 		}
 	}
-	if err := s.Shrink(s.stays); err != nil {
+	if err := s.Shrink(decompose.Where(s.stays)); err != nil {
 		return err
 	}
 	for s.Solution.Steps <= stepLimit {
@@ -119,9 +119,10 @@ func (s *solver) round() (moved bool, err error) {
 		return false, err
 	}
 	for _, row := range s.Active {
-		if s.held[row]++; !s.safe(row) {
+		s.held[row]++
+		if !s.safe(row) {
 			s.held[row] = 0
 		}
 	}
-	return true, s.Thin(s.stays)
+	return true, s.Thin(decompose.Where(s.stays))
 }
