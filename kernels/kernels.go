@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"gputrain/graph"
+	"gputrain/option"
 )
 
 // Kind names a kernel function.
@@ -51,13 +52,13 @@ func (k Kind) Radial() bool { return k == RBF }
 func (k Kernel) Validate() error {
 	switch {
 	case !slices.Contains(Kinds(), k.Kind):
-		return fmt.Errorf("unknown kernel %q: choose from %s", k.Kind, strings.Trim(fmt.Sprint(Kinds()), "[]"))
+		return option.Invalid(option.Kernel, "unknown kernel %q: choose from %s", k.Kind, strings.Trim(fmt.Sprint(Kinds()), "[]"))
 	case k.Kind.UsesGamma() && (!(k.Gamma >= 0) || math.IsInf(k.Gamma, 0)):
-		return fmt.Errorf("gamma must be finite and not negative, not %v", k.Gamma)
+		return option.Invalid(option.Gamma, "gamma must be finite and not negative, not %v", k.Gamma)
 	case math.IsNaN(k.Coef0) || math.IsInf(k.Coef0, 0):
-		return fmt.Errorf("coef0 must be finite, not %v", k.Coef0)
+		return option.Invalid(option.Coef0, "coef0 must be finite, not %v", k.Coef0)
 	case k.Kind == Polynomial && (k.Degree < 0 || k.Degree > MaxDegree):
-		return fmt.Errorf("degree must be from 0 to %d, not %d", MaxDegree, k.Degree)
+		return option.Invalid(option.Degree, "degree must be from 0 to %d, not %d", MaxDegree, k.Degree)
 	}
 	return nil
 }

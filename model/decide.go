@@ -90,3 +90,49 @@ func (d *decider) vote(scores, noise []float64) (winner int, sure bool) {
 	}
 	return winner, true
 }
+
+// rowDecider turns a scorer's sums into one model's results. It belongs to one goroutine.
+type rowDecider struct {
+	decider
+	sumOf                        []int32   // by score
+	noise, scores, probabilities []float64 // The noise is nil for exact sums.
+}
+
+func newRowDecider(m *Model, options PredictOptions, sumOf []int32, sumNoise []float64) *rowDecider {
+	d := &rowDecider{sumOf: sumOf, scores: make([]float64, len(sumOf))}
+	d.model, d.calibrated = m, m.classifies() && m.Calibration != nil && !options.Vote
+	if d.calibrated || options.Probabilities {
+		d.probabilities = make([]float64, m.Classes.Len())
+	}
+	if sumNoise != nil {
+		d.noise = make([]float64, len(sumOf))
+		for score, sum := range sumOf {
+			d.noise[score] = sumNoise[sum]
+		}
+	}
+	return d
+}
+
+// fill sets the results of one row of a batch, and reports whether they stand.
+func (d *rowDecider) fill(batch *Predictions, row int, sums []float64) bool {
+	scores, bias := d.scores[:len(d.sumOf)], d.model.Bias[:len(d.sumOf)]
+	for score, sum := range d.sumOf {
+		scores[score] = sums[sum] + bias[score]
+	}
+	if !finite(scores) {
+		return false
+	}
+	if batch.Scores != nil {
+		copy(batch.Scores[row*len(scores):], scores)
+	}
+	if batch.Classes == nil {
+		batch.Values[row] = scores[0]
+		return true
+	}
+	class, sure := d.decide(scores, d.noise, d.probabilities)
+	batch.Classes[row] = int32(class)
+	if batch.Probabilities != nil {
+		copy(batch.Probabilities[row*len(d.probabilities):], d.probabilities)
+	}
+	return sure || d.noise == nil
+}

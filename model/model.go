@@ -93,7 +93,7 @@ type Training struct {
 	Rows      int     `json:"rows,omitempty"`
 	Features  int     `json:"features,omitempty"`
 	Objective float64 `json:"objective,omitempty"`
-	// Settings holds the solver's parameters, given or chosen, under the names of their flags.
+	// Settings holds the solver's parameters, given or chosen, by name.
 	Settings map[string]any `json:"settings,omitempty"`
 	// Partial is empty if training converged, and otherwise says why it stopped.
 	Partial string `json:"partial,omitempty"`
@@ -216,7 +216,10 @@ func (m *Model) validateVectors() error {
 	case m.Kernel.Kind == kernels.Precomputed && !oneEntryEach(m.Vectors):
 		return errors.New("each support vector of a precomputed kernel must name one column")
 	}
-	return m.Kernel.Validate()
+	if err := m.Kernel.Validate(); err != nil {
+		return errors.New(err.Error()) // The fault is the model's, not an option's.
+	}
+	return nil
 }
 
 func oneEntryEach(m *matrix.Matrix) bool {

@@ -15,6 +15,7 @@ import (
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/matrix"
+	"gputrain/option"
 )
 
 const (
@@ -65,10 +66,13 @@ type scorer interface {
 
 // Predictor is a model made ready on a device. It is safe for concurrent use.
 type Predictor struct {
-	model   *Model
+	// models has one model, or several that share their transform, kernel and vectors.
+	models  []*Model
 	options PredictOptions
 	pool    *parallel.Pool
 	scorer  scorer
+	sums    int       // the scorer's outputs
+	sumOf   [][]int32 // by model, then by score: the scorer's output that gives it
 }
 
 // Predict predicts on the CPU, with probabilities if the model has them.
@@ -88,15 +92,28 @@ func (m *Model) HasProbabilities() bool { return m.Calibration != nil && !m.regr
 
 // NewPredictor makes the model ready on a device. Close the predictor before the device.
 func (m *Model) NewPredictor(ctx context.Context, options PredictOptions) (*Predictor, error) {
-	if err := m.Validate(); err != nil {
+	return newPredictor(ctx, []*Model{m}, options)
+}
+
+func newPredictor(ctx context.Context, models []*Model, options PredictOptions) (*Predictor, error) {
+	for _, m := range models {
+		if err := m.Validate(); err != nil {
+			return nil, err
+		}
+		if options.Probabilities && !m.HasProbabilities() {
+			return nil, option.Errorf("the model gives no class probabilities: train a classifier with %s", option.Probability)
+		}
+	}
+	p := &Predictor{models: models, options: options, pool: parallel.NewPool(options.Threads)}
+	kernel, vectors, weights, err := models[0].expansion()
+	if err != nil {
 		return nil, err
 	}
-	if options.Probabilities && !m.HasProbabilities() {
-		return nil, errors.New("the model gives no class probabilities: train a classifier with --probability")
+	if weights, p.sumOf, err = stackWeights(weights, models[1:]); err != nil {
+		return nil, err
 	}
-	p := &Predictor{model: m, options: options, pool: parallel.NewPool(options.Threads)}
-	var err error
-	if p.scorer, err = p.newScorer(ctx); err != nil {
+	p.sums = weights.Rows()
+	if p.scorer, err = p.newScorer(ctx, kernel, vectors, weights); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -107,15 +124,11 @@ func (m *Model) Linear() bool {
 	return m.Vectors == nil || m.Vectors.Rows() == 0 || m.Kernel.Kind == kernels.Linear || m.Kernel.Kind == kernels.Precomputed
 }
 
-func (p *Predictor) newScorer(ctx context.Context) (scorer, error) {
-	kernel, vectors, weights, err := p.model.expansion()
-	if err != nil {
-		return nil, err
-	}
-	if p.model.Linear() {
+func (p *Predictor) newScorer(ctx context.Context, kernel kernels.Kernel, vectors, weights *matrix.Matrix) (_ scorer, err error) {
+	if p.models[0].Linear() {
 		linear, err := newLinearScorer(ctx, p.pool, vectors, weights)
-		if p.model.Polynomial != nil { // Its table is always small enough.
-			return polynomialScorer{linear, p.model.Polynomial.NewExpander()}, err
+		if p.models[0].Polynomial != nil { // Its table is always small enough.
+			return polynomialScorer{linear, p.models[0].Polynomial.NewExpander()}, err
 		}
 		if linear != nil || err != nil {
 			return linear, err
@@ -137,12 +150,12 @@ func (p *Predictor) newScorer(ctx context.Context) (scorer, error) {
 // bearable returns the largest error in a score that is acceptable, given some scores less their bias.
 func (p *Predictor) bearable(sample []float64) float64 {
 	scale := 1.0 // of a classifier's margin
-	if p.model.regresses() {
+	if p.models[0].regresses() {
 		scale = floats.Max(sample) - floats.Min(sample)
-	} else if p.model.detects() {
-		scale = math.Abs(p.model.Bias[0])
+	} else if p.models[0].detects() {
+		scale = math.Abs(p.models[0].Bias[0])
 	}
-	if p.model.regresses() || p.options.Scores || p.options.Probabilities {
+	if p.models[0].regresses() || p.options.Scores || p.options.Probabilities {
 		return bearableInValue * scale
 	}
 	return bearableInClass * scale
@@ -177,95 +190,91 @@ func (p *Predictor) Predict(ctx context.Context, data *dataset.Dataset) (*Predic
 // Each hands use the predictions for consecutive batches of rows, each with the number of its first
 // row. A batch is of bounded size however many scores a row has, and is valid until use returns.
 func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(first int, batch *Predictions) error) error {
-	x, unseen, err := p.model.Transform.Apply(ctx, data, p.pool.Threads())
+	return p.each(ctx, data, func(_, first int, batch *Predictions) error { return use(first, batch) })
+}
+
+// each is Each for every model.
+func (p *Predictor) each(ctx context.Context, data *dataset.Dataset, use func(model, first int, batch *Predictions) error) error {
+	x, unseen, err := p.models[0].Transform.Apply(ctx, data, p.pool.Threads())
 	if err != nil {
 		return err
 	}
-	if err := p.model.checkColumns(data); err != nil {
+	if err := p.models[0].checkColumns(data); err != nil {
 		return err
 	}
-	outputs := len(p.model.Bias)
-	size := min(x.Rows(), max(leastBatch, scoresPerBatch/outputs))
-	scores, rows := make([]float64, size*outputs), buffer.Sequence(x.Rows())
+	size := min(x.Rows(), max(leastBatch, scoresPerBatch/p.sums))
+	sums, rows := make([]float64, size*p.sums), buffer.Sequence(x.Rows())
+	batches := make([]Predictions, len(p.models))
 	for first := 0; first < x.Rows(); first += size {
 		queries := x
 		if size < x.Rows() {
 			queries = x.Take(rows[first:min(first+size, x.Rows())])
 		}
-		batch, err := p.predictBatch(ctx, queries, scores[:queries.Rows()*outputs])
-		if err != nil {
+		if err := p.predictBatch(ctx, queries, sums[:queries.Rows()*p.sums], batches); err != nil {
 			return err
 		}
-		batch.Unseen, unseen = unseen, nil
-		if err := use(first, batch); err != nil {
-			return err
+		for model := range batches {
+			batches[model].Unseen = unseen
+			if err := use(model, first, &batches[model]); err != nil {
+				return err
+			}
 		}
+		unseen = nil
 	}
 	return nil
 }
 
-func (p *Predictor) predictBatch(ctx context.Context, queries *matrix.Matrix, scores []float64) (*Predictions, error) {
-	m, rows, outputs := p.model, queries.Rows(), len(p.model.Bias)
-	batch := &Predictions{Scores: scores}
-	if m.regresses() {
-		batch.Values = scores
-	} else {
-		batch.Classes = make([]int32, rows)
+// predictBatch fills a batch for each model. sums is room for the scorer's outputs.
+func (p *Predictor) predictBatch(ctx context.Context, queries *matrix.Matrix, sums []float64, batches []Predictions) error {
+	rows := queries.Rows()
+	for i, m := range p.models {
+		batch := &batches[i]
+		if m.regresses() {
+			batch.Values = buffer.Resize(batch.Values, rows)
+		} else {
+			batch.Classes = buffer.Resize(batch.Classes, rows)
+		}
+		if p.options.Scores {
+			batch.Scores = buffer.Resize(batch.Scores, rows*len(m.Bias))
+		}
+		if p.options.Probabilities {
+			batch.Probabilities = buffer.Resize(batch.Probabilities, rows*m.Classes.Len())
+		}
 	}
-	if p.options.Probabilities {
-		batch.Probabilities = make([]float64, rows*m.Classes.Len())
-	}
-	noise, err := p.scorer.estimate(ctx, queries, scores)
+	noise, err := p.scorer.estimate(ctx, queries, sums)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	doubtful, err := p.decideRows(ctx, batch, buffer.Sequence(rows), noise)
+	doubtful, err := p.decideRows(ctx, batches, sums, buffer.Sequence(rows), noise)
 	if err == nil && noise != nil && len(doubtful) > 0 {
-		exact := make([]float64, len(doubtful)*outputs)
+		exact := make([]float64, len(doubtful)*p.sums)
 		if err := p.scorer.exact(ctx, queries.Take(doubtful), exact); err != nil {
-			return nil, err
+			return err
 		}
 		for i, row := range doubtful {
-			copy(scores[int(row)*outputs:], exact[i*outputs:][:outputs])
+			copy(sums[int(row)*p.sums:], exact[i*p.sums:][:p.sums])
 		}
-		doubtful, err = p.decideRows(ctx, batch, doubtful, nil)
+		doubtful, err = p.decideRows(ctx, batches, sums, doubtful, nil)
 	}
 	if err == nil && len(doubtful) > 0 {
 		err = errScoreOverflow
 	}
-	if !p.options.Scores {
-		batch.Scores = nil
-	}
-	return batch, err
+	return err
 }
 
-// decideRows adds the bias to the scores of the given rows and fills in their results. It returns
-// those rows whose scores are not finite, or whose class the noise could change.
-func (p *Predictor) decideRows(ctx context.Context, batch *Predictions, rows []int32, noise []float64) ([]int32, error) {
-	m, outputs, classes := p.model, len(p.model.Bias), p.model.Classes.Len()
-	calibrated := m.classifies() && m.Calibration != nil && !p.options.Vote
-	err := p.pool.For(ctx, len(rows), 1+16*rowsPerTask/outputs, func(from, to int) {
-		d := decider{model: m, calibrated: calibrated}
-		var probabilities []float64
-		if calibrated {
-			probabilities = make([]float64, classes)
-		}
-		for i := from; i < to; i++ {
-			row := int(rows[i])
-			scores := batch.Scores[row*outputs:][:outputs]
-			floats.Add(scores, m.Bias)
-			if batch.Probabilities != nil {
-				probabilities = batch.Probabilities[row*classes:][:classes]
-			}
-			settled := finite(scores)
-			if settled && batch.Classes != nil {
-				class, sure := d.decide(scores, noise, probabilities)
-				batch.Classes[row], settled = int32(class), sure || noise == nil
-			}
-			if settled {
-				rows[i] = -1
+// decideRows fills in the results of the given rows. It returns those rows whose scores are not finite,
+// or whose class the noise could change, under any of the models.
+func (p *Predictor) decideRows(ctx context.Context, batches []Predictions, sums []float64, rows []int32, noise []float64) ([]int32, error) {
+	doubtful := make([]bool, len(sums)/p.sums)
+	err := p.pool.For(ctx, len(rows), 1+16*rowsPerTask/len(p.models[0].Bias), func(from, to int) {
+		for i, m := range p.models {
+			d := newRowDecider(m, p.options, p.sumOf[i], noise)
+			for _, row := range rows[from:to] {
+				if !d.fill(&batches[i], int(row), sums[int(row)*p.sums:][:p.sums]) {
+					doubtful[row] = true
+				}
 			}
 		}
 	})
-	return slices.DeleteFunc(rows, func(row int32) bool { return row < 0 }), err
+	return slices.DeleteFunc(rows, func(row int32) bool { return !doubtful[row] }), err
 }

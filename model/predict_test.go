@@ -37,7 +37,7 @@ func TestScoresMatchTheirDefinition(t *testing.T) {
 				m := randomMachine(random, kernel, vectors, 4)
 				want, got := plainScores(m, queries), predict(t, m, queries, PredictOptions{Scores: true}).Scores
 				for i := range want {
-					require.InDelta(t, want[i], got[i], bearableInValue*max(1, math.Abs(want[i])))
+					require.InDelta(t, want[i], got[i], 1e-4*max(1, math.Abs(want[i])))
 				}
 			})
 		}

@@ -15,6 +15,7 @@ const (
 	Tolerance    Field = "Tolerance"
 	WorkingSet   Field = "WorkingSet"
 	ClassWeights Field = "ClassWeights"
+	Balanced     Field = "Balanced"
 	Probability  Field = "Probability"
 	Folds        Field = "Folds"
 	Device       Field = "Device"
@@ -43,7 +44,7 @@ const (
 
 // The other choices of a training.
 const (
-	Metric  Field = "Metric"  // of trainer.CrossValidate and trainer.Search
-	Results Field = "Results" // of trainer.Search
-	Stream  Field = "Stream"  // the use of trainer.TrainStream
+	Metric Field = "Metric" // of trainer.CrossValidate and trainer.Search
+	Values Field = "Values" // of trainer.Search
+	Stream Field = "Stream" // the use of trainer.TrainStream
 )

@@ -2,7 +2,6 @@ package trainer
 
 import (
 	"math"
-	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -10,22 +9,6 @@ import (
 
 	"gputrain/dataset"
 )
-
-func TestFitSigmoidRecoversTheCurve(t *testing.T) {
-	for _, unit := range []float64{1, 1e-9} {
-		random := rand.New(rand.NewPCG(1, 2))
-		observations := make([]observation, 20000)
-		for i := range observations {
-			score := random.NormFloat64()
-			if observations[i] = (observation{score * unit, 0, unit}); random.Float64() < 1/(1+math.Exp(-3*score+1)) {
-				observations[i].target = 1
-			}
-		}
-		slope, intercept := fitSigmoid(observations)
-		require.InDelta(t, 3, slope*unit, 0.1)
-		require.InDelta(t, -1, intercept, 0.1)
-	}
-}
 
 // The blobs are Gaussians of equal weight and spread, so the true probabilities are known.
 func TestProbabilitiesApproachTheTruth(t *testing.T) {

@@ -14,7 +14,7 @@ func TestNuSVCConvergesOnlyWithItsGapInsideTheTolerance(t *testing.T) {
 	for gamma := 1e-6; gamma > 1e-15; gamma /= 10 {
 		result, err := Train(t.Context(), data, Options{Nu: 0.7, Gamma: gamma, Scale: dataset.ScaleNone})
 		if err != nil {
-			require.ErrorContains(t, err, "raise --nu")
+			require.ErrorContains(t, err, "raise Nu")
 			refused++
 		} else {
 			require.LessOrEqual(t, result.Gap, 1e-3, "at gamma %v", gamma)

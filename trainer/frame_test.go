@@ -40,7 +40,8 @@ func TestAnOutlyingTargetDoesNotCoarsenTheFit(t *testing.T) {
 	rows, targets := blobs(4, 200, 0)
 	options := Options{Task: dataset.Regress, Scale: dataset.ScaleNone, Gamma: 0.01, Cost: 1e5, Epsilon: new(0.1)}
 	var scores [][]float64
-	for _, targets[0] = range []float64{1e6, 1e14} {
+	for _, outlier := range []float64{1e6, 1e14} {
+		targets[0] = outlier
 		scores = append(scores, scoresOf(t, fit(t, table(rows, targets), options).Model, table(rows, targets)))
 	}
 	require.InDeltaSlice(t, scores[0], scores[1], 0.005)

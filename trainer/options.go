@@ -2,58 +2,67 @@ package trainer
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"math"
-	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"gputrain/backend"
 	"gputrain/dataset"
+	"gputrain/graph"
+	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/model"
+	"gputrain/option"
+	"gputrain/trainer/internal/descent"
+	"gputrain/trainer/internal/devices"
+	"gputrain/trainer/internal/family"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/solver/sgd"
+	"gputrain/trainer/internal/svm"
 )
 
-// Options says what to train, and how. The zero value of each field asks for its default, which is
-// that of the command's flag of the same meaning; fields for which zero is a real choice are pointers.
+// Options says what to train, and how. The zero value of each field asks for its default; fields for
+// which zero is a real choice are pointers. Setting a field that the solver, the task or the kernel would
+// ignore is an OptionError.
 //
-// A field with a flag tag applies to some solvers, tasks or kernels only. Setting it for another is
-// an OptionError.
+// Options survive JSON, under the names of their fields. The devices, callbacks, graphs and models in
+// them are no settings, and are left out.
 type Options struct {
 	Task   dataset.Task  // by default, what the labels call for
 	Solver string        // one of Solvers; smo by default
 	Scale  dataset.Scale // by default ScaleAuto, but an error if that would change what Gamma means
 
-	Kernel kernels.Kind `flag:"kernel"` // RBF by default
-	Gamma  float64      `flag:"gamma"`  // by default, 1 over the sum of the scaled columns' variances
-	Degree *int         `flag:"degree"` // 3 by default
-	Coef0  *float64     `flag:"coef0"`  // 0 by default
+	Kernel kernels.Kind // RBF by default
+	Gamma  float64      // by default, 1 over the sum of the scaled columns' variances
+	Degree *int         // 3 by default
+	Coef0  *float64     // 0 by default
 
 	// Cost is LIBSVM's C: by default 1, and for regression the target's standard deviation.
-	Cost float64 `flag:"cost"`
+	Cost float64
 	// Nu selects the ν formulation of the task. A one-class model has 0.5 by default.
-	Nu float64 `flag:"nu"`
+	Nu float64
 	// Epsilon is the error that regression ignores: by default a tenth of the target's deviation.
-	Epsilon *float64 `flag:"epsilon"`
+	Epsilon *float64
 	// Tolerance is by default 0.001, times the target's deviation in a regression where that is below 1.
 	// Targets that spread over more than a million raise it in proportion.
-	Tolerance float64 `flag:"tol"`
+	Tolerance float64
 	// WorkingSet is the number of variables that svmlight and bsvm take at once: 512 by default.
-	WorkingSet int `flag:"working-set"`
+	WorkingSet int
 
 	Descent
 
 	// ClassWeights multiplies the weights of the rows of the named classes. Balanced first gives every
 	// class the same total weight.
-	ClassWeights map[string]float64 `flag:"class-weight"`
-	Balanced     bool               `flag:"class-weight"`
+	ClassWeights map[string]float64
+	Balanced     bool
 
-	Probability bool   `flag:"probability"` // calibrate probabilities
-	Folds       int    `flag:"folds"`       // of the cross-validation that calibrates them; 5 by default
+	Probability bool   // calibrate probabilities
+	Folds       int    // of a cross-validation, or of the one that calibrates; 5 by default
 	Seed        uint64 // of every random choice
 
 	Device    string         // auto (the default), cpu, gpu or gpu:N
-	Backend   backend.Device // an open device to use instead, which stays open
+	Opening   *Opening       `json:"-"` // that device, if StartDevice has begun to open it
+	Backend   backend.Device `json:"-"` // an open device to use instead, which stays open
 	Threads   int            // all processors by default
 	Memory    int64          // bytes of cached kernel values; by default the device chooses
 	TimeLimit time.Duration  // from the call; none by default
@@ -64,108 +73,115 @@ type Options struct {
 
 	// Notice receives lines on how the data was read and what was chosen. Progress receives estimates of
 	// the share of the work that is done. Either may be nil; neither is called concurrently.
-	Notice   func(line string)
-	Progress func(done float64)
+	Notice   func(line string)  `json:"-"`
+	Progress func(done float64) `json:"-"`
+	// Spelling writes the options that a notice mentions; nil for the names of their fields.
+	Spelling option.Speller `json:"-"`
 }
 
-// OptionError reports options that are out of range, or that do not suit each other or the data.
-type OptionError struct{ message string }
+// Descent holds the options of the solvers sgd and gd. They also take Degree, which makes the model a
+// polynomial, and Epsilon, Tolerance and the class weights.
+type Descent struct {
+	// Loss names one of graph.Losses: by default logistic for two classes, softmax for more, and squared
+	// for regression. OwnLoss is a graph to use instead.
+	Loss    string
+	OwnLoss *graph.Loss `json:"-"`
+	// Penalty names one of graph.Penalties: by default l2, but none for polynomial regression.
+	// OwnPenalty is a graph to use instead.
+	Penalty    string
+	OwnPenalty *graph.Penalty `json:"-"`
+	Lambda     *float64       // by default 1/(2·rows)
+	L1Ratio    *float64       // of the elastic penalty; 0.5 by default
 
-func (e *OptionError) Error() string { return e.message }
+	Batch    int              // rows in a step of sgd
+	Sampling backend.Sampling // one of Samplings
+	// Schedule is one of Schedules. Step i of a fixed one has the rate Rate / (1 + Decay·i^Power).
+	Schedule           string
+	Rate, Decay, Power float64
+	Epochs             int  // exactly so many passes; by default until convergence
+	Plain              bool // no averaging of sgd's iterates, and no acceleration of gd
+	History            bool // fill Result.History for every epoch
 
-func optionError(format string, arguments ...any) error {
-	return &OptionError{fmt.Sprintf(format, arguments...)}
+	// Resume is a model of sgd or gd to continue from. Its task, classes, scaling and degree stay, and
+	// its other settings are the defaults.
+	Resume *model.Model `json:"-"`
 }
 
-func (o *Options) notice(format string, arguments ...any) {
-	if o.Notice != nil {
-		o.Notice(fmt.Sprintf(format, arguments...))
+// OptionError reports an option that is out of range, or that does not suit the others or the data. Its
+// Field names the option.
+type OptionError = option.Error
+
+func solvers() []family.Solver { return slices.Concat(svm.Solvers(), descent.Solvers()) }
+
+// Solvers lists the values of Options.Solver, the default first.
+func Solvers() (names []string) {
+	for _, solver := range solvers() {
+		names = append(names, solver.Name())
 	}
+	return names
 }
 
-func (o *Options) notices(lines []string) {
-	for _, line := range lines {
-		o.notice("%s", line)
+// Samplings lists the values of Descent.Sampling, the default first.
+func Samplings() []backend.Sampling { return sgd.Samplings() }
+
+// Schedules lists the values of Descent.Schedule, the default first.
+func Schedules() (names []string) {
+	for _, schedule := range sgd.Schedules() {
+		names = append(names, string(schedule))
 	}
+	return names
 }
 
-const (
-	defaultFolds  = 5
-	maxWorkingSet = 1024
-)
-
-func (o *Options) folds() int { return cmp.Or(o.Folds, defaultFolds) }
-
-func valueOr[T any](given *T, otherwise T) T {
-	if given != nil {
-		return *given
-	}
-	return otherwise
-}
-
-func tasks() []dataset.Task {
-	return []dataset.Task{dataset.Classify, dataset.Regress, dataset.OneClass}
-}
-
-// Validate returns an OptionError for whatever is wrong with the options on any data.
+// Validate returns an OptionError for whatever is wrong with the options of a training, on any data.
 func (o *Options) Validate() error {
-	solver, err := findSolver(o.Solver)
-	if err != nil {
-		return err
-	}
-	if err := o.checkRanges(); err != nil {
-		return err
-	}
-	if _, err := ParseDevices(o.Device); err != nil {
-		return err
-	}
-	if o.Task != "" {
-		return solver.check(o, o.Task)
-	}
-	// The labels will call for one of these.
-	if err = solver.check(o, dataset.Classify); err != nil && solver.check(o, dataset.Regress) == nil {
-		return nil
-	}
+	_, err := o.check(o.job())
 	return err
 }
 
-func (o *Options) checkRanges() error {
-	amounts := map[string]float64{
-		"--cost": o.Cost, "--gamma": o.Gamma, "--tol": o.Tolerance, "--nu": o.Nu, "--epsilon": valueOr(o.Epsilon, 0),
-		"--threads": float64(o.Threads), "--memory": float64(o.Memory), "--time-limit": o.TimeLimit.Seconds(),
+// job returns the options as the trainer's parts take them. The time limit runs from now.
+func (o *Options) job() *job.Job {
+	j := &job.Job{
+		Settings: job.Settings{
+			Task: o.Task, Solver: cmp.Or(o.Solver, Solvers()[0]), Scale: o.Scale, Seed: o.Seed, LIBSVMRules: o.LIBSVMRules,
+			Degree: o.Degree, Epsilon: o.Epsilon, Tolerance: o.Tolerance, ClassWeights: o.ClassWeights, Balanced: o.Balanced,
+			Kernel: o.Kernel, Gamma: o.Gamma, Coef0: o.Coef0, Cost: o.Cost, Nu: o.Nu, WorkingSet: o.WorkingSet,
+			Loss: o.Loss, Penalty: o.Penalty, Lambda: o.Lambda, L1Ratio: o.L1Ratio, Batch: o.Batch, Sampling: o.Sampling,
+			Schedule: o.Schedule, Rate: o.Rate, Decay: o.Decay, Power: o.Power, Epochs: o.Epochs, Plain: o.Plain,
+		},
+		OwnLoss: o.OwnLoss, OwnPenalty: o.OwnPenalty, Resume: o.Resume,
+		Probability: o.Probability, History: o.History, Folds: o.Folds,
+		Pool: parallel.NewPool(o.Threads), Memory: o.Memory,
+		Notice: o.Notice, Spelling: o.Spelling, Progress: &job.Progress{Report: o.Progress},
 	}
-	for class, weight := range o.ClassWeights {
-		amounts["the weight of class "+class] = weight
+	if o.TimeLimit > 0 {
+		j.Deadline = time.Now().Add(o.TimeLimit)
 	}
-	for _, name := range slices.Sorted(maps.Keys(amounts)) {
-		if amount := amounts[name]; !(amount >= 0) || math.IsInf(amount, 0) {
-			return optionError("%s must be finite and not negative, not %v", name, amount)
-		}
-	}
-	if _, err := dataset.ParseScale(string(o.Scale)); err != nil {
-		return optionError("%v", err)
-	}
-	switch {
-	case o.Task != "" && !slices.Contains(tasks(), o.Task):
-		return optionError("unknown task %q: use auto, classify, regress or one-class", o.Task)
-	case o.Nu > 1:
-		return optionError("--nu must be above 0 and at most 1, not %v", o.Nu)
-	case o.WorkingSet < 0 || o.WorkingSet == 1 || o.WorkingSet > maxWorkingSet:
-		return optionError("--working-set must be from 2 to %d, not %d", maxWorkingSet, o.WorkingSet)
-	case o.Folds < 0 || o.Folds == 1:
-		return optionError("--folds must be at least 2, not %d", o.Folds)
-	}
-	return nil
+	return j
 }
 
-// refuseIgnored returns an error for the first tagged option that is set and is not among the flags
-// that apply to a setting, such as "c-svc with the rbf kernel".
-func (o *Options) refuseIgnored(setting string, apply ...string) error {
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[Options]()) {
-		flag := field.Tag.Get("flag")
-		if flag != "" && !slices.Contains(apply, flag) && !reflect.ValueOf(o).Elem().FieldByIndex(field.Index).IsZero() {
-			return optionError("--%s does not apply to %s", flag, setting)
-		}
+// check returns the solver of the options' job, once that has inherited from any model that it resumes.
+func (o *Options) check(j *job.Job) (family.Solver, error) {
+	place := slices.Index(Solvers(), j.Solver)
+	if place < 0 {
+		return nil, option.Invalid(option.Solver, "unknown solver %q: choose from %s", j.Solver, strings.Join(Solvers(), ", "))
 	}
-	return nil
+	solver := solvers()[place]
+	_, err := devices.Parse(o.Device)
+	err = cmp.Or(j.CheckRanges(), err,
+		job.CheckAmount(option.Threads, option.Threads, float64(o.Threads)),
+		job.CheckAmount(option.TimeLimit, option.TimeLimit, o.TimeLimit.Seconds()))
+	if err == nil && j.Resume != nil {
+		err = solver.Inherit(j)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if j.Task != "" {
+		return solver, solver.Check(j, j.Task)
+	}
+	// The labels will call for one of these.
+	if solver.Check(j, dataset.Regress) == nil {
+		return solver, nil
+	}
+	return solver, solver.Check(j, dataset.Classify)
 }

@@ -163,7 +163,7 @@ func TestPolynomialInSeveralInputsLeavesOutWhatTheRowsCannotTell(t *testing.T) {
 
 	resumed, err := trainer.Train(t.Context(), data, trainer.Options{Solver: "gd", Descent: trainer.Descent{Resume: m, Epochs: 1}})
 	require.NoError(t, err)
-	require.Less(t, resumed.History[0].Objectives[0], 1e-6, "it starts from the model")
+	require.Less(t, resumed.History[0].Objective, 1e-6, "it starts from the model")
 }
 
 func TestRegressionByDescentIsTheSameFitInAnyUnit(t *testing.T) {

@@ -2,7 +2,6 @@ package trainer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -11,15 +10,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
-	"pgregory.net/rapid"
 
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
-	"gputrain/internal/parallel"
-	"gputrain/internal/proptest"
 	"gputrain/kernels"
-	"gputrain/matrix"
 	"gputrain/model"
 )
 
@@ -181,12 +176,36 @@ func TestTheUnitOfATargetChangesNothing(t *testing.T) {
 	}
 }
 
-func TestNuSVCIsAsAccurateAsTheOthers(t *testing.T) {
+// The margin of ν-SVC is checked against C-SVC, which solves another program: at the C that ν implies,
+// the two have one solution (Schölkopf, Smola, Williamson and Bartlett).
+func TestNuSVCIsCSVCAtTheCostThatItImplies(t *testing.T) {
 	for seed := range uint64(10) {
 		data := table(blobs(seed, 100, 2))
-		exact := fit(t, data, Options{Nu: 0.5, Tolerance: 1e-7}).Model.Training.Objective
-		require.InEpsilon(t, exact, fit(t, data, Options{Nu: 0.5}).Model.Training.Objective, 1e-4)
+		nu := fit(t, data, Options{Nu: 0.5})
+		c := fit(t, data, Options{Cost: nu.Problems[0].Implied, Tolerance: 1e-7})
+		require.InDelta(t, 0.5, c.Problems[0].Implied, 1e-3)
+		require.InDeltaSlice(t, scoresOf(t, c.Model, data), scoresOf(t, nu.Model, data), 2e-3)
 	}
+}
+
+func TestSupportRowsAreTheModelsVectors(t *testing.T) {
+	eachFormulation(t, func(t *testing.T, options Options, classes int) {
+		rows, labels := blobs(12, 60, classes)
+		data := table(slices.Concat(rows, rows, rows[:30]), slices.Concat(labels, labels, labels[:30]))
+		data.Weights = slices.Repeat([]float64{0, 1, 1, 1, 1, 1, 1}, 22)[:150]
+		result := fit(t, data, options)
+		require.Len(t, slices.Compact(slices.Sorted(slices.Values(result.SupportRows))), result.Model.SupportVectors())
+		rest := result.SupportRows
+		for vector, copies := range result.Model.Copies {
+			_, want := result.Model.Vectors.Row(vector, nil)
+			for _, row := range rest[:copies] {
+				require.Equal(t, want, rows[row%60])
+				require.Positive(t, data.Weights[row])
+			}
+			rest = rest[copies:]
+		}
+		require.Empty(t, rest)
+	})
 }
 
 func TestClosedForms(t *testing.T) {
@@ -207,27 +226,36 @@ func TestClosedForms(t *testing.T) {
 	require.InDeltaSlice(t, []float64{7.5, 7.5}, scoresOf(t, fit(t, data, Options{Task: dataset.Regress}).Model, data), 1e-6)
 }
 
-// Such problems may be solved or given up, but what comes back is finite and says which.
 func TestIllConditionedProblemsEnd(t *testing.T) {
-	for name, c := range map[string]struct {
-		data    *dataset.Dataset
-		options Options
-	}{
-		"cancellation": {table([][]float64{{1, 99999}, {2, 99999}}, []float64{0, 1}), Options{Degree: new(2)}},
-		"float32":      {table(blobs(8, 40, 2)), Options{Degree: new(30), Gamma: 100}},
-		"float64":      {table(blobs(8, 40, 2)), Options{Degree: new(300), Gamma: 100}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			c.options.Kernel, c.options.Scale = kernels.Polynomial, dataset.ScaleNone
-			result, err := Train(t.Context(), c.data, c.options)
-			if result == nil {
-				require.ErrorContains(t, err, "overflow")
-				return
-			}
-			require.Equal(t, errors.Is(err, ErrStopped), result.Model.Training.Partial != "")
-			require.False(t, floats.HasNaN(append(scoresOf(t, result.Model, c.data), result.Model.Training.Objective, result.Gap)))
-		})
+	train := func(data *dataset.Dataset, degree int, gamma float64) (*Result, error) {
+		return Train(t.Context(), data, Options{Kernel: kernels.Polynomial, Scale: dataset.ScaleNone, Degree: &degree, Gamma: gamma})
 	}
+	t.Run("values that cancel in float32 are solved in float64", func(t *testing.T) {
+		// Two points have the objective −2/(K₁₁ + K₂₂ − 2K₁₂).
+		data := table([][]float64{{1, 99999}, {2, 99999}}, []float64{0, 1})
+		result, err := train(data, 2, 4)
+		require.NoError(t, err)
+		require.InEpsilon(t, -2/(16*(2*99999.0*99999+9)), result.Model.Training.Objective, 1e-4)
+		require.InDeltaSlice(t, []float64{-1, 1}, scoresOf(t, result.Model, data), 1e-3)
+	})
+	t.Run("values that cancel in float64 are given up", func(t *testing.T) {
+		result, err := train(table([][]float64{{1, 1e9}, {2, 1e9}, {3, 1e9}}, []float64{0, 1, 1}), 2, 4)
+		require.ErrorIs(t, err, ErrStopped)
+		require.Contains(t, result.Model.Training.Partial, "too large for the tolerance")
+	})
+	t.Run("values beyond float32 are solved in float64", func(t *testing.T) {
+		// For the points ±1 and an odd degree, the margin is met exactly, and the objective is −1/(2γ^degree).
+		data := table([][]float64{{-1}, {1}}, []float64{0, 1})
+		result, err := train(data, 31, 100)
+		require.NoError(t, err)
+		require.InEpsilon(t, -0.5e-62, result.Model.Training.Objective, 1e-9)
+		require.InDeltaSlice(t, []float64{-1, 1}, scoresOf(t, result.Model, data), 1e-9)
+	})
+	t.Run("values beyond float64 are refused", func(t *testing.T) {
+		result, err := train(table(blobs(8, 40, 2)), 300, 100)
+		require.ErrorContains(t, err, "overflow")
+		require.Nil(t, result)
+	})
 }
 
 func TestRefusals(t *testing.T) {
@@ -242,10 +270,10 @@ func TestRefusals(t *testing.T) {
 		"no labels":         {must(dataset.FromRows(rows, nil)), Options{}},
 		"no features":       {nil, Options{}},
 		"weight 0":          {weightless, Options{}},
-		"raise --nu":        {table([][]float64{{1}, {1}, {2}, {2}}, []float64{0, 1, 0, 1}), Options{Nu: 0.5}},
+		"raise Nu":          {table([][]float64{{1}, {1}, {2}, {2}}, []float64{0, 1, 0, 1}), Options{Nu: 0.5}},
 		"rows on each side": {table(blobs(9, 8, 0)), Options{Task: dataset.OneClass, Probability: true}},
 		"one GPU":           {table(rows, labels), Options{Device: "gpu:0,1"}},
-		"--cost must":       {table(rows, labels), Options{Cost: math.NaN()}},
+		"Cost must":         {table(rows, labels), Options{Cost: math.NaN()}},
 	} {
 		result, err := Train(t.Context(), c.data, c.options)
 		require.ErrorContains(t, err, want)
@@ -272,32 +300,6 @@ func TestProgressRisesToOne(t *testing.T) {
 	fit(t, table(blobs(11, 300, 3)), Options{Probability: true, Progress: func(done float64) { shares = append(shares, done) }})
 	require.True(t, slices.IsSorted(shares))
 	require.InDelta(t, 1, shares[len(shares)-1], 1e-9)
-}
-
-func TestFirstCopies(t *testing.T) {
-	proptest.Check(t, func(t *rapid.T) {
-		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-		count, columns := rapid.SampledFrom([]int{1, 2, 50, 50, 50, 50, 50, 9000}).Draw(t, "rows"), rapid.IntRange(0, 4).Draw(t, "columns")
-		values, targets, sparse := []float32{}, []float64{}, matrix.CSR{Start: []int{0}}
-		var want []int32
-		seen := map[[5]int]int32{}
-		for row := range int32(count) {
-			key := [5]int{4: random.IntN(2)}
-			for column := range columns {
-				key[column] = random.IntN(3)
-				if values = append(values, float32(key[column])); key[column] != 0 {
-					sparse.Index, sparse.Values = append(sparse.Index, int32(column)), append(sparse.Values, float64(key[column]))
-				}
-			}
-			if _, found := seen[key]; !found {
-				seen[key] = row
-			}
-			want, targets, sparse.Start = append(want, seen[key]), append(targets, float64(key[4])), append(sparse.Start, len(sparse.Index))
-		}
-		for _, m := range []*matrix.Matrix{must(matrix.FromValues(count, columns, values)), must(matrix.NewSparse(columns, sparse))} {
-			require.Equal(t, want, must(firstCopies(t.Context(), parallel.NewPool(3), m, targets)))
-		}
-	})
 }
 
 func BenchmarkTrain(b *testing.B) {

@@ -4,16 +4,17 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
-	"time"
 
 	"gputrain/dataset"
-	"gputrain/kernels"
-	"gputrain/model"
+	"gputrain/graph"
+	"gputrain/option"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/validate"
 	"gputrain/trainer/search"
 )
 
@@ -44,141 +45,123 @@ type Tuning struct {
 //
 // If it stops early, the error wraps ErrStopped. The result is then nil, unless the search was over and
 // the last fit left a partial model.
-func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search) (_ *Tuning, err error) {
-	v, err := newValidator(ctx, data, options, s.Metric)
+func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search) (tuning *Tuning, err error) {
+	err = perform(ctx, &options, true, func(ctx context.Context, r *run) (err error) {
+		tuning, err = r.tune(ctx, data, s)
+		return err
+	})
+	return unlessFailed(tuning, err)
+}
+
+func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tuning, error) {
+	scorer, err := r.newScorer(ctx, data, s.Metric)
 	if err != nil {
-		return nil, stoppedBy(ctx, err)
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, v.close()) }()
 	plan := search.Plan{Race: !s.LIBSVMGrid && len(s.Values) == 0}
-	if plan.Axes, err = v.axes(s); err != nil {
+	if plan.Axes, err = r.axes(s); err != nil {
 		return nil, err
 	}
 	if s.Results != "" {
-		if plan.Journal, err = search.OpenJournal(s.Results, v.fingerprint(plan.Axes)); err != nil {
+		if plan.Journal, err = r.openJournal(s.Results, scorer, plan.Axes); err != nil {
 			return nil, err
 		}
-		defer func() { err = errors.Join(err, plan.Journal.Close()) }()
-		if known := plan.Journal.Len(); known > 0 {
-			v.options.notice("resuming with %d scores from %s", known, s.Results)
-		}
 	}
 
-	outcome, err := v.search(ctx, plan)
-	if cause := v.trouble.Load(); cause != nil && errors.Is(err, search.ErrNoModel) {
-		return nil, fmt.Errorf("%w: %w", err, *cause)
-	} else if cause != nil && err == nil {
-		v.options.notice("%d fits failed or did not converge; the first: %v", v.unsolved.Load(), *cause)
+	outcome, err := r.search(ctx, scorer, &plan)
+	switch {
+	case errors.Is(err, search.ErrNoModel) && scorer.FirstTrouble != nil:
+		return nil, fmt.Errorf("%w: %w", err, scorer.FirstTrouble)
+	case err != nil:
+		return nil, err
+	case scorer.FirstTrouble != nil:
+		r.Noticef("%d fits failed or did not converge; the first: %v", scorer.Troubles, scorer.FirstTrouble)
 	}
-	if err = errors.Join(err, v.seats.close()); err != nil {
+
+	searched := r.elapsed()
+	final, err := r.fitAll(ctx, outcome.Best.Point)
+	if final == nil {
 		return nil, err
 	}
-
-	last := v.quietOptions(v.devices[0], outcome.Best.Point)
-	if last.Probability, last.ClassWeights = options.Probability, options.ClassWeights; last.Probability && last.Task != dataset.OneClass && v.solver.program != nil {
-		last.Folds = options.Folds
-	}
-	if options.TimeLimit > 0 {
-		last.TimeLimit = max(1, options.TimeLimit-time.Since(v.started))
-	}
-	final, stopped := Train(ctx, data, last)
-	if final == nil {
-		return nil, stopped
-	}
-	if stopped == nil && plan.Journal != nil {
+	final.Elapsed -= searched
+	if err == nil && plan.Journal != nil {
 		err = plan.Journal.Finish(outcome.Best)
 	}
-	tuning := &Tuning{*v.validation(outcome.Best), *outcome, final}
+	tuning := &Tuning{*r.validation(scorer, &plan, outcome.Best), *outcome, final}
 	tuning.Fits++
-	return tuning, errors.Join(stopped, err)
-}
-
-// openAxes returns the default axis of each parameter that applies, and says which the user has set.
-func (v *validator) openAxes() (axes []search.Axis, set map[search.Parameter]bool) {
-	p, o := v.base, v.options
-	if v.solver.program == nil {
-		if v.descent.Penalty.Inner != nil && v.descent.Lambdas[0] > 0 {
-			axes = append(axes, search.Around(search.Lambda, v.descent.Lambdas[0], 4, -1, 5, 4))
-		}
-		return axes, map[search.Parameter]bool{search.Lambda: o.Lambda != nil}
-	}
-	if p.formulation.UsesCost() {
-		axes = append(axes, search.Around(search.Cost, p.cost, 4, -1, 3, 4))
-	}
-	switch kernel := p.kernel; {
-	case kernel.Kind == kernels.Polynomial && kernel.Coef0 == 0 && o.Cost == 0: // γ only multiplies the kernel, as C does.
-		axes = append(axes, search.Given(search.Gamma, kernel.Gamma))
-	case kernel.Kind == kernels.Polynomial: // A step in γ is one of up to step^degree in C, and large C is slow.
-		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, math.Pow(4, 1/float64(max(1, kernel.Degree))), -2, 2, 2))
-	case kernel.Kind.UsesGamma():
-		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, 4, -2, 2, 5))
-	}
-	if p.formulation == model.EpsilonSVR && p.epsilon > 0 {
-		axes = append(axes, search.Around(search.Epsilon, p.epsilon, 4, 0, 1, 1))
-	}
-	if p.formulation.UsesNu() { // Setting ν selects the formulation, so it does not fix the value.
-		axis := search.Around(search.Nu, p.nu, 2, -2, 1, 5)
-		axis.Highest = p.largestNu(v.data)
-		axis.Values = slices.DeleteFunc(axis.Values, func(nu float64) bool { return nu > max(p.nu, axis.Highest) })
-		axes = append(axes, axis)
-	}
-	return axes, map[search.Parameter]bool{search.Cost: o.Cost != 0, search.Gamma: o.Gamma != 0, search.Epsilon: o.Epsilon != nil}
+	return tuning, err
 }
 
 // axes returns what a search is to try.
-func (v *validator) axes(s Search) ([]search.Axis, error) {
-	open, set := v.openAxes()
+func (r *run) axes(s Search) ([]search.Axis, error) {
+	open, fixed := r.plan.Axes(), r.Given()
+	fixed[option.Nu] = false // Setting ν selects the formulation, so it does not fix the value.
 	applies := func(p search.Parameter) bool {
 		return slices.ContainsFunc(open, func(a search.Axis) bool { return a.Parameter == p })
 	}
 	var axes []search.Axis
 	for p := range search.Parameters {
 		values, given := s.Values[p]
-		switch {
+		switch field := p.ValuesField(); {
 		case !given:
 			continue
 		case !applies(p):
-			return nil, optionError("--%ss does not apply to this model", p)
-		case set[p]:
-			return nil, optionError("give --%s or --%ss, not both", p, p)
-		case len(values) == 0 || !(slices.Min(values) > 0) || math.IsInf(slices.Max(values), 0) || p == search.Nu && slices.Max(values) > 1:
-			return nil, optionError("--%ss needs values that are finite and above 0, and for nu at most 1", p)
+			return nil, option.Invalid(field, "%s does not apply to this model", field)
+		case fixed[p.Field()]:
+			return nil, option.Invalid(field, "give %s or %s, not both", p.Field(), field)
+		case !inRange(p, values):
+			return nil, option.Invalid(field, "%s needs values that are finite and above 0, and for nu at most 1", field)
 		}
-		axes, set[p] = append(axes, search.Given(p, values...)), true
+		axes, fixed[p.Field()] = append(axes, search.Given(p, values...)), true
 	}
 	if s.LIBSVMGrid {
 		open = slices.DeleteFunc(search.LIBSVMGrid(), func(a search.Axis) bool { return !applies(a.Parameter) })
 	} else if len(axes) > 0 {
 		open = nil
 	}
-	axes = append(axes, slices.DeleteFunc(open, func(a search.Axis) bool { return set[a.Parameter] })...)
+	axes = append(axes, slices.DeleteFunc(open, func(a search.Axis) bool { return fixed[a.Parameter.Field()] })...)
 	if len(axes) == 0 {
-		return nil, optionError("no parameter is left to search: use cv to score this model, and train to fit it")
+		return nil, option.Invalid(option.Values, "no parameter is left to search: use cv to score this model, and train to fit it")
 	}
 	if _, given := s.Values[search.Gamma]; given {
-		return axes, v.data.checkGammaUnits(v.options)
+		return axes, r.data.CheckGammaUnits(r.Job)
 	}
 	return axes, nil
 }
 
-// fingerprint identifies everything that a search's scores depend on.
-func (v *validator) fingerprint(axes []search.Axis) string {
-	hash, o := sha256.New(), reflect.ValueOf(v.options).Elem()
-	fmt.Fprintln(hash, v.data.task, v.solver.name, v.options.Scale, v.options.Seed, v.metric, len(v.folds), axes)
-	for _, field := range reflect.VisibleFields(o.Type()) {
-		if field.Tag.Get("flag") != "" {
-			fmt.Fprintln(hash, reflect.Indirect(o.FieldByIndex(field.Index)))
-		}
+func inRange(p search.Parameter, values []float64) bool {
+	highest := math.MaxFloat64
+	if p == search.Nu {
+		highest = 1
 	}
+	return len(values) > 0 && slices.Min(values) > 0 && slices.Max(values) <= highest
+}
+
+// openJournal opens a results file, under a fingerprint of everything that the scores depend on.
+func (r *run) openJournal(path string, scorer *validate.Scorer, axes []search.Axis) (*search.Journal, error) {
+	hash := sha256.New()
+	ownGraphs := []string{job.ValueOr(r.OwnLoss, graph.Loss{}).Name, job.ValueOr(r.OwnPenalty, graph.Penalty{}).Name}
+	if err := json.NewEncoder(hash).Encode([]any{r.Settings, ownGraphs, r.data.Task, scorer.Metric, len(scorer.Folds)}); err != nil {
+		return nil, err
+	}
+	fmt.Fprintln(hash, axes)
 	var scratch []float64
 	var bytes []byte
-	for row := range v.data.x.Rows() {
-		columns, values := v.data.x.Row(row, &scratch)
+	for row := range int32(r.data.X.Rows()) {
+		columns, values := r.data.X.Row(int(row), &scratch)
 		bytes = bytes[:0]
-		for _, numbers := range []any{columns, values, []float64{v.data.targets[row], v.data.rowWeight(int32(row))}} {
+		for _, numbers := range []any{columns, values, []float64{r.data.Targets[row], r.data.Weight(row)}} {
 			bytes, _ = binary.Append(bytes, binary.LittleEndian, numbers) // It takes any slice of numbers.
 		}
 		hash.Write(bytes)
 	}
-	return fmt.Sprintf("s%x", hash.Sum(nil)[:6]) // The letter keeps a spreadsheet from reading a number.
+	journal, err := search.OpenJournal(path, fmt.Sprintf("s%x", hash.Sum(nil)[:6])) // The letter keeps a spreadsheet from reading a number.
+	if err != nil {
+		return nil, err
+	}
+	r.closers = append(r.closers, journal.Close)
+	if known := journal.Len(); known > 0 {
+		r.Noticef("resuming with %d scores from %s", known, path)
+	}
+	return journal, nil
 }

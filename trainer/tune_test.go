@@ -1,6 +1,7 @@
 package trainer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -56,6 +57,54 @@ func wideBlobs(count, classes, columns int) *dataset.Dataset {
 	return table(rows, labels)
 }
 
+// at returns the options with a point's values in place.
+func at(o Options, point search.Point) Options {
+	o.Cost, o.Gamma, o.Nu = cmp.Or(point[search.Cost], o.Cost), cmp.Or(point[search.Gamma], o.Gamma), cmp.Or(point[search.Nu], o.Nu)
+	if point[search.Lambda] != 0 {
+		o.Lambda = &point[search.Lambda]
+	}
+	return o
+}
+
+// The defaults of a fold are those that Train chooses on all rows, in both families.
+func TestCrossValidationWithDefaultsIsThatOfIndependentFits(t *testing.T) {
+	for name, c := range map[string]struct {
+		data    *dataset.Dataset
+		options Options
+	}{
+		"classes":            {table(blobs(1, 300, 3)), Options{}},
+		"regression":         {table(blobs(2, 60, 0)), Options{}},
+		"unscaled":           {table(blobs(2, 60, 0)), Options{Scale: dataset.ScaleNone}},
+		"descent":            {table(blobs(2, 30, 0)), Options{Solver: "gd", Descent: Descent{Loss: "huber"}}},
+		"descent of classes": {table(blobs(1, 90, 3)), Options{Solver: "gd"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			whole, spelled := fit(t, c.data, c.options).Model, c.options
+			chosen := func(name string) *float64 {
+				if value, found := whole.Training.Settings[name].(float64); found {
+					return &value
+				}
+				return nil
+			}
+			spelled.Scale, spelled.Gamma = cmp.Or(spelled.Scale, dataset.ScaleAuto), whole.Kernel.Gamma
+			spelled.Epsilon, spelled.Lambda = chosen("epsilon"), chosen("lambda")
+			if cost := chosen("cost"); cost != nil {
+				spelled.Cost, spelled.Tolerance = *cost, *chosen("tol")
+			}
+			v := must(CrossValidate(t.Context(), c.data, c.options, ""))
+			require.InEpsilon(t, scoreByHand(t, c.data, v.Folds, spelled), v.Score, 1e-4)
+		})
+	}
+}
+
+func TestAClassThatAFoldLacksIsNeverPredicted(t *testing.T) {
+	data := table([][]float64{{1}, {1.1}, {1.2}, {5}, {9}, {9.1}, {9.2}}, []float64{0, 0, 0, 1, 2, 2, 2})
+	for _, loss := range []string{"softmax", "logistic", "hinge"} {
+		v := must(CrossValidate(t.Context(), data, Options{Task: dataset.Classify, Solver: "gd", Folds: 7, Descent: Descent{Loss: loss}}, ""))
+		require.InDelta(t, 6.0/7, v.Score, 1e-12, loss)
+	}
+}
+
 func TestSearchedScoresAreThoseOfIndependentFits(t *testing.T) {
 	costs, gammas, tenth := []float64{0.1, 1, 30, 3000}, []float64{0.02, 0.5}, 0.1
 	both := map[search.Parameter][]float64{search.Cost: costs, search.Gamma: gammas}
@@ -80,7 +129,7 @@ func TestSearchedScoresAreThoseOfIndependentFits(t *testing.T) {
 			require.NoError(t, err)
 			c.options.Folds = 0
 			for _, candidate := range tuning.Candidates {
-				want := scoreByHand(t, c.data, tuning.Folds, c.options.at(candidate.Point))
+				want := scoreByHand(t, c.data, tuning.Folds, at(c.options, candidate.Point))
 				require.InDelta(t, want, candidate.Mean.Chosen, 0.002+1e-12, "at %v", candidate.Point)
 				if tuning.Metric == RMSE {
 					require.GreaterOrEqual(t, candidate.Mean.Chosen, tuning.Score)
@@ -89,7 +138,7 @@ func TestSearchedScoresAreThoseOfIndependentFits(t *testing.T) {
 				}
 			}
 			require.Equal(t, 4*len(tuning.Candidates)+1, tuning.Fits)
-			require.Equal(t, fit(t, c.data, c.options.at(tuning.Best.Point)).Model.Training, tuning.Final.Model.Training)
+			require.Equal(t, fit(t, c.data, at(c.options, tuning.Best.Point)).Model.Training, tuning.Final.Model.Training)
 		})
 	}
 }
@@ -209,11 +258,11 @@ func TestSearchesThatCannotWorkAreRefused(t *testing.T) {
 		options Options
 		search  Search
 	}{
-		"--gammas does not apply":      {classes, Options{Kernel: kernels.Linear}, Search{Values: gammas}},
+		"Values[Gamma] does not apply": {classes, Options{Kernel: kernels.Linear}, Search{Values: gammas}},
 		"not both":                     {classes, Options{Scale: dataset.ScaleNone, Gamma: 1}, Search{Values: gammas}},
 		"units of the features":        {classes, Options{}, Search{Values: gammas}},
 		"no parameter is left":         {classes, Options{Kernel: kernels.Linear, Cost: 1}, Search{}},
-		"--metric auc does not apply":  {curve, Options{}, Search{Metric: AUC}},
+		"Metric=auc does not apply":    {curve, Options{}, Search{Metric: AUC}},
 		"too few for 41 folds":         {classes, Options{Folds: 41}, Search{}},
 		"a fold holds one class only":  {classes, Options{Folds: 40}, Search{Metric: F1}},
 		"one-class model needs labels": {curve, Options{Task: dataset.OneClass}, Search{}},

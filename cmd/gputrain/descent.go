@@ -108,7 +108,7 @@ func (d *descentFiles) outputs(result *trainer.Result, points func(use func(*dat
 	history := output.File{Path: d.history, Write: func(w io.Writer) error {
 		records := [][]string{{"epoch", "objective"}}
 		for _, record := range result.History {
-			records = append(records, []string{strconv.Itoa(record.Epoch), fmt.Sprintf("%.9g", record.Objectives[0])})
+			records = append(records, []string{strconv.Itoa(record.Epoch), fmt.Sprintf("%.9g", record.Objective)})
 		}
 		return output.NewTable(w, d.history).WriteAll(records)
 	}}

@@ -14,7 +14,7 @@ import (
 
 // addReadingFlags adds the flags that say how to read a file, for training and for prediction.
 func addReadingFlags(command *cobra.Command, j *job.Job) {
-	j.Reading.Spelling = asFlags
+	j.Reading.Spelling, j.Options.Spelling = asFlags, asFlags
 	flags, r := command.Flags(), &j.Reading
 	flags.StringVar(&r.Label, "label", "", "the `column` of a table that holds the labels, by name or by number from 1")
 	flags.StringVar(&r.LabelFile, "labels", "", "a `file` of labels, for DATA that holds features alone")
@@ -50,6 +50,7 @@ func readCommand() *cobra.Command {
 }
 
 func read(ctx context.Context, j *job.Job, path string) error {
+	j.Options.Device = "cpu" // Nothing is computed, so no GPU is started.
 	data, elapsed, err := j.ReadTraining(ctx, path)
 	if err != nil {
 		return err

@@ -10,10 +10,12 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"gputrain/option"
+	"gputrain/trainer/search"
 )
 
 // flagNames holds the flags whose name is not that of their field in lower case.
 var flagNames = map[option.Field]string{
+	option.Balanced:     "class-weight balanced",
 	option.ClassWeights: "class-weight",
 	option.ID:           "id-column",
 	option.L1Ratio:      "l1-ratio",
@@ -27,6 +29,11 @@ var flagNames = map[option.Field]string{
 // asFlags spells the library's options as the command's flags, ready to be pasted into a shell.
 var asFlags option.Speller = func(choice option.Choice) string {
 	flag := "--" + cmp.Or(flagNames[choice.Field], strings.ToLower(string(choice.Field)))
+	for p := range search.Parameters {
+		if choice.Field == p.ValuesField() {
+			flag = "--" + p.String() + "s"
+		}
+	}
 	if choice.Value == nil {
 		return flag
 	}

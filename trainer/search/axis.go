@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"gputrain/option"
 )
 
 // Parameter is a hyper-parameter that can be searched.
@@ -22,8 +24,16 @@ const (
 	Parameters
 )
 
-// String returns the name of the parameter's flag.
-func (p Parameter) String() string { return [...]string{"cost", "gamma", "epsilon", "nu", "lambda"}[p] }
+// Field returns the option that fixes the parameter.
+func (p Parameter) Field() option.Field {
+	return [...]option.Field{option.Cost, option.Gamma, option.Epsilon, option.Nu, option.Lambda}[p]
+}
+
+// ValuesField returns the option that lists the parameter's values to try.
+func (p Parameter) ValuesField() option.Field { return option.Values + "[" + p.Field() + "]" }
+
+// String returns the parameter's name.
+func (p Parameter) String() string { return strings.ToLower(string(p.Field())) }
 
 // Point gives each parameter a value. Those that are not searched are 0.
 type Point [Parameters]float64
@@ -79,7 +89,8 @@ func grid(axes []Axis, values func(Axis) []float64) []Point {
 	for _, axis := range axes {
 		var longer []Point
 		for _, point := range points {
-			for _, point[axis.Parameter] = range values(axis) {
+			for _, value := range values(axis) {
+				point[axis.Parameter] = value
 				longer = append(longer, point)
 			}
 		}

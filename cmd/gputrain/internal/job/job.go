@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"gputrain/cmd/gputrain/internal/console"
@@ -93,6 +95,7 @@ func (j *Job) LoadModel(path string) (*model.Model, error) {
 func (j *Job) ReadTraining(ctx context.Context, path string) (*dataset.Dataset, time.Duration, error) {
 	const grace = 500 * time.Millisecond // A reading that ends just past the limit still leads to a model.
 	started, limit := time.Now(), j.Options.TimeLimit
+	j.StartDevice(ctx, path)
 	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit+grace, trainer.ErrTimeLimit)
@@ -105,5 +108,32 @@ func (j *Job) ReadTraining(ctx context.Context, path string) (*dataset.Dataset, 
 	if limit > 0 {
 		j.Options.TimeLimit = max(1, limit-time.Since(started))
 	}
+	if err == nil {
+		holdHeapClose(data)
+	}
 	return data, time.Since(started), err
+}
+
+// StartDevice begins to open the device, so that a GPU starts while the file at path is read. One that
+// goes unused is left to the end of the process.
+func (j *Job) StartDevice(ctx context.Context, path string) {
+	j.Options.Opening = trainer.StartDevice(ctx, j.Options, fileBytes(path))
+}
+
+// fileBytes returns the size of a file, or 0 if that is not known.
+func fileBytes(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
+}
+
+// holdHeapClose has the garbage of a large job collected between its phases. Left alone, the collector
+// would wait for the heap to double, and the peak would be the sum of the phases.
+func holdHeapClose(data *dataset.Dataset) {
+	const largeValues, growthPercent = 1 << 24, 10
+	if data.X.Stored() > largeValues {
+		debug.SetGCPercent(growthPercent)
+		debug.FreeOSMemory()
+	}
 }

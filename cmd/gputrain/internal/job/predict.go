@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
+	"gputrain/internal/cost"
 	"gputrain/model"
 	"gputrain/trainer"
 )
@@ -34,6 +34,9 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 	if p.Options.Memory > 0 {
 		const growth = 16 // from a chunk's text to its rows, transformed and packed
 		p.Reading.ChunkBytes = int(min(dataset.DefaultChunkBytes, 1+p.Options.Memory/growth))
+	}
+	if !p.Model.Linear() {
+		p.StartDevice(ctx, path)
 	}
 	p.Evaluation = model.NewEvaluation(p.Model.Classes)
 	err := p.EachChunk(ctx, path, func(chunk *dataset.Dataset) error {
@@ -66,12 +69,10 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 func (p *Prediction) open(ctx context.Context, path string, first *dataset.Dataset) (err error) {
 	work := 0.0
 	if !p.Model.Linear() {
-		work = trainer.KernelSeconds(p.Model.Vectors, first.Rows())
-		if info, err := os.Stat(path); err == nil {
-			work *= max(1, float64(info.Size())/dataset.DefaultChunkBytes)
-		}
+		chunks := max(1, float64(fileBytes(path))/dataset.DefaultChunkBytes)
+		work = chunks * cost.KernelSeconds(p.Model.Vectors, first.Rows())
 	}
-	if p.choice, err = trainer.OpenDevice(ctx, p.Options.Device, p.Options.Threads, work); err != nil {
+	if p.choice, err = p.Options.OpenDevice(ctx, work); err != nil {
 		return err
 	}
 	started := time.Now()

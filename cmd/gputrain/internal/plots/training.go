@@ -40,7 +40,7 @@ func drawTraining(result *trainer.Result, points func(use func(*dataset.Dataset)
 	} else {
 		chart.X.Label.Text, chart.Y.Label.Text = "epoch", "objective"
 		for _, record := range result.History {
-			if h := record.Objectives[0]; !math.IsNaN(h) && !math.IsInf(h, 0) {
+			if h := record.Objective; !math.IsNaN(h) && !math.IsInf(h, 0) {
 				curve = append(curve, plotter.XY{X: float64(record.Epoch), Y: h})
 			}
 		}

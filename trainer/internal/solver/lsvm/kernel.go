@@ -3,13 +3,13 @@ package lsvm
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"gputrain/backend"
 	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
+	"gputrain/option"
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/internal/lockstep"
 	"gputrain/trainer/internal/symmetric"
@@ -49,7 +49,7 @@ func solveKernel(ctx context.Context, pool *parallel.Pool, job *qp.Job, atOnce i
 		c := &cholesky{iteration: newIteration(problem, slot.Progress), ctx: ctx, pool: pool, state: state}
 		solution, err := c.run(c)
 		if errors.Is(err, symmetric.ErrIndefinite) {
-			err = fmt.Errorf("lsvm cannot use this kernel at this C: %w: use --solver smo", err)
+			err = option.Errorf("lsvm cannot use this kernel at this C: %v: use %s", err, option.Solver.Is("smo"))
 		}
 		return solution, err
 	})

@@ -12,7 +12,6 @@ package lsvm
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"gputrain/backend"
@@ -20,6 +19,7 @@ import (
 	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
 	"gputrain/kernels"
+	"gputrain/option"
 	"gputrain/trainer/internal/decompose"
 )
 
@@ -40,7 +40,7 @@ func Solver(pool *parallel.Pool) qp.Solver {
 			size, what, solve = job.Space.Columns, "features", solveLinear
 		}
 		if size > MaxSize {
-			return fmt.Errorf("lsvm takes at most %d %s, and there are %d: use --solver smo", MaxSize, what, size)
+			return option.Errorf("lsvm takes at most %d %s, and there are %d: use %s", MaxSize, what, size, option.Solver.Is("smo"))
 		}
 		// Together, the problems in hand take no more memory than the largest that is allowed.
 		return solve(ctx, pool, job, MaxSize*MaxSize/max(1, size*size))
@@ -116,7 +116,7 @@ func (it *iteration) run(q inverse) (*qp.Solution, error) {
 		switch {
 		case solution.Gap < it.Tolerance:
 		case solution.Steps >= maxIterations:
-			solution.Unfinished = fmt.Errorf("lsvm has not converged in %d iterations: lower C, or use --solver smo", solution.Steps)
+			solution.Unfinished = option.Errorf("lsvm has not converged in %d iterations: lower C, or use %s", solution.Steps, option.Solver.Is("smo"))
 		case !(hope > 1e-16*it.nu(0)):
 			solution.Unfinished = decompose.ErrRounding
 		default:

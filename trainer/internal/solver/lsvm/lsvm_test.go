@@ -116,7 +116,7 @@ func TestRefusals(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	rows := backendtest.DenseRows(random, lsvm.MaxSize+1, 2, 0)
 	_, err := solve(t, rows, qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(1), 1))
-	require.ErrorContains(t, err, "at most 16384 rows in a pair of classes, and there are 16385: use --solver smo")
+	require.ErrorContains(t, err, "at most 16384 rows in a pair of classes, and there are 16385: use Solver=smo")
 
 	solutions, err := solve(t, rows, qptest.NewProblem(random, qptest.Classify, rows, linear, 1))
 	require.NoError(t, err, "a linear kernel has no limit on the rows")

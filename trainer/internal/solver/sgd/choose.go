@@ -3,7 +3,6 @@ package sgd
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/buffer"
+	"gputrain/option"
 )
 
 const usualBatch = 32
@@ -23,24 +23,22 @@ func Samplings() []backend.Sampling {
 // Schedules lists the schedules.
 func Schedules() []Schedule { return []Schedule{Adaptive, Constant, Inverse, Power} }
 
-// Validate reports the first setting that is out of range, or that another one would have ignored.
+// Validate reports an unknown choice, or a setting that the schedule would ignore.
 func (s *Settings) Validate() error {
-	bad := func(v float64) bool { return !(v >= 0) || math.IsInf(v, 0) }
+	ignored := func(field option.Field) error {
+		return option.Invalid(field, "%s does not apply to %s", field, option.Schedule.Is(s.Schedule))
+	}
 	switch {
-	case slices.ContainsFunc(s.Lambdas, bad), bad(s.Epsilon), bad(s.Rate), bad(s.Decay), bad(s.Tolerance), s.Batch < 0, s.Epochs < 0:
-		return errors.New("--lambda, --epsilon, --rate, --decay, --tol, --batch and --epochs must be finite and not negative")
-	case bad(s.Power) || s.Power > 1:
-		return fmt.Errorf("--power must be above 0 and at most 1, not %v", s.Power)
 	case s.Sampling != "" && !slices.Contains(Samplings(), s.Sampling):
-		return fmt.Errorf("unknown sampling %q: use shuffle, random or cyclic", s.Sampling)
+		return option.Invalid(option.Sampling, "unknown sampling %q: use shuffle, random or cyclic", s.Sampling)
 	case s.Schedule != "" && !slices.Contains(Schedules(), s.Schedule):
-		return fmt.Errorf("unknown schedule %q: use adaptive, constant, inverse or power", s.Schedule)
+		return option.Invalid(option.Schedule, "unknown schedule %q: use adaptive, constant, inverse or power", s.Schedule)
 	case s.Power != 0 && cmp.Or(s.Schedule, Power) != Power:
-		return fmt.Errorf("--power does not apply to --schedule %s", s.Schedule)
+		return ignored(option.Power)
 	case s.Decay != 0 && (s.Schedule == Constant || s.Schedule == Adaptive):
-		return fmt.Errorf("--decay does not apply to --schedule %s", s.Schedule)
+		return ignored(option.Decay)
 	case s.Rate != 0 && s.Schedule == Adaptive:
-		return errors.New("--rate does not apply to --schedule adaptive")
+		return ignored(option.Rate)
 	}
 	return nil
 }

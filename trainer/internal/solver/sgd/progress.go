@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"gputrain/option"
 )
 
 // The epochs that a descent may take to converge.
@@ -86,11 +88,11 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 	case fall <= s.Tolerance:
 		return true, nil
 	case s.remaining() == 0:
-		advice := "scale the features, raise --lambda or --tol, or give --epochs"
+		advice := option.Textf("scale the features, raise %s or %s, or give %s", option.Lambda, option.Tolerance, option.Epochs)
 		if s.givenRate {
-			advice = "raise --rate or leave it out, or give --epochs"
+			advice = option.Textf("raise %s or leave it out, or give %s", option.Rate, option.Epochs)
 		}
-		return true, fmt.Errorf("%w at %d, and %s: %s", errTooSlow, s.epoch-s.firstEpoch, cause, advice)
+		return true, option.Errorf("%v at %d, and %s: %s", errTooSlow, s.epoch-s.firstEpoch, cause, advice)
 	}
 	return false, nil
 }
@@ -138,10 +140,10 @@ func (s *solver) checkDivergence(ctx context.Context, p *point, over bool) error
 			return err
 		}
 	}
-	advice := "give a smaller --rate, or leave it out"
+	advice := option.Textf("give a smaller %s, or leave it out", option.Rate)
 	if !s.givenRate {
-		advice = "give a smaller --rate, or leave out --schedule"
+		advice = option.Textf("give a smaller %s, or leave out %s", option.Rate, option.Schedule)
 	}
-	return fmt.Errorf("%w at the rate %.6g: the objective went from %.4g to %.4g by epoch %d; %s",
+	return option.Errorf("%v at the rate %.6g: the objective went from %.4g to %.4g by epoch %d; %s",
 		ErrDiverged, s.Rate, start.total(), p.total(), s.epoch, advice)
 }

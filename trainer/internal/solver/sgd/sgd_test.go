@@ -236,7 +236,7 @@ func TestARateTooSmallToMoveIsNotConvergence(t *testing.T) {
 		s.Rate = rate
 		result, err := solveOn(t.Context(), 1, labelled(seeded(1), backendtest.DenseRows(seeded(2), 40, 5, 1), 2), s)
 		require.NoError(t, err)
-		require.ErrorContains(t, result.Unfinished, "raise --rate")
+		require.ErrorContains(t, result.Unfinished, "raise Rate")
 	}
 }
 

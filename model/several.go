@@ -1,0 +1,70 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"gputrain/dataset"
+	"gputrain/internal/buffer"
+	"gputrain/matrix"
+)
+
+// PredictEach is Predictor.Each for several models, which it tells use by their place. Successive kernel
+// machines with the very same Transform, Kernel and Vectors share one pass over the kernel values.
+func PredictEach(ctx context.Context, models []*Model, data *dataset.Dataset, options PredictOptions,
+	use func(model, first int, batch *Predictions) error,
+) error {
+	for from := 0; from < len(models); {
+		to := from + 1
+		for to < len(models) && shareKernelValues(models[from], models[to]) {
+			to++
+		}
+		p, err := newPredictor(ctx, models[from:to], options)
+		if err != nil {
+			return err
+		}
+		err = p.each(ctx, data, func(model, first int, batch *Predictions) error { return use(from+model, first, batch) })
+		if err = errors.Join(err, p.Close()); err != nil {
+			return err
+		}
+		from = to
+	}
+	return nil
+}
+
+func shareKernelValues(a, b *Model) bool {
+	sameValues := a.Vectors != nil && a.Vectors == b.Vectors && a.Kernel == b.Kernel && a.Transform == b.Transform
+	return sameValues && a.Task == b.Task && len(a.Bias) == len(b.Bias)
+}
+
+// stackWeights puts the weights of more models below the first's, and returns the row of each model's
+// scores. A score whose weights are those of the model before shares its row, as many do along a path of C.
+func stackWeights(first *matrix.Matrix, more []*Model) (stacked *matrix.Matrix, rowOf [][]int32, err error) {
+	rowOf = [][]int32{buffer.Sequence(first.Rows())}
+	if len(more) == 0 {
+		return first, rowOf, nil
+	}
+	rows := matrix.CSR{Start: []int{0}}
+	add := func(columns []int32, values []float64) int32 {
+		rows.Index, rows.Values = append(rows.Index, columns...), append(rows.Values, values...)
+		rows.Start = append(rows.Start, len(rows.Index))
+		return int32(len(rows.Start) - 2)
+	}
+	var scratch []float64
+	for score := range first.Rows() {
+		add(first.Row(score, &scratch))
+	}
+	for _, m := range more {
+		own := slices.Clone(rowOf[len(rowOf)-1])
+		for score, before := range own {
+			columns, values := m.Weights.Row(score, &scratch)
+			if oldColumns, oldValues := rows.Row(int(before)); !slices.Equal(values, oldValues) || !slices.Equal(columns, oldColumns) {
+				own[score] = add(columns, values)
+			}
+		}
+		rowOf = append(rowOf, own)
+	}
+	stacked, err = matrix.NewSparse(first.Columns(), rows)
+	return stacked, rowOf, err
+}

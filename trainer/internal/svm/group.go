@@ -1,0 +1,59 @@
+package svm
+
+import (
+	"slices"
+
+	"gputrain/dataset"
+	"gputrain/internal/buffer"
+)
+
+// group merges the duplicates among some rows (nil for all), and splits them by class.
+func (r *fitter) group(rows []int32) []*sample {
+	type merged struct {
+		weight       float64
+		copies, some int32
+	}
+	if rows == nil {
+		rows = buffer.Sequence(len(r.place))
+	}
+	byPlace, sizes := make([]merged, r.space.Rows.Rows()), make([]int, 1)
+	groupOf := func(int32) int { return 0 }
+	if r.data.Task == dataset.Classify {
+		sizes, groupOf = make([]int, r.data.Classes.Len()), r.data.Class
+	}
+	for _, row := range rows {
+		entry := &byPlace[r.place[row]]
+		if entry.copies == 0 {
+			entry.some = row
+			sizes[groupOf(row)]++
+		}
+		entry.weight, entry.copies = entry.weight+r.data.Weight(row), entry.copies+1
+	}
+	groups := make([]*sample, len(sizes))
+	for k, size := range sizes {
+		groups[k] = &sample{make([]int32, 0, size), make([]float64, 0, size), make([]float64, 0, size), make([]int32, 0, size)}
+	}
+	for place, entry := range byPlace {
+		if entry.copies > 0 {
+			s := groups[groupOf(entry.some)]
+			s.rows, s.targets = append(s.rows, int32(place)), append(s.targets, r.data.Targets[entry.some])
+			s.weights, s.copies = append(s.weights, entry.weight), append(s.copies, entry.copies)
+		}
+	}
+	return groups
+}
+
+// pairUp joins two classes, with the later one as the positive side.
+func pairUp(earlier, later *sample) *sample {
+	s := &sample{
+		rows: slices.Concat(earlier.rows, later.rows), weights: slices.Concat(earlier.weights, later.weights),
+		copies: slices.Concat(earlier.copies, later.copies), targets: make([]float64, len(earlier.rows)+len(later.rows)),
+	}
+	for i := range s.targets {
+		s.targets[i] = 1
+		if i < len(earlier.rows) {
+			s.targets[i] = -1
+		}
+	}
+	return s
+}

@@ -1,0 +1,140 @@
+package svm
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"gputrain/dataset"
+	"gputrain/kernels"
+	"gputrain/model"
+	"gputrain/option"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/prepare"
+	"gputrain/trainer/search"
+)
+
+// parameters settles one SVM. A formulation ignores those that it lacks.
+type parameters struct {
+	formulation                  model.Formulation
+	kernel                       kernels.Kernel
+	cost, nu, epsilon, tolerance float64
+	absoluteGap                  bool // ν-SVC's tolerance applies before its solution is rescaled
+
+	// For a regression:
+	frame frame
+	noise float64 // the error that rounding may leave in a prediction
+}
+
+func formulationOf(j *job.Job, task dataset.Task) model.Formulation {
+	switch {
+	case task == dataset.OneClass:
+		return model.OneClass
+	case task == dataset.Classify && j.Nu == 0:
+		return model.CSVC
+	case task == dataset.Classify:
+		return model.NuSVC
+	case j.Nu == 0:
+		return model.EpsilonSVR
+	}
+	return model.NuSVR
+}
+
+// kernelOf returns the kernel as given: its γ is 0 if that is left to the data.
+func kernelOf(j *job.Job) kernels.Kernel {
+	kernel := kernels.Kernel{Kind: cmp.Or(j.Kernel, kernels.RBF), Gamma: j.Gamma, Coef0: job.ValueOr(j.Coef0, 0)}
+	if kernel.Kind == kernels.Polynomial {
+		kernel.Degree = job.ValueOr(j.Degree, 3)
+	}
+	return kernel
+}
+
+// chooseParameters fills in the defaults from the data.
+func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.Data) (parameters, error) {
+	unit := 1.0
+	if data.Task == dataset.Regress {
+		unit = data.Deviation
+	}
+	p := parameters{
+		formulation: formulationOf(j, data.Task), kernel: kernelOf(j), absoluteGap: j.LIBSVMRules,
+		cost: cmp.Or(j.Cost, unit), nu: cmp.Or(j.Nu, 0.5), epsilon: job.ValueOr(j.Epsilon, unit/10),
+		tolerance: cmp.Or(j.Tolerance, 1e-3*min(1, unit)),
+	}
+	if data.Task == dataset.Regress {
+		p.suitTargets(data, j, !s.penalisesBias)
+	}
+	if p.kernel.Kind.UsesGamma() && p.kernel.Gamma == 0 {
+		variance, err := dataset.TotalVariance(ctx, data.X, j.Pool.Threads())
+		if err != nil {
+			return p, err
+		}
+		p.kernel.Gamma = 1 / cmp.Or(variance, 1)
+		if p.kernel.Gamma == 0 || math.IsInf(p.kernel.Gamma, 0) {
+			return p, option.Errorf("the features' variance, %v, is out of range: use %s", variance, option.Scale.Is(dataset.ScaleStandard))
+		}
+	}
+	return p, p.checkAgainst(data)
+}
+
+// checkAgainst refuses parameters that leave the data no solution.
+func (p parameters) checkAgainst(data *prepare.Data) error {
+	total := 0.0
+	for _, weight := range data.Weights {
+		total += p.cost * weight
+		if p.cost*weight == 0 || math.IsInf(total, 0) {
+			return option.Invalid(option.Cost, "%s times the weights is out of the range of numbers", option.Cost)
+		}
+	}
+	if limit := p.largestNu(data); p.nu > limit*(1+1e-12) {
+		totals := classTotals(data)
+		small, large := slices.Min(totals), slices.Max(totals)
+		digits := math.Pow(10, 5-math.Floor(math.Log10(limit))) // The figure that is shown must itself be feasible.
+		return option.Errorf("nu %v is infeasible for classes %s and %s, which differ too much in size: the largest feasible %s is %.6g",
+			p.nu, data.Classes.Names[slices.Index(totals, small)], data.Classes.Names[slices.Index(totals, large)],
+			option.Nu, math.Floor(limit*digits)/digits)
+	}
+	return nil
+}
+
+// largestNu returns the largest ν that the data leaves feasible.
+func (p parameters) largestNu(data *prepare.Data) float64 {
+	if p.formulation != model.NuSVC {
+		return 1
+	}
+	totals := classTotals(data)
+	return 2 * slices.Min(totals) / (slices.Min(totals) + slices.Max(totals))
+}
+
+// classTotals returns the weight of each class.
+func classTotals(data *prepare.Data) []float64 {
+	totals := make([]float64, data.Classes.Len())
+	for row := range int32(data.X.Rows()) {
+		totals[data.Class(row)] += data.Weight(row)
+	}
+	return totals
+}
+
+// at returns the parameters with a point's values in place.
+func (p parameters) at(point search.Point) parameters {
+	p.cost = cmp.Or(point[search.Cost], p.cost)
+	p.kernel.Gamma = cmp.Or(point[search.Gamma], p.kernel.Gamma)
+	p.epsilon = cmp.Or(point[search.Epsilon], p.epsilon)
+	p.nu = cmp.Or(point[search.Nu], p.nu)
+	return p
+}
+
+// settings returns the parameters that are in use, other than the kernel's, as a model records them.
+func (p parameters) settings() map[string]any {
+	settings := map[string]any{"tol": p.tolerance}
+	if p.formulation.UsesCost() {
+		settings["cost"] = p.cost
+	}
+	if p.formulation.UsesNu() {
+		settings["nu"] = p.nu
+	}
+	if p.formulation == model.EpsilonSVR {
+		settings["epsilon"] = p.epsilon
+	}
+	return settings
+}

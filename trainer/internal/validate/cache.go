@@ -1,0 +1,110 @@
+package validate
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"gputrain/backend"
+	"gputrain/trainer/internal/family"
+	"gputrain/trainer/search"
+)
+
+// tableMemory is the default bound on what the fits of one fitter share.
+const tableMemory = 2 << 30
+
+// allFolds is the fold of a fitter that holds all rows, and so serves every fold.
+const allFolds = -1
+
+// foldCache holds the fitters of a loop: one for each device and fold while that fold has work left, or
+// one for each device throughout where the folds can share it.
+type foldCache struct {
+	lock       sync.Mutex
+	open       map[cacheKey]*residentData
+	pending    map[int]int // paths, by fold
+	cacheBytes int64
+}
+
+type cacheKey struct{ device, fold int }
+
+// residentData is a fitter, which the first path that needs it opens.
+type residentData struct {
+	once   sync.Once
+	fitter family.Fitter
+	err    error
+}
+
+// expect announces the paths that are about to run.
+func (c *foldCache) expect(paths [][]search.Trial, cacheBytes int64) {
+	if c.open == nil {
+		c.open = map[cacheKey]*residentData{}
+	}
+	c.pending, c.cacheBytes = map[int]int{}, cacheBytes
+	for _, path := range paths {
+		c.pending[path[0].Fold]++
+	}
+}
+
+// leave closes a fold's fitters after its last path.
+func (c *foldCache) leave(fold int) error {
+	c.lock.Lock()
+	defer c.lock.Unlock()
+	c.pending[fold]--
+	return c.closeIf(func(key cacheKey) bool { return key.fold == fold && c.pending[fold] == 0 })
+}
+
+func (c *foldCache) closeIf(due func(cacheKey) bool) (err error) {
+	for key, resident := range c.open {
+		if !due(key) {
+			continue
+		}
+		delete(c.open, key)
+		if resident.err == nil {
+			err = errors.Join(err, resident.fitter.Close())
+		}
+	}
+	return err
+}
+
+// fitterFor returns a fitter for a fold, and which of its rows to train on: nil for all.
+func (l *Loop) fitterFor(ctx context.Context, device, fold int) (_ family.Fitter, rows []int32, err error) {
+	c, key := &l.cache, cacheKey{device, fold}
+	// With no scaling or encoding to fit, all folds share one copy of the rows.
+	shared := !l.Refit || !l.Data.Transform.Rescales() && !l.Data.Transform.Encodes()
+	if shared {
+		key.fold, rows = allFolds, l.Folds.training(fold, l.Data.X.Rows())
+	}
+	c.lock.Lock()
+	use := l.useOf(key, c.pending[fold])
+	if c.open[key] == nil {
+		c.open[key] = &residentData{err: errors.New("the fold's rows could not be made resident")}
+	}
+	resident := c.open[key]
+	c.lock.Unlock()
+	resident.once.Do(func() { resident.fitter, resident.err = l.open(ctx, key, use) })
+	return resident.fitter, rows, resident.err
+}
+
+// useOf says what a fitter is for, when each fold has so many paths. Every fold may hold one at once.
+func (l *Loop) useOf(key cacheKey, paths int) family.Use {
+	use := family.Use{Paths: paths, Highest: l.Highest, CacheBytes: l.cache.cacheBytes, TableBytes: l.Job.Memory}
+	if key.fold == allFolds {
+		use.Paths *= len(l.Folds)
+	} else {
+		use.TableBytes /= int64(len(l.Folds))
+	}
+	if l.Job.Memory == 0 {
+		use.TableBytes = tableMemory
+	}
+	return use
+}
+
+func (l *Loop) open(ctx context.Context, key cacheKey, use family.Use) (_ family.Fitter, err error) {
+	data := l.Data
+	if key.fold != allFolds {
+		if data, err = data.Refit(ctx, l.Job, l.Folds.training(key.fold, data.X.Rows())); err != nil {
+			return nil, err
+		}
+	}
+	return l.Plan.Open(ctx, func() (backend.Device, error) { return l.Devices[key.device], nil }, data, use)
+}

@@ -1,0 +1,177 @@
+// Package validate fits models on folds and scores them on the rows that they did not see. It serves
+// cross-validation, tuning and calibration, for every family.
+package validate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"gputrain/backend"
+	"gputrain/internal/parallel"
+	"gputrain/model"
+	"gputrain/trainer/internal/family"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/prepare"
+	"gputrain/trainer/search"
+)
+
+const (
+	// cacheMemory is the default bound on the kernel caches of a loop, on each device.
+	cacheMemory = 1 << 30
+	// foldMemory bounds what the folds in progress hold, beyond the first.
+	foldMemory = 2 << 30
+)
+
+// Loop is the one loop over folds. Close it after its last run.
+type Loop struct {
+	Job     *job.Job
+	Data    *prepare.Data
+	Plan    family.Plan
+	Devices []backend.Device
+	Folds   Folds
+	// Refit fits the encoding and the scaling inside each fold. Without it, all folds use the data's own.
+	Refit bool
+	// Highest has the highest value that each searched parameter may take.
+	Highest search.Point
+
+	cache foldCache
+}
+
+// Path is the fits of one fold at points that differ in C or λ alone.
+type Path struct {
+	Trials []search.Trial
+	Fits   []family.Fit // by trial
+	Fold   int
+	Device int // among the loop's
+
+	loop *Loop
+}
+
+// Unfinished reports a fit that was needed whole, and stopped before convergence.
+type Unfinished struct{ Cause error }
+
+func (u Unfinished) Error() string { return u.Cause.Error() }
+
+// Run fits the trials, and hands use each path as it is done. It calls use concurrently.
+func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.Context, *Path) error) error {
+	paths := splitIntoPaths(trials)
+	workers := l.workers((len(paths) + len(l.Folds) - 1) / len(l.Folds))
+	l.cache.expect(paths, cmp.Or(l.Job.Memory, cacheMemory)/int64(workers)+1)
+
+	ctx, cancel := l.Job.WithTimeLimit(ctx, 0)
+	defer cancel()
+	var next atomic.Int64
+	group, groupCtx := errgroup.WithContext(ctx)
+	for worker := range workers * len(l.Devices) {
+		group.Go(func() error {
+			for i := int(next.Add(1)) - 1; i < len(paths); i = int(next.Add(1)) - 1 {
+				path := &Path{Trials: paths[i], Fold: paths[i][0].Fold, Device: worker % len(l.Devices), loop: l}
+				if err := parallel.Guard(func() error { return l.runPath(groupCtx, path, use) }); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	err := group.Wait()
+	if err != nil && ctx.Err() != nil {
+		return Unfinished{context.Cause(ctx)}
+	}
+	return err
+}
+
+// EachFold is Run for one point on every fold, where each fit must converge.
+func (l *Loop) EachFold(ctx context.Context, point search.Point, use func(context.Context, *Path) error) error {
+	if len(l.Folds) < 2 {
+		return errors.New("cross-validation needs at least two rows")
+	}
+	var trials []search.Trial
+	for fold := range l.Folds {
+		trials = append(trials, search.Trial{Point: point, Fold: fold})
+	}
+	return l.Run(ctx, trials, func(ctx context.Context, path *Path) error {
+		switch fit := path.Fits[0]; {
+		case fit.Model == nil:
+			return fit.Trouble
+		case fit.Trouble != nil:
+			return Unfinished{fit.Trouble}
+		}
+		return use(ctx, path)
+	})
+}
+
+// Close frees the rows that the loop holds on its devices.
+func (l *Loop) Close() error { return l.cache.closeIf(func(cacheKey) bool { return true }) }
+
+func (l *Loop) runPath(ctx context.Context, path *Path, use func(context.Context, *Path) error) error {
+	fitter, rows, err := l.fitterFor(ctx, path.Device, path.Fold)
+	if err != nil {
+		return err
+	}
+	points := make([]search.Point, len(path.Trials))
+	for i, trial := range path.Trials {
+		points[i] = trial.Point
+	}
+	path.Fits, err = fitter.Fit(ctx, rows, points)
+	if err = cmp.Or(err, ctx.Err(), l.cache.leave(path.Fold)); err != nil {
+		return err
+	}
+	for _, fit := range path.Fits {
+		if errors.Is(fit.Trouble, job.ErrTimeLimit) { // Its score would be kept as that of a finished fit.
+			return Unfinished{fit.Trouble}
+		}
+	}
+	return use(ctx, path)
+}
+
+// Predict hands use the predictions of each fit that has a model, for batches of the fold's held-out rows.
+func (p *Path) Predict(ctx context.Context, options model.PredictOptions, use func(fit int, rows []int32, batch *model.Predictions) error) error {
+	var models []*model.Model
+	var fits []int
+	for i, fit := range p.Fits {
+		if fit.Model != nil {
+			models, fits = append(models, fit.Model), append(fits, i)
+		}
+	}
+	l, heldOut := p.loop, p.loop.Folds[p.Fold]
+	options.Device, options.Threads = l.Devices[p.Device], l.Job.Pool.Threads()
+	return model.PredictEach(ctx, models, l.Data.Source.Take(heldOut), options, func(i, first int, batch *model.Predictions) error {
+		return use(fits[i], heldOut[first:][:batch.Rows()], batch)
+	})
+}
+
+// splitIntoPaths splits trials into runs that differ in C or λ alone, with that rising, and orders those by
+// fold. The dearest of a fold come first, so that the cheap ones fill the gaps at the end.
+func splitIntoPaths(trials []search.Trial) [][]search.Trial {
+	byRest := map[search.Trial][]search.Trial{}
+	for _, trial := range trials {
+		rest := trial
+		rest.Point[search.Cost], rest.Point[search.Lambda] = 0, 0
+		byRest[rest] = append(byRest[rest], trial)
+	}
+	all := slices.Collect(maps.Values(byRest))
+	for _, path := range all {
+		slices.SortFunc(path, func(a, b search.Trial) int { return slices.Compare(a.Point[:], b.Point[:]) })
+	}
+	slices.SortFunc(all, func(a, b []search.Trial) int {
+		return cmp.Or(cmp.Compare(a[0].Fold, b[0].Fold), slices.Compare(b[0].Point[search.Gamma:], a[0].Point[search.Gamma:]))
+	})
+	return all
+}
+
+// workers returns how many paths run at once on each device: enough for their problems to fill it.
+func (l *Loop) workers(pathsPerFold int) int {
+	estimate := l.Plan.Estimate()
+	toFill := (l.Job.Pool.Threads() + estimate.Problems - 1) / estimate.Problems
+	if estimate.Problems > 1 { // One more fills the gap while a path's last problems end.
+		toFill++
+	}
+	foldsThatFit := 1 + int(foldMemory/max(1, estimate.Bytes))
+	return min(toFill, foldsThatFit*pathsPerFold)
+}

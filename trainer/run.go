@@ -1,0 +1,169 @@
+package trainer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"gputrain/backend"
+	"gputrain/cpu"
+	"gputrain/dataset"
+	"gputrain/internal/buffer"
+	"gputrain/internal/parallel"
+	"gputrain/model"
+	"gputrain/trainer/internal/calibrate"
+	"gputrain/trainer/internal/devices"
+	"gputrain/trainer/internal/family"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/prepare"
+	"gputrain/trainer/internal/validate"
+	"gputrain/trainer/search"
+)
+
+// preparationGrace is how far the work before a solver may run past the time limit. A short limit then
+// still leaves a model of small data.
+const preparationGrace = 500 * time.Millisecond
+
+// run is one call of the package's API, and what it has settled so far.
+type run struct {
+	*job.Job
+	options *Options
+	started time.Time
+	solver  family.Solver
+	data    *prepare.Data
+	plan    family.Plan
+	devices devices.Set    // those that it computes on
+	closers []func() error // of what it opened
+}
+
+// perform checks the options, does the work of a call, and closes what that opened.
+func perform(ctx context.Context, options *Options, crossValidates bool, work func(context.Context, *run) error) (err error) {
+	r := &run{Job: options.job(), options: options, started: time.Now()}
+	r.CrossValidates = crossValidates
+	if r.solver, err = options.check(r.Job); err != nil {
+		return err
+	}
+	ctx, cancel := r.WithTimeLimit(ctx, preparationGrace)
+	defer cancel()
+	err = parallel.Guard(func() error { return work(ctx, r) })
+	if cause := stopCause(ctx, err); cause != nil {
+		err = stopped(cause)
+	}
+	for _, closer := range r.closers {
+		err = errors.Join(err, closer())
+	}
+	return err
+}
+
+// stopCause returns why the work was stopped, or nil if err is no stop or has been reported as one.
+func stopCause(ctx context.Context, err error) error {
+	if unfinished, found := errors.AsType[validate.Unfinished](err); found {
+		return unfinished.Cause
+	}
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) && !errors.Is(err, ErrStopped) {
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+func stopped(cause error) error { return fmt.Errorf("%w: %w", ErrStopped, cause) }
+
+// prepare prepares rows in memory, and settles the defaults.
+func (r *run) prepare(ctx context.Context, data *dataset.Dataset) (err error) {
+	if r.data, err = prepare.Rows(ctx, r.Job, data, r.solver.Check); err != nil {
+		return err
+	}
+	r.plan, err = r.solver.Plan(ctx, r.Job, r.data)
+	return err
+}
+
+// openDevices opens the devices, unless they are open. The job's size comes from Progress.Fits.
+func (r *run) openDevices(ctx context.Context) error {
+	if r.devices.Devices != nil {
+		return nil
+	}
+	estimate := r.plan.Estimate()
+	if r.options.Backend != nil {
+		r.devices.Devices = []backend.Device{r.options.Backend}
+	} else {
+		request := devices.Request{Name: r.options.Device, Pool: r.Pool, Several: r.CrossValidates, Opening: r.options.Opening}
+		request.ThreadSeconds = func() float64 {
+			if estimate.HostOnly != "" {
+				return 0
+			}
+			return r.Progress.Fits * estimate.ThreadSeconds
+		}
+		set, err := devices.Open(ctx, request)
+		if err != nil {
+			return err
+		}
+		r.devices, r.closers = *set, append(r.closers, set.Close)
+		r.Noticef("device: %s", set)
+	}
+	// A GPU that was asked for must be there, and the user is told if it goes unused.
+	if host := cpu.New(r.Pool); estimate.HostOnly != "" && r.devices.Names() != host.Name() {
+		r.devices.Devices, r.devices.Reason = []backend.Device{host}, estimate.HostOnly
+		r.Noticef("training on the CPU: %s", estimate.HostOnly)
+	}
+	return nil
+}
+
+// elapsed returns the time so far, less that of waiting for the devices.
+func (r *run) elapsed() time.Duration { return time.Since(r.started) - r.devices.Startup }
+
+// loop returns a loop over folds, on the run's devices.
+func (r *run) loop(folds validate.Folds) *validate.Loop {
+	return &validate.Loop{Job: r.Job, Data: r.data, Plan: r.plan, Devices: r.devices.Devices, Folds: folds}
+}
+
+// fitAll fits a model to all rows, and calibrates it if that is wanted. A partial model comes with an error.
+func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
+	device := func() (backend.Device, error) {
+		if err := r.openDevices(ctx); err != nil {
+			return nil, err
+		}
+		return r.devices.Devices[0], nil
+	}
+	fitter, err := r.plan.Open(ctx, device, r.data, family.Use{Paths: 1, Highest: point, CacheBytes: r.Memory})
+	if err != nil {
+		return nil, err
+	}
+	fits, err := fitter.Fit(ctx, nil, []search.Point{point})
+	if err = errors.Join(err, fitter.Close()); err != nil {
+		return nil, err
+	}
+	m, trouble := fits[0].Model, fits[0].Trouble
+	if m == nil {
+		return nil, trouble
+	}
+	if r.Probability && m.Calibration == nil && trouble == nil {
+		err := r.calibrate(ctx, m, point, buffer.Sequence(r.data.X.Rows()))
+		if trouble = stopCause(ctx, err); trouble == nil && err != nil {
+			return nil, err
+		}
+	}
+	if err := m.Validate(); err != nil {
+		return nil, fmt.Errorf("training gave no usable model: %w", err)
+	}
+	result := &Result{
+		Model: m, Report: fits[0].Report,
+		Device: r.devices.Devices[0].Name(), DeviceReason: r.devices.Reason, Startup: r.devices.Startup, Elapsed: r.elapsed(),
+	}
+	if trouble != nil {
+		m.Training.Partial = r.Spelling.Error(trouble)
+		return result, stopped(trouble)
+	}
+	return result, nil
+}
+
+// calibrate gives probabilities to a model that was fitted to some rows, at a point.
+func (r *run) calibrate(ctx context.Context, m *model.Model, point search.Point, rows []int32) (err error) {
+	loop := r.loop(validate.Deal(r.data, rows, r.FoldCount(), r.Seed))
+	loop.Highest = point
+	calibration, err := calibrate.Fit(ctx, m, loop, point)
+	if err = errors.Join(err, loop.Close()); err == nil {
+		m.Calibration = calibration
+	}
+	return err
+}
