@@ -36,7 +36,8 @@ func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
 	flags, o := command.Flags(), &j.Options
 	addChoice(command, &o.Task, "task", "what to predict", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
 	addChoice(command, &o.Solver, "solver", "the method", trainer.Solvers()...)
-	addChoice(command, &o.Scale, "scale", "how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax)
+	addChoice(command, &o.Scale, "scale",
+		"how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax)
 
 	addChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
 	flags.VarP(positive(&o.Cost), "cost", "c", "C, as in LIBSVM (default 1; for regression, the target's standard deviation)")
@@ -44,8 +45,10 @@ func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
 	flags.Var(optional(&o.Degree, parseInteger), "degree", "the polynomial's degree (default 3; sgd and gd are linear without it)")
 	flags.Var(optional(&o.Coef0, parseNumber), "coef0", "the constant in the poly and sigmoid kernels (default 0)")
 	flags.Var(positive(&o.Nu), "nu", "ν, which selects the ν formulation (default 0.5 for one-class)")
-	flags.Var(optional(&o.Epsilon, parseNumber), "epsilon", "the error that regression ignores (default: a tenth of the target's standard deviation)")
-	flags.Var(positive(&o.Tolerance), "tol", "the stopping tolerance (default 0.001; scaled to suit a target with a standard deviation below 1 or above a million)")
+	flags.Var(optional(&o.Epsilon, parseNumber), "epsilon",
+		"the error that regression ignores (default: a tenth of the target's standard deviation)")
+	flags.Var(positive(&o.Tolerance), "tol",
+		"the stopping tolerance (default 0.001; scaled to suit a target with a standard deviation below 1 or above a million)")
 	flags.Var(count(&o.WorkingSet), "working-set", "variables in a working set of svmlight or bsvm, from 2 to 1024 (default 512)")
 
 	addDescentFlags(command, o)

@@ -55,18 +55,23 @@ func Measure(m *matrix.Matrix) []Feature {
 		rows int
 	}
 	var scratch []float64
+	// A table for every column could be far larger than the data, so the highest columns go in a map.
 	low, high := make([]seen, min(m.Columns(), m.Stored())), map[int32]*seen{}
+	find := func(column int32) *seen {
+		if int(column) < len(low) {
+			return &low[column]
+		}
+		if high[column] == nil {
+			high[column] = new(seen)
+		}
+		return high[column]
+	}
 	for row := range m.Rows() {
 		columns, values := m.Row(row, &scratch)
 		for k, value := range values {
-			var s *seen
-			if column := columns[k]; int(column) < len(low) {
-				s = &low[column]
-			} else if s = high[column]; s == nil {
-				s = new(seen)
-				high[column] = s
-			}
-			if s.rows++; s.rows == 1 {
+			s := find(columns[k])
+			s.rows++
+			if s.rows == 1 {
 				s.Interval = Interval{value, value}
 			}
 			s.Low, s.High = min(s.Low, value), max(s.High, value)
@@ -122,7 +127,8 @@ func (r *Ranges) Scaler() func(columns []int32, values []float64, emit func(inde
 
 // Find returns the range of a feature, if it has one.
 func (r *Ranges) Find(index int32) (Feature, bool) {
-	if place, found := slices.BinarySearchFunc(r.Features, index, func(f Feature, index int32) int { return int(f.Index - index) }); found {
+	place, found := slices.BinarySearchFunc(r.Features, index, func(f Feature, index int32) int { return int(f.Index - index) })
+	if found {
 		return r.Features[place], true
 	}
 	return Feature{}, false
@@ -177,7 +183,9 @@ func Parse(text string) (*Ranges, error) {
 	}
 	section := take()
 	if section == "y" {
-		r.TargetLimits, r.Target, section = &Interval{number(), number()}, Interval{number(), number()}, take()
+		r.TargetLimits = &Interval{number(), number()}
+		r.Target = Interval{number(), number()}
+		section = take()
 	}
 	if section != "x" {
 		return nil, ErrNotRanges
@@ -185,7 +193,8 @@ func Parse(text string) (*Ranges, error) {
 	r.Limits = Interval{number(), number()}
 	for previous := int64(-1); len(words) > 0 && !malformed; {
 		index, err := strconv.ParseInt(take(), 10, 32)
-		malformed, previous = err != nil || index <= previous, index
+		malformed = err != nil || index <= previous
+		previous = index
 		if f := (Feature{int32(index), Interval{number(), number()}}); f.Low != f.High {
 			r.Features = append(r.Features, f)
 		}
