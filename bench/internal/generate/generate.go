@@ -17,7 +17,7 @@ import (
 	"gputrain/bench/internal/finite"
 )
 
-// Shape is a recipe for generated data, written KIND(ROWS,COLUMNS,X):
+// Shape is a recipe for generated data, written KIND(ROWS,COLUMNS,X), or without X if it has none:
 //
 //	gauss(n,d,μ)        y is ±1, and x is normal with unit variance around y·μ/√d in every column
 //	unscaled(n,d,μ)     gauss, with each column shifted, and stretched by a factor from 1 to 1000
@@ -25,6 +25,7 @@ import (
 //	classes(n,d,k)      k classes, each normal with unit variance around a centre of its own
 //	sparse(n,d,k)       text-like rows of unit length, of about k words each; two classes
 //	wave(n,d,σ)         regression on a smooth function of uniform x, with noise of deviation σ
+//	ridge(n,d)          x is standard normal; y is the sign of sin 2x₁ + x₂x₃ + (x₄² − 1)/2 + noise of deviation ½
 //
 // A shape gives the same rows every time.
 type Shape struct {
@@ -50,7 +51,7 @@ type row struct {
 func generators() map[string]func(Shape, *rand.Rand, *row) {
 	return map[string]func(Shape, *rand.Rand, *row){
 		"gauss": Shape.gauss, "unscaled": Shape.unscaled, "duplicates": Shape.duplicates,
-		"classes": Shape.classes, "sparse": Shape.sparse, "wave": Shape.wave,
+		"classes": Shape.classes, "sparse": Shape.sparse, "wave": Shape.wave, "ridge": Shape.ridge,
 	}
 }
 
@@ -62,9 +63,12 @@ func Parse(text string) (Shape, error) {
 	kind, list, _ := strings.Cut(strings.TrimSpace(text), "(")
 	list, closed := strings.CutSuffix(list, ")")
 	fields := strings.Split(list, ",")
+	if kind == "ridge" {
+		fields = append(fields, "0")
+	}
 	if generators()[kind] == nil || !closed || len(fields) != 3 {
 		kinds := strings.Join(slices.Sorted(maps.Keys(generators())), ", ")
-		return Shape{}, fmt.Errorf("%q is not KIND(ROWS,COLUMNS,X) with a kind among %s", text, kinds)
+		return Shape{}, fmt.Errorf("%q is not KIND(ROWS,COLUMNS,X) with a kind among %s; ridge takes no X", text, kinds)
 	}
 	rows, rowsErr := finite.Parse(fields[0])
 	columns, columnsErr := finite.Parse(fields[1])
@@ -78,6 +82,9 @@ func Parse(text string) (Shape, error) {
 	isCount := kind == "duplicates" || kind == "classes" || kind == "sparse"
 	if isCount && (x < 2 || x > maxShapeColumns) {
 		return Shape{}, fmt.Errorf("%s: the last number must be from 2 to %.0e", text, maxShapeColumns)
+	}
+	if kind == "ridge" && columns < ridgeColumns {
+		return Shape{}, fmt.Errorf("%s: ridge has at least %d columns", text, ridgeColumns)
 	}
 	return Shape{kind, int(rows), int(columns), x}, nil
 }
@@ -188,4 +195,15 @@ func (s Shape) wave(random *rand.Rand, r *row) {
 		r.values, sum = append(r.values, x), sum+x
 	}
 	r.label = math.Sin(3*sum/math.Sqrt(float64(s.Columns))) + r.values[0]*r.values[0] + s.X*random.NormFloat64()
+}
+
+// ridgeColumns is the number of columns on which the label of ridge depends.
+const ridgeColumns = 4
+
+func (s Shape) ridge(random *rand.Rand, r *row) {
+	for range s.Columns {
+		r.values = append(r.values, random.NormFloat64())
+	}
+	x := r.values
+	r.label = math.Copysign(1, math.Sin(2*x[0])+x[1]*x[2]+(x[3]*x[3]-1)/2+random.NormFloat64()/2)
 }
