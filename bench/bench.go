@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 
+	"gputrain/bench/internal/answers"
 	"gputrain/bench/internal/harness"
 	"gputrain/bench/internal/profile"
 	"gputrain/bench/internal/read"
@@ -44,6 +45,7 @@ func Suites() []Suite {
 		{"sgd", sgd.Run},
 		{"stream", stream.Run},
 		{"tune", tune.Run}, // It loads data, so it follows those that measure memory.
+		{"answers", answers.Run},
 		{"steps", steps.Run},
 		{"gpu", profile.Run}, // The data that it loads would count in the peak memory of later children.
 	}
@@ -136,6 +138,9 @@ func (r *Report) String() string {
 		for _, table := range findings.Tables() {
 			fmt.Fprintf(&text, "\n%s", table)
 		}
+	}
+	for _, fault := range r.Faults() {
+		fmt.Fprintf(&text, "\nFAIL: %s", fault)
 	}
 	return strings.TrimSuffix(text.String(), "\n")
 }

@@ -3,6 +3,9 @@
 package bench_test
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,7 +39,7 @@ func TestGPUSuiteSplitsAndSweeps(t *testing.T) {
 			require.Positive(t, seconds, phase)
 		}
 		require.Equal(t, "WorkingSet=256", measured.Sweep[0].Setting)
-		require.Len(t, measured.Sweep, len(findings.Tables()[0].Rows))
+		require.Equal(t, "unchecked", measured.Status)
 	}
 	require.Contains(t, report.String(), "its times mean nothing")
 }
@@ -50,4 +53,21 @@ func TestStepsOnTheGPUAreTimedAtEachBatch(t *testing.T) {
 	require.Len(t, timings, 3)
 	require.Positive(t, timings[0].MemoryRate)
 	require.Contains(t, report.String(), "its times mean nothing")
+}
+
+// Two rows at x = ±1 have a dual of −½ under a linear kernel.
+func TestGPUSuitesCheckStoredObjectives(t *testing.T) {
+	gputest.Use(t)
+	config := bench.Config{Suites: []string{"answers", "gpu"}, Devices: []string{"gpu"}, Limit: time.Minute, Repeats: 1, PeerCacheMB: 1}
+	config.DataDir = t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(config.DataDir, "line.train"), []byte("-1 1:-1\n1 1:1\n"), 0o600))
+	var err error
+	config.Cases, err = cases.Read(strings.NewReader("case\tdata\tlibsvm_flags\tobjective\noff\tline\t-t 0\t-0.6\non\tline\t-t 0\t-0.5\n"))
+	require.NoError(t, err)
+	report, err := bench.Run(t.Context(), config)
+	require.NoError(t, err)
+	require.Len(t, report.Faults(), 2)
+	require.Regexp(t, "^case off: gpu:0 gives .* the reference is objective -0.6$", report.Faults()[0])
+	require.Regexp(t, "^case off: the objective is .*, not -0.6$", report.Faults()[1])
+	require.Equal(t, "right", report.Suites["gpu"].(*profile.Findings).Cases[0].Status)
 }

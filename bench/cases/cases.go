@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,7 +26,8 @@ type Case struct {
 	// Use groups cases for selection. A ν formulation whose use is "answer" is solved to 1e-6, unless
 	// its flags give a tolerance: its objective is far more sensitive to the gap than the others'.
 	Use string `json:"use"`
-	// Data is NAME for the files NAME.train and, if it exists, NAME.test; or a generated shape.
+	// Data is NAME for the files NAME.train and, if it exists, NAME.test; a generated shape;
+	// or a file in any format, which is encoded and scaled as `gputrain train` would.
 	Data string `json:"data"`
 	// Flags are the parameters, as svm-train takes them.
 	Flags     string `json:"libsvm_flags"`
@@ -33,6 +35,8 @@ type Case struct {
 
 	// Problem is Flags with svm-train's defaults filled in.
 	Problem svmflags.Problem `json:"-"`
+	// OwnDefaults says that Problem and Flags are still to be taken from the defaults of `gputrain train`.
+	OwnDefaults bool `json:"-"`
 }
 
 // Answer is what a training run is judged by. Each part may be missing.
@@ -108,6 +112,11 @@ func Read(r io.Reader) ([]Case, error) {
 
 func parseCase(fields map[string]string) (c Case, err error) {
 	c = Case{Name: fields["case"], Use: fields["use"], Data: fields["data"], Flags: fields["libsvm_flags"]}
+	if generate.IsShape(c.Data) {
+		if _, err := generate.Parse(c.Data); err != nil {
+			return c, err
+		}
+	}
 	if c.Reference.Objective, err = optionalNumber(fields["objective"]); err != nil {
 		return c, err
 	}
@@ -149,6 +158,12 @@ func FromShape(text string) (Case, error) {
 	return c, c.parseFlags()
 }
 
+// FromFile makes a case of the problem that `gputrain train` solves on a file.
+func FromFile(path string) (Case, error) {
+	absolute, err := filepath.Abs(path)
+	return Case{Name: filepath.Base(path), Use: "speed", Data: absolute, OwnDefaults: true}, err
+}
+
 // Select keeps the cases whose name or use is among the words; no words keep all.
 func Select(cases []Case, words []string) ([]Case, error) {
 	if len(words) == 0 {
@@ -183,4 +198,18 @@ func (c *Case) parseFlags() error {
 		return errors.New("-g is needed, since the contenders' defaults differ")
 	}
 	return errors.Join(p.Validate(), p.Kernel.Validate())
+}
+
+// Describe prints the parts that are there.
+func (a Answer) Describe() string {
+	var parts []string
+	add := func(format string, value *float64) {
+		if value != nil {
+			parts = append(parts, fmt.Sprintf(format, *value))
+		}
+	}
+	add("objective %.8g", a.Objective)
+	add("accuracy %.5g", a.Accuracy)
+	add("RMSE %.6g", a.RMSE)
+	return strings.Join(parts, ", ")
 }

@@ -15,13 +15,16 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"gputrain/bench"
 	"gputrain/bench/cases"
 	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/cpu"
+	"gputrain/dataset"
 	"gputrain/internal/parallel"
 	"gputrain/trainer"
 )
@@ -30,7 +33,8 @@ import (
 type benchJob struct {
 	console.Console
 	config          bench.Config
-	list            string
+	lists           []string
+	table           job.Job // how to read DATA, and its task
 	only, generated []string
 	noPeers         bool
 	save, chart     string
@@ -39,13 +43,14 @@ type benchJob struct {
 func benchCommand() *cobra.Command {
 	b := benchJob{config: bench.Config{Limit: 2 * time.Minute, Repeats: 1, PeerCacheMB: 8192}}
 	command := &cobra.Command{
-		Use:   "bench [flags]",
+		Use:   "bench [flags] [DATA]",
 		Short: "Time the CPU, the GPU and other programs on the same problems",
-		Example: "  gputrain bench\n  gputrain bench --cases data/cases.tsv --only speed --peer thunder=bin/thundersvm-train\n" +
+		Example: "  gputrain bench\n  gputrain bench --label price houses.csv\n" +
+			"  gputrain bench --cases data/cases.tsv --only speed --peer thunder=bin/thundersvm-train\n" +
 			"  gputrain bench --generate 'gauss(1e5,54,1.1)' --solver smo,svmlight --no-peers",
-		Args: console.Operands(),
-		RunE: func(command *cobra.Command, _ []string) error {
-			if err := b.settle(); err != nil {
+		Args: console.Operands("[DATA]"),
+		RunE: func(command *cobra.Command, paths []string) error {
+			if err := b.settle(paths); err != nil {
 				return err
 			}
 			return b.run(command.Context())
@@ -54,8 +59,8 @@ func benchCommand() *cobra.Command {
 	flags, c := command.Flags(), &b.config
 	flags.StringSliceVar(&c.Suites, "suite", nil, "`names` of what to measure, the first by default: "+strings.Join(bench.SuiteNames(), ", "))
 	completeWith(command, "suite", bench.SuiteNames()...)
-	flags.StringVar(&b.list, "cases", "", "a tab-separated `file` of cases (default: a list of generated ones)")
-	flags.StringVar(&c.DataDir, "data", "", "the `folder` of the cases' files (default: that of --cases)")
+	flags.StringArrayVar(&b.lists, "cases", nil, "a tab-separated `file` of cases; may repeat (default: a list of generated ones)")
+	flags.StringVar(&c.DataDir, "data", "", "the `folder` of the cases' files (default: that of the first list)")
 	flags.StringSliceVar(&b.only, "only", nil, "run only the cases with these `names` or uses")
 	flags.StringArrayVar(&b.generated, "generate", nil, "a generated `case`, such as 'gauss(1e6,20,2)' or 'wave(1e4,8,0.1) -c 10'; may repeat")
 	flags.StringSliceVar(&c.Devices, "device", nil, "`names` of the devices (default: cpu, and gpu if there is one)")
@@ -72,12 +77,39 @@ func benchCommand() *cobra.Command {
 	flags.StringVar(&b.save, "save", "", "also write the results to a `file`, as JSON")
 	flags.StringVar(&b.chart, "chart", "", "draw the training times in an SVG `file`")
 	b.AddFlags(command)
+	flags.AddFlagSet(b.tableFlags())
 	flags.SortFlags = false
 	return command
 }
 
+// tableFlags returns the flags of `gputrain train` that apply to a user's own file.
+func (b *benchJob) tableFlags() *pflag.FlagSet {
+	holder := &cobra.Command{}
+	addReadingFlags(holder, &b.table)
+	holder.Flags().StringSliceVar(&b.table.Reading.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
+	addChoice(holder, &b.table.Options.Task, "task", "what to predict in DATA", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
+	flags := holder.Flags()
+	flags.SortFlags = false
+	flags.VisitAll(func(flag *pflag.Flag) {
+		flag.Value, flag.DefValue = passedOn{flag.Value, flag.Name, &b.config.TrainFlags}, ""
+	})
+	return flags
+}
+
+// passedOn is a flag's value that is also kept as an argument for another command.
+type passedOn struct {
+	pflag.Value
+	name      string
+	arguments *[]string
+}
+
+func (p passedOn) Set(text string) error {
+	*p.arguments = append(*p.arguments, "--"+p.name+"="+text)
+	return p.Value.Set(text)
+}
+
 // settle completes the configuration, and finds its faults before any long run.
-func (b *benchJob) settle() (err error) {
+func (b *benchJob) settle(paths []string) (err error) {
 	c := &b.config
 	if err := bench.Validate(*c); err != nil {
 		return console.UsageError{Err: err}
@@ -92,10 +124,18 @@ func (b *benchJob) settle() (err error) {
 			return err
 		}
 	}
+	c.Reading = b.table.Reading
+	if c.TrainFlags != nil && len(paths)+len(b.lists) == 0 {
+		return console.Usagef("%s needs DATA or --cases", c.TrainFlags[0])
+	}
+	if info, err := os.Stat(c.DataDir); err == nil && !info.IsDir() {
+		return console.Usagef("--data takes a folder: give %s as DATA, without the flag", c.DataDir)
+	}
+	inputs := slices.Concat(paths, b.lists, []string{c.Reading.LabelFile})
 	err = cmp.Or(
 		output.Claim(&b.Console, b.save, b.chart),
-		output.Check(b.save, b.list), output.CheckName(b.save, "the results", ".json"),
-		output.Check(b.chart, b.list), output.CheckName(b.chart, "the chart", ".svg"),
+		output.Check(b.save, inputs...), output.CheckName(b.save, "the results", ".json"),
+		output.Check(b.chart, inputs...), output.CheckName(b.chart, "the chart", ".svg"),
 	)
 	if err != nil {
 		return err
@@ -107,7 +147,7 @@ func (b *benchJob) settle() (err error) {
 		b.findPeers()
 	}
 	c.Progress = b.Notice
-	return b.readCases()
+	return b.readCases(paths)
 }
 
 func (b *benchJob) findPeers() {
@@ -121,22 +161,29 @@ func (b *benchJob) findPeers() {
 	}
 }
 
-func (b *benchJob) readCases() (err error) {
+func (b *benchJob) readList(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	list, err := cases.Read(file)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
 	c := &b.config
-	switch {
-	case b.list != "":
-		file, err := os.Open(b.list)
-		if err != nil {
+	c.Cases, c.DataDir = append(c.Cases, list...), cmp.Or(c.DataDir, filepath.Dir(path))
+	return nil
+}
+
+func (b *benchJob) readCases(paths []string) (err error) {
+	c := &b.config
+	for _, path := range b.lists {
+		if err := b.readList(path); err != nil {
 			return err
 		}
-		defer file.Close()
-		if c.Cases, err = cases.Read(file); err != nil {
-			return fmt.Errorf("%s: %w", b.list, err)
-		}
-		if c.DataDir == "" {
-			c.DataDir = filepath.Dir(b.list)
-		}
-	case b.generated == nil || b.only != nil:
+	}
+	if b.lists == nil && (len(b.generated)+len(paths) == 0 || b.only != nil) {
 		if c.Cases, err = cases.Generated(); err != nil {
 			return err
 		}
@@ -154,6 +201,13 @@ func (b *benchJob) readCases() (err error) {
 			return console.Usagef("--generate: %w", err)
 		}
 		c.Cases = append(c.Cases, generated)
+	}
+	for _, path := range paths {
+		own, err := cases.FromFile(path)
+		if err != nil {
+			return err
+		}
+		c.Cases = append(c.Cases, own)
 	}
 	return nil
 }

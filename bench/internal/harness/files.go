@@ -3,13 +3,11 @@ package harness
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"gputrain/bench/cases"
 	"gputrain/bench/internal/generate"
 	"gputrain/dataset"
 	"gputrain/dataset/libsvm"
@@ -19,13 +17,6 @@ const maxGeneratedTestRows = 20000
 
 // Files are the absolute paths of a data set's LIBSVM text. Test is Train if there is no other.
 type Files struct{ Train, Test string }
-
-// Trial is a case that is ready to run.
-type Trial struct {
-	*cases.Case
-	Files
-	Dir string // scratch space that lasts as long as the case
-}
 
 // Files finds the files of a Case's Data, or generates them in dir.
 func (e *Env) Files(ctx context.Context, data, dir string) (Files, error) {
@@ -51,12 +42,16 @@ func (e *Env) Files(ctx context.Context, data, dir string) (Files, error) {
 	return files, write(files.Test, min(shape.Rows, maxGeneratedTestRows), 2)
 }
 
+func (e *Env) inDataDir(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(e.DataDir, name)
+}
+
 // FindFiles finds NAME.train and NAME.test in the data folder.
 func (e *Env) FindFiles(name string) (Files, error) {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(e.DataDir, name)
-	}
-	stem, err := filepath.Abs(name)
+	stem, err := filepath.Abs(e.inDataDir(name))
 	if err != nil {
 		return Files{}, err
 	}
@@ -70,18 +65,8 @@ func (e *Env) FindFiles(name string) (Files, error) {
 	return files, nil
 }
 
-// CheckData finds a mistake in a case's Data before the long runs begin.
-func (e *Env) CheckData(c *cases.Case) (err error) {
-	if generate.IsShape(c.Data) {
-		_, err = generate.Parse(c.Data)
-	} else {
-		_, err = e.FindFiles(c.Data)
-	}
-	if err != nil {
-		return fmt.Errorf("case %s: %w", c.Name, err)
-	}
-	return nil
-}
+// smallChunkBytes keeps this process small while it passes over a file: see Process.PeakBytes.
+const smallChunkBytes = 1 << 20
 
 // EachRow passes over a file of LIBSVM text, in little memory.
 func EachRow(ctx context.Context, path string, use func(label float64, columns []int32, values []float64)) error {
@@ -90,18 +75,27 @@ func EachRow(ctx context.Context, path string, use func(label float64, columns [
 		return err
 	}
 	defer file.Close()
-	stream := libsvm.NewStream(file, path, dataset.Options{ChunkBytes: 1 << 20})
 	var scratch []float64
+	return eachChunk(ctx, libsvm.NewStream(file, path, dataset.Options{ChunkBytes: smallChunkBytes}), func(chunk *dataset.Dataset) error {
+		for row, label := range chunk.Labels.Values {
+			columns, values := chunk.X.Row(row, &scratch)
+			use(label, columns, values)
+		}
+		return nil
+	})
+}
+
+func eachChunk(ctx context.Context, stream dataset.Stream, use func(*dataset.Dataset) error) error {
 	for {
 		chunk, err := stream.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
-			return err
 		}
-		for row, label := range chunk.Labels.Values {
-			columns, values := chunk.X.Row(row, &scratch)
-			use(label, columns, values)
+		if err == nil {
+			err = use(chunk)
+		}
+		if err != nil {
+			return err
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gputrain/bench/cases"
+	"gputrain/dataset"
 )
 
 // Config says what to measure.
@@ -19,6 +20,10 @@ type Config struct {
 	// Cases are the kernel SVM's problems. DataDir holds their files.
 	Cases   []cases.Case
 	DataDir string
+	// Reading says how to read a case's file that is not NAME.train. TrainFlags say the same, and may give
+	// the task, as flags of `gputrain train`.
+	Reading    dataset.Options
+	TrainFlags []string
 	// Only limits the suite "sgd" to these data sets and kinds of shape.
 	Only []string
 	// ReadMegabytes lists the sizes of the files that time the readers; none is 50 and 500.

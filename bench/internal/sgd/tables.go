@@ -33,8 +33,9 @@ func (f *Findings) Tables() []harness.Table {
 
 	epochs := harness.Table{
 		Title:  fmt.Sprintf("%d epochs of logistic loss, beside scikit-learn's SGDClassifier", timedEpochs),
-		Header: []string{"data", "device", "million rows/s", "SGDClassifier", "speed-up", "objective", "SGDClassifier"}, Labels: 2,
-		Notes: []string{"SGDClassifier has all threads, and the fastest of its input forms."},
+		Header: []string{"data", "device", "million rows/s", "its million rows/s", "speed-up", "objective", "its objective"},
+		Labels: 2,
+		Notes:  []string{"SGDClassifier has all threads, and the fastest of its input forms."},
 	}
 	for _, c := range f.Epochs {
 		rows := timedEpochs * float64(c.Rows) / 1e6
@@ -44,7 +45,8 @@ func (f *Findings) Tables() []harness.Table {
 
 	files := harness.Table{
 		Title:  "From file to model with logistic loss and C = 1, beside LIBLINEAR",
-		Header: []string{"data", "device", "MB", "read MB/s", "epochs", "seconds", "LIBLINEAR", "speed-up", "objective", "LIBLINEAR"}, Labels: 2,
+		Header: []string{"data", "device", "MB", "read MB/s", "epochs", "seconds", "its seconds", "speed-up", "objective", "its objective"},
+		Labels: 2,
 	}
 	for _, c := range f.Files {
 		size := float64(c.Bytes) / 1e6

@@ -37,7 +37,7 @@ func findContenders(ctx context.Context, env *harness.Env) ([]contender, error) 
 	}
 	for _, program := range programs {
 		contenders = append(contenders, contender{program.Name, true, func(ctx context.Context, t *trial) (Result, error) {
-			run, err := program.Run(ctx, env, &t.Trial)
+			run, err := program.Run(ctx, env, t.Trial)
 			return Result{SVMRun: run}, err
 		}})
 	}
@@ -135,7 +135,7 @@ func (o *oneDAL) run(ctx context.Context, t *trial) (best Result, bestErr error)
 		return best, errUnsupported
 	}
 	if o.trial != t {
-		forms, err := peer.ConvertForOneDAL(ctx, o.env, &t.Trial)
+		forms, err := peer.ConvertForOneDAL(ctx, o.env, t.Trial)
 		if err != nil {
 			return best, err
 		}
@@ -143,7 +143,7 @@ func (o *oneDAL) run(ctx context.Context, t *trial) (best Result, bestErr error)
 	}
 	limit := o.env.Limit.Seconds()
 	for i, form := range o.forms {
-		run, err := peer.FitOneDAL(ctx, o.env, &t.Trial, form, limit)
+		run, err := peer.FitOneDAL(ctx, o.env, t.Trial, form, limit)
 		result := Result{Detail: form, SVMRun: run}
 		result.judge(t, err, limit)
 		if i == 0 || result.betterThan(best) {

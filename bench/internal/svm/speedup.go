@@ -15,6 +15,7 @@ type Speedup struct {
 	Contender string `json:"contender"`
 	Over      string `json:"over"`
 	Train     Ratios `json:"train"`
+	Command   Ratios `json:"command"` // training, from process start to exit
 	Predict   Ratios `json:"predict"`
 }
 
@@ -85,7 +86,7 @@ func speedup(cases []CaseResults, own int, over string, isRival func(Result) boo
 		if ours.Status != Right && ours.Status != Unchecked {
 			continue
 		}
-		var best Result
+		var best, bestCommand Result
 		predictSeconds := 0.0
 		for _, rival := range c.Results {
 			if !isRival(rival) {
@@ -94,12 +95,24 @@ func speedup(cases []CaseResults, own int, over string, isRival func(Result) boo
 			if rival.betterThan(best) {
 				best = rival
 			}
+			if command := rival.asCommand(); command.TrainSeconds > 0 && command.betterThan(bestCommand) {
+				bestCommand = command
+			}
 			if rival.PredictSeconds > 0 && (predictSeconds == 0 || rival.PredictSeconds < predictSeconds) {
 				predictSeconds = rival.PredictSeconds
 			}
 		}
 		s.Train.add(c.Name, ours.TrainSeconds, best.TrainSeconds, best.Status == OverLimit)
+		s.Command.add(c.Name, ours.CommandSeconds, bestCommand.TrainSeconds, bestCommand.Status == OverLimit)
 		s.Predict.add(c.Name, ours.PredictSeconds, predictSeconds, false)
 	}
 	return s
+}
+
+// asCommand returns the result with the whole command's time, if it has one, for that of training.
+func (r Result) asCommand() Result {
+	if r.Status != OverLimit {
+		r.TrainSeconds = r.CommandSeconds
+	}
+	return r
 }

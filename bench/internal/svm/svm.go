@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 
 	"gputrain/bench/cases"
 	"gputrain/bench/internal/harness"
@@ -53,11 +53,12 @@ type CaseResults struct {
 type Findings struct {
 	Cases    []CaseResults `json:"cases"`
 	Speedups []Speedup     `json:"speedups"`
+	harness.Failures
 }
 
 // trial is a case that is ready to run and to be judged.
 type trial struct {
-	harness.Trial
+	*harness.Trial
 	// yardstick is the reference, or without one the first answer that any contender gave.
 	yardstick cases.Answer
 }
@@ -76,36 +77,23 @@ func Run(ctx context.Context, env *harness.Env) (harness.Findings, error) {
 	if len(env.Cases) == 0 {
 		return nil, errors.New("there is no case to run")
 	}
-	for _, c := range env.Cases {
-		if err := env.CheckData(&c); err != nil {
-			return nil, err
-		}
-	}
 	contenders, err := findContenders(ctx, env)
 	if err != nil {
 		return nil, err
 	}
 	findings := &Findings{}
-	for _, c := range env.Cases {
-		var results []Result
-		if results, err = runCase(ctx, env, &c, contenders); err != nil {
-			break
+	err = env.EachTrial(ctx, &findings.Failures, func(t *harness.Trial) error {
+		results, err := runCase(ctx, env, &trial{Trial: t, yardstick: t.Reference}, contenders)
+		if err == nil {
+			findings.Cases = append(findings.Cases, CaseResults{*t.Case, results})
 		}
-		findings.Cases = append(findings.Cases, CaseResults{c, results})
-	}
+		return err
+	})
 	findings.Speedups = speedups(findings.Cases)
 	return findings, err
 }
 
-func runCase(ctx context.Context, env *harness.Env, c *cases.Case, contenders []contender) (results []Result, err error) {
-	t := &trial{Trial: harness.Trial{Case: c}, yardstick: c.Reference}
-	if t.Dir, err = os.MkdirTemp(env.Dir, "case-"); err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(t.Dir)) }()
-	if t.Files, err = env.Files(ctx, c.Data, t.Dir); err != nil {
-		return nil, err
-	}
+func runCase(ctx context.Context, env *harness.Env, t *trial, contenders []contender) (results []Result, _ error) {
 	for _, contender := range contenders {
 		result := repeat(ctx, env, t, contender)
 		if ctx.Err() != nil {
@@ -114,7 +102,7 @@ func runCase(ctx context.Context, env *harness.Env, c *cases.Case, contenders []
 		if t.yardstick == (cases.Answer{}) && result.Status.finished() && !result.ownProblem {
 			t.yardstick = result.Answer
 		}
-		env.Logf("%s: %s: %s", c.Name, contender.name, result.brief())
+		env.Logf("%s: %s: %s", t.Name, contender.name, result.brief())
 		results = append(results, result)
 	}
 	return results, nil
@@ -161,8 +149,9 @@ func (r *Result) judge(t *trial, err error, limit float64) {
 	}
 }
 
-// Faults describes each run of gputrain that failed or gave a wrong answer.
-func (f *Findings) Faults() (faults []string) {
+// Faults describes each case that was not measured, and each run of gputrain that failed or gave a wrong answer.
+func (f *Findings) Faults() []string {
+	faults := slices.Clone(f.List)
 	for _, c := range f.Cases {
 		for _, r := range c.Results {
 			if !r.Peer && (r.Status == Wrong || r.Status == Failed) {

@@ -1,6 +1,7 @@
 package svm
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,4 +45,18 @@ func TestSpeedupIsOverTheFastestPeerWithTheAnswer(t *testing.T) {
 	assert.Equal(t, map[string]Ratio{"a": {Value: 2}, "b": {Value: 32}, "d": {Value: 8}}, ratios.ByCase)
 	assert.InDelta(t, 8, ratios.Mean.Value, 1e-12)
 	assert.Equal(t, Ratio{Value: 2}, ratios.Least)
+}
+
+func TestWholeCommandsAreComparedWithWholeCommands(t *testing.T) {
+	findings := &Findings{Cases: []CaseResults{{cases.Case{Name: "a"}, []Result{
+		{Contender: "ours", Status: Right, SVMRun: harness.SVMRun{TrainSeconds: 1, CommandSeconds: 4}},
+		{Contender: "library", Peer: true, Status: Right, SVMRun: harness.SVMRun{TrainSeconds: 3}},
+		{Contender: "program", Peer: true, Status: Right, SVMRun: harness.SVMRun{TrainSeconds: 20, CommandSeconds: 20}},
+	}}}}
+	findings.Speedups = speedups(findings.Cases)
+	tables := findings.Tables()
+	assert.Equal(t, []string{"1.00", "3.00×", "4.00", "5.00×"}, tables[0].Rows[0][3:7])
+	for _, table := range tables {
+		assert.Len(t, slices.Compact(slices.Sorted(slices.Values(table.Header))), len(table.Header), "a column is named twice")
+	}
 }

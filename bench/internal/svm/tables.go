@@ -14,13 +14,17 @@ func (f *Findings) Tables() []harness.Table {
 		return []harness.Table{f.runTable()}
 	}
 	summary := harness.Table{
-		Title:  "Speed-ups, in the geometric mean and on the worst case",
-		Header: []string{"contender", "over", "cases", "train", "worst", "predict", "worst"},
+		Title: "Speed-ups, in the geometric mean and on the worst case",
+		Header: []string{
+			"contender", "over", "cases", "train", "worst train", "command", "worst command", "predict", "worst predict",
+		},
 		Labels: 2,
 	}
 	for _, s := range f.Speedups {
 		summary.Add(s.Contender, s.Over, strconv.Itoa(len(s.Train.ByCase)),
-			s.Train.Mean.String(), s.Train.Least.String(), s.Predict.Mean.String(), s.Predict.Least.String())
+			s.Train.Mean.String(), s.Train.Least.String(),
+			s.Command.Mean.String(), s.Command.Least.String(),
+			s.Predict.Mean.String(), s.Predict.Least.String())
 	}
 	return []harness.Table{f.runTable(), summary}
 }
@@ -28,15 +32,17 @@ func (f *Findings) Tables() []harness.Table {
 func (f *Findings) runTable() harness.Table {
 	table := harness.Table{
 		Title: "Kernel SVM",
-		Header: []string{"case", "contender", "answer", "train s", "speed-up", "command s", "predict s", "command s", "peak MB",
-			"objective", "score", "vectors", "÷ floor", "% peak"},
+		Header: []string{
+			"case", "contender", "answer", "train s", "speed-up", "command s", "command speed-up", "predict s", "predict command s",
+			"peak MB", "objective", "score", "vectors", "÷ floor", "% peak",
+		},
 		Labels: 3,
-		Notes:  []string{"* Includes reading and writing the files. The speed-up is over the fastest peer that has the answer, if any has."},
+		Notes:  []string{"* Includes reading and writing the files. A speed-up is over the fastest peer that has the answer, if any has."},
 	}
-	overPeers := map[string]Ratios{}
+	overPeers := map[string]Speedup{}
 	for _, s := range f.Speedups {
 		if s.Over == fastestPeer {
-			overPeers[s.Contender] = s.Train
+			overPeers[s.Contender] = s
 		}
 	}
 	for _, c := range f.Cases {
@@ -51,9 +57,13 @@ func (f *Findings) runTable() harness.Table {
 			if r.SupportVectors > 0 {
 				vectors = strconv.Itoa(r.SupportVectors)
 			}
-			table.Add(c.Name, name, string(r.Status), r.seconds(r.TrainSeconds), overPeers[r.Contender].ByCase[c.Name].String(),
-				harness.Figure(r.CommandSeconds), r.seconds(r.PredictSeconds), harness.Figure(r.PredictCommandSeconds), harness.Figure(float64(r.PeakBytes)/1e6),
-				digits(r.Objective, 8), digits(r.Accuracy, 5)+digits(r.RMSE, 6), vectors, harness.Figure(r.OverFloor), harness.Figure(100*r.PeakShare))
+			over := overPeers[r.Contender]
+			table.Add(c.Name, name, string(r.Status),
+				r.seconds(r.TrainSeconds), over.Train.ByCase[c.Name].String(),
+				harness.Figure(r.CommandSeconds), over.Command.ByCase[c.Name].String(),
+				r.seconds(r.PredictSeconds), harness.Figure(r.PredictCommandSeconds), harness.Figure(float64(r.PeakBytes)/1e6),
+				digits(r.Objective, 8), digits(r.Accuracy, 5)+digits(r.RMSE, 6), vectors,
+				harness.Figure(r.OverFloor), harness.Figure(100*r.PeakShare))
 		}
 	}
 	return table
@@ -84,7 +94,7 @@ func (r *Result) brief() string {
 		parts = append(parts, harness.Figure(r.TrainSeconds)+" s")
 	}
 	if r.Status == Wrong {
-		parts = append(parts, "objective "+digits(r.Objective, 8), "score "+digits(r.Accuracy, 5)+digits(r.RMSE, 6))
+		parts = append(parts, r.Describe())
 	}
 	if r.Detail != "" {
 		parts = append(parts, r.Detail)

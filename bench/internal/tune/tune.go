@@ -16,11 +16,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gputrain/bench/cases"
 	"gputrain/bench/internal/harness"
 	"gputrain/bench/internal/peer"
 	"gputrain/dataset"
-	"gputrain/dataset/libsvm"
 	"gputrain/internal/buffer"
 	"gputrain/model"
 	"gputrain/trainer"
@@ -33,6 +31,7 @@ const scoreAgreement = 0.002
 // Findings are the suite's results.
 type Findings struct {
 	Cases []Result `json:"cases"`
+	harness.Failures
 }
 
 // Result holds the times of one case on one device.
@@ -51,49 +50,52 @@ type Result struct {
 // Run runs the suite.
 func Run(ctx context.Context, env *harness.Env) (harness.Findings, error) {
 	findings := &Findings{}
-	for _, c := range env.Cases {
-		if c.Problem.Formulation != model.CSVC {
-			continue
+	return findings, env.EachTrial(ctx, &findings.Failures, func(t *harness.Trial) error {
+		if t.Problem.Formulation != model.CSVC {
+			return nil
 		}
-		path, err := scaledCopy(ctx, env, c)
-		if err != nil {
-			return findings, err
-		}
-		data, err := libsvm.ReadFile(ctx, path, dataset.Options{Threads: env.Threads})
-		if err != nil {
-			return findings, err
-		}
-		var peers map[string]float64
-		for _, device := range env.Devices {
-			env.Logf("%s: searching on %s", c.Name, device)
-			result, points, err := tuneBothWays(ctx, env, data, device)
-			if errors.Is(err, trainer.ErrTimeLimit) {
-				env.Notef("The search of %s on %s ended at the time limit.", c.Name, device)
-				continue
-			}
-			if err == nil && peers == nil {
-				peers, err = gridByPeers(ctx, env, path, points)
-			}
-			if err != nil {
-				return findings, err
-			}
-			result.Case, result.Peers = c.Name, peers
-			findings.Cases = append(findings.Cases, result)
-		}
-	}
-	return findings, nil
+		return findings.measure(ctx, env, t)
+	})
 }
 
-func scaledCopy(ctx context.Context, env *harness.Env, c cases.Case) (string, error) {
-	files, err := env.Files(ctx, c.Data, env.Dir)
+func (f *Findings) measure(ctx context.Context, env *harness.Env, t *harness.Trial) error {
+	path, err := scaledCopy(ctx, env, t)
+	if err != nil {
+		return err
+	}
+	data, err := env.Load(ctx, path)
+	if err != nil {
+		return err
+	}
+	var peers map[string]float64
+	for _, device := range env.Devices {
+		env.Logf("%s: searching on %s", t.Name, device)
+		result, points, err := tuneBothWays(ctx, env, data, device)
+		if errors.Is(err, trainer.ErrTimeLimit) {
+			env.Notef("The search of %s on %s ended at the time limit.", t.Name, device)
+			continue
+		}
+		if err == nil && peers == nil {
+			peers, err = gridByPeers(ctx, env, path, points)
+		}
+		if err != nil {
+			return err
+		}
+		result.Case, result.Peers = t.Name, peers
+		f.Cases = append(f.Cases, result)
+		if result.Discrepancy > scoreAgreement {
+			f.Failf("%s on %s: a searched score is %.4f from that of independent fits", t.Name, device, result.Discrepancy)
+		}
+	}
+	return nil
+}
+
+func scaledCopy(ctx context.Context, env *harness.Env, t *harness.Trial) (string, error) {
+	scaled, err := env.Exec(ctx, env.Limit, env.Program, "svm-scale", t.Train)
 	if err != nil {
 		return "", err
 	}
-	scaled, err := env.Exec(ctx, env.Limit, env.Program, "svm-scale", files.Train)
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(env.Dir, "scaled.train")
+	path := filepath.Join(t.Dir, "scaled.train")
 	return path, os.WriteFile(path, scaled.Stdout, 0o600)
 }
 
@@ -117,11 +119,15 @@ func tuneBothWays(ctx context.Context, env *harness.Env, data *dataset.Dataset, 
 		}))
 		for i, c := range tuning.Candidates {
 			options.Cost, options.Gamma, options.TimeLimit = c.Point[search.Cost], c.Point[search.Gamma], max(1, env.Limit-time.Since(started))
-			right, err := trainAndCount(ctx, training, heldOut, options)
+			fitted, err := trainer.Train(ctx, training, options)
 			if err != nil {
 				return Result{}, nil, err
 			}
-			correct[i] += right
+			evaluation, err := env.Evaluate(ctx, fitted.Model, heldOut, choice.Device)
+			if err != nil {
+				return Result{}, nil, err
+			}
+			correct[i] += evaluation.Correct()
 		}
 	}
 	result := Result{Device: name, Seconds: tuning.Elapsed.Seconds(), Accuracy: tuning.Score, OneByOne: time.Since(started).Seconds()}
@@ -130,24 +136,6 @@ func tuneBothWays(ctx context.Context, env *harness.Env, data *dataset.Dataset, 
 		points = append(points, c.Point)
 	}
 	return result, points, nil
-}
-
-// trainAndCount returns how many held-out rows a fresh model gets right.
-func trainAndCount(ctx context.Context, training, heldOut *dataset.Dataset, options trainer.Options) (int, error) {
-	result, err := trainer.Train(ctx, training, options)
-	if err != nil {
-		return 0, err
-	}
-	predictor, err := result.Model.NewPredictor(ctx, model.PredictOptions{Device: options.Backend, Threads: options.Threads})
-	if err != nil {
-		return 0, err
-	}
-	evaluation := model.NewEvaluation(result.Model.Classes)
-	predictions, err := predictor.Predict(ctx, heldOut)
-	if err == nil {
-		err = evaluation.Add(predictions, heldOut.Labels)
-	}
-	return evaluation.Correct(), errors.Join(err, predictor.Close())
 }
 
 func gridByPeers(ctx context.Context, env *harness.Env, path string, points []search.Point) (map[string]float64, error) {
@@ -192,14 +180,4 @@ func (f *Findings) Tables() []harness.Table {
 		}
 	}
 	return []harness.Table{table}
-}
-
-// Faults implements harness.Findings.
-func (f *Findings) Faults() (faults []string) {
-	for _, c := range f.Cases {
-		if c.Discrepancy > scoreAgreement {
-			faults = append(faults, fmt.Sprintf("%s on %s: a searched score is %.4f from that of independent fits", c.Case, c.Device, c.Discrepancy))
-		}
-	}
-	return faults
 }
