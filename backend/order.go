@@ -60,7 +60,8 @@ func (s *Sampler) Fill(list []int32, place int) {
 	}
 	for next := (s.First + place) % int(s.rows); len(list) > 0; next = 0 {
 		run := list[:min(len(list), int(s.rows)-next)]
-		if list = list[len(run):]; s.Sampling == Shuffle {
+		list = list[len(run):]
+		if s.Sampling == Shuffle {
 			s.shuffle(run, uint32(next))
 			continue
 		}

@@ -184,14 +184,16 @@ func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space)
 	} else if !s.Dense {
 		room = func(int) int { return 0 } // They may be far fewer than the cells, so each part grows as needed.
 	}
-	if all.Values = hugepage.Make[T](room(n)); !s.Dense {
+	all.Values = hugepage.Make[T](room(n))
+	if !s.Dense {
 		all.Index = hugepage.Make[int32](room(n))
 	}
 	parts := make([]Points[T], (n+grain-1)/grain)
 	err := pool.For(ctx, n, grain, func(from, to int) {
 		part := &parts[from/grain]
 		part.Offset, part.Outside = all.Offset[from:to], all.Outside[from:to]
-		if part.Values = all.Values[room(from):room(to):room(to)]; !s.Dense {
+		part.Values = all.Values[room(from):room(to):room(to)]
+		if !s.Dense {
 			part.Index = all.Index[room(from):room(to):room(to)]
 		}
 		part.Pack(s, s.Rows, rows[from:to])

@@ -37,7 +37,8 @@ func findBits(space *backend.Space, routines *simd.Routines[float32]) *grid {
 		columns, values := entries(packed, i, every)
 		for k, v := range values {
 			if v != 0 && v != levels[columns[k]] {
-				if levels[columns[k]] != 0 || size != 0 && math.Abs(float64(v)) != size {
+				thirdValue, otherSize := levels[columns[k]] != 0, size != 0 && math.Abs(float64(v)) != size
+				if thirdValue || otherSize {
 					return nil
 				}
 				levels[columns[k]], size = v, math.Abs(float64(v))

@@ -50,7 +50,8 @@ func (c *cache[T]) row(position int32) []T {
 // reserve makes the slab long enough for every row that can be cached. The system backs only the
 // pages that get written.
 func (c *cache[T]) reserve(elements int) {
-	if elements = min(elements, c.limit); elements > len(c.slab) {
+	elements = min(elements, c.limit)
+	if elements > len(c.slab) {
 		old := c.slab
 		if len(old) > 0 || elements > c.limit/4 { // Grow once at most, so that old slabs do not pile up.
 			elements = c.limit
@@ -125,7 +126,8 @@ func (c *cache[T]) rebase(ctx context.Context, kernel kernels.Kernel, rows []int
 		copy(c.slab[to*stride:], scratch)
 	}
 	for to, line := range kept {
-		if c.owners[to] = c.owners[line]; stride == narrow {
+		c.owners[to] = c.owners[line]
+		if stride == narrow {
 			move(to, int(line))
 		} else {
 			copy(c.slab[to*narrow:][:narrow], c.slab[int(line)*narrow:])

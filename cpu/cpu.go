@@ -4,6 +4,8 @@
 // Kernel values are made a tile at a time and used while they are in the first-level cache. One side
 // of a product, the few rows that changed, is transposed into panels. The other is read where it
 // lies, through a list of rows, so that class pairs and shrunk problems need no copy of the data.
+//
+// The files here compute kernel values. Gradient descent is in internal/descent.
 package cpu
 
 import (
@@ -12,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"gputrain/backend"
+	"gputrain/cpu/internal/descent"
 	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 	"gputrain/matrix"
@@ -25,6 +28,7 @@ const minCacheBytes = 512 << 20
 const cachedCost = 256
 
 type device struct {
+	*descent.Descender
 	pool  *parallel.Pool
 	level simd.Level
 }
@@ -33,7 +37,9 @@ type device struct {
 func New(pool *parallel.Pool) backend.Device { return NewAt(pool, simd.Best()) }
 
 // NewAt is New with one of simd.Levels.
-func NewAt(pool *parallel.Pool, level simd.Level) backend.Device { return &device{pool, level} }
+func NewAt(pool *parallel.Pool, level simd.Level) backend.Device {
+	return &device{descent.New(pool, level), pool, level}
+}
 
 func (*device) Name() string { return "cpu" }
 func (*device) Close() error { return nil }

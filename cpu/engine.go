@@ -36,7 +36,7 @@ const (
 type engine[T matrix.Float] struct {
 	*gram
 	simd        *simd.Routines[T]
-	lanes       int
+	panelSize   int
 	head        int     // lines in a panel
 	cost        float64 // multiply-adds in a float32 kernel value, or their equal in time
 	dense       bool
@@ -56,7 +56,7 @@ type engine[T matrix.Float] struct {
 
 func newEngine[T matrix.Float](g *gram) *engine[T] {
 	e := &engine[T]{gram: g, simd: simd.For[T](g.level)}
-	e.lanes, e.head, e.cost = e.simd.Lanes(), g.space.Head, g.space.EntryCost()
+	e.panelSize, e.head, e.cost = e.simd.PanelSize(), g.space.Head, g.space.EntryCost()
 	e.dense = g.space.Dense
 	e.differences = g.space.Kernel.Kind.Radial() && g.space.Dense && (e.size() == 8 || g.space.Columns <= fewDifferences)
 	e.workers.New = func() any {
@@ -137,11 +137,13 @@ func (e *engine[T]) product(ctx context.Context, kernel kernels.Kernel, targets 
 }
 
 // addSums adds scale·K(targets, sources)·weights to out.
-func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []float64, targets, sources []int32, weights []float64, scale float64) error {
+func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []float64,
+	targets, sources []int32, weights []float64, scale float64,
+) error {
 	if len(targets) <= fewTargets && len(sources) > 4*fewTargets {
 		return e.addFewSums(ctx, kernel, out, targets, sources, weights, scale)
 	}
-	narrowed := simd.Aligned[T](nil, min(maxSources, len(sources)+e.lanes))
+	narrowed := simd.Aligned[T](nil, min(maxSources, len(sources)+e.panelSize))
 	for first := 0; first < len(sources) && len(targets) > 0; first += maxSources {
 		part := sources[first:min(len(sources), first+maxSources)]
 		clear(narrowed)
@@ -149,9 +151,9 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 			narrowed[j] = T(scale * weights[first+j])
 		}
 		err := e.product(ctx, kernel, len(targets), part, func(w *worker[T], p *panels[T], from, to int) {
-			w.sweep(p, 0, targets[from:to], shortTile, func(t tile[T]) {
+			w.eachTile(p, 0, targets[from:to], shortTile, func(t tile[T]) {
 				w.finishers(t).Sum(&t.lines[0], t.vectors, t.count, w.interpreter.Uniforms(),
-					&narrowed[t.panel*e.lanes], &w.partial[t.first*e.simd.Width])
+					&narrowed[t.panel*e.panelSize], &w.partial[t.first*e.simd.Width])
 			})
 			e.simd.Total(&out[from], &w.partial[0], to-from)
 		})
@@ -163,16 +165,18 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 }
 
 // addFewSums is addSums with the targets in the panels, which spares transposing the many sources.
-func (e *engine[T]) addFewSums(ctx context.Context, kernel kernels.Kernel, out []float64, targets, sources []int32, weights []float64, scale float64) error {
+func (e *engine[T]) addFewSums(ctx context.Context, kernel kernels.Kernel, out []float64,
+	targets, sources []int32, weights []float64, scale float64,
+) error {
 	byTile := make([][fewTargets]float64, (len(sources)+shortTile-1)/shortTile) // summed in order, whatever the threads
 	err := e.product(ctx, kernel, len(sources), targets, func(w *worker[T], p *panels[T], from, to int) {
-		w.sweep(p, 0, sources[from:to], shortTile, func(t tile[T]) {
-			w.store(t, t.lines, e.lanes)
+		w.eachTile(p, 0, sources[from:to], shortTile, func(t tile[T]) {
+			w.store(t, t.lines, e.panelSize)
 			for i := range t.count {
 				source := from + t.first + i
-				sums := byTile[source/shortTile][t.panel*e.lanes:][:len(e.panelRows(p, t.panel))]
-				for lane := range sums {
-					sums[lane] += weights[source] * float64(t.lines[i*e.lanes+lane])
+				sums := byTile[source/shortTile][t.panel*e.panelSize:][:len(e.panelRows(p, t.panel))]
+				for point := range sums {
+					sums[point] += weights[source] * float64(t.lines[i*e.panelSize+point])
 				}
 			}
 		})
@@ -223,17 +227,17 @@ func (e *engine[T]) block(ctx context.Context, kernel kernels.Kernel, out []T, s
 	err := e.product(ctx, kernel, len(rows), rows, func(w *worker[T], p *panels[T], from, to int) {
 		firstPanel := 0
 		if mirrored {
-			firstPanel = from / e.lanes
+			firstPanel = from / e.panelSize
 		}
-		w.sweep(p, firstPanel, rows[from:to], shortTile, func(t tile[T]) {
-			w.store(t, out[(from+t.first)*stride+t.panel*e.lanes:], stride)
+		w.eachTile(p, firstPanel, rows[from:to], shortTile, func(t tile[T]) {
+			w.store(t, out[(from+t.first)*stride+t.panel*e.panelSize:], stride)
 		})
 	})
 	if err != nil || !mirrored {
 		return err
 	}
 	lines := starts(nil, out, len(rows), stride)
-	return e.pool.For(ctx, len(rows), e.lanes, func(from, to int) { e.transpose(lines[from:to], lines[:from], 0, from) })
+	return e.pool.For(ctx, len(rows), e.panelSize, func(from, to int) { e.transpose(lines[from:to], lines[:from], 0, from) })
 }
 
 // fillRows writes K(targets[i], sources[j]) to into[j][offset + i].
@@ -241,10 +245,10 @@ func (e *engine[T]) fillRows(ctx context.Context, kernel kernels.Kernel, into []
 	for first := 0; first < len(sources) && len(targets) > 0; first += maxSources {
 		part := sources[first:min(len(sources), first+maxSources)]
 		err := e.product(ctx, kernel, len(targets), part, func(w *worker[T], p *panels[T], from, to int) {
-			w.sweep(p, 0, targets[from:to], tallTile, func(t tile[T]) {
-				w.store(t, t.lines, e.lanes)
-				w.lines = starts(w.lines, t.lines, t.count, e.lanes)
-				e.transpose(into[first+t.panel*e.lanes:][:len(e.panelRows(p, t.panel))], w.lines, offset+from+t.first, 0)
+			w.eachTile(p, 0, targets[from:to], tallTile, func(t tile[T]) {
+				w.store(t, t.lines, e.panelSize)
+				w.lines = starts(w.lines, t.lines, t.count, e.panelSize)
+				e.transpose(into[first+t.panel*e.panelSize:][:len(e.panelRows(p, t.panel))], w.lines, offset+from+t.first, 0)
 			})
 		})
 		if err != nil {

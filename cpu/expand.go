@@ -33,7 +33,10 @@ func stripes[T matrix.Float](weights *matrix.Matrix, rows int) []stripe[T] {
 		sizes[stripe].terms += len(rows)
 	})
 	for i, size := range sizes {
-		all[i] = stripe[T]{make([]int32, 0, size.outputs), make([]int, 1, size.outputs+1), make([]int32, 0, size.terms), make([]T, 0, size.terms)}
+		all[i] = stripe[T]{
+			outputs: make([]int32, 0, size.outputs), start: make([]int, 1, size.outputs+1),
+			index: make([]int32, 0, size.terms), values: make([]T, 0, size.terms),
+		}
 	}
 	eachRun(weights, func(stripe int, output int32, rows []int32, values []float64) {
 		s := &all[stripe]
@@ -82,7 +85,7 @@ func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, 
 	}
 	byStripe := kept.stripes
 	numbers, zeros := buffer.Sequence(max(n, queries.Rows(), tallTile)), simd.Aligned[T](nil, tallTile)
-	grain := e.lanes * max(1, min(4, queries.Rows()/(2*e.pool.Threads()*e.lanes), 2048/max(1, outputs)))
+	grain := e.panelSize * max(1, min(4, queries.Rows()/(2*e.pool.Threads()*e.panelSize), 2048/max(1, outputs)))
 
 	return e.pool.For(ctx, queries.Rows(), grain, func(from, to int) {
 		p := e.spare.Get().(*panels[T])
@@ -93,19 +96,19 @@ func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, 
 		defer w.release()
 		x := &w.expansion
 		e.lay(p, points, numbers[:to-from])
-		x.sums, x.lines = simd.Aligned(x.sums, outputs*grain), simd.Aligned(x.lines, shortTile*e.lanes)
+		x.sums, x.lines = simd.Aligned(x.sums, outputs*grain), simd.Aligned(x.lines, shortTile*e.panelSize)
 		clear(x.sums)
 
 		for i := 0; i < len(byStripe) && ctx.Err() == nil; i++ {
 			s := &byStripe[i]
-			w.sweep(p, 0, numbers[i*tallTile:min(n, (i+1)*tallTile)], tallTile, func(t tile[T]) {
-				w.store(t, t.lines, e.lanes)
+			w.eachTile(p, 0, numbers[i*tallTile:min(n, (i+1)*tallTile)], tallTile, func(t tile[T]) {
+				w.store(t, t.lines, e.panelSize)
 				for first := 0; first < len(s.outputs); first += shortTile {
 					part := s.outputs[first:min(len(s.outputs), first+shortTile)]
 					e.simd.Sparse(&x.lines[0], &t.lines[0], &zeros[0], t.vectors, &s.values[0], &zeros[0],
 						&numbers[0], len(part), &s.index[0], &s.start[first], &s.start[first+1])
 					for k, output := range part {
-						e.simd.Widen(&x.sums[int(output)*grain+t.panel*e.lanes], &x.lines[k*e.lanes], t.vectors*e.simd.Width)
+						e.simd.Widen(&x.sums[int(output)*grain+t.panel*e.panelSize], &x.lines[k*e.panelSize], t.vectors*e.simd.Width)
 					}
 				}
 			})

@@ -17,7 +17,7 @@ type grid struct {
 	unit  float64 // the similarity that one unit of a product stands for
 	// encode sets point i from the packed point i, and reports whether that lies on the grid.
 	encode func(points, packed *backend.Points[float32], i int) bool
-	// product is the routine for such points. It takes their Offset by row, and their Outside by lane.
+	// product is the routine for such points. It takes their Offset by row, and their Outside for the panels.
 	product simd.DenseProduct[float32]
 }
 

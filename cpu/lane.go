@@ -22,8 +22,8 @@ type slot struct {
 	finders    []finder
 
 	values  kernelValues // singles or doubles
-	singles *problem[float32]
-	doubles *problem[float64]
+	singles *slotKernel[float32]
+	doubles *slotKernel[float64]
 }
 
 // kernelValues is the part of a slot that depends on its precision.

@@ -7,23 +7,23 @@ import (
 	"gputrain/matrix"
 )
 
-// panels holds a few points transposed, one to a lane, as the narrow side of a product.
+// panels holds a few points transposed, as the narrow side of a product.
 type panels[T matrix.Float] struct {
 	points *backend.Points[T]
-	rows   []int32 // in points, by lane
+	rows   []int32 // in points
 	packed backend.Points[T]
 	// oneLine says that the tiles that addTail adds to have one line each. Otherwise they are tall.
 	oneLine bool
 
 	lines  []T              // for each panel, a line for each head column
-	bias   []T              // by lane
+	bias   []T              // by point of the panels
 	starts [][2][stretch]*T // scratch for each panel's transposition
 
 	tail tail[T]
 }
 
 // stretch is the number of columns that are transposed at once, so that their lines stay in the first-level
-// cache. No panel has more lanes.
+// cache. No panel has more points.
 const stretch = 64
 
 // prepare makes room for the given points. Their tail must then be listed, and each panel filled.
@@ -32,16 +32,16 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 	if e.space.Table {
 		return
 	}
-	lanes := e.panelCount(p) * e.lanes
-	p.lines, p.bias = simd.Aligned(p.lines, lanes*e.head), simd.Aligned(p.bias, lanes)
+	panelSize := e.panelCount(p) * e.panelSize
+	p.lines, p.bias = simd.Aligned(p.lines, panelSize*e.head), simd.Aligned(p.bias, panelSize)
 	clear(p.bias[len(rows):])
 	p.starts = buffer.Resize(p.starts, e.panelCount(p))
 	offsets := points.Offset
 	if e.differences || e.grid != nil {
 		offsets = points.Outside
 	}
-	for lane, row := range rows {
-		p.bias[lane] = offsets[row]
+	for point, row := range rows {
+		p.bias[point] = offsets[row]
 	}
 }
 
@@ -56,41 +56,43 @@ func (e *engine[T]) lay(p *panels[T], points *backend.Points[T], rows []int32) {
 
 func (e *engine[T]) hasTail() bool { return !e.dense && e.space.Head < e.space.Columns }
 
-func (e *engine[T]) panelCount(p *panels[T]) int { return (len(p.rows) + e.lanes - 1) / e.lanes }
+func (e *engine[T]) panelCount(p *panels[T]) int {
+	return (len(p.rows) + e.panelSize - 1) / e.panelSize
+}
 
 // panelRows returns the points in one panel.
 func (e *engine[T]) panelRows(p *panels[T], panel int) []int32 {
-	return p.rows[panel*e.lanes : min(len(p.rows), (panel+1)*e.lanes)]
+	return p.rows[panel*e.panelSize : min(len(p.rows), (panel+1)*e.panelSize)]
 }
 
 func (e *engine[T]) vectors(p *panels[T], panel int) int {
 	return (len(e.panelRows(p, panel)) + e.simd.Width - 1) / e.simd.Width
 }
 
-// fill transposes the head columns of one panel's points. Unused lanes hold zeros.
+// fill transposes the head columns of one panel's points. Unused places hold zeros.
 func (e *engine[T]) fill(p *panels[T], panel int) {
 	if e.space.Table {
 		return
 	}
-	rows, points, head, lanes := e.panelRows(p, panel), p.points, e.head, e.lanes
-	lines := p.lines[panel*lanes*head:][:lanes*head]
+	rows, points, head, panelSize := e.panelRows(p, panel), p.points, e.head, e.panelSize
+	lines := p.lines[panel*panelSize*head:][:panelSize*head]
 	if !e.dense {
 		clear(lines)
-		for lane, row := range rows {
+		for point, row := range rows {
 			for k := points.Start[row]; k < points.HeadEnd[row]; k++ {
-				lines[int(points.Index[k])*lanes+lane] = points.Values[k]
+				lines[int(points.Index[k])*panelSize+point] = points.Values[k]
 			}
 		}
 		return
 	}
-	if len(rows) < lanes {
+	if len(rows) < panelSize {
 		clear(lines)
 	}
 	to, from := &p.starts[panel][0], &p.starts[panel][1]
-	for lane, row := range rows {
-		from[lane] = &points.Values[int(row)*head]
+	for point, row := range rows {
+		from[point] = &points.Values[int(row)*head]
 	}
 	for first := 0; first < head; first += stretch {
-		e.transpose(starts(to[:], lines[first*lanes:], min(stretch, head-first), lanes), from[:len(rows)], 0, first)
+		e.transpose(starts(to[:], lines[first*panelSize:], min(stretch, head-first), panelSize), from[:len(rows)], 0, first)
 	}
 }

@@ -17,7 +17,7 @@ func PeakFlops(ctx context.Context, pool *parallel.Pool) (float64, error) {
 	for range trials {
 		start := time.Now()
 		err := pool.For(ctx, pool.Threads(), 1, func(int, int) {
-			panel, tile := simd.Aligned[float32](nil, columns*r.Lanes()), simd.Aligned[float32](nil, shortTile*r.Lanes())
+			panel, tile := simd.Aligned[float32](nil, columns*r.PanelSize()), simd.Aligned[float32](nil, shortTile*r.PanelSize())
 			values, rows := make([]float32, shortTile*columns), buffer.Sequence(shortTile)
 			for range repeats {
 				r.Dense(&tile[0], &panel[0], &panel[0], simd.PanelVectors, &values[0], &values[0], &rows[0], shortTile, columns)
@@ -26,7 +26,7 @@ func PeakFlops(ctx context.Context, pool *parallel.Pool) (float64, error) {
 		if err != nil {
 			return 0, err
 		}
-		best = max(best, 2*float64(pool.Threads()*repeats*shortTile*columns*r.Lanes())/time.Since(start).Seconds())
+		best = max(best, 2*float64(pool.Threads()*repeats*shortTile*columns*r.PanelSize())/time.Since(start).Seconds())
 	}
 	return best, nil
 }

@@ -17,7 +17,7 @@ type RowKernel struct {
 
 // NewRowKernel lays out a space, which must not be a table.
 func NewRowKernel(space *backend.Space) *RowKernel {
-	e := newEngine[float64](&gram{device: &device{parallel.NewPool(1), simd.Best()}, space: space})
+	e := newEngine[float64](&gram{device: &device{pool: parallel.NewPool(1), level: simd.Best()}, space: space})
 	k := &RowKernel{engine: e, panels: panels[float64]{oneLine: true}}
 	points, rows := e.gather(new(backend.Points[float64]), buffer.Sequence(space.Rows.Rows()))
 	e.lay(&k.panels, points, rows)
@@ -36,17 +36,17 @@ type RowBuffer struct {
 func (k *RowKernel) Values(columns []int32, values []float64, buffer *RowBuffer) []float64 {
 	e, count := k.engine, k.engine.panelCount(&k.panels)
 	if buffer.worker == nil {
-		buffer.worker, buffer.values = e.worker(e.space.Kernel), simd.Aligned[float64](nil, count*e.lanes)
+		buffer.worker, buffer.values = e.worker(e.space.Kernel), simd.Aligned[float64](nil, count*e.panelSize)
 	}
 	w, first := buffer.worker, k.panels.rows[:1]
 	w.packed.PackOne(e.space, columns, values)
 	// One line of each panel's tile, end to end, makes a tall tile that is finished in one call.
 	for panel := range count {
-		e.multiply(buffer.values[panel*e.lanes:], &k.panels, panel, &w.packed, first)
+		e.multiply(buffer.values[panel*e.panelSize:], &k.panels, panel, &w.packed, first)
 	}
 	if e.hasTail() {
 		e.addTail(buffer.values, &k.panels, 0, &w.packed, first)
 	}
-	w.store(tile[float64]{lines: buffer.values, count: count, vectors: simd.PanelVectors}, buffer.values, e.lanes)
+	w.store(tile[float64]{lines: buffer.values, count: count, vectors: simd.PanelVectors}, buffer.values, e.panelSize)
 	return buffer.values[:len(k.panels.rows)]
 }

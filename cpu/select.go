@@ -63,7 +63,8 @@ func (f *finder) search(gradient []float64, shifts []float32, sign float64, firs
 			threshold = math.Nextafter((*f)[expected-1].priority, threshold)
 		}
 	}
-	if f.collect(gradient, shifts, sign, first, 1, count, threshold); len(*f) < count && !math.IsInf(threshold, -1) {
+	f.collect(gradient, shifts, sign, first, 1, count, threshold)
+	if len(*f) < count && !math.IsInf(threshold, -1) {
 		f.collect(gradient, shifts, sign, first, 1, count, math.Inf(-1))
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"gputrain/matrix"
 )
 
-// tail holds the tail columns of some panels' points, as lists of the lanes that use each.
+// tail holds the tail columns of some panels' points, as lists of the points that use each.
 //
 // Its columns are many and its lists short, so most look-ups miss the cache, with an outcome that cannot
 // be predicted. The loops over columns have no branches, so that their waits overlap.
@@ -20,7 +20,7 @@ type tail[T matrix.Float] struct {
 type span struct{ from, to int32 }
 
 type posting[T matrix.Float] struct {
-	place int32 // of the lane, in the first lines of a run of tall tiles
+	place int32 // of the point, in the first lines of a run of tall tiles
 	value T
 }
 
@@ -53,10 +53,10 @@ func (e *engine[T]) listTail(p *panels[T]) {
 		lists[column], total = span{total, total}, total+lists[column].to
 	}
 	postings := t.postings
-	for lane, row := range p.rows {
-		place := int32(lane/e.lanes*tallTile*e.lanes + lane%e.lanes)
+	for point, row := range p.rows {
+		place := int32(point/e.panelSize*tallTile*e.panelSize + point%e.panelSize)
 		if p.oneLine {
-			place = int32(lane)
+			place = int32(point)
 		}
 		from, to := points.HeadEnd[row], points.Start[row+1]
 		values := points.Values[from:to]
@@ -79,14 +79,14 @@ type hit[T matrix.Float] struct {
 func (e *engine[T]) addTail(tiles []T, p *panels[T], firstPanel int, points *backend.Points[T], rows []int32) {
 	const batch = 128
 	var hits [2 * batch]hit[T]
-	lists, first, count := p.tail.lists, int32(firstPanel*tallTile*e.lanes), uint8(0)
+	lists, first, count := p.tail.lists, int32(firstPanel*tallTile*e.panelSize), uint8(0)
 	for i, row := range rows {
 		for from, end := points.HeadEnd[row], points.Start[row+1]; from < end; from += batch {
 			to := min(end, from+batch)
 			values := points.Values[from:to]
 			for k, column := range points.Index[from:to] {
 				list := lists[column]
-				hits[count], count = hit[T]{list, int32(i * e.lanes), values[k]}, count+uint8(branchless.Count(list.to > list.from))
+				hits[count], count = hit[T]{list, int32(i * e.panelSize), values[k]}, count+uint8(branchless.Count(list.to > list.from))
 			}
 			if count >= batch {
 				p.tail.add(tiles, hits[:count], first)

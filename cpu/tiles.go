@@ -15,10 +15,10 @@ const (
 	tallTile  = 16 * simd.RowGroup
 )
 
-// tile holds the similarities of some rows (its lines) to the points of one panel (its lanes).
+// tile holds the similarities of some rows (its lines) to the points of one panel (the elements of a line).
 type tile[T matrix.Float] struct {
 	lines          []T
-	first, count   int // of the rows, in the list that was swept
+	first, count   int // of the rows, in the list that eachTile was given
 	panel, vectors int
 }
 
@@ -51,14 +51,14 @@ func (e *engine[T]) worker(kernel kernels.Kernel) *worker[T] {
 
 func (w *worker[T]) release() { w.workers.Put(w) }
 
-// sweep visits the tiles of the given rows of the space against the panels from firstPanel on.
-func (w *worker[T]) sweep(p *panels[T], firstPanel int, rows []int32, height int, visit func(tile[T])) {
+// eachTile visits the tiles of the given rows of the space against the panels from firstPanel on.
+func (w *worker[T]) eachTile(p *panels[T], firstPanel int, rows []int32, height int, visit func(tile[T])) {
 	points, rows := w.view(&w.packed, rows)
 	count, together := w.panelCount(p), 1
 	if w.hasTail() { // A row's tail is looked up once for all panels.
 		together, height = count-firstPanel, tallTile
 	}
-	size := height * w.lanes
+	size := height * w.panelSize
 	w.tiles = simd.Aligned(w.tiles, (firstPanel+together)*size)
 	tiles := w.tiles[firstPanel*size:]
 	for panel := firstPanel; panel < count; panel += together {
@@ -71,26 +71,26 @@ func (w *worker[T]) sweep(p *panels[T], firstPanel int, rows []int32, height int
 				w.addTail(w.tiles, p, firstPanel, points, part)
 			}
 			for k := range together {
-				visit(tile[T]{tiles[k*size:][:len(part)*w.lanes], first, len(part), panel + k, w.vectors(p, panel+k)})
+				visit(tile[T]{tiles[k*size:][:len(part)*w.panelSize], first, len(part), panel + k, w.vectors(p, panel+k)})
 			}
 		}
 	}
-	w.entries.Add(int64(len(rows)) * int64(len(p.rows)-firstPanel*w.lanes))
+	w.entries.Add(int64(len(rows)) * int64(len(p.rows)-firstPanel*w.panelSize))
 }
 
 // multiply computes one tile over the head columns.
 func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) {
 	if e.space.Table {
-		clear(lines[:len(rows)*e.lanes])
-		for lane, source := range e.panelRows(p, panel) {
+		clear(lines[:len(rows)*e.panelSize])
+		for point, source := range e.panelRows(p, panel) {
 			values := p.points.Values[int(source)*e.space.Columns:][:e.space.Columns]
 			for i, row := range rows {
-				lines[i*e.lanes+lane] = values[row]
+				lines[i*e.panelSize+point] = values[row]
 			}
 		}
 		return
 	}
-	columns, bias, vectors := &p.lines[panel*e.lanes*e.head], &p.bias[panel*e.lanes], e.vectors(p, panel)
+	columns, bias, vectors := &p.lines[panel*e.panelSize*e.head], &p.bias[panel*e.panelSize], e.vectors(p, panel)
 	values, offsets := unsafe.SliceData(points.Values), &points.Offset[0]
 	switch {
 	case e.grid != nil:

@@ -63,14 +63,16 @@ func (c DescentCase) Make(random *rand.Rand) (*backend.Objective, *backend.Examp
 		Lambdas: c.Lambdas, Outputs: c.Outputs, Columns: columns, Sparse: c.NonZeros > 0,
 	}
 	for range c.Features {
-		if o.Units = append(o.Units, 1.25); o.Penalty.Norm == 0 {
+		o.Units = append(o.Units, 1.25)
+		if o.Penalty.Norm == 0 {
 			o.Units[len(o.Units)-1] = 0.5 + random.Float64()
 		}
 	}
 	e := &backend.Examples{Rows: c.Rows, Columns: columns, Used: c.Features + 1, Start: []int{0}}
 	var values []float32
 	for range c.Rows {
-		if e.Targets = append(e.Targets, float32(random.IntN(max(c.Outputs, 2)))); c.Outputs == 1 {
+		e.Targets = append(e.Targets, float32(random.IntN(max(c.Outputs, 2))))
+		if c.Outputs == 1 {
 			e.Targets[len(e.Targets)-1] = 2*e.Targets[len(e.Targets)-1] - 1
 		}
 		if c.Weighted {

@@ -70,7 +70,8 @@ func (r *referenceDescent) loss(scores []float64, target float64) (loss float64,
 	for k, score := range scores {
 		y := target
 		if len(scores) > 1 {
-			if y = -1; k == int(target) {
+			y = -1
+			if k == int(target) {
 				y = 1
 			}
 		}
@@ -97,7 +98,8 @@ func (r *referenceDescent) steps(start, drift, trend []float64, s *backend.Steps
 		}
 		rate := s.Schedule.First / (1 + s.Schedule.Decay*math.Pow(float64(s.Schedule.Done+t+1), s.Schedule.Power))
 		floats.AddScaled(weights, -rate/float64(s.Batch), gradient)
-		if waiting += rate; s.Settles(t) == 0 {
+		waiting += rate
+		if s.Settles(t) == 0 {
 			continue
 		}
 		if drift != nil {
@@ -107,7 +109,8 @@ func (r *referenceDescent) steps(start, drift, trend []float64, s *backend.Steps
 			first := output * r.Columns
 			r.penalise(weights[first:][:len(r.Units)], seen[first:][:len(r.Units)], waiting*r.Lambdas[output/r.Outputs])
 		}
-		if waiting = 0; t >= s.AverageFrom {
+		waiting = 0
+		if t >= s.AverageFrom {
 			floats.AddScaled(sum, float64(s.Settles(t)), weights)
 		}
 	}

@@ -37,13 +37,15 @@ func (p *Problem) Follow(solved *Solution, ratio float64) {
 	// The ratio is what sums other than 0 need. It also spares each bounded variable a step of its own.
 	factor := ratio
 	bounded, nonZero := p.census(solved.Beta)
-	if p.followsZero = p.zeroSums(); p.followsZero && 2*bounded < nonZero {
+	p.followsZero = p.zeroSums()
+	if p.followsZero && 2*bounded < nonZero {
 		gain := floats.Dot(p.Linear, solved.Beta) // The objective is least at this multiple.
 		factor = max(1, min(ratio, gain/(2*(solved.Objective+gain))))
 	}
 	floats.Scale(ratio, p.Lower)
 	floats.Scale(ratio, p.Upper)
-	if p.Start, p.StartOutputs = nil, nil; !(factor >= 1) {
+	p.Start, p.StartOutputs = nil, nil
+	if !(factor >= 1) {
 		return
 	}
 	// Rounding keeps the order of products, so the multiple is feasible, and by the ratio keeps to its bounds.

@@ -15,11 +15,11 @@ const BitRows = 32
 // BitBlock is the number of columns that a row of the Bits product is padded to a multiple of.
 const BitBlock = 64
 
-// BitPlace returns which bit of a row stands for a column. A nibble holds one lane of a block's four vectors
-// of columns, and the even lanes come first.
+// BitPlace returns which bit of a row stands for a column. A nibble holds one element of a block's four vectors
+// of columns, and the even elements come first.
 func BitPlace(column int) int {
-	vector, lane := column%BitBlock/16, column%16
-	return column/BitBlock*BitBlock + lane%2*32 + lane/2*4 + vector
+	vector, element := column%BitBlock/16, column%16
+	return column/BitBlock*BitBlock + element%2*32 + element/2*4 + vector
 }
 
 // QuadWidth is the number of outputs of a Quad product.
@@ -74,20 +74,20 @@ func denseProduct(width int) Product {
 	return Product{
 		Score: func(tile, weights *float32, data *byte, rows *Span, count, columns int) {
 			for i, span := range unsafe.Slice(rows, count) {
-				for lane := range width {
+				for element := range width {
 					var a, b, c, d float32
-					w := at(weights, lane)
+					w := at(weights, element)
 					for j, x := 0, row(data, span, columns); len(x) >= 4; j, x = j+4*width, x[4:] {
 						a, b, c, d = a+x[0]**at(w, j), b+x[1]**at(w, j+width), c+x[2]**at(w, j+2*width), d+x[3]**at(w, j+3*width)
 					}
-					*at(tile, i*width+lane) = a + b + c + d
+					*at(tile, i*width+element) = a + b + c + d
 				}
 			}
 		},
 		Add: func(tile, weights *float32, data *byte, rows *Span, count, columns int, factor float32) {
 			for i, span := range unsafe.Slice(rows, count) {
-				for lane := range width {
-					step, w := factor**at(tile, i*width+lane), at(weights, lane)
+				for element := range width {
+					step, w := factor**at(tile, i*width+element), at(weights, element)
 					for j, x := range row(data, span, columns) {
 						*at(w, j*width) += step * x
 					}
@@ -104,21 +104,21 @@ func sparseProduct(width int) Product {
 	return Product{
 		Score: func(tile, weights *float32, data *byte, rows *Span, count, _ int) {
 			for i, span := range unsafe.Slice(rows, count) {
-				for lane := range width {
+				for element := range width {
 					var sum float32
 					for _, e := range row(data, span) {
-						sum += e.Value * *at(weights, int(e.Column)*width+lane)
+						sum += e.Value * *at(weights, int(e.Column)*width+element)
 					}
-					*at(tile, i*width+lane) = sum
+					*at(tile, i*width+element) = sum
 				}
 			}
 		},
 		Add: func(tile, weights *float32, data *byte, rows *Span, count, _ int, factor float32) {
 			for i, span := range unsafe.Slice(rows, count) {
-				for lane := range width {
-					step := factor * *at(tile, i*width+lane)
+				for element := range width {
+					step := factor * *at(tile, i*width+element)
 					for _, e := range row(data, span) {
-						*at(weights, int(e.Column)*width+lane) += step * e.Value
+						*at(weights, int(e.Column)*width+element) += step * e.Value
 					}
 				}
 			}

@@ -108,11 +108,11 @@ func sum[T matrix.Float](tile *T, vectors, count int, _, weights, partial *T) {
 }
 
 func total[T matrix.Float](out *float64, partial *T, count int) {
-	sums, lanes := unsafe.Slice(out, count), unsafe.Slice(partial, count*portableWidth)
-	for i, v := range lanes {
+	sums, elements := unsafe.Slice(out, count), unsafe.Slice(partial, count*portableWidth)
+	for i, v := range elements {
 		sums[i/portableWidth] += float64(v)
 	}
-	clear(lanes)
+	clear(elements)
 }
 
 func transpose[T matrix.Float](to, from **T, toFirst, fromFirst int) {

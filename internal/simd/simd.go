@@ -50,23 +50,23 @@ const (
 
 // Routines are the vector routines of one level and element type.
 //
-// A panel is a few points transposed: a line for each column, with a lane for each point. A tile has
-// a line for each of count rows. Lines are Lanes() apart, and routines work on their first `vectors`
+// A panel is a few points transposed: a line for each column, with an element for each point. A tile has
+// a line for each of count rows. Lines are PanelSize() apart, and routines work on their first `vectors`
 // vectors. Lengths n are multiples of Width.
 type Routines[T matrix.Float] struct {
 	Width int // elements in a vector
 
-	// Dense sets tile[i][lane] = bias[lane] + offsets[r] + Σₖ values[r·columns + k]·panel[k][lane],
+	// Dense sets tile[i][j] = bias[j] + offsets[r] + Σₖ values[r·columns + k]·panel[k][j],
 	// with r = rows[i].
 	Dense DenseProduct[T]
 	// Distances is Dense with −(value − panel)²/2 in place of each product.
 	Distances DenseProduct[T]
 	// Bytes is Dense for float32 elements that each hold four unsigned bytes, with int32 bits in bias and
-	// offsets: tile[i][lane] = bias[lane] + offsets[r] + 2·Σ (value − 128)·panel, exactly until it is
+	// offsets: tile[i][j] = bias[j] + offsets[r] + 2·Σ (value − 128)·panel, exactly until it is
 	// converted. It is nil unless the processor has byte products.
 	Bytes DenseProduct[T]
-	// Bits is Dense for float32 elements that each hold 32 bits: tile[i][lane] counts those in which the row
-	// and the lane differ. It takes no bias or offsets, and is nil unless the processor counts bits in vectors.
+	// Bits is Dense for float32 elements that each hold 32 bits: tile[i][j] counts those in which the row
+	// and the point differ. It takes no bias or offsets, and is nil unless the processor counts bits in vectors.
 	Bits DenseProduct[T]
 	// Sparse is Dense for rows whose entries run from start[r] to end[r] in values and index.
 	Sparse func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count int, index *int32, start, end *int)
@@ -107,12 +107,12 @@ type DenseProduct[T matrix.Float] func(tile, panel, bias *T, vectors int, values
 type Finishers[T matrix.Float] struct {
 	// Store writes the results to rows of out that are stride apart.
 	Store func(tile *T, vectors, count int, values, out *T, stride int)
-	// Sum adds weights[lane]·result to the lanes of the vector partial[i].
+	// Sum adds weights[j]·result[j] to the elements of the vector partial[i].
 	Sum func(tile *T, vectors, count int, values, weights, partial *T)
 }
 
-// Lanes returns the number of elements in a line of a panel or a tile.
-func (r *Routines[T]) Lanes() int { return PanelVectors * r.Width }
+// PanelSize returns the number of elements in a line of a panel or a tile.
+func (r *Routines[T]) PanelSize() int { return PanelVectors * r.Width }
 
 // For returns the routines of a level that Levels lists. They are shared, and read-only.
 func For[T matrix.Float](level Level) *Routines[T] {

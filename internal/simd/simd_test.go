@@ -64,10 +64,10 @@ func TestProducts(t *testing.T) { onEveryTarget(t, products[float32], products[f
 
 func products[T matrix.Float](r *rig[T]) {
 	const stored = 9
-	lanes := r.Lanes()
+	elements := r.PanelSize()
 	for shape := range PanelVectors * 14 * 3 {
 		vectors, count, columns := 1+shape%PanelVectors, 1+shape/PanelVectors%14, []int{1, 2, 7}[shape/PanelVectors/14]
-		panel, bias, values, offsets := r.values(columns*lanes), r.values(lanes), r.values(stored*columns), r.values(stored)
+		panel, bias, values, offsets := r.values(columns*elements), r.values(elements), r.values(stored*columns), r.values(stored)
 		rows, index, start, end := make([]int32, count), make([]int32, len(values)), make([]int, stored), make([]int, stored)
 		for i := range rows {
 			rows[i] = r.random.Int32N(stored)
@@ -75,23 +75,24 @@ func products[T matrix.Float](r *rig[T]) {
 		for k := range index {
 			index[k], start[k/columns], end[k/columns] = r.random.Int32N(int32(columns)), k/columns*columns, k/columns*columns+r.random.IntN(columns+1)
 		}
-		dot, distance, sparse := r.values(count*lanes), r.values(count*lanes), r.values(count*lanes)
+		dot, distance, sparse := r.values(count*elements), r.values(count*elements), r.values(count*elements)
 		r.Dense(&dot[0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count, columns)
 		r.Distances(&distance[0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count, columns)
 		r.Sparse(&sparse[0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count, &index[0], &start[0], &end[0])
 		for i, row := range rows {
-			for lane := range vectors * r.Width {
-				base := float64(bias[lane]) + float64(offsets[row])
+			for element := range vectors * r.Width {
+				base := float64(bias[element]) + float64(offsets[row])
 				want := [3]float64{base, base, base}
 				for k := range columns {
 					place := int(row)*columns + k
-					x, z := float64(values[place]), float64(panel[k*lanes+lane])
-					if want[0], want[1] = want[0]+x*z, want[1]-(x-z)*(x-z)/2; place < end[row] {
-						want[2] += x * float64(panel[int(index[place])*lanes+lane])
+					x, z := float64(values[place]), float64(panel[k*elements+element])
+					want[0], want[1] = want[0]+x*z, want[1]-(x-z)*(x-z)/2
+					if place < end[row] {
+						want[2] += x * float64(panel[int(index[place])*elements+element])
 					}
 				}
 				for k, tile := range [][]T{dot, distance, sparse} {
-					r.near(want[k], tile[i*lanes+lane], 50)
+					r.near(want[k], tile[i*elements+element], 50)
 				}
 			}
 		}
@@ -104,7 +105,7 @@ func TestIntegerProductsAreExact(t *testing.T) {
 		t.Skip("this processor has no byte products or bit counts")
 	}
 	const count, words = 7, 3
-	random, lanes := rand.New(rand.NewPCG(1, 2)), r.Lanes()
+	random, elements := rand.New(rand.NewPCG(1, 2)), r.PanelSize()
 	filled := func(n int) (*float32, []byte) {
 		bytes := make([]byte, 4*n)
 		for i := range bytes {
@@ -112,16 +113,16 @@ func TestIntegerProductsAreExact(t *testing.T) {
 		}
 		return (*float32)(unsafe.Pointer(&bytes[0])), bytes
 	}
-	panel, z := filled(words * lanes)
+	panel, z := filled(words * elements)
 	values, x := filled(count * words)
-	tile, bias := make([]float32, count*lanes), slices.Repeat([]float32{math.Float32frombits(5)}, lanes)
+	tile, bias := make([]float32, count*elements), slices.Repeat([]float32{math.Float32frombits(5)}, elements)
 	r.Bytes(&tile[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
 	distances := make([]float32, len(tile))
 	r.Bits(&distances[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
 	for place := range tile {
 		product, distance := 10, 0
 		for k := range 4 * words {
-			a, b := x[place/lanes*4*words+k], z[(k/4*lanes+place%lanes)*4+k%4]
+			a, b := x[place/elements*4*words+k], z[(k/4*elements+place%elements)*4+k%4]
 			product, distance = product+2*(int(a)-128)*int(b), distance+bits.OnesCount8(a^b)
 		}
 		require.EqualValues(t, product, tile[place])
@@ -136,7 +137,8 @@ func elementwise[T matrix.Float](r *rig[T]) {
 		for _, n := range []int{r.Width, 3 * r.Width, 200 * r.Width} {
 			out, a, b := r.values(n), r.values(n), r.values(n)
 			for i := range a {
-				if a[i] *= 10; op == graph.Sqrt || op == graph.Log {
+				a[i] *= 10
+				if op == graph.Sqrt || op == graph.Log {
 					a[i] *= a[i]
 				}
 			}
@@ -166,7 +168,7 @@ func finishers[T matrix.Float](r *rig[T]) {
 	for radial, f := range map[bool]Finishers[T]{false: r.Plain, true: r.Radial} {
 		for vectors := 1; vectors <= PanelVectors && f.Sum != nil; vectors++ {
 			stride := vectors * r.Width
-			tile, weights, out, partial := r.values(count*r.Lanes()), r.values(stride), r.values(count*stride), r.values(count*r.Width)
+			tile, weights, out, partial := r.values(count*r.PanelSize()), r.values(stride), r.values(count*stride), r.values(count*r.Width)
 			clear(partial)
 			sums := slices.Repeat([]float64{1}, count)
 			f.Store(&tile[0], vectors, count, interpreter.Uniforms(), &out[0], stride)
@@ -175,12 +177,12 @@ func finishers[T matrix.Float](r *rig[T]) {
 			require.Equal(r, make([]T, len(partial)), partial)
 			for i, got := range sums {
 				sum := 1.0
-				for lane, weight := range weights {
-					want := float64(tile[i*r.Lanes()+lane])
+				for element, weight := range weights {
+					want := float64(tile[i*r.PanelSize()+element])
 					if radial {
 						want = math.Exp(2 * gamma * want)
 					}
-					r.near(want, out[i*stride+lane], 4*math.Abs(want))
+					r.near(want, out[i*stride+element], 4*math.Abs(want))
 					sum += float64(weight) * want
 				}
 				r.near(sum, T(got), 200)
@@ -223,7 +225,8 @@ func pairs[T matrix.Float](r *rig[T]) {
 		n := 2 * r.Width * (1 + trial%5)
 		gradient, shifts, rowI, rowJ, diagonal := r.values(n), r.values(n), r.values(n), r.values(n), r.values(n)
 		for j := range shifts {
-			if diagonal[j] += 12; trial < 5 || r.random.IntN(3) > 0 {
+			diagonal[j] += 12
+			if trial < 5 || r.random.IntN(3) > 0 {
 				shifts[j] = T(math.Inf(-1))
 			}
 		}

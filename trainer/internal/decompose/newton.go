@@ -118,7 +118,7 @@ func (p *subproblem[T]) longestMove(free []int, direction []float64, members *[q
 	for k, group := range members {
 		means[k] = floats.Dot(group, direction) / max(1, floats.Sum(group))
 	}
-	if sum := floats.Sum(direction); sum*0 != 0 {
+	if !finite(floats.Sum(direction)) {
 		clear(direction)
 		return 0, -1
 	}

@@ -22,7 +22,8 @@ const (
 )
 
 // ErrRounding is why a problem is left unfinished when even float64 cannot resolve its gradient.
-var ErrRounding = errors.New("the kernel values are too large for the tolerance, even in float64: scale the features, or lower C or gamma")
+var ErrRounding = errors.New(
+	"the kernel values are too large for the tolerance, even in float64: scale the features, or lower C or gamma")
 
 // ErrOverflow says that the kernel's values do not fit in float64.
 var ErrOverflow = errors.New("the kernel overflows on these features: scale them, or lower gamma or the degree")
@@ -170,7 +171,7 @@ func (s *State) Sharpen() error {
 	}
 	before := s.Solution
 	s.Assess()
-	if math.IsNaN(s.Solution.Objective) || math.IsInf(s.Solution.Objective, 0) {
+	if !finite(s.Solution.Objective) {
 		s.Solution = before
 		return ErrOverflow
 	}

@@ -29,7 +29,8 @@ func (l *Shortlist) Offer(position int32, priority float64) {
 }
 
 func (l *Shortlist) add(entry listed) {
-	if l.entries = append(l.entries, entry); len(l.entries) > 2*l.size {
+	l.entries = append(l.entries, entry)
+	if len(l.entries) > 2*l.size {
 		l.cut()
 	}
 }

@@ -87,7 +87,8 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 	for k, settled := 0, 0; settled < len(groups) && steps < maxSteps; {
 		if steps >= nextLook {
 			free := p.freeVariables()
-			if nextLook = lastNewton + newtonPrice(len(free), n); steps >= nextLook {
+			nextLook = lastNewton + newtonPrice(len(free), n)
+			if steps >= nextLook {
 				for a, size := range p.newton(s.Slot.Context(), free, kernel, stride, ridge[s.Solution.Precision]) {
 					p.setShifts(free[a]%p.rows, int(p.variables[free[a]].group))
 					step(&kernel[free[a]%p.rows*stride], &p.zeros[0], size)
@@ -96,7 +97,8 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 			}
 			nextLook = max(nextLook, steps+newtonPrice(0, n))
 		}
-		if k++; k == len(groups) {
+		k++
+		if k == len(groups) {
 			k = 0
 		}
 		settled++
@@ -127,6 +129,8 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 	p.unload(s)
 }
 
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
 // advance moves a variable toward a bound, and exactly onto it if it comes within rounding.
 func advance(beta, step, bound float64) float64 {
 	if math.Abs(bound-beta-step) <= 4e-16*(math.Abs(step)+math.Abs(bound)) {
@@ -136,10 +140,11 @@ func advance(beta, step, bound float64) float64 {
 }
 
 // mover returns the variable of a row and group that has the given offset and can move that way.
-func (p *subproblem[T]) mover(row, k int, offset T, rising bool) *variable[T] {
+func (p *subproblem[T]) mover(row, k int, offset T, rises bool) *variable[T] {
 	for ; row+p.rows < len(p.variables); row += p.rows {
 		v := &p.variables[row]
-		if int(v.group) == k && v.offset == offset && (rising && v.beta < v.upper || !rising && v.beta > v.lower) {
+		hasRoom := rises && v.beta < v.upper || !rises && v.beta > v.lower
+		if hasRoom && int(v.group) == k && v.offset == offset {
 			break
 		}
 	}
@@ -210,7 +215,10 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 		for layer := range layers {
 			v := layer*len(problem.Rows) + row
 			k := problem.GroupOf(v)
-			p.variables[layer*p.rows+i] = variable[T]{s.Solution.Beta[v], problem.Lower[v], problem.Upper[v], T(excess(v) - nearest[k]), uint8(k)}
+			p.variables[layer*p.rows+i] = variable[T]{
+				beta: s.Solution.Beta[v], lower: problem.Lower[v], upper: problem.Upper[v],
+				offset: T(excess(v) - nearest[k]), group: uint8(k),
+			}
 		}
 		for k := range problem.Groups() {
 			p.groups[k].gradient[i] = T(nearest[k])
@@ -241,9 +249,10 @@ func (p *subproblem[T]) unload(s *State) {
 		}
 		positions[listed], steps[listed], listed = position, step, listed+changed
 	}
-	s.update.Positions, s.update.Steps, s.Solution.Objective = positions[:listed], steps[:listed], s.Solution.Objective-gain
+	s.update.Positions, s.update.Steps = positions[:listed], steps[:listed]
+	s.Solution.Objective -= gain
 	for k, count := range free {
-		if mean := excess[k] / count; mean*0 == 0 {
+		if mean := excess[k] / count; finite(mean) {
 			s.Solution.Bias[k] += mean
 		}
 	}

@@ -45,7 +45,7 @@ func New(pool *parallel.Pool, size int) *Matrix {
 	routines := simd.For[float64](simd.Best())
 	return &Matrix{
 		Size: size, Values: make([]float64, size*size), pool: pool, routines: routines,
-		zeros: simd.Aligned[float64](nil, max(size, routines.Lanes())), sequence: buffer.Sequence(size),
+		zeros: simd.Aligned[float64](nil, max(size, routines.PanelSize())), sequence: buffer.Sequence(size),
 	}
 }
 
@@ -59,7 +59,7 @@ func (m *Matrix) AddOuter(ctx context.Context, rows, weights []float64) error {
 
 // addOuterFrom is AddOuter on the rows and columns from first on.
 func (m *Matrix) addOuterFrom(ctx context.Context, first int, rows, weights []float64) error {
-	depth, lanes, width := len(weights), m.routines.Lanes(), m.routines.Width
+	depth, panelSize, width := len(weights), m.routines.PanelSize(), m.routines.Width
 	if depth == 0 {
 		return nil
 	}
@@ -70,22 +70,22 @@ func (m *Matrix) addOuterFrom(ctx context.Context, first int, rows, weights []fl
 			column[k] = weight * rows[k*m.Size+j]
 		}
 	}
-	panels := (m.Size - first + lanes - 1) / lanes
-	return m.pool.For(ctx, panels, 1+taskWork/(lanes*depth*m.Size), func(from, to int) {
-		buffer := simd.Aligned[float64](nil, (depth+min(tileRows, m.Size))*lanes)
-		panel, tile := buffer[:depth*lanes], buffer[depth*lanes:]
+	panels := (m.Size - first + panelSize - 1) / panelSize
+	return m.pool.For(ctx, panels, 1+taskWork/(panelSize*depth*m.Size), func(from, to int) {
+		buffer := simd.Aligned[float64](nil, (depth+min(tileRows, m.Size))*panelSize)
+		panel, tile := buffer[:depth*panelSize], buffer[depth*panelSize:]
 		for p := from; p < to; p++ {
-			left := first + (panels-1-p)*lanes // The tallest go first, to even out the threads.
-			right := min(left+lanes, m.Size)
+			left := first + (panels-1-p)*panelSize // The tallest go first, to even out the threads.
+			right := min(left+panelSize, m.Size)
 			for k := range depth {
-				copy(panel[k*lanes:], rows[k*m.Size+left:k*m.Size+right])
+				copy(panel[k*panelSize:], rows[k*m.Size+left:k*m.Size+right])
 			}
 			for top := first; top < right; top += tileRows {
 				count := min(tileRows, right-top)
 				m.routines.Dense(&tile[0], &panel[0], &m.zeros[0], (right-left+width-1)/width,
 					&m.transposed[0], &m.zeros[0], &m.sequence[top], count, depth)
 				for i := range count {
-					floats.Add(m.Row(top + i)[left:right], tile[i*lanes:][:right-left])
+					floats.Add(m.Row(top + i)[left:right], tile[i*panelSize:][:right-left])
 				}
 			}
 		}

@@ -71,7 +71,8 @@ func TestHsuAndLinsWorkingSet(t *testing.T) {
 				free++
 			}
 			if !slices.Contains(round.Working, row) {
-				if worstLeftOut = max(worstLeftOut, violation(row)); before.Free(row) {
+				worstLeftOut = max(worstLeftOut, violation(row))
+				if before.Free(row) {
 					calmLeftOut = min(calmLeftOut, violation(row))
 				}
 			}

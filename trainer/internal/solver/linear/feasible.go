@@ -44,7 +44,8 @@ func restoreSum(p *qp.Problem, beta []float64, group int, sum float64) {
 			}
 			missing, beta[v] = missing+(beta[v]-bound), bound
 		})
-		if freeRoom = 0; math.Abs(missing) <= 2*rounding*size {
+		freeRoom = 0
+		if math.Abs(missing) <= 2*rounding*size {
 			return
 		}
 	}

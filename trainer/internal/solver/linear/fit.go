@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	maxStages = 200
-	// σ grows by stageSteps over the last stage's Newton steps, within these bounds.
-	stageSteps, leastGrowth, mostGrowth = 20, 1.2, 8
+	maxCycles = 200
+	// σ grows by cycleSteps over the last cycle's Newton steps, within these bounds.
+	cycleSteps, leastGrowth, mostGrowth = 20, 1.2, 8
 	retreat                             = 5
 	firstAccuracy                       = 0.01
 	// biasAllowance is the error that the bias may have, in tolerances.
@@ -26,16 +26,16 @@ const (
 	leastMargin = 1e-11
 )
 
-// fit takes one problem through its stages.
+// fit takes one problem through its cycles.
 type fit struct {
 	problem *qp.Problem
 	newton
 	centre     []float64 // of the rows
 	sums       [qp.MaxGroups]float64
-	scale      float64 // of the residuals at the start, or if those are all 0 after the first stage
+	scale      float64 // of the residuals at the start, or if those are all 0 after the first cycle
 	meanLength float64 // squared, of the centred rows
 	leverage   float64 // the largest product of a centred row with the centre
-	stages     int
+	cycles     int
 	progress   func(done float64)
 }
 
@@ -52,7 +52,8 @@ func newFit(rows *design.Rows, centre []float64, problem *qp.Problem, progress f
 		f.leverage = max(f.leverage, math.Abs(rows.Dot(row, centre)))
 		f.meanLength += floats.Dot(values, values) / float64(len(problem.Rows))
 		for v := i; v < len(problem.Linear); v += len(problem.Rows) {
-			x := variable{id: int32(len(f.variables)), row: row, group: int32(problem.GroupOf(v)), lower: problem.Lower[v], upper: problem.Upper[v]}
+			x := variable{id: int32(len(f.variables)), row: row, group: int32(problem.GroupOf(v))}
+			x.lower, x.upper = problem.Lower[v], problem.Upper[v]
 			if problem.Start != nil {
 				x.beta, x.centre = problem.Start[v], problem.Start[v]
 			}
@@ -145,7 +146,7 @@ func (f *fit) solved(s *qp.Solution) bool { return s.Gap < f.tolerance(s.Bias[:]
 func (f *fit) solve(ctx context.Context) *qp.Solution {
 	err := f.start(ctx)
 	if budget := f.sweepBudget(); budget > 0 && err == nil {
-		if f.sweep(ctx, budget) {
+		if f.descendByCoordinates(ctx, budget) {
 			if solution := f.assess(); f.solved(solution) {
 				return solution
 			}
@@ -161,10 +162,12 @@ func (f *fit) solve(ctx context.Context) *qp.Solution {
 		if f.solved(solution) {
 			return solution
 		}
-		if setbacks++; best == nil || solution.Gap < 0.7*best.Gap {
+		setbacks++
+		if best == nil || solution.Gap < 0.7*best.Gap {
 			best, setbacks = solution, 0
 		}
-		if err = f.refresh(ctx); setbacks == maxSetbacks {
+		err = f.refresh(ctx)
+		if setbacks == maxSetbacks {
 			err = ErrPrecision
 		}
 	}
@@ -175,10 +178,10 @@ func (f *fit) solve(ctx context.Context) *qp.Solution {
 	return best
 }
 
-// approach runs stages until one hardly moves β. A stage's β solves the problem with each p moved by
+// approach runs cycles until one hardly moves β. A cycle's β solves the problem with each p moved by
 // (β − centre)/σ, so the largest of those moves bounds the gap, as far as Newton's method was exact.
 func (f *fit) approach(ctx context.Context, accuracy float64) error {
-	for ; f.stages < maxStages; f.stages++ {
+	for ; f.cycles < maxCycles; f.cycles++ {
 		before := f.system.steps
 		if err := f.minimise(ctx, accuracy, f.tolerance(f.point[f.rows.Columns:])); err != nil {
 			return err
@@ -197,7 +200,7 @@ func (f *fit) approach(ctx context.Context, accuracy float64) error {
 			return nil
 		}
 		f.progress(max(0, math.Log(f.scale/moved)/math.Log(max(2, 2*f.scale/tolerance))))
-		growth := max(leastGrowth, min(mostGrowth, stageSteps/steps))
+		growth := max(leastGrowth, min(mostGrowth, cycleSteps/steps))
 		f.sharpness = min(f.sharpness*growth, 4/tolerance) // There, no move can exceed the tolerance.
 	}
 	return ErrPrecision

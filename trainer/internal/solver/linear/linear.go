@@ -1,14 +1,14 @@
 // Package linear solves the quadratic program under a linear kernel, without any kernel values.
 //
-// It is a proximal point method. Each stage minimises the objective plus Σ(β − centre)²/2σ, and its
-// solution is the next stage's centre. With w = Σβx, a bias b for each group and residuals
-// r = p − x·w − b, a stage's solution is β = clip(centre + σr) at the minimum of a convex, piecewise
+// It is a proximal point method. Each cycle minimises the objective plus Σ(β − centre)²/2σ, and its
+// solution is the next cycle's centre. With w = Σβx, a bias b for each group and residuals
+// r = p − x·w − b, a cycle's solution is β = clip(centre + σr) at the minimum of a convex, piecewise
 // quadratic function of (w, b) alone, whose gradient is
 //
 //	(w − Σβx,  the group's fixed sum − Σβ).
 //
 // Newton's method finds that minimum. Its Hessian, I + Σσ·xxᵀ, has terms for the free variables only.
-// σ grows from stage to stage, so that the work depends little on C or on the scale of the features.
+// σ grows from cycle to cycle, so that the work depends little on C or on the scale of the features.
 // On wide data, where Newton's steps are dear, coordinate descent gets a chance first.
 package linear
 

@@ -97,7 +97,8 @@ func requireSmallDualityGap(t *testing.T, rows *matrix.Matrix, p *qp.Problem, s 
 		}
 		r := p.Linear[v] - output - s.Bias[p.GroupOf(v)]
 		loss := max(r*(p.Upper[v]-beta), r*(p.Lower[v]-beta))
-		if objective, gap = objective+beta*(output/2-p.Linear[v]), gap+loss; loss > 0 {
+		objective, gap = objective+beta*(output/2-p.Linear[v]), gap+loss
+		if loss > 0 {
 			worst = max(worst, math.Abs(r))
 		}
 	}

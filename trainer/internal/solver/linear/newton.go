@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxSteps = 60 // of Newton's method in one stage
+	maxSteps = 60 // of Newton's method in one cycle
 	// A search along a line ends when the slope is down to this share of what it was.
 	slopeShare     = 0.01
 	maxEvaluations = 60
@@ -46,7 +46,7 @@ func (x *variable) distance(sharpness float64) float64 {
 	return math.Abs(place-0.5) - 0.5
 }
 
-// newton minimises a stage's function of (w, b). Variables that it lacks are held where they are.
+// newton minimises a cycle's function of (w, b). Variables that it lacks are held where they are.
 type newton struct {
 	rows      *design.Rows
 	variables []variable
@@ -59,7 +59,7 @@ type newton struct {
 }
 
 // minimise stops when the function is within accuracy·Σ(β − centre)²/σ of its minimum, which makes
-// the error in β small beside the stage's own move, or beside one that is well within the tolerance.
+// the error in β small beside the cycle's own move, or beside one that is well within the tolerance.
 //
 // Most variables are far from free, and a step is taken on the others alone for as long as that
 // gains anything. The sum of those steps is then a direction for all.

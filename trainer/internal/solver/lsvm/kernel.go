@@ -113,6 +113,7 @@ func (c *cholesky) step() error {
 }
 
 func (c *cholesky) outputs(beta []float64) ([]float64, error) {
-	sum := &backend.Sum{Arithmetic: c.state.Arithmetic(), Targets: c.Rows, Sources: c.Rows, Weights: beta, Out: make([]float64, len(beta))}
+	sum := &backend.Sum{Arithmetic: c.state.Arithmetic(), Targets: c.Rows, Sources: c.Rows, Weights: beta}
+	sum.Out = make([]float64, len(beta))
 	return sum.Out, c.state.Slot.Sum(sum)
 }

@@ -73,7 +73,8 @@ func (it *iteration) nu(i int) float64 { return 2 * (it.Upper[i] - it.Lower[i]) 
 // relax takes a row's new u, and returns the change in its z.
 func (it *iteration) relax(i int, u float64) float64 {
 	before := it.z[i]
-	if it.u[i], it.z[i] = u, before-relaxation*u/it.nu(i); it.z[i] < 0 {
+	it.u[i], it.z[i] = u, before-relaxation*u/it.nu(i)
+	if it.z[i] < 0 {
 		it.z[i] = 0
 	}
 	return it.z[i] - before
@@ -116,7 +117,8 @@ func (it *iteration) run(q inverse) (*qp.Solution, error) {
 		switch {
 		case solution.Gap < it.Tolerance:
 		case solution.Steps >= maxIterations:
-			solution.Unfinished = option.Errorf("lsvm has not converged in %d iterations: lower C, or use %s", solution.Steps, option.Solver.Is("smo"))
+			solution.Unfinished = option.Errorf("lsvm has not converged in %d iterations: lower C, or use %s",
+				solution.Steps, option.Solver.Is("smo"))
 		case !(hope > 1e-16*it.nu(0)):
 			solution.Unfinished = decompose.ErrRounding
 		default:
@@ -130,7 +132,8 @@ func (it *iteration) run(q inverse) (*qp.Solution, error) {
 func (it *iteration) round(s *qp.Solution) {
 	s.Objective = 0
 	for i, u := range it.u {
-		if s.Beta[i] = 0; u > 0 && it.z[i] == 0 {
+		s.Beta[i] = 0
+		if u > 0 && it.z[i] == 0 {
 			s.Beta[i], s.Objective = it.y(i)*u, s.Objective-u/2
 		}
 	}

@@ -31,7 +31,8 @@ func Solve(ctx context.Context, job *qp.Job) error {
 	return lockstep.Run(ctx, job, func(slot *lockstep.Slot, problem *qp.Problem) (*qp.Solution, error) {
 		state, err := decompose.New(slot, problem)
 		if err == nil {
-			s := &solver{State: state, meter: decompose.NewMeter(state), random: rand.New(rand.NewPCG(1, 2)), size: min(batchRows, slot.Plan.WorkingSet)}
+			s := &solver{State: state, meter: decompose.NewMeter(state), random: rand.New(rand.NewPCG(1, 2))}
+			s.size = min(batchRows, slot.Plan.WorkingSet)
 			err = state.Converge(s.pass)
 		}
 		return &state.Solution, err
@@ -85,7 +86,8 @@ func (s *solver) sweep(visits func(row int32) bool, goal float64) (moved bool, e
 		if violators == 0 {
 			break
 		}
-		if batch, err = s.addPartners(batch); err != nil || s.Solution.Gap < max(goal, s.Tolerance()) {
+		batch, err = s.addPartners(batch)
+		if err != nil || s.Solution.Gap < max(goal, s.Tolerance()) {
 			return false, err
 		}
 		if err := s.window.Open(s.State, batch); err != nil {

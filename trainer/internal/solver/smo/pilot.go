@@ -48,7 +48,8 @@ func thinned(p *qp.Problem) *qp.Problem {
 				pilot.Rows = append(pilot.Rows, p.Rows[row])
 			}
 			v := first + row
-			pilot.Linear, pilot.Lower, pilot.Upper = append(pilot.Linear, p.Linear[v]), append(pilot.Lower, p.Lower[v]), append(pilot.Upper, p.Upper[v])
+			pilot.Linear = append(pilot.Linear, p.Linear[v])
+			pilot.Lower, pilot.Upper = append(pilot.Lower, p.Lower[v]), append(pilot.Upper, p.Upper[v])
 		}
 	}
 	return pilot

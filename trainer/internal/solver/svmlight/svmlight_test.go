@@ -64,7 +64,8 @@ func TestJoachimsRule(t *testing.T) {
 		}
 		active = round.Active
 		for _, row := range active {
-			if unmoved[row]++; round.Steps[row] != 0 {
+			unmoved[row]++
+			if round.Steps[row] != 0 {
 				unmoved[row] = 0
 			}
 		}

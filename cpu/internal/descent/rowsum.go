@@ -1,4 +1,4 @@
-package cpu
+package descent
 
 import (
 	"context"
@@ -8,8 +8,8 @@ import (
 	"gputrain/internal/buffer"
 )
 
-// sweep is a sum over many rows at fixed weights, which threads share.
-type sweep struct {
+// rowSum is a sum over many rows at fixed weights, which threads share.
+type rowSum struct {
 	weights    []float32 // nil for zeros
 	order      *backend.Sampler
 	from, rows int // places in the order
@@ -18,7 +18,7 @@ type sweep struct {
 	anchored, anchor bool // whether to subtract the kept derivatives, and whether to keep the new ones
 }
 
-// part sums a run of a sweep's rows. The runs depend on the data alone, and so the result does not
+// part sums a run of a rowSum's rows. The runs depend on the data alone, and so the result does not
 // depend on the number of threads.
 type part struct {
 	*stepper
@@ -44,8 +44,8 @@ func (d *descent) partsFor(h *held, rows int) int {
 	return max(1, min(mostParts, rows*perRow*d.panels/leastWork, rows*h.RowCost()/(16*d.Columns)))
 }
 
-// sweep leaves its sums in the first part. If there are several, the gradient is flushed.
-func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
+// sumRows leaves its sums in the first part. If there are several, the gradient is flushed.
+func (d *descent) sumRows(ctx context.Context, h *held, s rowSum) error {
 	parts := d.partsFor(h, s.rows)
 	for i := range parts {
 		if p := d.part(i); s.gradient && p.gradient.recent == nil {
@@ -73,27 +73,31 @@ func (d *descent) sweep(ctx context.Context, h *held, s sweep) error {
 	return nil
 }
 
-func (p *part) run(ctx context.Context, h *held, s sweep, from, to int) {
+func (p *part) run(ctx context.Context, h *held, s rowSum, from, to int) {
 	const tileValues = 1 << 14 // of the rows that are scored, and then read again from the cache
-	if clear(p.losses); s.gradient {
+	clear(p.losses)
+	if s.gradient {
 		p.gradient.reset()
 	}
 	tile := max(16, min(sumTerms, tileValues/h.RowCost())&^15)
 	flushRows, unflushed := max(sumTerms, 16*p.Columns/h.RowCost()), 0
 	for ; from < to && ctx.Err() == nil; from += tile {
 		count := min(tile, to-from)
-		p.stage(h, s.order, from, count, count, s.anchored)
-		if p.score(s.weights, 0, count); s.losses {
+		p.gather(h, s.order, from, count, count, s.anchored)
+		p.score(s.weights, 0, count)
+		if s.losses {
 			p.addLosses(p.losses, count)
 		}
 		if !s.gradient {
 			continue
 		}
-		if p.differentiate(0, count); s.anchor {
+		p.differentiate(0, count)
+		if s.anchor {
 			p.keep(from, count)
 		}
 		p.add(p.gradient.recent, 0, count, 1)
-		if unflushed += count; unflushed >= flushRows && from+count < to {
+		unflushed += count
+		if unflushed >= flushRows && from+count < to {
 			p.gradient.flush()
 			unflushed = 0
 		}
@@ -113,7 +117,7 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 	if m.Anchor {
 		d.anchors = buffer.Resize(d.anchors, h.Rows*d.panels*d.width)
 	}
-	err := d.sweep(ctx, h, sweep{
+	err := d.sumRows(ctx, h, rowSum{
 		weights: weights, order: backend.Order{Sampling: backend.Cyclic}.Over(h.Rows), rows: h.Rows,
 		losses: true, gradient: m.Gradient != nil, anchor: m.Anchor,
 	})

@@ -1,4 +1,5 @@
-package cpu
+// Package descent takes the steps of gradient descent on the CPU. Package cpu offers it as part of its device.
+package descent
 
 import (
 	"context"
@@ -15,11 +16,20 @@ import (
 )
 
 const (
-	// Up to so many outputs of dense rows are faster one by one than as the lanes of a vector.
+	// Up to so many outputs of dense rows are faster one by one than as the elements of a vector.
 	singleOutputs = 3
 	// A float32 sum moves to float64 after this many terms.
 	sumTerms = 256
 )
+
+// Descender implements backend.Descender.
+type Descender struct {
+	pool  *parallel.Pool
+	level simd.Level
+}
+
+// New returns a Descender that uses the threads of a pool, and one of simd.Levels.
+func New(pool *parallel.Pool, level simd.Level) *Descender { return &Descender{pool, level} }
 
 // held implements backend.Held. The rows are used where they lie.
 type held struct {
@@ -28,7 +38,8 @@ type held struct {
 	bits func() *maskRows // nil for dense rows; it makes them when first asked
 }
 
-func (d *device) Hold(_ context.Context, e *backend.Examples) (backend.Held, error) {
+// Hold keeps examples for the descents on them.
+func (d *Descender) Hold(_ context.Context, e *backend.Examples) (backend.Held, error) {
 	if e.Dense != nil {
 		return &held{Examples: e, data: (*byte)(unsafe.Pointer(&e.Dense.Float32s()[0]))}, nil
 	}
@@ -57,9 +68,9 @@ func (*held) Close() error { return nil }
 // descent implements backend.Descent.
 //
 // Outputs go in panels of `width`, up to a vector. Whatever has a value for each weight is laid
-// out by panel, then column, then lane, and whatever has one for each score by panel, row and lane.
+// out by panel, then column, then element, and whatever has one for each score by panel, row and element.
 type descent struct {
-	*device
+	*Descender
 	*backend.Objective
 	routines      *simd.Routines[float32]
 	width, panels int
@@ -80,8 +91,9 @@ type descent struct {
 	slab     hugepage.Slab[float32]
 }
 
-func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.Descent, error) {
-	s := &descent{device: d, Objective: o, routines: simd.For[float32](d.level), width: 1}
+// NewDescent starts a descent on an objective.
+func (d *Descender) NewDescent(_ context.Context, o *backend.Objective) (backend.Descent, error) {
+	s := &descent{Descender: d, Objective: o, routines: simd.For[float32](d.level), width: 1}
 	switch routines, outputs := &s.routines.Descent, o.AllOutputs(); {
 	case !o.Sparse && outputs <= singleOutputs:
 		s.product = routines.DenseSingle
@@ -181,7 +193,8 @@ func (d *descent) Start(weights, drift, trend []float64) error {
 }
 
 func (d *descent) Read(weights, sum []float64) error {
-	if clear(weights); weights != nil {
+	clear(weights)
+	if weights != nil {
 		addFlat(d, weights, d.weights)
 	}
 	d.average.addTo(sum)
@@ -198,13 +211,14 @@ func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps)
 	if err := d.prepareBits(h, s.Batch); err != nil {
 		return err
 	}
-	if d.elapsed = 0; d.partsFor(h, s.Batch) > 1 {
+	d.elapsed = 0
+	if d.partsFor(h, s.Batch) > 1 {
 		return d.sharedSteps(ctx, h, order, s)
 	}
-	// Small steps cannot be shared. While one thread takes a run of them, another stages the next run.
-	// The first run is staged with nothing beside it, so there must be many.
-	const stagedValues, leastRuns = 1 << 12, 8
-	run := max(1, min(s.Count/leastRuns, stagedValues/(s.Batch*d.panels*min(d.width, simd.QuadWidth))))
+	// Small steps cannot be shared. While one thread takes a run of them, another gathers the next run.
+	// The first run is gathered with nothing beside it, so there must be many.
+	const runValues, leastRuns = 1 << 12, 8
+	run := max(1, min(s.Count/leastRuns, runValues/(s.Batch*d.panels*min(d.width, simd.QuadWidth))))
 	d.part(1)
 	for first := -run; first < s.Count; first += run {
 		err := d.pool.For(ctx, 2, 1, func(ahead, _ int) {
@@ -212,7 +226,7 @@ func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps)
 			switch w, count := d.parts[from/run&1].stepper, min(run, s.Count-from); {
 			case from < 0 || count <= 0:
 			case ahead == 1:
-				w.stage(h, order, from*s.Batch, count*s.Batch, s.Batch, s.Anchored)
+				w.gather(h, order, from*s.Batch, count*s.Batch, s.Batch, s.Anchored)
 			default:
 				for k := range count {
 					w.score(d.weights, k*s.Batch, s.Batch)
@@ -231,8 +245,8 @@ func (d *descent) Step(ctx context.Context, rows backend.Held, s *backend.Steps)
 // sharedSteps takes steps whose batches are large enough for threads to share.
 func (d *descent) sharedSteps(ctx context.Context, h *held, order *backend.Sampler, s *backend.Steps) error {
 	for t := range s.Count {
-		err := d.sweep(ctx, h, sweep{weights: d.weights, order: order, from: t * s.Batch, rows: s.Batch, gradient: true, anchored: s.Anchored})
-		if err != nil {
+		batch := rowSum{weights: d.weights, order: order, from: t * s.Batch, rows: s.Batch, gradient: true, anchored: s.Anchored}
+		if err := d.sumRows(ctx, h, batch); err != nil {
 			return err
 		}
 		d.move(s, t, func(factor float64) {
@@ -247,7 +261,8 @@ func (d *descent) sharedSteps(ctx context.Context, h *held, order *backend.Sampl
 // move finishes step t. add adds a multiple of the batch's summed gradient to the weights.
 func (d *descent) move(s *backend.Steps, t int, add func(factor float64)) {
 	rate, settles, waiting := s.Schedule.Rate(t), s.Settles(t), float32(d.elapsed)
-	if d.elapsed += rate; settles > 0 {
+	d.elapsed += rate
+	if settles > 0 {
 		drift, trend := d.drift, d.trend
 		if d.own != nil {
 			drift = d.own.gradient(d)
@@ -257,7 +272,8 @@ func (d *descent) move(s *backend.Steps, t int, add func(factor float64)) {
 		}
 		d.routines.Descent.Shrink(&d.weights[0], &d.decay[0], &drift[0], &trend[0], float32(d.elapsed), waiting, len(d.weights))
 	}
-	if add(-rate / float64(s.Batch)); settles > 0 {
+	add(-rate / float64(s.Batch))
+	if settles > 0 {
 		d.settle(float32(d.elapsed), settles, t >= s.AverageFrom)
 		d.elapsed = 0
 	}
@@ -273,12 +289,14 @@ func (d *descent) settle(rate float32, steps int, averaged bool) {
 		threshold, rate = d.decay, 0 // Any array will do at this rate.
 	}
 	if !averaged {
-		if steps = 0; d.threshold == nil {
+		steps = 0
+		if d.threshold == nil {
 			return
 		}
 	}
 	d.routines.Descent.Settle(&d.weights[0], &threshold[0], &d.average.recent[0], rate, float32(steps), len(d.weights))
-	if d.terms++; d.terms == sumTerms {
+	d.terms++
+	if d.terms == sumTerms {
 		d.average.flush()
 		d.terms = 0
 	}

@@ -11,8 +11,8 @@ import (
 	"gputrain/matrix"
 )
 
-// problem computes, and keeps, the kernel values of the problem in one slot.
-type problem[T matrix.Float] struct {
+// slotKernel computes, and keeps, the kernel values of the problem in one slot.
+type slotKernel[T matrix.Float] struct {
 	engine *engine[T]
 	slot   *slot
 	kernel kernels.Kernel
@@ -31,23 +31,23 @@ type problem[T matrix.Float] struct {
 	change  []float64
 }
 
-// reuse returns p, or a new problem if p is nil.
-func reuse[T matrix.Float](p *problem[T], e *engine[T], s *slot) *problem[T] {
+// reuse returns p, or a new one if p is nil.
+func reuse[T matrix.Float](p *slotKernel[T], e *engine[T], s *slot) *slotKernel[T] {
 	if p == nil {
-		p = &problem[T]{engine: e, slot: s}
+		p = &slotKernel[T]{engine: e, slot: s}
 		p.dropCache()
 	}
 	return p
 }
 
-func (p *problem[T]) dropCache() {
+func (p *slotKernel[T]) dropCache() {
 	if e := p.engine; e.cost >= cachedCost {
 		n := e.space.Rows.Rows() // A budget may be far more than the machine has, where the whole matrix is not.
 		p.cache, p.rows = &cache[T]{engine: e, limit: min(int(p.slot.cacheBytes)/e.size(), n*buffer.RoundUp(n, e.simd.Width))}, nil
 	}
 }
 
-func (p *problem[T]) load(ctx context.Context, kernel kernels.Kernel, rows []int32) error {
+func (p *slotKernel[T]) load(ctx context.Context, kernel kernels.Kernel, rows []int32) error {
 	if err := p.engine.makeResident(ctx); err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func blockStride(rows int) int {
 	return (buffer.RoundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
 }
 
-func (p *problem[T]) block(ctx context.Context, r *backend.Block) (err error) {
+func (p *slotKernel[T]) block(ctx context.Context, r *backend.Block) (err error) {
 	r.Stride = blockStride(len(r.Positions))
 	if !slices.Equal(p.positions, r.Positions) {
 		p.positions = append(p.positions[:0], r.Positions...)
@@ -94,7 +94,7 @@ func (p *problem[T]) block(ctx context.Context, r *backend.Block) (err error) {
 }
 
 // blockFromCache computes only the entries of which neither row is cached.
-func (p *problem[T]) blockFromCache(ctx context.Context, stride int) error {
+func (p *slotKernel[T]) blockFromCache(ctx context.Context, stride int) error {
 	var cached, missing []int32 // places in the block
 	for i, position := range p.positions {
 		if p.cache.row(position) != nil {
@@ -135,12 +135,12 @@ func (p *problem[T]) blockFromCache(ctx context.Context, stride int) error {
 	return err
 }
 
-func (p *problem[T]) update(ctx context.Context, positions []int32, steps []float64) error {
+func (p *slotKernel[T]) update(ctx context.Context, positions []int32, steps []float64) error {
 	s := p.slot
 	if len(p.positions) == len(p.rows) {
 		return p.updateFromBlock(ctx, positions, steps)
 	}
-	if p.cache == nil || p.cache.capacity() < p.engine.lanes {
+	if p.cache == nil || p.cache.capacity() < p.engine.panelSize {
 		return p.engine.addSums(ctx, p.kernel, s.gradient, p.rows, pick(nil, p.rows, positions), steps, -1)
 	}
 	for first, most := 0, p.cache.capacity(); first < len(positions); first += most {
@@ -156,7 +156,7 @@ func (p *problem[T]) update(ctx context.Context, positions []int32, steps []floa
 }
 
 // updateFromBlock serves a problem that lies whole in the last block.
-func (p *problem[T]) updateFromBlock(ctx context.Context, positions []int32, steps []float64) error {
+func (p *slotKernel[T]) updateFromBlock(ctx context.Context, positions []int32, steps []float64) error {
 	n, stride := len(p.positions), blockStride(len(p.positions))
 	p.placeOf, p.lines, p.change = buffer.Resize(p.placeOf, n), p.lines[:0], buffer.Resize(p.change, stride)
 	for i, position := range p.positions {

@@ -27,13 +27,13 @@ func (f *fit) sweepBudget() int {
 	return int(budget)
 }
 
-// sweep tries coordinate descent, in random order and with shrinking. On wide data such as text, the
-// rows are nearly orthogonal, and that ends long before Newton's method would; otherwise it leaves a
-// start for it. It reports whether the gap seems closed.
+// descendByCoordinates tries coordinate descent, in random order and with shrinking. On wide data such
+// as text, the rows are nearly orthogonal, and that ends long before Newton's method would;
+// otherwise it leaves a start for it. It reports whether the gap seems closed.
 //
 // Each group's sum is kept by an augmented Lagrangian: the excess is penalised, which adds
 // penalty·excess to the bias, and after each sweep that much joins the bias for good.
-func (f *fit) sweep(ctx context.Context, budget int) (closed bool) {
+func (f *fit) descendByCoordinates(ctx context.Context, budget int) (closed bool) {
 	columns, count := f.rows.Columns, len(f.variables)
 	w, bias := f.point[:columns], f.point[columns:]
 	copy(w, f.weights(f.beta()))
@@ -77,7 +77,8 @@ func (f *fit) sweep(ctx context.Context, budget int) (closed bool) {
 			bias[group], worst = bias[group]+penalty*excess[group], max(worst, penalty*math.Abs(excess[group]))
 		}
 		target := f.tolerance(bias) / 4
-		if active, safe = kept, worst; whole && worst < target {
+		active, safe = kept, worst
+		if whole && worst < target {
 			return true
 		} else if whole {
 			recheck = max(target, worst/100)

@@ -1,4 +1,4 @@
-package cpu
+package descent
 
 import (
 	"math"
@@ -90,7 +90,8 @@ func newMaskRows(pool *parallel.Pool, e *backend.Examples) *maskRows {
 	for column := range e.Columns {
 		high, highRows, highAgrees := commonValue(parts, 2*column)
 		low, lowRows, lowAgrees := commonValue(parts, 2*column+1)
-		if !highAgrees || !lowAgrees || lowRows > 0 && lowRows+highRows < e.Rows { // Rows without an entry hold a third value.
+		thirdValue := lowRows > 0 && lowRows+highRows < e.Rows // Rows without an entry hold 0.
+		if !highAgrees || !lowAgrees || thirdValue {
 			return nil
 		}
 		rise := column + column/backend.ColumnGroup*backend.ColumnGroup

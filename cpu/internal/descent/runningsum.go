@@ -1,4 +1,4 @@
-package cpu
+package descent
 
 import "gputrain/internal/hugepage"
 

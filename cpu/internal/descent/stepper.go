@@ -1,4 +1,4 @@
-package cpu
+package descent
 
 import (
 	"math"
@@ -12,20 +12,20 @@ import (
 
 // stepper takes rows through a descent's loss, on one thread.
 //
-// It first stages a run of rows: a short loop gathers each thing that they need, so that the waits for
+// It first gathers a run of rows: a short loop fetches each thing that they need, so that the waits for
 // memory overlap. It then scores and differentiates a tile of them at a time.
 type stepper struct {
 	*descent
 	rows    *held
-	product simd.Product // for the form that the rows are staged in
+	product simd.Product // for the form that the rows are gathered in
 	data    *byte
 
-	list                     []int32
-	spans                    []simd.Span
-	targets, factors, staged []float32 // by panel, row and lane; staged holds the anchors
-	trends                   []float32 // the same: the rows' products with the trend, or none
-	stagedLines              int
-	anchored                 bool
+	list                         []int32
+	spans                        []simd.Span
+	targets, factors, rowAnchors []float32 // by panel, row and element
+	trends                       []float32 // the same: the rows' products with the trend, or none
+	runLines                     int
+	anchored                     bool
 
 	scores, slopes, values []float32 // the tile
 	lines                  int       // rows in a panel of the tile, padded to whole vectors
@@ -62,8 +62,8 @@ func newStepper(d *descent) *stepper {
 	return w
 }
 
-// stage gathers count rows of an order, from a place on. They will be scored so many together.
-func (w *stepper) stage(h *held, order *backend.Sampler, from, count, together int, anchored bool) {
+// gather fetches count rows of an order, from a place on. They will be scored so many together.
+func (w *stepper) gather(h *held, order *backend.Sampler, from, count, together int, anchored bool) {
 	w.rows, w.anchored = h, anchored
 	w.list, w.spans = buffer.Resize(w.list, count+simd.RowsAhead), buffer.Resize(w.spans, count+simd.RowsAhead)
 	order.Fill(w.list, from)
@@ -87,8 +87,8 @@ func (w *stepper) stage(h *held, order *backend.Sampler, from, count, together i
 	}
 
 	list := w.list[:count]
-	w.stagedLines = count + w.vectorRows // The last vector may reach past the last row.
-	size := w.panels * w.stagedLines * w.width
+	w.runLines = count + w.vectorRows // The last vector may reach past the last row.
+	size := w.panels * w.runLines * w.width
 	w.targets = simd.Aligned(w.targets, size)
 	if w.Outputs == 1 {
 		w.spread(w.targets, list, h.Targets)
@@ -100,16 +100,17 @@ func (w *stepper) stage(h *held, order *backend.Sampler, from, count, together i
 		w.spread(w.factors, list, h.Weights)
 	}
 	if anchored {
-		w.staged = simd.Aligned(w.staged, size)
+		w.rowAnchors = simd.Aligned(w.rowAnchors, size)
 		w.gatherAnchors(list)
 	}
-	if w.trends = w.trends[:0]; anchored && w.trend != nil && h.Dense == nil {
+	w.trends = w.trends[:0]
+	if anchored && w.trend != nil && h.Dense == nil {
 		w.trends = simd.Aligned(w.trends, size)
-		w.multiply(w.trends, w.stagedLines, w.trend, 0, count)
+		w.multiply(w.trends, w.runLines, w.trend, 0, count)
 	}
 }
 
-// spread stages a value of each row in all of its lanes.
+// spread gathers a value of each row in all of its elements.
 func (w *stepper) spread(to []float32, list []int32, byRow []float32) {
 	if w.width == 1 {
 		for i, row := range list {
@@ -121,7 +122,7 @@ func (w *stepper) spread(to []float32, list []int32, byRow []float32) {
 		}
 	}
 	for panel := 1; panel < w.panels; panel++ {
-		copy(to[panel*w.stagedLines*w.width:], to[:len(list)*w.width])
+		copy(to[panel*w.runLines*w.width:], to[:len(list)*w.width])
 	}
 }
 
@@ -133,12 +134,12 @@ func fill(values []float32, value float32) {
 	}
 }
 
-// markClasses stages the target +1 for the output of each row's class, and −1 for the others.
+// markClasses gathers the target +1 for the output of each row's class, and −1 for the others.
 func (w *stepper) markClasses(list []int32) {
 	fill(w.targets, -1)
 	for first := 0; first < w.AllOutputs(); first += w.Outputs {
 		for i, row := range list {
-			w.targets[w.place(first+int(w.rows.Targets[row]), w.stagedLines)+i*w.width] = 1
+			w.targets[w.place(first+int(w.rows.Targets[row]), w.runLines)+i*w.width] = 1
 		}
 	}
 }
@@ -146,7 +147,7 @@ func (w *stepper) markClasses(list []int32) {
 func (w *stepper) gatherAnchors(list []int32) {
 	width, stride := w.width, w.panels*w.width
 	for panel := range w.panels {
-		to, anchors := w.staged[panel*w.stagedLines*width:], w.anchors[panel*width:]
+		to, anchors := w.rowAnchors[panel*w.runLines*width:], w.anchors[panel*width:]
 		for i, row := range list {
 			if width == 1 {
 				to[i] = anchors[int(row)*stride]
@@ -171,14 +172,14 @@ func (w *stepper) keep(row, count int) {
 	}
 }
 
-// multiply fills an array, which has so many lines to a panel, with the products of some staged rows.
+// multiply fills an array, which has so many lines to a panel, with the products of some gathered rows.
 func (w *stepper) multiply(to []float32, lines int, weights []float32, first, count int) {
 	for panel := range w.panels {
 		w.product.Score(&to[panel*lines*w.width], &weights[panel*w.Columns*w.width], w.data, &w.spans[first], count, w.rows.Used)
 	}
 }
 
-// score fills the tile with the scores of some staged rows. Nil weights are zeros.
+// score fills the tile with the scores of some gathered rows. Nil weights are zeros.
 func (w *stepper) score(weights []float32, first, count int) {
 	w.lines = (count + w.vectorRows - 1) &^ (w.vectorRows - 1)
 	if size := w.panels * w.lines * w.width; size != len(w.scores) {
@@ -191,7 +192,7 @@ func (w *stepper) score(weights []float32, first, count int) {
 	}
 	for panel := 0; panel < w.panels && len(w.trends) > 0 && w.elapsed != 0; panel++ {
 		scores, waiting := w.scores[panel*w.lines*w.width:], float32(w.elapsed)
-		for i, change := range w.trends[(panel*w.stagedLines+first)*w.width:][:count*w.width] {
+		for i, change := range w.trends[(panel*w.runLines+first)*w.width:][:count*w.width] {
 			scores[i] -= waiting * change
 		}
 	}
@@ -207,21 +208,21 @@ func (w *stepper) differentiate(first, count int) {
 		w.joint.chain(w, count)
 	}
 	for panel := range w.panels {
-		staged := (panel*w.stagedLines + first) * w.width
+		place := (panel*w.runLines + first) * w.width
 		slopes := &w.slopes[panel*n]
 		if w.fused != nil {
-			w.fused(slopes, &w.scores[panel*n], &w.targets[staged], float32(w.Epsilon), n)
+			w.fused(slopes, &w.scores[panel*n], &w.targets[place], float32(w.Epsilon), n)
 		} else {
-			w.slope.run(w.slopes[panel*n:], nil, w.scores[panel*n:], w.targets[staged:], n)
+			w.slope.run(w.slopes[panel*n:], nil, w.scores[panel*n:], w.targets[place:], n)
 		}
 		if w.joint != nil {
 			apply[graph.Add](slopes, slopes, &w.joint.slopes[panel*n], n)
 		}
 		if w.rows.Weights != nil {
-			apply[graph.Mul](slopes, slopes, &w.factors[staged], n)
+			apply[graph.Mul](slopes, slopes, &w.factors[place], n)
 		}
 		if w.anchored {
-			apply[graph.Sub](slopes, slopes, &w.staged[staged], n)
+			apply[graph.Sub](slopes, slopes, &w.rowAnchors[place], n)
 		}
 	}
 }
@@ -233,11 +234,11 @@ func (w *stepper) add(to []float32, first, count int, factor float32) {
 	}
 }
 
-// addLosses adds up the losses of all staged rows, which have been scored.
+// addLosses adds up the losses of all gathered rows, which have been scored.
 func (w *stepper) addLosses(losses []float64, count int) {
 	n := w.lines * w.width
 	for panel := range w.panels {
-		w.term.run(w.values[panel*n:], nil, w.scores[panel*n:], w.targets[panel*w.stagedLines*w.width:], n)
+		w.term.run(w.values[panel*n:], nil, w.scores[panel*n:], w.targets[panel*w.runLines*w.width:], n)
 	}
 	total := func(values []float32, step int) (sum float64) {
 		for i := range count {
