@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gputrain/dataset"
+	"gputrain/internal/branchless"
 	"gputrain/matrix"
 	"gputrain/model"
 	"gputrain/trainer/internal/family"
@@ -29,19 +30,24 @@ func (r *fitter) supportOf(solved ...*fitted) support {
 			}
 		}
 	}
-	s := support{number: make([]int32, len(copies))}
+	count := 0
+	for _, rowCopies := range copies {
+		count += branchless.Count(rowCopies > 0)
+	}
+	// The lists have room for one row that is not kept.
+	s := support{rows: make([]int32, count+1), copies: make([]int32, count+1), number: make([]int32, len(copies))}
+	vector := 0
 	for _, group := range solved[0].groups {
-		before := len(s.rows)
+		before := vector
 		for _, row := range group.rows {
-			if copies[row] > 0 {
-				s.number[row] = int32(len(s.rows))
-				s.rows, s.copies = append(s.rows, row), append(s.copies, copies[row])
-			}
+			s.number[row], s.rows[vector], s.copies[vector] = int32(vector), row, copies[row]
+			vector += branchless.Count(copies[row] > 0)
 		}
 		if r.data.Task == dataset.Classify {
-			s.classSizes = append(s.classSizes, len(s.rows)-before)
+			s.classSizes = append(s.classSizes, vector-before)
 		}
 	}
+	s.rows, s.copies = s.rows[:vector], s.copies[:vector]
 	return s
 }
 
@@ -87,7 +93,7 @@ func (r *fitter) vectorsOf(places []int32) (*matrix.Matrix, error) {
 	if r.data.KernelColumns != nil {
 		return model.UnitRows(int(slices.Max(numbers))+1, taken)
 	}
-	return r.data.X.Take(taken), nil
+	return matrix.TakeInParallel(r.job.Pool, r.data.X, taken), nil
 }
 
 // setWeights sets a model's weights, biases and objective. number gives the vector of each row of the space.
@@ -135,7 +141,7 @@ func (r *fitter) supportRows(f *fitted) []int32 {
 	rows := make([]int32, next[len(s.rows)])
 	for row, place := range r.place {
 		vector := s.number[place]
-		if len(rows) == 0 || s.rows[vector] != place || s.copies[vector] == 0 {
+		if int(vector) == len(s.rows) || s.rows[vector] != place || s.copies[vector] == 0 {
 			continue
 		}
 		rows[next[vector]] = int32(row)

@@ -2,9 +2,9 @@ package svm
 
 import (
 	"context"
+	"hash/maphash"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 
 	"gputrain/internal/branchless"
 	"gputrain/internal/parallel"
@@ -21,16 +21,11 @@ func rowsPerTask(m *matrix.Matrix) int {
 // firstCopies returns, for each row, the first row with the same features and the same target.
 // Hashes only propose candidates: a collision, which the random seed keeps rare, costs one merger.
 func firstCopies(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, targets []float64) ([]int32, error) {
-	hashes, seed := make([]uint64, m.Rows()), rand.Uint64()
+	hashes, seed := make([]uint64, m.Rows()), maphash.MakeSeed()
 	err := pool.For(ctx, m.Rows(), rowsPerTask(m), func(from, to int) {
-		var scratch []float64
 		for row := from; row < to; row++ {
-			columns, values := m.Row(row, &scratch)
-			hash := hashEntry(seed, -1, targets[row])
-			for k, value := range values[:len(columns)] {
-				hash += hashEntry(seed, columns[k], value)
-			}
-			hashes[row] = fold(hash, golden)
+			// The factor keeps a target's hash from cancelling that of a single feature.
+			hashes[row] = m.HashRow(seed, row) + 3*maphash.Comparable(seed, math.Float64bits(targets[row]))
 		}
 	})
 	if err != nil {
@@ -80,15 +75,4 @@ func rowsInShare(hashes []uint64, share, shares int) []int32 {
 		count += branchless.Count(owner == uint64(share))
 	}
 	return rows[:count]
-}
-
-const golden = 0x9e3779b97f4a7c15 // 2⁶⁴ over the golden ratio: a multiplier with well-mixed bits
-
-func hashEntry(seed uint64, column int32, value float64) uint64 {
-	return fold(math.Float64bits(value)^seed, uint64(column)*golden+seed)
-}
-
-func fold(a, b uint64) uint64 {
-	high, low := bits.Mul64(a, b)
-	return high ^ low
 }

@@ -8,6 +8,7 @@ import (
 	"gputrain/backend"
 	"gputrain/internal/buffer"
 	"gputrain/kernels"
+	"gputrain/matrix"
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
@@ -43,7 +44,7 @@ func (p *plan) Open(ctx context.Context, openDevice family.Device, data *prepare
 	distinct := slices.DeleteFunc(slices.Clone(r.source), func(row int32) bool { return r.place[row] != row })
 	if 2*len(distinct) <= len(r.place) {
 		renumber(r.place, distinct)
-		rows, r.source = rows.Take(distinct), distinct
+		rows, r.source = matrix.TakeInParallel(p.job.Pool, rows, distinct), distinct
 	}
 	if r.space, err = backend.NewSpace(ctx, p.job.Pool, rows, kernel); err != nil {
 		return nil, err
