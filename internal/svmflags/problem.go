@@ -1,6 +1,7 @@
 package svmflags
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -97,6 +98,15 @@ func (p *Problem) takeWeight(s *Scanner) {
 // Label returns the key of a class in Problem.Weights.
 func Label(value float64) string { return strconv.FormatFloat(value+0, 'f', -1, 64) } // −0 + 0 is 0.
 
+// Labels returns the keys of the Weights, by rising value.
+func (p Problem) Labels() []string {
+	return slices.SortedFunc(maps.Keys(p.Weights), func(a, b string) int {
+		x, _ := parseFinite(a)
+		y, _ := parseFinite(b)
+		return cmp.Compare(x, y)
+	})
+}
+
 // Flags writes the problem as words for a program like svm-train.
 func (p Problem) Flags() []string {
 	var words []string
@@ -115,7 +125,7 @@ func (p Problem) Flags() []string {
 	add(p.Formulation.UsesNu(), "-n", p.Nu)
 	add(p.Formulation == model.EpsilonSVR, "-p", p.Epsilon)
 	add(true, "-e", p.Tolerance)
-	for _, label := range slices.Sorted(maps.Keys(p.Weights)) {
+	for _, label := range p.Labels() {
 		add(p.Formulation == model.CSVC, "-w"+label, p.Weights[label])
 	}
 	return words

@@ -25,6 +25,7 @@ func TestFlagsAreWrittenBackWithTheDefaultsThatApply(t *testing.T) {
 		"-g 0.5 -w+1 5 -w-1 2 -w1.0 2":    "-s 0 -t 2 -g 0.5 -c 1 -e 0.001 -w-1 2 -w1 10",
 		"-t 0 -g 3 -n 0.1 -e 1e-6":        "-s 0 -t 0 -c 1 -e 1e-06",
 		"-s 1 -t 1 -g 2 -r -1 -c 9 -w1 2": "-s 1 -t 1 -d 3 -g 2 -r -1 -n 0.5 -e 0.001",
+		"-w10 2 -w7 3":                    "-s 0 -t 2 -c 1 -e 0.001 -w7 3 -w10 2",
 		"-s 3 -t 4":                       "-s 3 -t 4 -c 1 -p 0.1 -e 0.001",
 		"-s 4 -t 3 -c 3":                  "-s 4 -t 3 -r 0 -c 3 -n 0.5 -e 0.001",
 	} {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -127,7 +126,7 @@ func (t *svmTraining) adapt(data *dataset.Dataset) error {
 // classWeights returns the weights of -w by class name, and warns of those that name no class.
 func (t *svmTraining) classWeights(classes dataset.Classes) map[string]float64 {
 	weights := map[string]float64{}
-	for _, label := range slices.Sorted(maps.Keys(t.flags.Weights)) {
+	for _, label := range t.flags.Labels() {
 		class := slices.IndexFunc(classes.Values, func(value float64) bool { return svmflags.Label(value) == label })
 		if class < 0 {
 			t.Notice(fmt.Sprintf("WARNING: class label %s specified in weight is not found", label))
