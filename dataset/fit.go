@@ -116,7 +116,7 @@ func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
 	for j, feature := range saved.Schema.Features() {
 		if feature.Role == Categorical {
 			var merged []string
-			feature.Categories, _, merged = mergeSpellings(f.categories[j])
+			feature.Categories, merged = feature.categoriesAmong(f.categories[j])
 			saved.Merged = append(saved.Merged, merged...)
 			output += int32(len(feature.Categories))
 			continue

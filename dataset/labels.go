@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -16,17 +18,33 @@ type Labels struct {
 	// Values holds the numbers. For words it holds codes that mean nothing outside these Labels.
 	Values []float64
 
-	words     []string           // by code; nil for numbers
-	spellings map[float64]string // how numbers were written, for enough of them to name any classes
+	words     []string  // by code; nil for numbers
+	spellings Spellings // how numbers were written, for enough of them to name any classes
+	verbatim  bool      // they are classes, and each text is one of its own
 }
 
 // Numbers returns labels that share values.
 func Numbers(values []float64) *Labels { return &Labels{Values: values} }
 
 // Words returns labels from their texts. If all of them are numbers, so are the labels.
-func Words(words []string) *Labels {
-	codes, values := map[string]int{}, make([]float64, len(words))
-	var distinct []string
+func Words(words []string) *Labels { return Coded(encodeWords(words)) }
+
+// Verbatim returns labels that are known to be classes, one for each distinct text. Unlike Words, it
+// keeps 1.1 and 1.10 apart, and yes and Yes.
+func Verbatim(words []string) *Labels {
+	codes, distinct := encodeWords(words)
+	labels := Coded(slices.Clone(codes), distinct)
+	if labels.Numeric() && labels.spellings.Len() < len(distinct) {
+		labels = &Labels{Values: codes, words: distinct}
+	}
+	labels.verbatim = true
+	return labels
+}
+
+// encodeWords returns the distinct words, and the place of each word among those.
+func encodeWords(words []string) (values []float64, distinct []string) {
+	codes := map[string]int{}
+	values = make([]float64, len(words))
 	for i, word := range words {
 		code, seen := codes[word]
 		if !seen {
@@ -34,7 +52,7 @@ func Words(words []string) *Labels {
 		}
 		values[i] = float64(code)
 	}
-	return Coded(values, distinct)
+	return values, distinct
 }
 
 // Coded returns the labels words[codes[i]], and takes over codes. If all of the words are numbers, so
@@ -58,11 +76,17 @@ func Coded(codes []float64, words []string) *Labels {
 // Spellings records how numeric labels were written. Of several ways to write one number it keeps
 // the shortest, and of those the first in alphabetical order, so that the order of rows plays no
 // part. Past MaxClasses numbers it takes no new ones. The zero value is ready for use.
-type Spellings struct{ texts map[float64]string }
+type Spellings struct {
+	texts map[float64]string
+	clash [2]string // two spellings of one number that may be meant as different labels
+}
 
 // Add records that value was written as text. It copies what it keeps.
 func (s *Spellings) Add(value float64, text string) {
 	old, seen := s.texts[value]
+	if seen && s.clash[0] == "" && mayDiffer(value, old, text) {
+		s.clash = [2]string{old, strings.Clone(text)}
+	}
 	if !seen && s.Full() || seen && (len(old) < len(text) || len(old) == len(text) && old <= text) {
 		return
 	}
@@ -72,11 +96,28 @@ func (s *Spellings) Add(value float64, text string) {
 	s.texts[value] = strings.Clone(text)
 }
 
+// mayDiffer reports whether two spellings of one number may be different codes. So it is with 1.1 and
+// 1.10, and with integers that are too long for float64 to tell apart, but not with +1 and 1.0.
+func mayDiffer(value float64, a, b string) bool {
+	a, b = strings.TrimLeft(a, "+-0"), strings.TrimLeft(b, "+-0")
+	switch {
+	case a == b:
+		return false
+	case math.Abs(value) >= 1<<53:
+		return !strings.ContainsAny(a+b, ".eE")
+	}
+	return value != math.Trunc(value) && strings.TrimRight(a, "0") == strings.TrimRight(b, "0")
+}
+
+// Len returns the number of distinct numbers, up to one more than MaxClasses.
+func (s *Spellings) Len() int { return len(s.texts) }
+
 // Full reports whether there are too many numbers for them to be classes.
 func (s *Spellings) Full() bool { return len(s.texts) > MaxClasses }
 
 // Merge adds the spellings of other.
 func (s *Spellings) Merge(other *Spellings) {
+	s.clash = cmp.Or(s.clash, other.clash)
 	for _, value := range slices.Sorted(maps.Keys(other.texts)) {
 		s.Add(value, other.texts[value])
 	}
@@ -84,7 +125,14 @@ func (s *Spellings) Merge(other *Spellings) {
 
 // Labels returns labels that share values and are written in these spellings.
 func (s *Spellings) Labels(values []float64) *Labels {
-	return &Labels{Values: values, spellings: maps.Clone(s.texts)}
+	return &Labels{Values: values, spellings: Spellings{maps.Clone(s.texts), s.clash}}
+}
+
+// Words returns labels from the texts of both words and numbers, the latter in these spellings.
+func (s *Spellings) Words(texts []string) *Labels {
+	labels := Words(texts)
+	labels.spellings.clash = s.clash
+	return labels
 }
 
 // Len returns the number of labels.
@@ -100,7 +148,7 @@ func (l *Labels) text(value float64) string {
 	if !l.Numeric() {
 		return l.words[int(value)]
 	}
-	if text, ok := l.spellings[value]; ok {
+	if text, ok := l.spellings.texts[value]; ok {
 		return text
 	}
 	if value == math.Trunc(value) && math.Abs(value) < 1e18 {
@@ -111,7 +159,9 @@ func (l *Labels) text(value float64) string {
 
 // Take returns a copy of the labels of the given rows.
 func (l *Labels) Take(rows []int32) *Labels {
-	return &Labels{Values: take(l.Values, rows), words: l.words, spellings: l.spellings}
+	taken := *l
+	taken.Values = take(l.Values, rows)
+	return &taken
 }
 
 // Targets returns the labels as the targets of a regression.
@@ -120,6 +170,9 @@ func (l *Labels) Targets() ([]float64, error) {
 		if _, ok := decimal.Parse(word); !ok {
 			return nil, fmt.Errorf("regression needs numbers as labels, and %q is not one", word)
 		}
+	}
+	if !l.Numeric() {
+		return nil, errors.New("regression needs numbers as labels, and these are codes for classes")
 	}
 	return l.Values, nil
 }
@@ -158,7 +211,7 @@ func (c Classes) Find(name string) int {
 	if class := slices.Index(c.Names, name); class >= 0 {
 		return class
 	}
-	if value, ok := decimal.Parse(name); ok {
+	if value, ok := decimal.Parse(name); ok && c.Values != nil {
 		return slices.Index(c.Values, value)
 	}
 	return Find(c.Names, name)[0]

@@ -36,7 +36,8 @@ type Options struct {
 
 	Label       string   // the column of labels; empty to find it
 	Ignore      []string // columns to leave out
-	Categorical []string // columns whose cells are categories, even where they are numbers
+	Features    []string // columns to keep as features, even where they look like ids, dates or free text
+	Categorical []string // columns whose cells are categories, even where they are numbers; it may name the Label too
 	Weight      string   // the column of row weights
 	ID          string   // the column to keep as the rows' IDs
 	LabelFile   string   // a file of labels, for data that holds features alone
@@ -56,7 +57,7 @@ func (o *Options) NeedsLabels() bool { return !o.Unlabelled && !o.Predicting && 
 
 // NamesColumns reports whether any option names a column of a table.
 func (o *Options) NamesColumns() bool {
-	return o.Label != "" || o.Weight != "" || o.ID != "" || len(o.Ignore)+len(o.Categorical) > 0
+	return o.Label != "" || o.Weight != "" || o.ID != "" || len(o.Ignore)+len(o.Features)+len(o.Categorical) > 0
 }
 
 // Chunk returns ChunkBytes, or its default.

@@ -23,6 +23,14 @@ type Column struct {
 	Role       Role     `json:"role"`
 	Categories []string `json:"categories,omitempty"` // sorted in a Transform, and in no particular order in a Dataset
 	Reason     string   `json:"reason,omitempty"`     // why the column is ignored, or is the label
+
+	// A model keeps the rest, so that later tables are read as its training table was.
+
+	// Verbatim marks categories or labels that are kept as written: 1.10 is not 1.1, and NA may be one of
+	// the Categories. A column of labels lists its Categories only if it is Verbatim.
+	Verbatim bool   `json:"verbatim,omitempty"`
+	Decimal  string `json:"decimal,omitempty"` // the mark that numbers were read with: point or comma
+	Unit     string `json:"unit,omitempty"`    // seconds, if the file declared durations
 }
 
 // IsFeature reports whether the column is one of a Dataset's X.

@@ -44,6 +44,16 @@ func looseName(name string) string {
 	return strings.ToLower(strings.Join(strings.Fields(strings.TrimSuffix(norm.NFKC.String(name), ".")), " "))
 }
 
+// categoriesAmong returns a column's categories in order, given how often each spelling occurs, and says
+// which spellings it took for others.
+func (c *Column) categoriesAmong(counts map[string]int) (names, merged []string) {
+	if c.Verbatim {
+		return slices.Sorted(maps.Keys(counts)), nil
+	}
+	names, _, merged = mergeSpellings(counts)
+	return names, merged
+}
+
 // mergeSpellings returns counted names in order, with the spellings of each word summed under the most
 // frequent one, and says which others it took for those.
 func mergeSpellings(counts map[string]int) (names []string, totals []int, merged []string) {

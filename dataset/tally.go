@@ -35,6 +35,7 @@ type Tally struct {
 	words      map[string]int
 	spellings  Spellings
 	fractional bool
+	verbatim   bool // the labels are classes by their text, and all are counted among the words
 	moments    moments
 }
 
@@ -44,11 +45,17 @@ func (t *Tally) Add(labels *Labels) {
 		t.numbers, t.words = map[float64]int{}, map[string]int{}
 	}
 	t.rows += labels.Len()
+	t.spellings.Merge(&labels.spellings)
+	t.verbatim = t.verbatim || labels.verbatim
 	if !labels.Numeric() {
 		t.addWords(labels)
 		return
 	}
-	t.spellings.Merge(&Spellings{labels.spellings})
+	if labels.verbatim {
+		for _, value := range labels.Values {
+			t.words[labels.text(value)]++
+		}
+	}
 	var small [smallLabels]int
 	for _, value := range labels.Values {
 		if place, isSmall := smallPlace(value); isSmall {
@@ -87,11 +94,16 @@ func (t *Tally) Rows() int { return t.rows }
 // Moments returns the mean and the standard deviation of numeric labels.
 func (t *Tally) Moments() (mean, deviation float64) { return t.moments.summary(t.moments.count) }
 
-// Classes returns the distinct labels, and refuses more than MaxClasses. Words that differ only in letter
-// case, spacing or a final point are one class, under its most frequent spelling.
+// Classes returns the distinct labels, and refuses more than MaxClasses. Unless the labels are Verbatim,
+// words that differ only in letter case, spacing or a final point are one class, under its most frequent
+// spelling, and numbers such as 1.1 and 1.10 are refused.
 func (t *Tally) Classes() (Classes, error) {
 	classes, _, _ := t.count()
+	clash := t.spellings.clash
 	switch {
+	case clash[0] != "" && !t.verbatim && classes.Len() <= MaxClasses:
+		return Classes{}, option.Errorf("the labels %q and %q read as the same number: write them alike if they are one class; "+
+			"if not, name their column with both %v and %v", clash[0], clash[1], option.Label, option.Categorical)
 	case classes.Len() <= MaxClasses && len(t.words) <= MaxClasses:
 		return classes, nil
 	case classes.Values == nil:
@@ -114,7 +126,14 @@ func (t *Tally) Describe() []string {
 }
 
 func (t *Tally) count() (classes Classes, counts []int, merged []string) {
-	spelled := Labels{spellings: t.spellings.texts}
+	if t.verbatim {
+		classes = verbatimClasses(slices.Sorted(maps.Keys(t.words)))
+		for _, name := range classes.Names {
+			counts = append(counts, t.words[name])
+		}
+		return classes, counts, nil
+	}
+	spelled := Labels{spellings: t.spellings}
 	if len(t.words) == 0 {
 		classes.Values = slices.Sorted(maps.Keys(t.numbers))
 		for _, value := range classes.Values {
@@ -130,6 +149,20 @@ func (t *Tally) count() (classes Classes, counts []int, merged []string) {
 	return classes, counts, merged
 }
 
+// verbatimClasses takes distinct names in alphabetical order. If they are distinct numbers too, it
+// orders them by value.
+func verbatimClasses(names []string) Classes {
+	labels := Verbatim(names)
+	if !labels.Numeric() {
+		return Classes{Names: names}
+	}
+	classes := Classes{Values: slices.Sorted(slices.Values(labels.Values))}
+	for _, value := range classes.Values {
+		classes.Names = append(classes.Names, labels.text(value))
+	}
+	return classes
+}
+
 // Task returns the task that the labels call for, and the reason. Words, two values, and up to 30
 // integers with 5 rows each on average are classes. Other non-integers, and integers that rarely
 // repeat, are a quantity. Anything between those is an error that asks for the task, and so are many
@@ -143,6 +176,8 @@ func (t *Tally) Task() (task Task, reason string, err error) {
 		return "", "", option.Errorf("the labels are %d different words in %d rows, such as %q, "+
 			"which looks like names or numbers with a unit: correct them, choose another column with %v, or give %v",
 			len(t.words), t.rows, slices.Min(slices.Collect(maps.Keys(t.words))), option.Label, option.Task.Is(Classify))
+	case t.verbatim:
+		return Classify, "the labels are categories", nil
 	case len(t.words) > 0:
 		return Classify, "the labels are words", nil
 	case distinct == 1:

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -61,7 +62,9 @@ func (t *Transform) MarshalJSON() ([]byte, error) { return json.Marshal(t.saved)
 // UnmarshalJSON implements json.Unmarshaler.
 func (t *Transform) UnmarshalJSON(text []byte) error {
 	var saved savedTransform
-	if err := json.Unmarshal(text, &saved); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields() // One that this version does not know may change the rows.
+	if err := decoder.Decode(&saved); err != nil {
 		return err
 	}
 	loaded, err := newTransform(saved)

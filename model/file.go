@@ -19,7 +19,7 @@ import (
 // JSON, the matrices that it describes, and a checksum of all that. docs/models.md has the details.
 const (
 	magic       = "gputrain model\n"
-	fileVersion = 1
+	fileVersion = 2 // version 1 is read too: it has the same layout, and fewer keys
 	prefixBytes = len(magic) + 4 + 8
 )
 
@@ -126,7 +126,7 @@ func parse(content []byte) (*Model, error) {
 	if end < prefixBytes || crc32.ChecksumIEEE(content[:end]) != littleEndian.Uint32(content[end:]) {
 		return nil, errors.New("the model is cut short or altered: its checksum does not match")
 	}
-	if version := littleEndian.Uint32(content[len(magic):]); version != fileVersion {
+	if version := littleEndian.Uint32(content[len(magic):]); version < 1 || version > fileVersion {
 		return nil, fmt.Errorf("the model has format version %d, which needs a newer gputrain", version)
 	}
 	m, err := parseBody(int(littleEndian.Uint64(content[len(magic)+4:])), content[prefixBytes:end])

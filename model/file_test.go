@@ -116,7 +116,7 @@ func TestAModelFromANewerVersionIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "newer gputrain")
 	file[len(magic)]++
 	_, err = Read(bytes.NewReader(sealed(file)))
-	require.ErrorContains(t, err, "version 2")
+	require.ErrorContains(t, err, "version 3")
 }
 
 func TestSaveReplacesOnlyModels(t *testing.T) {

@@ -8,6 +8,7 @@ const (
 	Decimal     Field = "Decimal"
 	Label       Field = "Label"
 	Ignore      Field = "Ignore"
+	Features    Field = "Features"
 	Categorical Field = "Categorical"
 	Weight      Field = "Weight"
 	ID          Field = "ID"

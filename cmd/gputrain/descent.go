@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"strconv"
 	"strings"
 
@@ -77,7 +76,7 @@ func (d *descentFiles) settle(j *trainingJob, dataPath, modelPath string) (err e
 	if !descends && (d.stream || d.history != "" || d.plot != "") {
 		return console.Usagef("--stream, --history and --plot need --solver sgd or --solver gd")
 	}
-	if info, err := os.Stat(dataPath); d.stream && (dataPath == formats.StandardInput || err == nil && !info.Mode().IsRegular()) {
+	if d.stream && formats.IsPipe(dataPath) {
 		return console.Usagef("--stream reads DATA several times, so it must be a file and not a pipe")
 	}
 	o.History = d.history != "" || d.plot != ""

@@ -28,6 +28,7 @@ func addReadingFlags(command *cobra.Command, j *job.Job) {
 // addColumnFlags adds the flags for the uses of columns that only training decides.
 func addColumnFlags(command *cobra.Command, r *dataset.Options) {
 	command.Flags().StringVar(&r.Weight, "weight-column", "", "the `column` of a table that holds row weights")
+	command.Flags().StringSliceVar(&r.Features, "features", nil, "`columns` of a table to keep as features, whatever they look like")
 	command.Flags().StringSliceVar(&r.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
 }
 

@@ -26,34 +26,38 @@ func Read(ctx context.Context, source io.Reader, name string, options dataset.Op
 
 // NewStream reads source a chunk at a time. Closing the stream does not close the source.
 func NewStream(source io.Reader, name string, options dataset.Options) (dataset.Stream, error) {
-	reader := lines.NewReader(lines.Decode(source), name)
-	p := &parser{}
-	var err error
-	if p.attributes, err = readHeader(reader, name); err != nil {
-		return nil, err
+	return table.NewTextStream(source, options, func(text io.Reader) (*table.Head, func(*table.Layout) table.Source, error) {
+		return open(text, name)
+	})
+}
+
+func open(text io.Reader, name string) (*table.Head, func(*table.Layout) table.Source, error) {
+	reader := lines.NewReader(text, name)
+	attributes, err := readHeader(reader, name)
+	if err != nil {
+		return nil, nil, err
 	}
 	start, err := reader.Head(1)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	head := &table.Head{File: name, Format: "ARFF", Named: true, PlainNumbers: true, LabelLast: true}
-	for _, a := range p.attributes {
+	head := &table.Head{File: name, Format: "ARFF", Named: true, LabelLast: true}
+	for _, a := range attributes {
 		head.Names, head.Declared = append(head.Names, a.name), append(head.Declared, a.kind)
 	}
+	p := &parser{attributes: attributes}
 	if err := p.sample(head, start); err != nil {
-		return nil, err
-	}
-	layout, err := table.NewLayout(head, options)
-	if err != nil {
-		return nil, err
-	}
-	for j := range p.attributes {
-		if !layout.Skipped(j) && (!layout.Numeric(j) || p.attributes[j].zero != "0") {
-			p.neverOmitted = append(p.neverOmitted, j)
-		}
+		return nil, nil, err
 	}
 	reader.Unread(start)
-	return layout.Stream(layout.Lines(reader, p.parse)), nil
+	return head, func(layout *table.Layout) table.Source {
+		for j, a := range attributes {
+			if !layout.Skipped(j) && (!layout.Numeric(j) || a.zero != "0") {
+				p.neverOmitted = append(p.neverOmitted, j)
+			}
+		}
+		return layout.Lines(reader, p.parse)
+	}, nil
 }
 
 type parser struct {
@@ -153,7 +157,7 @@ func (p *parser) split(cells []cell, line string) (_ []cell, column int, err err
 		if s.take('{') {
 			return nil, -1, errInstanceWeight
 		}
-		text, err := s.word()
+		text, err := s.value()
 		if err != nil {
 			return nil, min(len(cells), len(p.attributes)-1), err
 		}
@@ -178,7 +182,7 @@ func (p *parser) splitSparse(cells []cell, s *scanner) ([]cell, error) {
 		if err != nil || column < 0 || column >= len(p.attributes) || len(cells) > 0 && column <= cells[len(cells)-1].column {
 			return nil, fmt.Errorf("expected a rising index below %d or a closing brace, found %s", len(p.attributes), lines.Quote(index))
 		}
-		text, err := s.word()
+		text, err := s.value()
 		if err != nil {
 			return nil, err
 		}

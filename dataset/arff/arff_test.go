@@ -125,3 +125,29 @@ func ExampleRead() {
 	fmt.Println(d.Describe()[0], d.Labels.Text(1))
 	// Output: 2 rows, 1 feature (ARFF) no
 }
+
+func TestAsWekaReadsIt(t *testing.T) {
+	d, err := read(t, "@attribute x real% size\n@attribute sign {'?',a,A}\n@attribute class {'?',b}\n@data\n1,'?',b% first\n2,?,'?'\n3,A,?\n")
+	require.NoError(t, err)
+	require.Equal(t, [][]any{{1.0, "?"}, {2.0, nil}}, datatest.Table(d))
+	require.Equal(t, []string{"b", "?"}, datatest.Labels(d))
+}
+
+func TestNominalNumbersAreClasses(t *testing.T) {
+	for values, want := range map[string]dataset.Classes{
+		"10.5,2.5,0.5": {Names: []string{"0.5", "2.5", "10.5"}, Values: []float64{0.5, 2.5, 10.5}},
+		"1.10,1.1,2":   {Names: []string{"1.1", "1.10", "2"}},
+		"yes,Yes,no":   {Names: []string{"Yes", "no", "yes"}},
+	} {
+		rows := "1," + strings.ReplaceAll(values, ",", "\n1,") + "\n"
+		d, err := read(t, "@attribute x real\n@attribute class {"+values+"}\n@data\n"+rows)
+		require.NoError(t, err)
+		task, _, err := d.Labels.Task()
+		require.NoError(t, err)
+		require.Equal(t, dataset.Classify, task)
+		classes, err := d.Labels.Classes()
+		require.NoError(t, err)
+		require.Equal(t, want, classes)
+		require.ElementsMatch(t, []int32{0, 1, 2}, classes.Index(d.Labels))
+	}
+}

@@ -78,8 +78,9 @@ func parseAttribute(s *scanner) (a attribute, err error) {
 	case "numeric", "real", "integer":
 		a.kind.Role, a.zero = dataset.Numeric, "0"
 	case "string":
+		a.kind.Text = true
 	case "date":
-		a.kind = table.Type{Role: dataset.Ignored, Reason: "dates or times"}
+		a.kind = table.Type{Role: dataset.Categorical, Ignore: "dates or times"}
 	default:
 		return a, fmt.Errorf("the attribute %s has the type %s; the supported ones are numeric, a list in braces, string and date",
 			lines.Quote(a.name), lines.Quote(kind))
@@ -88,7 +89,7 @@ func parseAttribute(s *scanner) (a attribute, err error) {
 }
 
 func (a *attribute) parseValues(s *scanner) error {
-	a.kind.Role, a.values = dataset.Categorical, map[string]bool{"?": true, "": true}
+	a.kind.Role, a.values = dataset.Categorical, map[string]bool{"": true}
 	for first := true; !s.take('}'); first = false {
 		before := len(s.rest)
 		value, err := s.word()

@@ -37,7 +37,7 @@ func (s *scanner) word() (string, error) {
 		return s.quoted()
 	}
 	end := 0
-	for end < len(s.rest) && s.rest[end] > ' ' && s.rest[end] != ',' && s.rest[end] != '{' && s.rest[end] != '}' {
+	for end < len(s.rest) && s.rest[end] > ' ' && !isSign(s.rest[end]) {
 		end++
 	}
 	if end == 0 && s.rest[0] != ',' {
@@ -46,6 +46,18 @@ func (s *scanner) word() (string, error) {
 	text := s.rest[:end]
 	s.rest = s.rest[end:]
 	return text, nil
+}
+
+func isSign(c byte) bool { return c == ',' || c == '{' || c == '}' || c == '%' }
+
+// value returns a cell, which is empty if it is missing. In quotes, ? is a value like any other.
+func (s *scanner) value() (string, error) {
+	bare := !s.ended() && s.rest[0] == '?'
+	text, err := s.word()
+	if bare && text == "?" {
+		text = ""
+	}
+	return text, err
 }
 
 func (s *scanner) quoted() (string, error) {

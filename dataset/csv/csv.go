@@ -11,12 +11,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/table"
-	"gputrain/option"
 )
 
 const sampleLines = 200
@@ -28,29 +26,36 @@ func Read(ctx context.Context, source io.Reader, name string, options dataset.Op
 
 // NewStream reads source a chunk at a time. Closing the stream does not close the source.
 func NewStream(source io.Reader, name string, options dataset.Options) (dataset.Stream, error) {
-	reader := lines.NewReader(lines.Decode(source), name)
+	return table.NewTextStream(source, options, func(text io.Reader) (*table.Head, func(*table.Layout) table.Source, error) {
+		return open(text, name, options)
+	})
+}
+
+func open(text io.Reader, name string, options dataset.Options) (*table.Head, func(*table.Layout) table.Source, error) {
+	reader := lines.NewReader(text, name)
 	reader.Quote = '"'
 	start, err := reader.Head(sampleLines)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	p := &parser{separator: findSeparator(start.Text)}
+	p := &parser{separator: findSeparator(start.Text), predicting: options.Predicting}
+	if p.unescapeQuotes(start.Text) {
+		p.separator = findSeparator(start.Text)
+	}
 	if isOneFeature(start.Text, options.Like) {
 		p.separator = '\t'
 	}
-	p.tellEmpty.Store(options.Predicting)
 	head, body, err := p.readHead(start, name, options)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p.columns = len(head.Names)
 	p.totalIsAValue = totalIsAValue(head.Sample, options.Like)
-	layout, err := table.NewLayout(head, options)
-	if err != nil {
-		return nil, err
-	}
 	reader.Unread(body)
-	return layout.Stream(layout.Lines(reader, p.parse)), nil
+	return head, func(layout *table.Layout) table.Source {
+		p.labelled = layout.HasLabels()
+		return layout.Lines(reader, p.parse)
+	}, nil
 }
 
 // parser holds what is known of a file once its first rows have been seen.
@@ -58,8 +63,29 @@ type parser struct {
 	separator     byte
 	columns       int
 	totalIsAValue bool
-	header        []string    // nil if it could be a row of data
-	tellEmpty     atomic.Bool // an empty row among the data has yet to be reported
+	header        []string // nil if it could be a row of data
+	predicting    bool     // a row of empty cells needs a prediction too
+	labelled      bool
+}
+
+// unescapeQuotes rewrites \" as "", and reports whether it has. That is how R's write.table writes a
+// quote in a field. Text that is well formed as it stands is left alone, since "C:\" is a field too.
+func (p *parser) unescapeQuotes(text []byte) bool {
+	if !bytes.Contains(text, []byte(`\"`)) || p.wellFormed(text) {
+		return false
+	}
+	doubled := bytes.ReplaceAll(text, []byte(`\"`), []byte(`""`))
+	other := parser{separator: findSeparator(doubled)}
+	if !other.wellFormed(doubled) {
+		return false
+	}
+	copy(text, doubled)
+	return true
+}
+
+func (p *parser) wellFormed(text []byte) bool {
+	_, err := p.records(slices.Clone(text)).ReadAll()
+	return err == nil
 }
 
 // repeatsHeader reports whether a row is the header again, as where files were joined.
@@ -106,6 +132,10 @@ func (p *parser) trimEnd(cells []string) []string {
 }
 
 func (p *parser) parse(builder *table.Builder, block lines.Block) error {
+	p.unescapeQuotes(block.Text)
+	if p.predicting && p.columns == 1 {
+		block.Text = markEmptyLines(block)
+	}
 	reader := p.records(block.Text)
 	reader.ReuseRecord = true
 	end := int64(len(bytes.TrimRight(block.Text, " \t\r\n"+string(p.separator))))
@@ -120,11 +150,10 @@ func (p *parser) parse(builder *table.Builder, block lines.Block) error {
 		line, _ := reader.FieldPos(0)
 		line += block.Line - 1
 		last := block.Last && reader.InputOffset() >= end
-		switch cells = fit(p.trimEnd(cells), p.columns); {
-		case isBlank(cells):
-			if len(cells) == p.columns && !last && p.tellEmpty.CompareAndSwap(true, false) {
-				builder.Notice("empty rows, such as line %d, get no prediction; %v ties the others to their rows", line, option.ID)
-			}
+		cells = fit(p.trimEnd(cells), p.columns)
+		padding := last && p.labelled // A spreadsheet's empty rows below the data must not stop the scoring.
+		switch {
+		case isBlank(cells) && (!p.predicting || len(cells) != p.columns || padding):
 		case p.repeatsHeader(cells):
 			builder.Notice("line %d repeats the header, and is skipped", line)
 		case last && isTotal(cells) && !p.totalIsAValue:
@@ -135,6 +164,21 @@ func (p *parser) parse(builder *table.Builder, block lines.Block) error {
 			}
 		}
 	}
+}
+
+// markEmptyLines writes "" on the empty lines of a table of one column, where each is a missing cell.
+// Those at the end of the file are dropped.
+func markEmptyLines(block lines.Block) (text []byte) {
+	if block.Last {
+		block.Text = bytes.TrimRight(block.Text, " \t\r\n")
+	}
+	for line := range bytes.Lines(block.Text) {
+		if len(bytes.TrimSpace(line)) == 0 {
+			line = []byte(`""` + "\n")
+		}
+		text = append(text, line...)
+	}
+	return text
 }
 
 func quoteFault(builder *table.Builder, block lines.Block, column int, err error) error {

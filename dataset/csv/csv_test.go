@@ -132,6 +132,7 @@ var generators = map[string]func(i int) string{
 	"dollars": func(i int) string { return fmt.Sprintf("$%d.50", i) },
 	"grams":   func(i int) string { return fmt.Sprintf("%d.5 g", i) },
 	"remark":  func(i int) string { return []string{"", "", "", "call", "paid"}[i%5] },
+	"gaps":    func(i int) string { return strings.Repeat("SCQ"[i%3:][:1], min(i%30, 1)) },
 	"blank":   func(int) string { return "" },
 }
 
@@ -164,6 +165,14 @@ func TestRolesOfColumns(t *testing.T) {
 		{",Unnamed: 0,Unnamed: 0.1,radius,target", "count,count,grade,real,binary", "iiinl"},
 		{"acidity,alcohol,quality", "real,real,grade", "nnl"},
 		{"year,income", "year,real", "nl"},
+		{"", "grade,real", "nl"},
+		{"income,year", "real,year", "nl"},
+		{"day,temp,sales", "count,real,real", "nnl"},
+		{"week_no,temp,sales", "count,real,real", "nnl"},
+		{"Serial No.,temp,sales", "count,real,real", "inl"},
+		{"", "count,real,real", "inl"},
+		{"sex,age,port", "binary,real,gaps", "nnl"},
+		{"area,price,bought", "real,real,binary", "nnl"},
 		{"level,salary", "count,real", "nl"},
 		{"n,x,result", "count,real,word", "inl"},
 		{"PassengerId,Label,store_id,name,fare", "key,binary,grade,text,real", "ilnin"},
@@ -184,7 +193,11 @@ func TestAnUnclearLabelIsRefused(t *testing.T) {
 		{"", "word,grade,grade", "Label=1 "},
 		{"a,class,happy", "real,word,word", `Label="class" (column 2, 3 distinct values) or Label="happy"`},
 		{"a,bought,notes", "real,word,remark", `Label="bought" (column 2, 3 distinct values) or Label="notes" (column 3, mostly empty)`},
-		{"income,year", "real,year", `Label="income"`},
+		{"income,tax,year", "real,real,year", `Label="income"`},
+		{"price,rooms,lot", "real,grade,real", `Label="price" (column 1, a quantity) or Label="lot"`},
+		{"price,area,furnished", "real,real,word", `Label="price"`},
+		{"carat,price,depth", "real,real,real", `Label="price"`},
+		{"TicketId,Returned,Age,Port", "count,binary,real,gaps", `Label="Returned" (column 2, 2 distinct values) or Label="Port"`},
 		{"label,a,target", "binary,real,binary", `Label="label"`},
 	} {
 		_, err := read(t, build(c.names, c.kinds), dataset.Options{})
@@ -200,7 +213,7 @@ func TestPricesAreATarget(t *testing.T) {
 
 func TestALongTableWithASerialNumberAndPadding(t *testing.T) {
 	var text strings.Builder
-	text.WriteString("customer,x,bought,,,\n")
+	text.WriteString("customer_no,x,bought,,,\n")
 	for i := range 6000 {
 		fmt.Fprintf(&text, "%d,%s,%s,,,\n", 1000+i, generators["real"](i), generators["word"](i))
 	}
@@ -221,9 +234,8 @@ func TestLabelsWithAUnitAreNoClasses(t *testing.T) {
 func TestRowsForAModelOfOneFeature(t *testing.T) {
 	options := dataset.Options{Predicting: true, Like: mustRead(t, build("x,y", "real,real"), dataset.Options{}).Schema}
 	d := mustRead(t, "x\r\n1,5\r\n\"\"\r\n2,25\r\n", options)
-	require.Equal(t, [][]any{{1.5}, {2.25}}, datatest.Table(d))
-	require.Len(t, d.Notices, 1)
-	require.Contains(t, d.Notices[0], "line 3, get no prediction")
+	require.Equal(t, [][]any{{1.5}, {nil}, {2.25}}, datatest.Table(d))
+	require.Equal(t, [][]any{{nil}, {1.0}, {nil}, {2.0}}, datatest.Table(mustRead(t, "x\n\n1\n\n2\n\n", options)))
 }
 
 func TestOptionsNameColumns(t *testing.T) {

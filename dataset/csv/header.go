@@ -18,11 +18,11 @@ const (
 	rowsPerHeader = 50   // at least, in files that were joined
 )
 
-// record is a row that is not blank, with the place where it starts.
+// record is a row that is not blank, with its place in the text.
 type record struct {
-	cells  []string
-	offset int
-	broken bool // by a quote, in the last of these cells
+	cells       []string
+	offset, end int
+	broken      bool // by a quote, in the last of these cells
 }
 
 // top is the first rows of a file.
@@ -48,9 +48,6 @@ func (p *parser) readHead(start lines.Block, name string, options dataset.Option
 	header, first, err := t.split(options.Header)
 	if err != nil {
 		return fault(err)
-	}
-	if first == len(t.records) {
-		return fault(dataset.ErrEmpty)
 	}
 	head := &table.Head{File: name, Format: "CSV", Names: make([]string, t.columns), Named: header >= 0,
 		Complete: start.Last && len(t.records) < maxSample}
@@ -78,6 +75,20 @@ func (p *parser) readHead(start lines.Block, name string, options dataset.Option
 			head.Sample = append(head.Sample, r.cells)
 		}
 	}
+	body := start
+	if first > 0 { // Empty rows may come before the first record of data.
+		body.Text = start.Text[t.records[first-1].end:]
+		body.Line += bytes.Count(start.Text[:t.records[first-1].end], []byte{'\n'})
+	}
+	if first == len(t.records) {
+		if !p.predicting || !bytes.ContainsRune(body.Text, rune(p.separator)) {
+			return fault(dataset.ErrEmpty)
+		}
+		head.Sample = [][]string{make([]string, t.columns)}
+		return head, body, nil
+	}
+	head.BareNA = start.Text[t.records[0].offset] == '"' && !bytes.Contains(start.Text, []byte(`"NA"`)) &&
+		bytes.ContainsRune(body.Text, '"')
 	if cells := t.records[first].cells; t.records[first].broken {
 		return nil, start, &dataset.PlaceError{File: name, Line: lineOf(first), Column: len(cells), Err: errQuote}
 	} else if len(cells) != t.columns {
@@ -86,7 +97,7 @@ func (p *parser) readHead(start lines.Block, name string, options dataset.Option
 	if last := len(head.Sample) - 1; start.Last && last > 0 && isTotal(head.Sample[last]) {
 		head.Sample = head.Sample[:last]
 	}
-	return head, lines.Block{Text: start.Text[t.records[first].offset:], Line: lineOf(first)}, nil
+	return head, body, nil
 }
 
 // sample reads leniently: the rows of data are read again, and their faults reported then.
@@ -95,7 +106,8 @@ func (p *parser) sample(text []byte) (records []record) {
 	for len(records) < maxSample {
 		offset := int(reader.InputOffset())
 		cells, err := reader.Read()
-		if offset == int(reader.InputOffset()) {
+		end := int(reader.InputOffset())
+		if offset == end {
 			break
 		}
 		for j, cell := range cells {
@@ -103,9 +115,9 @@ func (p *parser) sample(text []byte) (records []record) {
 		}
 		offset = len(text) - len(bytes.TrimLeft(text[offset:], "\r\n"))
 		if err != nil {
-			records = append(records, record{append(cells, `"`), offset, true})
+			records = append(records, record{append(cells, `"`), offset, end, true})
 		} else if !isBlank(cells) {
-			records = append(records, record{p.trimEnd(cells), offset, false})
+			records = append(records, record{p.trimEnd(cells), offset, end, false})
 		}
 	}
 	return records
@@ -145,17 +157,22 @@ func (t *top) names(cells []string) []string {
 	if cells[0] == "#" && len(cells) == t.columns+1 { // NumPy writes a header as a comment.
 		cells = cells[1:]
 	}
-	switch last := t.records[len(t.records)-1].cells; {
+	switch {
 	case len(cells) == t.columns:
 		return append([]string{strings.TrimPrefix(cells[0], "# ")}, cells[1:]...)
 	case len(cells) != t.columns-1:
 		return nil
-	case last[len(last)-1] == "": // Rows of data end in a separator.
+	case t.endsInSeparator():
 		return append(slices.Clone(cells), "")
 	case t.startsWithRowNames(): // R gives those no heading.
 		return append([]string{""}, cells...)
 	}
 	return nil
+}
+
+// endsInSeparator reports whether the last field is empty in every row of data.
+func (t *top) endsInSeparator() bool {
+	return !slices.ContainsFunc(t.records, func(r record) bool { return len(r.cells) == t.columns && r.cells[t.columns-1] != "" })
 }
 
 func (t *top) startsWithRowNames() bool {

@@ -13,6 +13,27 @@ import (
 	"github.com/ulikunitz/xz"
 )
 
+// The most history that a file may ask its decompressor to keep. These are the largest that the zstd and
+// xz programs write.
+const (
+	maxWindowBytes     = 2 << 30
+	maxDictionaryBytes = 1536 << 20
+)
+
+// decompress replaces content that is compressed, and returns its new start.
+func (in *input) decompress(start []byte) ([]byte, error) {
+	name, newReader := compression(start)
+	if newReader == nil {
+		return start, nil
+	}
+	plain, err := newReader(in.content)
+	if err != nil {
+		return nil, damaged(name, err)
+	}
+	in.size = 0
+	return in.peek(checked{plain, name})
+}
+
 // compression returns the name and the decompressor that a file's first bytes call for, if any.
 func compression(start []byte) (name string, decompress func(io.Reader) (io.Reader, error)) {
 	starts := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
@@ -21,11 +42,15 @@ func compression(start []byte) (name string, decompress func(io.Reader) (io.Read
 		return "gzip", func(r io.Reader) (io.Reader, error) { return gzip.NewReader(r) }
 	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"): // a frame, or the skippable one that pzstd writes first
 		// Without concurrency the decoder starts no goroutines, and need not be closed.
-		return "zstd", func(r io.Reader) (io.Reader, error) { return zstd.NewReader(r, zstd.WithDecoderConcurrency(1)) }
+		return "zstd", func(r io.Reader) (io.Reader, error) {
+			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes))
+		}
 	case starts("BZh") && len(start) > 4 && (start[4] == 0x31 || start[4] == 0x17):
 		return "bzip2", func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
 	case starts("\xfd7zXZ\x00"):
-		return "xz", func(r io.Reader) (io.Reader, error) { return xz.NewReader(bufio.NewReader(&xzSource{Reader: r})) }
+		return "xz", func(r io.Reader) (io.Reader, error) {
+			return xz.ReaderConfig{DictCap: maxDictionaryBytes}.NewReader(bufio.NewReader(&xzSource{Reader: r}))
+		}
 	}
 	return "", nil
 }
@@ -45,6 +70,9 @@ func (c checked) Read(buffer []byte) (int, error) {
 }
 
 func damaged(compression string, err error) error {
+	if errors.Is(err, zstd.ErrUnknownDictionary) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
+		return fmt.Errorf("the zstd data needs a dictionary or a window of over 2 GB, which are not supported (%w)", err)
+	}
 	return fmt.Errorf("the %s data is damaged or cut short (%v)", compression, err) //nolint:errorlint // It must not pass for io.EOF.
 }
 

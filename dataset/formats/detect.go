@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"gputrain/dataset"
 	"gputrain/option"
@@ -15,11 +16,11 @@ const detectLines = 50
 // binaryFormat returns the format that has the file's first bytes as its mark, if any.
 func binaryFormat(start []byte) string {
 	switch {
-	case bytes.HasPrefix(start, []byte("PAR1")) && len(start) > 4 && start[4] < ' ':
+	case len(start) > 4 && (string(start[:4]) == "PAR1" && start[4] < ' ' || string(start[:4]) == "PARE" && bytes.Contains(start, []byte{0})):
 		return Parquet
 	case bytes.HasPrefix(start, []byte("\x93NUMPY")):
 		return NPY
-	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
+	case isZip(start):
 		return NPZ
 	}
 	return ""
@@ -32,14 +33,16 @@ func textFormat(start []byte, name string, options dataset.Options) (string, err
 			option.Encoding.Is("utf-16le"))
 	}
 	pairs, others, lone := 0, 0, 0
+	var times timesOfDay
 	for line := range strings.FieldsFuncSeq(string(start), func(c rune) bool { return c == '\n' || c == '\r' }) {
 		line, _, _ = strings.Cut(line, "#")
-		switch tokens := strings.Fields(line); {
+		switch tokens := joinPadded(strings.Fields(line)); {
 		case len(tokens) == 0 || tokens[0][0] == '%':
 		case slices.Contains([]string{"@relation", "@attribute"}, strings.ToLower(tokens[0])):
 			return ARFF, nil
 		case hasPairs(tokens):
 			pairs++
+			times.add(tokens)
 		case len(tokens) > 1 || strings.ContainsAny(line, ",;|"):
 			others++
 		default:
@@ -50,6 +53,8 @@ func textFormat(start []byte, name string, options dataset.Options) (string, err
 		}
 	}
 	switch extension := strings.ToLower(filepath.Ext(name)); {
+	case times.padded && !times.others:
+		return CSV, nil
 	case pairs > 0 && pairs >= others, pairs > 0 && others <= 2:
 		return LIBSVM, nil
 	case extension == ".arff" && others+lone == 0: // Its comments go on.
@@ -60,6 +65,36 @@ func textFormat(start []byte, name string, options dataset.Options) (string, err
 		return ARFF, nil
 	}
 	return CSV, nil
+}
+
+// joinPadded joins an index to a value that spaces part it from, as in "1:   0.5".
+func joinPadded(tokens []string) (joined []string) {
+	for _, token := range tokens {
+		if last := len(joined) - 1; last >= 0 && strings.HasSuffix(joined[last], ":") && !strings.Contains(token, ":") {
+			joined[last] += token
+		} else {
+			joined = append(joined, token)
+		}
+	}
+	return joined
+}
+
+// timesOfDay tells whether what looks like index:value pairs is times such as 08:00.
+type timesOfDay struct {
+	padded bool // one has a zero in front of a digit, as no index or value has
+	others bool // one is no time
+}
+
+func (t *timesOfDay) add(tokens []string) {
+	for _, token := range tokens {
+		hours, minutes, isPair := strings.Cut(token, ":")
+		if !isPair || t.others {
+			continue
+		}
+		_, err := time.Parse("04", minutes)
+		t.others = err != nil || len(hours) > 2 || hours == ""
+		t.padded = t.padded || !t.others && (minutes[0] == '0' || len(hours) == 2 && hours[0] == '0')
+	}
 }
 
 // hasPairs reports whether a line is a label and features, and not, say, a row with a time of day.

@@ -4,12 +4,14 @@ package formats
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 
 	"gputrain/dataset"
 	"gputrain/dataset/arff"
 	"gputrain/dataset/csv"
-	"gputrain/dataset/internal/label"
+	"gputrain/dataset/internal/table"
 	"gputrain/dataset/libsvm"
 	"gputrain/dataset/numpy"
 	"gputrain/dataset/parquet"
@@ -40,17 +42,66 @@ func Read(ctx context.Context, path string, options dataset.Options) (*dataset.D
 	return dataset.ReadAll(ctx, options, func(o dataset.Options) (dataset.Stream, error) { return Open(ctx, path, o) })
 }
 
-// Open reads a file a chunk at a time.
+// Open reads a file, or a folder of Parquet parts, a chunk at a time.
 func Open(ctx context.Context, path string, options dataset.Options) (dataset.Stream, error) {
-	var labels *dataset.Labels
-	if options.LabelFile != "" {
-		var err error
-		if options.LabelFile == StandardInput && path == StandardInput {
-			return nil, option.Invalid(option.LabelFile, "the data and %v cannot both be standard input", option.LabelFile)
-		} else if labels, err = readLabels(ctx, options); err != nil {
+	if options.LabelFile == "" {
+		stream, err := openRows(ctx, path, options)
+		if err != nil {
 			return nil, err
 		}
+		return stream, nil
 	}
+	if options.LabelFile == StandardInput && path == StandardInput {
+		return nil, option.Invalid(option.LabelFile, "the data and %v cannot both be standard input", option.LabelFile)
+	}
+	labels, err := readLabels(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	if labels.Heading && options.ChunkBytes != dataset.WholeFile && !IsPipe(path) {
+		rows, err := countRows(ctx, path, options)
+		if err != nil {
+			return nil, err
+		}
+		labels.DropHeading(rows)
+	}
+	stream, err := openRows(ctx, path, options)
+	if err != nil {
+		return nil, err
+	}
+	table.UseLabels(stream.Stream, labels.Labels)
+	return labels.Attach(stream, options), nil
+}
+
+// IsPipe reports whether a path leads to what can be read only once, as opposed to a file or a folder.
+func IsPipe(path string) bool {
+	info, err := os.Stat(path)
+	return path == StandardInput || err == nil && !info.Mode().IsRegular() && !info.IsDir()
+}
+
+// countRows reads a file for the number of its rows, unless its header has that.
+func countRows(ctx context.Context, path string, options dataset.Options) (rows int, _ error) {
+	stream, err := openRows(ctx, path, options)
+	if err != nil {
+		return 0, err
+	}
+	defer stream.Close()
+	if array, isArray := stream.Stream.(interface{ Rows() int }); isArray {
+		return array.Rows(), nil
+	}
+	for {
+		chunk, err := stream.Next(ctx)
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return 0, err
+		}
+		rows += chunk.Rows()
+	}
+}
+
+// openRows is Open without the labels of another file.
+func openRows(ctx context.Context, path string, options dataset.Options) (*fileStream, error) {
 	in, err := openInput(path, options)
 	if err != nil {
 		return nil, err
@@ -60,29 +111,29 @@ func Open(ctx context.Context, path string, options dataset.Options) (dataset.St
 		in.close()
 		return nil, err
 	}
-	if labels != nil {
-		stream = label.Attach(stream, labels, options.LabelFile, options)
-	}
 	return &fileStream{stream, in, options.NeedsLabels()}, nil
 }
 
 func (in *input) stream(ctx context.Context, options dataset.Options) (dataset.Stream, error) {
+	if in.isFolder {
+		return parquet.NewFolderStream(ctx, in.name, options)
+	}
 	switch in.format {
 	case LIBSVM:
 		return libsvm.NewStream(in.content, in.name, options), nil
 	case CSV:
-		return csv.NewStream(in.content, in.name, options)
+		return csv.NewStream(in.text(options), in.name, options)
 	case ARFF:
-		return arff.NewStream(in.content, in.name, options)
+		return arff.NewStream(in.text(options), in.name, options)
 	case NPY:
-		if options.NeedsLabels() {
+		if options.NeedsLabels() && options.Label == "" {
 			return nil, in.noLabels()
 		}
 		return numpy.NewStream(in.content, in.size, in.name, options)
 	case NPZ, Parquet:
 		whole, size, err := in.randomAccess()
 		if err != nil {
-			return nil, err
+			return nil, in.fault(err)
 		} else if in.format == NPZ {
 			return numpy.NewArchiveStream(ctx, whole, size, in.name, options)
 		}
@@ -92,6 +143,10 @@ func (in *input) stream(ctx context.Context, options dataset.Options) (dataset.S
 }
 
 func (in *input) noLabels() error {
+	if in.format == NPY {
+		return in.fault(option.Errorf("the array has no labels: give them with %v, or the number of their column with %v",
+			option.LabelFile.Is("FILE"), option.Label))
+	}
 	return in.fault(option.Errorf("the file holds features alone: give the labels with %v", option.LabelFile.Is("FILE")))
 }
 

@@ -106,7 +106,7 @@ func TestABinaryFileCutShortIsRefused(t *testing.T) {
 
 func TestParquetTypes(t *testing.T) {
 	_, err := formats.Read(t.Context(), "testdata/types.parquet", dataset.Options{})
-	require.ErrorContains(t, err, `column "list": lists and nested columns are not supported`)
+	require.ErrorContains(t, err, `column "list": only lists of numbers, all of one length`)
 
 	d, err := formats.Read(t.Context(), "testdata/types.parquet", dataset.Options{Ignore: []string{"list"}, ID: "id"})
 	require.NoError(t, err)
@@ -150,6 +150,10 @@ func TestTextThatResemblesAnotherFormat(t *testing.T) {
 	for text, want := range map[string]string{
 		"2024-01-01 12:30,5,a\n2024-01-02 13:45,6,b\n": "CSV",
 		"12:30 5 a\n13:45 6 b\n":                       "CSV",
+		"1\t08:00\t16:00\n0\t10:15\t17:45\n":           "CSV",
+		"1 10:15 17:45\n0 11:20 12:30\n":               dataset.FormatLIBSVM,
+		"1.5 1:   0.13 2:  -0.1\n":                     dataset.FormatLIBSVM,
+		"BMI,kind\n5,a\n6,b\n":                         "CSV",
 		"% share,kind\n5,a\n6,b\n":                     "CSV",
 		"BZh,kind\n5,a\n6,b\n":                         "CSV",
 		"PAR1,kind\n5,a\n6,b\n":                        "CSV",

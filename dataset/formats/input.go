@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -19,13 +20,15 @@ import (
 // startBytes is how much of a file its format is told from.
 const startBytes = 32 << 10
 
-// input is an open file.
+// input is an open file or folder.
 type input struct {
-	name    string
-	file    *os.File
-	content io.Reader // decompressed, and decoded if it is text
-	size    int64     // of a regular file that is not compressed; otherwise 0
-	format  string
+	name     string
+	file     *os.File
+	regular  bool // the file can be read again
+	isFolder bool
+	content  io.Reader // unpacked, and decoded if it is text
+	size     int64     // of a regular file that is not packed; otherwise 0
+	format   string
 }
 
 func openInput(path string, options dataset.Options) (*input, error) {
@@ -37,7 +40,10 @@ func openInput(path string, options dataset.Options) (*input, error) {
 		}
 		in.name, in.file = path, file
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-			in.size = info.Size()
+			in.size, in.regular = info.Size(), true
+		} else if err == nil && info.IsDir() && slices.Contains([]string{"", "auto", Parquet}, options.Format) {
+			in.isFolder = true
+			return in, nil
 		}
 	}
 	if err := in.identify(options); err != nil {
@@ -45,6 +51,35 @@ func openInput(path string, options dataset.Options) (*input, error) {
 		return nil, in.fault(err)
 	}
 	return in, nil
+}
+
+// text returns the content, as a [lines.Reopener] if the file can be read again.
+func (in *input) text(options dataset.Options) io.Reader {
+	if !in.regular {
+		return in.content
+	}
+	return reopener{in.content, in, options}
+}
+
+type reopener struct {
+	io.Reader
+	in      *input
+	options dataset.Options
+}
+
+func (r reopener) Reopen() (io.Reader, error) {
+	size, err := r.in.file.Seek(0, io.SeekEnd)
+	if err == nil {
+		_, err = r.in.file.Seek(0, io.SeekStart)
+	}
+	if err == nil {
+		r.in.size = size
+		err = r.in.identify(r.options)
+	}
+	if err != nil {
+		return nil, r.in.fault(err)
+	}
+	return r.in.content, nil
 }
 
 func (in *input) fault(err error) error {
@@ -71,26 +106,29 @@ func (in *input) peek(source io.Reader) ([]byte, error) {
 	return start, err
 }
 
+// identify unpacks and decodes the file, and finds its format.
 func (in *input) identify(options dataset.Options) error {
 	start, err := in.peek(in.file)
+	if err == nil {
+		start, err = in.decompress(start)
+	}
+	if err == nil && isZip(start) && options.Format != NPZ {
+		start, err = in.unzip(start)
+	}
 	if err != nil {
 		return err
 	}
-	if name, decompress := compression(start); decompress != nil {
-		plain, err := decompress(in.content)
-		if err != nil {
-			return damaged(name, err)
-		}
-		in.size = 0
-		if start, err = in.peek(checked{plain, name}); err != nil {
-			return err
-		}
-	}
-	if in.format = options.Format; in.format == "" || in.format == "auto" {
+	in.format = options.Format
+	if in.format == "" || in.format == "auto" {
 		in.format = binaryFormat(start)
 	}
 	if in.format == Parquet || in.format == NPY || in.format == NPZ {
 		return nil
+	}
+	if in.format == "" {
+		if err := refuseForeign(start); err != nil {
+			return err
+		}
 	}
 	var text io.Reader
 	if options.Encoding == "" {
@@ -102,7 +140,8 @@ func (in *input) identify(options dataset.Options) error {
 		}
 		text = transform.NewReader(in.content, unicode.BOMOverride(encoding.NewDecoder()))
 	}
-	if start, err = in.peek(text); err == nil && in.format == "" {
+	start, err = in.peek(text)
+	if err == nil && in.format == "" {
 		in.format, err = textFormat(start, in.name, options)
 	}
 	return err
@@ -116,7 +155,7 @@ func (in *input) randomAccess() (io.ReaderAt, int64, error) {
 	}
 	content, err := io.ReadAll(in.content)
 	if err != nil {
-		return nil, 0, in.fault(err)
+		return nil, 0, err
 	}
 	return bytes.NewReader(content), int64(len(content)), nil
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // readLabels reads Options.LabelFile: an .npy array, or text with one label a line.
-func readLabels(ctx context.Context, options dataset.Options) (*dataset.Labels, error) {
+func readLabels(ctx context.Context, options dataset.Options) (*label.Separate, error) {
 	in, err := openInput(options.LabelFile, dataset.Options{Encoding: options.Encoding})
 	if err != nil {
 		return nil, err
@@ -23,7 +23,8 @@ func readLabels(ctx context.Context, options dataset.Options) (*dataset.Labels, 
 	defer in.close()
 	switch in.format {
 	case NPY:
-		return numpy.ReadLabels(ctx, in.content, in.size, in.name)
+		labels, err := numpy.ReadLabels(ctx, in.content, in.size, in.name)
+		return &label.Separate{Labels: labels, File: options.LabelFile}, err
 	case CSV:
 		return in.readLabelLines(ctx)
 	}
@@ -32,9 +33,10 @@ func readLabels(ctx context.Context, options dataset.Options) (*dataset.Labels, 
 
 var errNotLabels = errors.New("a file of labels must be an .npy array, or text with one label a line")
 
-func (in *input) readLabelLines(ctx context.Context) (*dataset.Labels, error) {
+func (in *input) readLabelLines(ctx context.Context) (*label.Separate, error) {
 	reader := lines.NewReader(in.content, in.name)
 	var column label.Column
+	labels := &label.Separate{File: in.name}
 	for ctx.Err() == nil {
 		block, err := reader.Next(nil, lines.BlockBytes)
 		if errors.Is(err, io.EOF) {
@@ -51,8 +53,13 @@ func (in *input) readLabelLines(ctx context.Context) (*dataset.Labels, error) {
 				return nil, &dataset.PlaceError{File: in.name, Line: block.Line + k, Err: errNotLabels}
 			}
 		}
+		if block.Line == 1 && isHeading(texts) {
+			texts[0] = ""
+		} else if block.Line == 1 { // pandas heads a column without a name with 0.
+			labels.Heading = texts[0] == "0" || !table.IsNumber(texts[0]) && !slices.Contains(texts[1:], texts[0])
+		}
 		for k, text := range texts {
-			if text == "" || block.Line+k == 1 && isHeading(texts) {
+			if text == "" {
 				continue
 			}
 			if err := column.Add(text, block.Line+k); err != nil {
@@ -60,8 +67,9 @@ func (in *input) readLabelLines(ctx context.Context) (*dataset.Labels, error) {
 			}
 		}
 	}
-	columns := []*label.Column{&column}
-	switch line, err := label.FindStray(columns); {
+	var strays label.Strays
+	strays.Add(&column)
+	switch line, err := strays.Find(); {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case err != nil:
@@ -69,7 +77,8 @@ func (in *input) readLabelLines(ctx context.Context) (*dataset.Labels, error) {
 	case column.Len() == 0:
 		return nil, in.fault(dataset.ErrEmpty)
 	}
-	return label.Join(columns), nil
+	labels.Labels = label.Join([]*label.Column{&column})
+	return labels, nil
 }
 
 // isHeading reports whether the first line is a word that does not recur, above numbers or as a usual

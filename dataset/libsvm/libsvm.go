@@ -47,6 +47,7 @@ type stream struct {
 	*file
 	lines   *lines.Reader
 	started bool
+	strays  label.Strays
 }
 
 func (s *stream) Next(ctx context.Context) (*dataset.Dataset, error) {
@@ -60,17 +61,35 @@ func (s *stream) Next(ctx context.Context) (*dataset.Dataset, error) {
 		switch {
 		case err != nil:
 			return nil, err
+		case len(blocks) == 0 && s.started && s.options.NeedsLabels():
+			return nil, cmp.Or(s.findStrays(), io.EOF)
 		case len(blocks) == 0 && s.started:
 			return nil, io.EOF
 		case len(blocks) == 0:
 			return nil, &dataset.PlaceError{File: s.name, Err: dataset.ErrEmpty}
 		}
+		for _, b := range blocks {
+			s.strays.Add(&b.labels)
+		}
 		d, err := s.join(ctx, blocks)
-		if err != nil || d.Rows() > 0 {
+		if err == nil && s.options.ChunkBytes == dataset.WholeFile {
+			err = s.findStrays()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if d.Rows() > 0 {
 			s.started = true
-			return d, err
+			return d, nil
 		}
 	}
+}
+
+func (s *stream) findStrays() error {
+	if line, err := s.strays.Find(); err != nil {
+		return &dataset.PlaceError{File: s.name, Line: line, Column: 1, Err: err}
+	}
+	return nil
 }
 
 func (s *stream) Close() error { return nil }
@@ -92,8 +111,8 @@ func newFile(name string, options dataset.Options) *file {
 
 func (f *file) checkOptions() error {
 	if f.options.NamesColumns() {
-		err := option.Errorf("this is LIBSVM text, which has no columns for %v, %v, %v, %v or %v to name",
-			option.Label, option.Ignore, option.Categorical, option.Weight, option.ID)
+		err := option.Errorf("this is LIBSVM text, which has no columns for %v, %v, %v, %v, %v or %v to name",
+			option.Label, option.Ignore, option.Features, option.Categorical, option.Weight, option.ID)
 		return &dataset.PlaceError{File: f.name, Err: err}
 	}
 	return nil
@@ -108,11 +127,6 @@ func (f *file) join(ctx context.Context, blocks []*block) (*dataset.Dataset, err
 	rows, labels := make([]*pack.Block, len(blocks)), make([]*label.Column, len(blocks))
 	for k, b := range blocks {
 		rows[k], labels[k] = b.rows, &b.labels
-	}
-	if f.options.ChunkBytes == dataset.WholeFile {
-		if line, err := label.FindStray(labels); err != nil {
-			return nil, &dataset.PlaceError{File: f.name, Line: line, Column: 1, Err: err}
-		}
 	}
 	x, err := pack.Matrix(ctx, f.pool, rows)
 	if err != nil {

@@ -44,6 +44,7 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		"CRLF":            "1 1:0.5 3:2\r\n-1\r\n1 2:-1\r\n",
 		"CR":              "1 1:0.5 3:2\r-1\r1 2:-1\r",
 		"tabs and spaces": "  1\t1:0.5   3:2 \n-1\t\n1 2:-1\n",
+		"padded values":   "1 3:   2 1:\t0.5\n-1\n1 2:  -1\n",
 		"unsorted":        "1 3:2 1:0.5\n-1\n1 3:0 2:-1\n",
 		"number forms":    "1 01:.5 2:0.0 3:+2e0\n-1 1:-0\n1.0 2:-1.\n",
 		"byte-order mark": "\ufeff1 1:0.5 3:2\n-1\n\ufeff1 2:-1\n",
@@ -78,6 +79,7 @@ func TestRefusals(t *testing.T) {
 		"6,7 1:1\n":                "line 1, column 1: \"6,7\" is a list of labels: multi-label",
 		"1 1:1 2\n":                `line 1, column 7: expected index:value, found "2"`,
 		"1 1:1 2:\n":               "feature 2 has no value",
+		"1 1: 2:3\n":               "feature 1 has no value",
 		"1 1:0,5\n":                `feature 1 is "0,5", which is not a number`,
 		"1 1:2x\n":                 "not a number",
 		"1 -1:2\n":                 "not a whole number",
@@ -295,4 +297,11 @@ func ExampleRead() {
 	}
 	fmt.Println(d.Describe()[0], d.Labels.Text(0))
 	// Output: 2 rows, 3 features (LIBSVM) +1
+}
+
+func TestAKernelMatrixIsToldFromFeatures(t *testing.T) {
+	const kernel = "1 0:2 1:0.5 2:1 3:0.25\n1 0:1 1:1 2:0.5 3:0.1\n-1 0:3 1:0.1 2:0.25 3:1\n"
+	require.ErrorContains(t, mustRead(t, kernel).RefuseKernelMatrix(), "Kernel=precomputed")
+	require.NoError(t, mustRead(t, strings.Replace(kernel, "3:0.1", "3:0.7", 1)).RefuseKernelMatrix())
+	require.NoError(t, mustRead(t, strings.Replace(kernel, "0:2", "0:1", 1)).RefuseKernelMatrix())
 }

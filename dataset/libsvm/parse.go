@@ -87,6 +87,18 @@ func (p *parser) token(at int) ([]byte, int) {
 	return p.text[at:end], at
 }
 
+// feature is token for a feature. As in LIBSVM, spaces may stand between its colon and its value.
+func (p *parser) feature(at int) ([]byte, int) {
+	token, at := p.token(at)
+	if bytes.HasSuffix(token, []byte{':'}) {
+		value, valueAt := p.token(at + len(token))
+		if len(value) > 0 && !slices.Contains(value, ':') {
+			token = p.text[at : valueAt+len(value)]
+		}
+	}
+	return token, at
+}
+
 // parseLine returns the place of the line's line feed.
 func (p *parser) parseLine() (int, error) {
 	at := p.start
@@ -130,7 +142,8 @@ func (p *parser) parseFeatures(at int) (int, error) {
 			break
 		}
 		var token []byte
-		if token, at = p.token(at); len(token) == 0 {
+		token, at = p.feature(at)
+		if len(token) == 0 {
 			break
 		}
 		if err := p.addFeature(token); err != nil {
@@ -206,6 +219,7 @@ func parseFeature(token []byte) (column int, value float64, err error) {
 	case err != nil:
 		return 0, 0, fmt.Errorf("the index of %s is not a whole number from 0 up", lines.Quote(token))
 	}
+	after = bytes.TrimSpace(after)
 	value, ok := decimal.Parse(decimal.String(after))
 	switch {
 	case ok:
@@ -226,7 +240,7 @@ func (p *parser) sortRow(first, at int) error {
 		value      float64
 	}
 	var features []feature
-	for token, at := p.token(at); len(token) > 0; token, at = p.token(at + len(token)) {
+	for token, at := p.feature(at); len(token) > 0; token, at = p.feature(at + len(token)) {
 		if column, value, err := parseFeature(token); err == nil { // The rest are query ids.
 			features = append(features, feature{column, at, value})
 		}

@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"codeberg.org/sbinet/npyio/npy"
+	"sync"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/half"
@@ -58,39 +58,60 @@ func (a *array) fault(err error) error {
 	return &dataset.PlaceError{File: a.name, Err: err}
 }
 
-// parseHeader checks the length that a header claims before the library allocates it, and survives the
-// library's panic on a malformed one.
-func parseHeader(source io.Reader) (header npy.Header, err error) {
-	var start [12]byte
-	if _, err := io.ReadFull(source, start[:]); err != nil {
-		return header, err
+var errHeader = errors.New("this is not a NumPy array, or its header is damaged")
+
+// readDictionary returns the text of the header, which is a Python dictionary.
+func readDictionary(source io.Reader) (string, error) {
+	var start [12]byte // the mark, two bytes of version, and the length in two bytes or, from version 2 on, in four
+	if _, err := io.ReadFull(source, start[:10]); err != nil {
+		return "", err
 	}
-	malformed := errors.New("this is not a NumPy array, or its header is damaged")
-	if start[6] > 1 && binary.LittleEndian.Uint32(start[8:]) > maxHeaderBytes {
-		return header, malformed
+	if string(start[:6]) != "\x93NUMPY" || start[6] < 1 || start[6] > 3 {
+		return "", errHeader
 	}
-	defer func() {
-		if recover() != nil {
-			err = malformed
+	if start[6] > 1 {
+		if _, err := io.ReadFull(source, start[10:]); err != nil {
+			return "", err
 		}
-	}()
-	start[6] = min(start[6], 2) // Version 3 differs only in the encoding of field names.
-	reader, err := npy.NewReader(io.MultiReader(bytes.NewReader(start[:]), source))
-	if err != nil {
-		return header, malformed
 	}
-	return reader.Header, nil
+	length := binary.LittleEndian.Uint32(start[8:])
+	if length > maxHeaderBytes {
+		return "", errHeader
+	}
+	text := make([]byte, length)
+	_, err := io.ReadFull(source, text)
+	return string(text), err
 }
 
+// entry matches a key of that dictionary with its value: a string, a word, a tuple or the start of a list.
+var entry = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`['"](descr|fortran_order|shape)['"]\s*:\s*(['"][^'"]*['"]|\w+|\([^)]*\)|\[)`)
+})
+
 func (a *array) readHeader() error {
-	header, err := parseHeader(a.source)
+	text, err := readDictionary(a.source)
 	if err != nil {
 		return err
 	}
-	if err := a.setType(strings.Trim(header.Descr.Type, "'")); err != nil {
+	header := map[string]string{}
+	for _, match := range entry().FindAllStringSubmatch(text, -1) {
+		header[match[1]] = strings.Trim(match[2], `'"()`)
+	}
+	order := header["fortran_order"]
+	if len(header) != 3 || order != "True" && order != "False" {
+		return errHeader
+	}
+	if err := a.setType(header["descr"]); err != nil {
 		return err
 	}
-	a.shape, a.rows, a.columns = header.Descr.Shape, 1, 1
+	for _, word := range strings.Fields(strings.ReplaceAll(header["shape"], ",", " ")) {
+		length, err := strconv.Atoi(strings.TrimSuffix(word, "L")) // Python 2 marks long integers so.
+		if err != nil {
+			return errHeader
+		}
+		a.shape = append(a.shape, length)
+	}
+	a.rows, a.columns = 1, 1
 	for k, length := range a.shape {
 		if k == 0 {
 			a.rows = length
@@ -101,7 +122,7 @@ func (a *array) readHeader() error {
 			return fmt.Errorf("the shape %v is beyond the limit of %d rows and as many columns", a.shape, matrix.MaxSize)
 		}
 	}
-	a.fortran = header.Descr.Fortran && a.columns > 1
+	a.fortran = order == "True" && a.columns > 1
 	if a.available > 0 && a.rows*a.columns*a.itemBytes > a.available {
 		return errShort
 	}
@@ -119,6 +140,8 @@ func (a *array) setType(name string) error {
 		if a.kind == 'U' {
 			a.itemBytes *= 4
 		}
+	case name == "[":
+		return errors.New("the array is one of records: save it after numpy.lib.recfunctions.structured_to_unstructured")
 	case name == "|O":
 		return errors.New("the array holds pickled Python objects: save it after .astype(float), or .astype(str) for labels")
 	default:

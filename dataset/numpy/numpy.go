@@ -1,18 +1,19 @@
-// Package numpy reads NumPy's .npy arrays, and .npz archives of arrays or of a SciPy CSR matrix.
+// Package numpy reads NumPy's .npy arrays, and .npz archives of arrays or of a SciPy sparse matrix.
 package numpy
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/label"
 	"gputrain/dataset/internal/table"
 	"gputrain/internal/hugepage"
 	"gputrain/matrix"
-	"gputrain/option"
 )
 
 const formatName = "NumPy"
@@ -23,22 +24,24 @@ func Read(ctx context.Context, source io.Reader, size int64, name string, option
 	return dataset.ReadAll(ctx, options, func(o dataset.Options) (dataset.Stream, error) { return NewStream(source, size, name, o) })
 }
 
-// NewStream reads the features in an .npy file a chunk at a time, or at once if the array is in
-// Fortran order. Closing the stream does not close the source.
+// NewStream reads an .npy file a chunk at a time, or at once if the array is in Fortran order. All its
+// columns are features, unless an option gives one of them by number. Closing the stream does not close
+// the source.
 func NewStream(source io.Reader, size int64, name string, options dataset.Options) (dataset.Stream, error) {
 	a, err := openArray(source, size, name)
 	switch {
 	case err != nil:
 		return nil, err
-	case options.NamesColumns():
-		return nil, a.fault(option.Errorf("an .npy file holds features alone, so no flag can name its columns; %v gives the labels",
-			option.LabelFile.Is("FILE")))
 	case a.rows*a.columns == 0 || len(a.shape) == 0:
 		return nil, a.fault(dataset.ErrEmpty)
 	case a.columns > table.MaxColumns:
 		return nil, a.fault(table.ErrTooWide)
 	}
-	return &stream{array: a, chunkRows: max(1, options.Chunk()/(a.columns*a.itemBytes))}, nil
+	s := &stream{array: a, chunkRows: max(1, options.Chunk()/(a.columns*a.itemBytes))}
+	if options.NamesColumns() || needsLayout(options.Like, a.columns) {
+		return s.asTable(options)
+	}
+	return s, nil
 }
 
 type stream struct {
@@ -46,6 +49,9 @@ type stream struct {
 	chunkRows, done int
 	schema          *dataset.Schema
 }
+
+// Rows returns the number of rows in the whole array.
+func (s *stream) Rows() int { return s.rows }
 
 func (s *stream) Close() error { return nil }
 
@@ -139,6 +145,9 @@ func ReadLabels(ctx context.Context, source io.Reader, size int64, name string) 
 	if a.isText() {
 		return a.readWords(ctx)
 	}
+	if a.itemBytes == 8 && a.kind != 'f' {
+		return a.readLongLabels(ctx)
+	}
 	values, err := readNumbers[float64](ctx, a, a.rows*a.columns)
 	if err != nil {
 		return nil, err
@@ -149,14 +158,40 @@ func ReadLabels(ctx context.Context, source io.Reader, size int64, name string) 
 	return dataset.Numbers(values), a.finish()
 }
 
+// readLongLabels reads integers of 64 bits, and keeps the digits of those that float64 rounds.
+func (a *array) readLongLabels(ctx context.Context) (*dataset.Labels, error) {
+	var column label.Column
+	err := a.each(ctx, a.rows*a.columns, func(raw []byte) {
+		for item := range slices.Chunk(raw, a.itemBytes) {
+			bits := binary.LittleEndian.Uint64(item)
+			switch signed := int64(bits); {
+			case a.kind == 'u' && bits >= 1<<53:
+				column.AddSpelled(float64(bits), strconv.FormatUint(bits, 10))
+			case signed >= 1<<53 || signed <= -1<<53:
+				column.AddSpelled(float64(signed), strconv.FormatInt(signed, 10))
+			default:
+				column.AddNumber(float64(signed))
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return label.Join([]*label.Column{&column}), a.finish()
+}
+
 func (a *array) readWords(ctx context.Context) (*dataset.Labels, error) {
 	texts, err := a.readTexts(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var column label.Column
+	add := column.AddVerbatim
+	if table.IsQuantity(texts) {
+		add = column.Add
+	}
 	for row, text := range texts {
-		if err := column.Add(table.Trim(text), row+1); err != nil {
+		if err := add(table.Trim(text), row+1); err != nil {
 			return nil, &dataset.PlaceError{File: a.name, Row: row + 1, Err: err}
 		}
 	}

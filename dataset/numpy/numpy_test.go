@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -202,5 +203,74 @@ func BenchmarkRead(b *testing.B) {
 		if _, err := numpy.Read(b.Context(), bytes.NewReader(file), int64(len(file)), "f", dataset.Options{}); err != nil {
 			b.Fatal(err)
 		}
+	}
+}
+
+func TestHeadersOfOtherWriters(t *testing.T) {
+	for _, header := range []string{
+		`{'shape': (1, 2), 'fortran_order': False, 'descr': '|u1'}`,
+		`{"descr":"|u1","fortran_order":False,"shape":(1L,2L)}`,
+	} {
+		file := append(binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header))), header+"\x07\x08"...)
+		d, err := read(t, file)
+		require.NoError(t, err)
+		require.Equal(t, [][]float64{{7, 8}}, datatest.Cells(d.X))
+	}
+}
+
+func TestAColumnOfAnArrayAsTheLabel(t *testing.T) {
+	file := npy("|u1", "False", "(2, 3)", []byte{7, 1, 8, 0, 2, 9})
+	options := dataset.Options{Label: "2"}
+	for range 2 { // The second time is for a model of the first.
+		d, err := numpy.Read(t.Context(), bytes.NewReader(file), 0, "f", options)
+		require.NoError(t, err)
+		require.Equal(t, [][]float64{{7, 8}, {0, 9}}, datatest.Cells(d.X))
+		require.Equal(t, []string{"1", "2"}, datatest.Labels(d))
+		options = dataset.Options{Predicting: true, Like: d.Schema}
+	}
+}
+
+func TestLongIntegersAreNotMerged(t *testing.T) {
+	labels, err := numpy.ReadLabels(t.Context(), bytes.NewReader(npy("<i8", "False", "(2,)", []int64{1 << 53, 1<<53 + 1})), 0, "f")
+	require.NoError(t, err)
+	_, err = labels.Classes()
+	require.ErrorContains(t, err, `"9007199254740992" and "9007199254740993" read as the same number`)
+}
+
+func TestTestRowsHaveTheirOwnLabelsOrNone(t *testing.T) {
+	for _, c := range []struct {
+		names  string
+		labels []string
+	}{
+		{"X_test y_test X y", []string{"1"}},
+		{"X_test y X_train", nil},
+		{"X_test y X", nil},
+		{"X_test y", []string{"1"}},
+	} {
+		arrays := map[string][]byte{}
+		for k, name := range strings.Fields(c.names) {
+			arrays[name] = integers(int32(k))
+		}
+		d, err := readArchive(t, npz(t, arrays), dataset.Options{Predicting: true})
+		require.NoError(t, err)
+		require.Equal(t, [][]float64{{0}}, datatest.Cells(d.X), c.names)
+		require.Equal(t, c.labels, datatest.Labels(d), c.names)
+	}
+}
+
+func TestSparseFormsSumTheirDuplicates(t *testing.T) {
+	for form, arrays := range map[string]map[string][]byte{
+		"csr": {"indptr": integers(0, 3, 3, 4), "indices": integers(1, 0, 1, 0), "data": integers(1, 5, 2, 4)},
+		"csc": {"indptr": integers(0, 2, 4), "indices": integers(2, 0, 0, 0), "data": integers(4, 5, 1, 2)},
+		"coo": {"row": integers(2, 0, 0, 0), "col": integers(0, 1, 0, 1), "data": integers(4, 1, 5, 2)},
+	} {
+		arrays["format"], arrays["shape"] = npy("|S3", "False", "()", []byte(form)), integers(3, 2)
+		d, err := readArchive(t, npz(t, arrays), dataset.Options{})
+		require.NoError(t, err)
+		require.Equal(t, [][]float64{{5, 3}, {0, 0}, {4, 0}}, datatest.Cells(d.X), form)
+
+		arrays["shape"] = integers(2e9, 2)
+		_, err = readArchive(t, npz(t, arrays), dataset.Options{})
+		require.Error(t, err, form)
 	}
 }

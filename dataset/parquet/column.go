@@ -1,157 +1,158 @@
 package parquet
 
 import (
-	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
-	"math/big"
-	"strconv"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
 
 	"gputrain/dataset"
-	"gputrain/dataset/internal/decimal"
-	"gputrain/dataset/internal/half"
+	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/table"
 	"gputrain/internal/buffer"
-	"gputrain/option"
 )
-
-// converter returns a value that is not null as a text, or else as a number.
-type converter func(parquet.Value) (float64, string)
 
 // column reads one column of the file, a batch at a time.
 type column struct {
 	name     string
-	position int
+	number   int // in the file, from 1
+	position int // in the table, where a list has a column for each element
 	kind     table.Type
-	convert  converter // nil if the cells are not read
+	stored   int64 // how many values it has in all
+	isList   bool
+	length   int  // of its lists
+	rounded  bool // its cells are needed as float64 alone
+	rawUnit  bool // its durations are for a model that was trained in the file's own unit
 
-	chunks []chunk // one for each row group that has not been begun
-	pages  parquet.Pages
-	page   parquet.Page
-	values parquet.ValueReader
+	chunks  []chunk // one for each row group that has not been begun
+	current chunk
+	values  values          // of the current chunk
+	pending []parquet.Value // read from those, but not yet in a batch
+	scratch []parquet.Value
 
 	numbers []float64 // NaN for a null
 	texts   []string  // empty until a cell of the batch has one
-}
-
-func newColumn(source *parquet.Column, position int, isHalf bool) *column {
-	c := &column{name: source.Name(), position: position}
-	if !source.Leaf() || source.Repeated() {
-		c.kind.Err = option.Errorf("lists and nested columns are not supported: make a column of each value, or give %v", option.Ignore)
-		return c
-	}
-	var logical format.LogicalTypeValue
-	if annotation := source.Type().LogicalType(); annotation != nil {
-		logical = annotation.Value
-	} else if isHalf && source.Type().Kind() == parquet.FixedLenByteArray {
-		logical = &format.Float16Type{}
-	}
-	if c.convert = newConverter(source.Type().Kind(), logical); c.convert == nil {
-		c.kind = table.Type{Role: dataset.Ignored, Reason: "dates, times or binary data"}
-		return c
-	}
-	return c
-}
-
-func newConverter(kind parquet.Kind, logical format.LogicalTypeValue) converter {
-	switch logical := logical.(type) {
-	case *format.DateType, *format.TimeType, *format.TimestampType:
-		return nil
-	case *format.DecimalType:
-		return func(v parquet.Value) (float64, string) { return scaled(v, int(logical.Scale)), "" }
-	case *format.Float16Type:
-		return func(v parquet.Value) (float64, string) {
-			return half.Value(binary.LittleEndian.Uint16(v.ByteArray())), ""
-		}
-	case *format.IntType:
-		if !logical.IsSigned && kind == parquet.Int32 {
-			return func(v parquet.Value) (float64, string) { return float64(v.Uint32()), "" }
-		} else if !logical.IsSigned {
-			return func(v parquet.Value) (float64, string) { return 0, strconv.FormatUint(v.Uint64(), 10) }
-		}
-	}
-	switch kind {
-	case parquet.Boolean:
-		return func(v parquet.Value) (float64, string) { return 0, strconv.FormatBool(v.Boolean()) }
-	case parquet.Int32:
-		return func(v parquet.Value) (float64, string) { return float64(v.Int32()), "" }
-	case parquet.Int64:
-		return integer
-	case parquet.Float:
-		return func(v parquet.Value) (float64, string) { return float64(v.Float()), "" }
-	case parquet.Double:
-		return func(v parquet.Value) (float64, string) { return v.Double(), "" }
-	case parquet.ByteArray:
-		return func(v parquet.Value) (float64, string) { return math.NaN(), table.Trim(string(v.ByteArray())) }
-	default:
-		return nil
-	}
-}
-
-// integer gives text where float64 would lose digits, which an id needs.
-func integer(v parquet.Value) (float64, string) {
-	if n := v.Int64(); n > 1<<53 || n < -1<<53 {
-		return 0, strconv.FormatInt(n, 10)
-	}
-	return float64(v.Int64()), ""
-}
-
-// scaled returns a decimal, exactly rounded. Its digits are an integer, or one in big-endian bytes.
-func scaled(v parquet.Value, scale int) float64 {
-	var buffer [64]byte
-	var text []byte
-	switch v.Kind() {
-	case parquet.Int32:
-		text = strconv.AppendInt(buffer[:0], int64(v.Int32()), 10)
-	case parquet.Int64:
-		text = strconv.AppendInt(buffer[:0], v.Int64(), 10)
-	default:
-		raw := v.ByteArray()
-		digits := new(big.Int).SetBytes(raw)
-		if raw[0] >= 0x80 {
-			digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
-		}
-		text = digits.Append(buffer[:0], 10)
-	}
-	value, _ := decimal.Scan(strconv.AppendInt(append(text, 'e'), int64(-scale), 10))
-	return value
+	ticks   []float64 // durations in the file's own unit
+	starts  []int     // for lists: row i has the numbers from starts[i] up to starts[i+1]
 }
 
 func (c *column) isText(row int) bool { return len(c.texts) > 0 && c.texts[row] != "" }
 
-func (c *column) text(row int) string {
-	if c.isText(row) {
-		return c.texts[row]
+func (c *column) list(row int) []float64 { return c.numbers[c.starts[row]:c.starts[row+1]] }
+
+// isNull reports whether a list is null or empty. The file then holds one null for it.
+func isNull(list []float64) bool { return len(list) == 1 && math.IsNaN(list[0]) }
+
+// declare returns the table's columns for this one. The first batch gives the length of its lists.
+func (c *column) declare() (names []string, kinds []table.Type) {
+	for row := 0; c.isList && c.kind.Err == nil && row+1 < len(c.starts); row++ {
+		switch list := c.list(row); {
+		case isNull(list):
+		case c.length == 0:
+			c.length = len(list)
+		case c.length != len(list):
+			c.kind.Err = errNested
+		}
 	}
-	return table.Format(c.numbers[row])
+	if c.isList && c.length == 0 {
+		c.kind.Err = errNested
+	}
+	if c.kind.Err != nil {
+		c.length = 0
+		return []string{c.name}, []table.Type{{Err: c.kind.Err}}
+	}
+	if !c.isList {
+		return []string{c.name}, []table.Type{c.kind}
+	}
+	for k := range c.length {
+		kind := c.kind
+		kind.List, kind.Element = c.name, k
+		names, kinds = append(names, fmt.Sprintf("%s[%d]", c.name, k)), append(kinds, kind)
+	}
+	return names, kinds
 }
 
-// read replaces the batch with the next so many cells.
-func (c *column) read(rows int) error {
-	c.numbers, c.texts = buffer.Resize(c.numbers, rows), c.texts[:0]
-	buffer := make([]parquet.Value, min(rows, 256))
-	for row := 0; row < rows; {
-		count := min(len(buffer), rows-row) // Cells that are not read stay null.
-		if c.convert != nil {
-			var err error
-			if count, err = c.readValues(buffer[:count]); err != nil {
-				return err
-			}
+// writeSample writes a row's cells as text.
+func (c *column) writeSample(cells []string, row int) {
+	switch {
+	case c.kind.Err != nil:
+	case c.isList:
+		for k, value := range c.list(row) {
+			cells[k] = table.Format(value)
 		}
-		for _, v := range buffer[:count] {
-			text := ""
-			if c.numbers[row] = math.NaN(); !v.IsNull() {
-				c.numbers[row], text = c.convert(v)
+	case c.isText(row):
+		cells[0] = c.texts[row]
+	default:
+		cells[0] = table.Format(c.numbers[row])
+	}
+}
+
+func (c *column) isNeeded(layout *table.Layout) bool {
+	for k := range max(1, c.length) {
+		if c.kind.Err == nil && !layout.Skipped(c.position+k) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *column) addList(builder *table.Builder, row int) error {
+	list := c.list(row)
+	if len(list) != c.length && !isNull(list) {
+		return builder.Fault(-1, fmt.Errorf("the list in %s has %d values, but those before it have %d", lines.Quote(c.name), len(list), c.length))
+	}
+	for k := range c.length {
+		if err := builder.Number(c.position+k, list[min(k, len(list)-1)]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read replaces the batch with the next so many rows.
+func (c *column) read(rows int) error {
+	if c.kind.Err != nil || rows == 0 {
+		return nil
+	}
+	read := c.readCells
+	if c.isList {
+		read = c.readLists
+	}
+	if err := guard(func() error { return read(rows) }); err != nil {
+		return &dataset.PlaceError{File: c.current.file, Column: c.number, Err: err}
+	}
+	return nil
+}
+
+func (c *column) readCells(rows int) error {
+	c.numbers, c.texts, c.ticks = buffer.Resize(c.numbers, rows), c.texts[:0], c.ticks[:0]
+	for row := 0; row < rows; {
+		if err := c.fill(); errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
+		taken := c.pending[:min(len(c.pending), rows-row)]
+		c.pending = c.pending[len(taken):]
+		for _, v := range taken {
+			number, text := math.NaN(), ""
+			if !v.IsNull() {
+				number, text = c.current.convert(v, c.rounded)
 			}
+			c.numbers[row] = number
 			if text != "" {
 				if len(c.texts) == 0 {
 					c.texts = append(c.texts, make([]string, rows)...)
 				}
 				c.texts[row] = text
+			}
+			if c.kind.Unit != "" {
+				if !math.IsNaN(number) {
+					number = float64(v.Int64())
+				}
+				c.ticks = append(c.ticks, number)
 			}
 			row++
 		}
@@ -159,43 +160,76 @@ func (c *column) read(rows int) error {
 	return nil
 }
 
-// readValues reads at least one value. They are valid until the next call.
-func (c *column) readValues(buffer []parquet.Value) (int, error) {
+func (c *column) readLists(rows int) error {
+	c.numbers, c.starts = c.numbers[:0], c.starts[:0]
 	for {
-		if c.page != nil {
-			count, err := c.values.ReadValues(buffer)
-			if count > 0 {
-				return count, nil
-			} else if !errors.Is(err, io.EOF) {
-				return 0, errors.Join(io.ErrNoProgress, err)
+		err := c.fill()
+		switch {
+		case errors.Is(err, io.EOF) && len(c.starts) == rows:
+			c.starts = append(c.starts, len(c.numbers))
+			return nil
+		case errors.Is(err, io.EOF):
+			return io.ErrUnexpectedEOF
+		case err != nil:
+			return err
+		}
+		for k, v := range c.pending {
+			if v.RepetitionLevel() == 0 { // It starts a row.
+				c.starts = append(c.starts, len(c.numbers))
 			}
-			parquet.Release(c.page)
+			if len(c.starts) > rows {
+				c.pending = c.pending[k:]
+				return nil
+			}
+			c.numbers = append(c.numbers, c.element(v))
 		}
-		var err error
-		if c.page, err = c.nextPage(); err != nil {
-			return 0, err
-		}
-		c.values = c.page.Values()
+		c.pending = nil
 	}
 }
 
-// nextPage keeps one chunk open at a time, since an open one holds its last page and its dictionary.
-func (c *column) nextPage() (parquet.Page, error) {
-	for {
-		if c.pages != nil {
-			if page, err := c.pages.ReadPage(); !errors.Is(err, io.EOF) {
-				return page, err
-			}
-			if err := c.pages.Close(); err != nil {
-				return nil, err
-			}
-		}
-		if len(c.chunks) == 0 {
-			return nil, io.ErrUnexpectedEOF
-		}
-		if err := c.chunks[0].check(); err != nil {
-			return nil, err
-		}
-		c.pages, c.chunks = c.chunks[0].Pages(), c.chunks[1:]
+func (c *column) element(v parquet.Value) float64 {
+	if v.IsNull() {
+		return math.NaN()
 	}
+	number, text := c.current.convert(v, true)
+	if text != "" {
+		number, _ = table.UnknownMark.Number(text) // It is a boolean or a large integer.
+	}
+	return number
+}
+
+// fill makes at least one value pending, or returns io.EOF. It keeps one chunk open at a time, since an
+// open one holds its last page and its dictionary.
+func (c *column) fill() error {
+	const scratchValues = 256
+	for len(c.pending) == 0 {
+		if c.values == nil {
+			if len(c.chunks) == 0 {
+				return io.EOF
+			}
+			c.current, c.chunks = c.chunks[0], c.chunks[1:]
+			values, err := c.current.open()
+			if err != nil {
+				return notEOF(err)
+			}
+			c.values = values
+		}
+		c.scratch = buffer.Resize(c.scratch, scratchValues)
+		count, err := c.values.read(c.scratch)
+		c.pending = c.scratch[:count]
+		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a page cut short.
+			c.values = nil
+		} else if err != nil {
+			return notEOF(err)
+		}
+	}
+	return nil
+}
+
+// notEOF keeps a chunk that is cut short from passing for the end of the column.
+func notEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
 }

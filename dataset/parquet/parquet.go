@@ -1,16 +1,11 @@
-// Package parquet reads Parquet files of numbers, booleans and strings as tables.
+// Package parquet reads a Parquet file, or a folder of its parts, as a table.
 package parquet
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
-
-	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/format"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/table"
@@ -32,108 +27,120 @@ func Read(ctx context.Context, source io.ReaderAt, size int64, name string, opti
 
 // NewStream reads a file a chunk at a time. Closing the stream does not close the source.
 func NewStream(ctx context.Context, source io.ReaderAt, size int64, name string, options dataset.Options) (dataset.Stream, error) {
-	r := &reader{name: name, chunkCells: options.Chunk() / cellBytes}
-	if err := guard(func() error { return r.open(source, size) }); err != nil {
-		return nil, &dataset.PlaceError{File: name, Err: err}
-	}
-	if err := r.readBatch(ctx, parallel.NewPool(options.Threads)); err != nil {
-		return nil, err
-	}
-	layout, err := table.NewLayout(r.head(), options)
+	only, err := openPart(source, size, name)
 	if err != nil {
 		return nil, err
 	}
-	r.columns = slices.DeleteFunc(r.columns, func(c *column) bool { return layout.Skipped(c.position) })
-	return layout.Stream(r.next), nil
+	return newStream(ctx, []*part{only}, name, options)
 }
 
-// guard turns a fault of the decoder, which may panic on a damaged file, into an error.
-func guard(decode func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
+func newStream(ctx context.Context, parts []*part, name string, options dataset.Options) (dataset.Stream, error) {
+	// The sample may be read again after ctx has ended. It is too short to need cancelling.
+	ctx = context.WithoutCancel(ctx)
+	return table.NewStream(func() (*table.Head, func(*table.Layout) table.Source, error) {
+		r, err := newReader(parts, name)
+		if err != nil {
+			return nil, nil, err
 		}
-		if err != nil && !errors.Is(err, table.ErrTooWide) {
-			err = fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
+		r.chunkCells = options.Chunk() / cellBytes
+		rows := min(max(sampleRows, sampleCells/r.width), max(minBatchRows, batchCells/r.width))
+		if err := r.readBatch(ctx, parallel.NewPool(options.Threads), rows); err != nil {
+			return nil, nil, err
 		}
-	}()
-	return decode()
+		head, err := r.head()
+		if err != nil {
+			return nil, nil, err
+		}
+		head.Unordered = len(parts[0].keys) > 0
+		return head, r.source, nil
+	}, options)
 }
+
+const minBatchRows = 16
 
 // reader holds one batch of rows, column by column.
 type reader struct {
 	name       string
 	columns    []*column
+	width      int // about how many cells a row has, with those of its lists
 	chunkCells int
-	rows       int // in the file
+	rows       int // in the table
 	done       int // rows before the batch
 	batch      int // rows in the batch
 }
 
-func (r *reader) open(source io.ReaderAt, size int64) error {
-	whole := io.NewSectionReader(source, 0, size)
-	if err := checkFooter(whole); err != nil {
-		return err
-	}
-	file, err := parquet.OpenFile(source, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
-	if err != nil {
-		return err
-	}
-	if len(file.Root().Columns()) > table.MaxColumns {
-		return table.ErrTooWide
-	}
-	for _, group := range file.RowGroups() {
-		r.rows += int(group.NumRows())
-	}
-	halves := map[string]bool{} // The library's types do not tell these from plain bytes.
-	for _, element := range file.Metadata().Schema {
-		if _, ok := element.LogicalType.Value.(*format.Float16Type); ok {
-			halves[element.Name] = true
-		}
-	}
-	for position, stored := range file.Root().Columns() {
-		c := newColumn(stored, position, halves[stored.Name()])
-		for k := 0; c.convert != nil && k < len(file.RowGroups()); k++ {
-			leaf := stored.Index()
-			c.chunks = append(c.chunks, chunk{file.RowGroups()[k].ColumnChunks()[leaf], &file.Metadata().RowGroups[k].Columns[leaf].MetaData, whole})
+// newReader joins the parts' columns by name. Those in the names of folders come first.
+func newReader(parts []*part, name string) (*reader, error) {
+	r := &reader{name: name}
+	for k, key := range parts[0].keys {
+		c := &column{name: key}
+		for _, p := range parts {
+			c.chunks = append(c.chunks, p.keyChunk(k))
 		}
 		r.columns = append(r.columns, c)
 	}
-	if r.rows < 0 || len(r.columns) == 0 {
-		return errors.New("it has no columns, or no count of its rows")
+	for position, stored := range parts[0].file.Root().Columns() {
+		c := &column{name: stored.Name()}
+		for _, p := range parts {
+			if err := p.addTo(c, position, parts[0]); err != nil {
+				return nil, err
+			}
+		}
+		r.columns = append(r.columns, c)
 	}
-	return nil
+	for _, p := range parts {
+		r.rows += p.rows
+	}
+	for j, c := range r.columns {
+		c.number = j + 1
+		r.width += int(min(max(1, c.stored/int64(max(r.rows, 1))), table.MaxColumns))
+	}
+	return r, nil
 }
 
-func (r *reader) readBatch(ctx context.Context, pool *parallel.Pool) error {
+// readBatch reads up to so many rows.
+func (r *reader) readBatch(ctx context.Context, pool *parallel.Pool, rows int) error {
 	r.done += r.batch
-	r.batch = min(r.rows-r.done, max(16, min(batchCells, r.chunkCells)/len(r.columns)))
+	r.batch = min(r.rows-r.done, rows)
 	faults := make([]error, len(r.columns))
-	err := pool.For(ctx, len(r.columns), 1, func(j, _ int) {
-		if err := guard(func() error { return r.columns[j].read(r.batch) }); err != nil {
-			faults[j] = &dataset.PlaceError{File: r.name, Column: r.columns[j].position + 1, Err: err}
-		}
-	})
+	err := pool.For(ctx, len(r.columns), 1, func(j, _ int) { faults[j] = r.columns[j].read(r.batch) })
 	return cmp.Or(err, cmp.Or(faults...))
 }
 
-func (r *reader) head() *table.Head {
-	rows := min(r.batch, max(sampleRows, sampleCells/len(r.columns)))
-	head := &table.Head{File: r.name, Format: "Parquet", Named: true, PlainNumbers: true, CountsRows: true, Complete: rows == r.rows}
+// head makes the first batch the sample, and gives each column its place in the table.
+func (r *reader) head() (*table.Head, error) {
+	head := &table.Head{File: r.name, Format: "Parquet", Named: true, CountsRows: true, Complete: r.batch == r.rows}
 	for _, c := range r.columns {
-		head.Names, head.Declared = append(head.Names, c.name), append(head.Declared, c.kind)
+		c.position = len(head.Names)
+		names, kinds := c.declare()
+		head.Names, head.Declared = append(head.Names, names...), append(head.Declared, kinds...)
+		if len(head.Names) > table.MaxColumns {
+			return nil, &dataset.PlaceError{File: r.name, Err: table.ErrTooWide}
+		}
 	}
-	for i := range rows {
-		row := make([]string, len(r.columns))
-		for j, c := range r.columns {
-			row[j] = c.text(i)
+	for i := range r.batch {
+		row := make([]string, len(head.Names))
+		for _, c := range r.columns {
+			c.writeSample(row[c.position:], i)
 		}
 		head.Sample = append(head.Sample, row)
 	}
-	return head
+	return head, nil
 }
 
-// next is the table's Source.
+// source leaves out the columns that are not needed, and returns the table's Source.
+func (r *reader) source(layout *table.Layout) table.Source {
+	r.columns = slices.DeleteFunc(r.columns, func(c *column) bool { return !c.isNeeded(layout) })
+	r.width = 0
+	for _, c := range r.columns {
+		r.width += max(1, c.length)
+		c.rounded = layout.Numeric(c.position)
+		c.rawUnit = layout.Unit(c.position) == ""
+	}
+	r.width = max(r.width, 1)
+	return r.next
+}
+
 func (r *reader) next(ctx context.Context, pool *parallel.Pool, newBuilder func() *table.Builder) ([]*table.Block, error) {
 	var all []*table.Block
 	builders := make(chan *table.Builder, pool.Threads())
@@ -141,20 +148,20 @@ func (r *reader) next(ctx context.Context, pool *parallel.Pool, newBuilder func(
 		builders <- newBuilder()
 	}
 	for cells := 0; r.batch > 0 && cells <= r.chunkCells; {
-		grain := 1 + blockCells/len(r.columns)
+		grain := 1 + blockCells/r.width
 		count := (r.batch + grain - 1) / grain
 		blocks, faults := make([]*table.Block, count), make([]error, count)
 		err := pool.For(ctx, r.batch, grain, func(from, to int) {
 			builder := <-builders
+			defer func() { builders <- builder }()
 			faults[from/grain] = r.addRows(builder, from, to)
 			blocks[from/grain] = builder.Finish()
-			builders <- builder
 		})
-		if err = cmp.Or(err, cmp.Or(faults...)); err != nil {
+		if err := cmp.Or(err, cmp.Or(faults...)); err != nil {
 			return nil, err
 		}
-		all, cells = append(all, blocks...), cells+r.batch*len(r.columns)+1
-		if err := r.readBatch(ctx, pool); err != nil {
+		all, cells = append(all, blocks...), cells+r.batch*r.width+1
+		if err := r.readBatch(ctx, pool, max(minBatchRows, min(batchCells, r.chunkCells)/r.width)); err != nil {
 			return nil, err
 		}
 	}
@@ -165,9 +172,14 @@ func (r *reader) addRows(builder *table.Builder, from, to int) (err error) {
 	for i := from; i < to; i++ {
 		builder.Start(r.done + i + 1)
 		for _, c := range r.columns {
-			if c.isText(i) {
+			switch {
+			case c.isList:
+				err = c.addList(builder, i)
+			case c.isText(i):
 				err = builder.Text(c.position, c.texts[i])
-			} else {
+			case c.rawUnit && c.kind.Unit != "":
+				err = builder.Number(c.position, c.ticks[i])
+			default:
 				err = builder.Number(c.position, c.numbers[i])
 			}
 			if err != nil {

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"io"
 
-	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// The decoder allocates whatever size a file claims, so the claims are first checked against each other.
-var errSize = errors.New("a part claims a size that does not fit")
+// The decoder bounds the footer and the runs inside a page, but allocates whatever size a page's header
+// claims. Those claims are first checked against the footer's.
+var errSize = errors.New("a page claims a size that does not fit")
 
 // harmlessBytes is a size that need not be checked, so that a writer's loose totals do no harm.
 const harmlessBytes = 4 << 20
@@ -65,53 +65,45 @@ func (b bounded) ReadString() (string, error) {
 	return string(text), err
 }
 
-// checkFooter leaves a file that has no plain footer for the decoder to refuse.
-func checkFooter(file *io.SectionReader) error {
-	var end [8]byte
-	if _, err := file.ReadAt(end[:], file.Size()-8); err != nil || string(end[4:]) != "PAR1" {
-		return nil //nolint:nilerr // The decoder names the cause.
-	}
-	length := min(int64(binary.LittleEndian.Uint32(end[:])), file.Size()-8)
-	_, err := decode(io.NewSectionReader(file, file.Size()-8-length, length), new(format.FileMetaData))
-	return err
+// page is a page's header, and the place of its content.
+type page struct {
+	format.PageHeader
+	at int64
 }
 
-// chunk is one row group's part of a column.
-type chunk struct {
-	parquet.ColumnChunk
-	claims *format.ColumnMetaData
-	file   *io.SectionReader
-}
-
-// check compares the header of each page with what the footer says of them all.
-func (c chunk) check() error {
+// checkPages compares the header of each page with what the footer says of them all, and returns them.
+func (c storedChunk) checkPages() (pages []page, _ error) {
+	file := c.part.whole
 	at := cmp.Or(c.claims.DictionaryPageOffset, c.claims.DataPageOffset)
-	for end := min(at+c.claims.TotalCompressedSize, c.file.Size()); at < end; {
-		var page format.PageHeader
-		length, err := decode(io.NewSectionReader(c.file, at, end-at), &page)
+	for end := min(at+c.claims.TotalCompressedSize, file.Size()); at < end; {
+		var header format.PageHeader
+		length, err := decode(io.NewSectionReader(file, at, end-at), &header)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		unpacked := max(int64(page.UncompressedPageSize), c.snappyLength(&page, at+length))
-		at += length + int64(page.CompressedPageSize)
-		values := max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues)
-		if page.CompressedPageSize < 0 || at > end || unpacked > max(c.claims.TotalUncompressedSize, harmlessBytes) ||
-			int64(values) > c.claims.NumValues || int64(page.DictionaryPageHeader.V.NumValues) > 8*int64(page.UncompressedPageSize) {
-			return errSize
+		pages = append(pages, page{header, at + length})
+		unpacked := max(int64(header.UncompressedPageSize), c.snappyLength(&header, at+length))
+		at += length + int64(header.CompressedPageSize)
+		values := max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues)
+		bytesFit := header.CompressedPageSize >= 0 && at <= end && unpacked <= max(c.claims.TotalUncompressedSize, harmlessBytes)
+		valuesFit := int64(values) <= c.claims.NumValues &&
+			int64(header.DictionaryPageHeader.V.NumValues) <= 8*int64(header.UncompressedPageSize)
+		if !bytesFit || !valuesFit {
+			return nil, errSize
 		}
 	}
-	return nil
+	return pages, nil
 }
 
 // snappyLength returns the length that a page's content claims for itself, if the codec is Snappy.
-func (c chunk) snappyLength(page *format.PageHeader, at int64) int64 {
+func (c storedChunk) snappyLength(page *format.PageHeader, at int64) int64 {
 	v2 := page.DataPageHeaderV2.V // Only such a page has levels in front, or may be left uncompressed.
 	levels := v2.RepetitionLevelsByteLength + v2.DefinitionLevelsByteLength
 	if c.claims.Codec != format.Snappy || v2.IsCompressed.Valid && !v2.IsCompressed.V || levels >= page.CompressedPageSize {
 		return 0
 	}
 	var start [binary.MaxVarintLen32]byte
-	_, _ = c.file.ReadAt(start[:], at+int64(levels)) // What cannot be read is for the decoder to report.
+	_, _ = c.part.whole.ReadAt(start[:], at+int64(levels)) // What cannot be read is for the decoder to report.
 	length, _ := binary.Uvarint(start[:])
 	return int64(length)
 }

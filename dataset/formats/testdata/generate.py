@@ -1,13 +1,15 @@
-"""Writes the test files beside it with the formats' own libraries: NumPy, SciPy and PyArrow."""
+"""Writes the test files beside it with the formats' own libraries: NumPy, SciPy, PyArrow, pandas and fastparquet."""
 
 import bz2
 import datetime
 import gzip
 import lzma
+import uuid
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import scipy.sparse
@@ -47,5 +49,33 @@ def main(folder: Path) -> None:
     (folder / "xy.csv.zst").write_bytes(pa.compress(text, "zstd", asbytes=True))
 
 
+def write_declared_types(folder: Path) -> None:
+    pd.options.future.infer_string = False  # fastparquet cannot write the strings of pandas 3.
+    frame = pd.DataFrame(
+        {
+            "zip": pd.Categorical(["02134", "94110", None]),
+            "region": pd.Categorical(["NA", "EU", "NA"]),
+            "fee": ["29.85", " ", "1889.5"],
+            "town": ["Bern", None, "Chur"],
+            "wait": pd.to_timedelta([1.5, None, 3600], unit="s").as_unit("ns"),
+            "code": pd.Categorical(["250.10", "250.1", "NA"]),
+        },
+        index=pd.Index([5339, 2469, 7037], name="parcel"),
+    )
+    frame.to_parquet(folder / "pandas.parquet")
+    frame.to_parquet(folder / "fastparquet.parquet", engine="fastparquet", compression="LZ4")
+
+    columns = {
+        "uuid": pa.array([uuid.UUID(int=2**127 + 10).bytes], pa.uuid()),
+        "day": pa.array([datetime.date(2024, 3, 1)]),
+        "moment": pa.array([datetime.datetime(1969, 12, 31, 23, 59, 58, 500000, datetime.UTC)]),
+        "account": pa.array([Decimal("12345678901234567001")]),
+        "wait": pa.array([datetime.timedelta(seconds=1.5)], pa.duration("ms")),
+        "label": ["NA"],
+    }
+    pq.write_table(pa.table(columns), folder / "arrow.parquet", write_statistics=False)
+
+
 if __name__ == "__main__":
     main(Path(__file__).parent)
+    write_declared_types(Path(__file__).parent)

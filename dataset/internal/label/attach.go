@@ -7,44 +7,66 @@ import (
 	"io"
 
 	"gputrain/dataset"
+	"gputrain/dataset/internal/lines"
 	"gputrain/internal/buffer"
 )
 
-// Attach gives the rows of a stream labels that come from elsewhere, and notices.
-func Attach(rows dataset.Stream, labels *dataset.Labels, file string, options dataset.Options, notices ...string) dataset.Stream {
-	return &attached{Stream: rows, labels: labels, file: file, whole: options.ChunkBytes == dataset.WholeFile, notices: notices}
+// Separate is labels that are stored apart from their rows.
+type Separate struct {
+	Labels  *dataset.Labels
+	File    string
+	Notices []string
+	// Heading says that the first label may be a heading, which it is if there is a label too many. A
+	// stream of the whole file finds that out. For chunks, call DropHeading first.
+	Heading bool
+}
+
+// DropHeading drops a first label that may be a heading, if that leaves one for each row.
+func (s *Separate) DropHeading(rows int) {
+	if s.Heading && s.Labels.Len() == rows+1 {
+		s.Notices = append(s.Notices, fmt.Sprintf("%s: the first line, %s, is taken for a heading", s.File, lines.Quote(s.Labels.Text(0))))
+		s.Labels = s.Labels.Take(buffer.Sequence(rows + 1)[1:])
+	}
+}
+
+// Attach gives the rows of a stream these labels, and the notices.
+func (s *Separate) Attach(rows dataset.Stream, options dataset.Options) dataset.Stream {
+	return &attached{Stream: rows, Separate: s, whole: options.ChunkBytes == dataset.WholeFile}
 }
 
 type attached struct {
 	dataset.Stream
-	labels  *dataset.Labels
-	file    string
-	whole   bool
-	notices []string
-	done    int
+	*Separate
+	whole bool
+	done  int
 }
 
 func (a *attached) Next(ctx context.Context) (*dataset.Dataset, error) {
 	d, err := a.Stream.Next(ctx)
-	if errors.Is(err, io.EOF) && a.done < a.labels.Len() {
+	if errors.Is(err, io.EOF) && a.done < a.Labels.Len() {
 		return nil, a.mismatch("")
 	} else if err != nil {
 		return nil, err
+	}
+	if a.whole {
+		a.DropHeading(d.Rows())
 	}
 	rows := buffer.Sequence(d.Rows())
 	for i := range rows {
 		rows[i] += int32(a.done)
 	}
-	switch a.done += len(rows); {
-	case a.whole && a.done != a.labels.Len():
+	a.done += len(rows)
+	switch {
+	case a.whole && a.done != a.Labels.Len():
 		return nil, a.mismatch("")
-	case a.done > a.labels.Len():
+	case a.done > a.Labels.Len():
 		return nil, a.mismatch("at least ")
 	}
-	d.Labels, d.Notices, a.notices = a.labels.Take(rows), append(d.Notices, a.notices...), nil
+	d.Labels = a.Labels.Take(rows)
+	d.Notices, a.Notices = append(d.Notices, a.Notices...), nil
 	return d, nil
 }
 
 func (a *attached) mismatch(bound string) error {
-	return &dataset.PlaceError{File: a.file, Err: fmt.Errorf("there are %d labels for %s%d rows", a.labels.Len(), bound, a.done)}
+	return &dataset.PlaceError{File: a.File, Err: fmt.Errorf("there are %d labels for %s%d rows", a.Labels.Len(), bound, a.done)}
 }

@@ -26,7 +26,8 @@ type Column struct {
 	wordRows  []int32   // for each word, in order, its place in words
 	words     []string
 	codes     map[string]int32
-	firstWord int // the line of words[0]
+	firstWord int  // the line of words[0]
+	verbatim  bool // all labels are held as words
 }
 
 // Len returns the number of labels.
@@ -52,9 +53,20 @@ func (c *Column) Add(text string, line int) error {
 		c.AddSpelled(value, text)
 		return nil
 	}
+	return c.addWord(text, line)
+}
+
+// AddVerbatim appends a label that is a class by its text, even if that is a number. All labels of a
+// file are added so, or none.
+func (c *Column) AddVerbatim(text string, line int) error {
+	c.verbatim = true
+	return c.addWord(text, line)
+}
+
+func (c *Column) addWord(text string, line int) error {
 	code, seen := c.codes[text]
 	if !seen {
-		if err := checkWord(text); err != nil {
+		if err := c.checkWord(text); err != nil {
 			return err
 		}
 		if c.codes == nil {
@@ -67,11 +79,11 @@ func (c *Column) Add(text string, line int) error {
 	return nil
 }
 
-func checkWord(text string) error {
+func (c *Column) checkWord(text string) error {
 	switch {
 	case text == "":
 		return errors.New("the label is missing")
-	case NonFinite(text):
+	case !c.verbatim && NonFinite(text):
 		return fmt.Errorf("the label %s is not a finite number", lines.Quote(text))
 	case strings.ContainsAny(text, "\r\n"):
 		return fmt.Errorf("the label %s has a line break, but predictions are written one a line", lines.Quote(text))
@@ -116,7 +128,10 @@ func Join(columns []*Column) *dataset.Labels {
 			}
 		}
 	}
-	return dataset.Words(texts)
+	if slices.ContainsFunc(columns, func(c *Column) bool { return c.verbatim }) {
+		return dataset.Verbatim(texts)
+	}
+	return spellings.Words(texts)
 }
 
 func count(columns []*Column) (rows, words int) {
@@ -131,12 +146,29 @@ func Stray(words, cells int) bool {
 	return words > 0 && (words*strayShare <= cells || words == 1 && cells > 4)
 }
 
-// FindStray refuses the labels of a whole file, giving a line, if they are numbers but for a very few
-// words, which would otherwise make each number a class.
-func FindStray(columns []*Column) (line int, err error) {
-	if rows, words := count(columns); Stray(words, rows) {
-		c := columns[slices.IndexFunc(columns, func(c *Column) bool { return len(c.words) > 0 })]
-		return c.firstWord, fmt.Errorf("the label %s is not a number, though nearly all other labels are", lines.Quote(c.words[0]))
+// Strays finds the very few words among a file's numeric labels that would make each number a class.
+// The zero value is ready for use.
+type Strays struct {
+	rows, words int
+	word        string // the first
+	line        int
+}
+
+// Add counts the labels of the next blocks.
+func (s *Strays) Add(columns ...*Column) {
+	for _, c := range columns {
+		if s.words == 0 && len(c.words) > 0 {
+			s.word, s.line = c.words[0], c.firstWord
+		}
+		s.rows += len(c.values)
+		s.words += len(c.wordRows)
 	}
-	return 0, nil
+}
+
+// Find refuses the labels if they have such words, and gives the first one's line. It needs all labels.
+func (s *Strays) Find() (line int, err error) {
+	if !Stray(s.words, s.rows) {
+		return 0, nil
+	}
+	return s.line, fmt.Errorf("the label %s is not a number, though nearly all other labels are", lines.Quote(s.word))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,6 +27,10 @@ type Block struct {
 	notices       []string
 
 	unlabelled, firstUnlabelled int // how many rows lack their label, and the first one's line
+	labelledNA                  int // how many of those have NA in its place
+
+	observed map[int]*observed // by watched column
+	misread  bool              // a cell of such a column was no number
 }
 
 // dictionary numbers the categories of one column for all the builders of a chunk.
@@ -76,8 +81,12 @@ func (b *Builder) Text(column int, text string) error {
 	if column == b.layout.id {
 		b.id = strings.Clone(text)
 	}
+	f := &b.layout.fields[column]
+	if f.watch != unwatched {
+		b.block.observe(column, f.watch, text)
+	}
 	var err error
-	switch f := &b.layout.fields[column]; f.use {
+	switch f.use {
 	case numberUse:
 		if value, ok := f.mark.Number(text); ok {
 			b.rows.Add(f.feature, value)
@@ -85,6 +94,8 @@ func (b *Builder) Text(column int, text string) error {
 			b.missing.Add(f.feature, 1)
 		} else if value, ok := f.amount(text); ok {
 			b.rows.Add(f.feature, value)
+		} else if f.watch != unwatched {
+			b.block.misread = true
 		} else {
 			err = option.Errorf("%v; correct it, or give %v or %v for this column", notANumber(text), option.Ignore, option.Categorical)
 		}
@@ -119,7 +130,7 @@ func notANumber(text string) error {
 // Number takes a cell from a format that stores numbers. NaN is a missing cell.
 func (b *Builder) Number(column int, value float64) error {
 	switch f := &b.layout.fields[column]; {
-	case column == b.layout.id || value*0 != 0:
+	case column == b.layout.id || f.watch != unwatched || f.verbatim || math.IsNaN(value) || math.IsInf(value, 0):
 	case f.use == numberUse:
 		b.rows.Add(f.feature, value)
 		return nil
@@ -157,9 +168,12 @@ func (f *field) amount(text string) (float64, bool) {
 
 func (f *field) lacks(text string) bool {
 	if f.declared {
-		return text == "" || text == "?"
+		return text == ""
 	}
-	return IsMissing(text) || f.numbers && IsMissingNumber(text)
+	if f.numbers {
+		return IsMissingNumber(text)
+	}
+	return IsMissing(text) && !slices.Contains(f.known, text)
 }
 
 func (b *Builder) addCategory(column int, text string) error {
@@ -183,9 +197,15 @@ func (b *Builder) addCategory(column int, text string) error {
 
 func (b *Builder) addLabel(f *field, text string) error {
 	if f.lacks(text) {
+		if text == "NA" {
+			b.block.labelledNA++
+		}
 		return nil
 	}
 	b.labelled = true
+	if f.verbatim {
+		return b.block.labels.AddVerbatim(text, b.line)
+	}
 	if value, ok := f.mark.Number(text); ok && text[0]|0x20 != 't' && text[0]|0x20 != 'f' { // True and false stay words.
 		b.block.labels.AddSpelled(value, text)
 		return nil
@@ -194,7 +214,9 @@ func (b *Builder) addLabel(f *field, text string) error {
 		b.block.labels.AddSpelled(value, text)
 		return nil
 	}
-	if _, plain := decimal.Parse(text); f.numbers && (plain || strings.Contains(text, ",") && IsNumber(text)) {
+	_, plain := decimal.Parse(text)
+	otherMark := plain || strings.Contains(text, ",") && IsNumber(text)
+	if f.quantity || f.numbers && otherMark {
 		return notANumber(text)
 	}
 	return b.block.labels.Add(text, b.line)

@@ -153,6 +153,8 @@ func pattern(expression string) func() *regexp.Regexp {
 var (
 	// decoratedNumber matches an amount with a currency, a unit, brackets or a sign behind it.
 	decoratedNumber = pattern(`^[-−(]?(\p{Sc}|[A-Z]{1,2}\$|USD|EUR|GBP|CHF)?[ \x{a0}]?[-−]?\d[\d.,]*[ \x{a0}]?[^\d\s]{0,6}$`)
-	dateOrTime      = pattern(`^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|` +
+	// rangeOrBound matches what people write where a number is not known exactly: 10 - 20, <5, 90+.
+	rangeOrBound = pattern(`^([<>≤≥~]=? ?-?[\d.,]+|-?[\d.,]+ ?(\+|(-|–|to) ?-?[\d.,]+))$`)
+	dateOrTime   = pattern(`^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|` +
 		`\d\d?[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d\d?, \d{4}|\d\d?:\d\d:\d\d)([ T,.].*)?$`)
 )

@@ -30,6 +30,9 @@ func (l *Layout) adopt(j int, trained *dataset.Column) error {
 	case trained.IsFeature(), trained.Role == dataset.Label && column.Role == "" && l.options.Label == "" && l.options.LabelFile == "":
 		column.Role = trained.Role
 	}
+	if column.Role == trained.Role {
+		l.trained[j] = trained
+	}
 	return nil
 }
 

@@ -1,9 +1,8 @@
 package table
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strings"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
@@ -14,172 +13,191 @@ var (
 	indexName = pattern(`(?i)^(unnamed: ?\d+(\.\d+)*|__index_level_\d+__|\.\.\.1|row[ _.]?names?)$`)
 	idName    = pattern(`(?i)^(_?id|row[ _.]?id|uuid)$`)
 	idEnding  = pattern(`(?i:(^|[ _.-])(id|index|idx|key|code number))$|[a-z]I[dD]$|^(?i:id[ _.-])`)
+	// counterName matches the names that make a column of 1, 2, 3, … an id.
+	counterName = pattern(`(?i:(^|[ _.-])(no|nr|num|number)\.?$|^(n|i|s/?n|s[lr]?no|level_0|row(num(ber)?)?|line|obs|case|record|serial|seq)$)|` +
+		`[a-z](No|Nr|Num|Number)$|[#№]$`)
+	// stepName matches those of them that number something measured, as week_no does.
+	stepName = pattern(`(?i)^(second|minute|hour|day|week|month|quarter|year|period|time|step|cycle|epoch|round|dose|trial)`)
 )
 
-// certainLabel reports whether a name is used for nothing but labels.
-func certainLabel(name string) bool {
-	return slices.Contains([]string{"label", "labels", "target", "class label", "class_label", "target_class"}, strings.ToLower(name))
-}
-
-// likelyLabel reports whether a name is usual for labels, though features have it too.
-func likelyLabel(name string) bool {
-	return slices.Contains([]string{"class", "y", "outcome", "response", "diagnosis", "species"}, strings.ToLower(name))
-}
-
-// IsLabelName reports whether a name is a usual one for a column of labels.
-func IsLabelName(name string) bool { return certainLabel(name) || likelyLabel(name) }
+// The reasons to ignore a column that other rules ask about.
+const (
+	reasonID      = "an id"
+	reasonCounter = "it counts the rows"
+	reasonText    = "text that differs in nearly every row"
+)
 
 // infer gives a role to each column that the options left open.
-func (l *Layout) infer(profiles []profile) error {
-	for j := len(l.columns) - 1; j >= 0 && l.head.Names[j] == "" && profiles[j].cells() == 0; j-- {
-		if l.columns[j].Role == "" && l.declared(j).Role == "" { // A spreadsheet pads its rows with these.
-			l.columns[j].Role, l.columns[j].Reason = dataset.Ignored, "empty"
+func (l *Layout) infer() error {
+	for _, j := range l.kept {
+		if l.columns[j].Role == "" {
+			l.makeFeature(j)
 		}
 	}
+	l.ignorePadding()
 	for _, j := range l.having("") {
-		if reason := l.reasonToIgnore(j, &profiles[j]); reason != "" {
-			l.columns[j].Role, l.columns[j].Reason = dataset.Ignored, reason
+		if reason := l.reasonToIgnore(j); reason != "" {
+			l.ignore(j, reason)
 		}
 	}
-	l.ignoreCounters(profiles)
+	counters := l.ignoreCounters()
+	manyCategories := l.judgeByAllRows()
 	if l.options.Label == "" && l.options.LabelFile == "" {
-		if err := l.chooseLabel(profiles); err != nil {
+		if err := l.chooseLabel(); err != nil {
 			return err
 		}
 	}
-	for _, j := range l.having("") {
-		switch role := l.declared(j).Role; {
-		case role != "":
-			l.columns[j].Role = role
-		case profiles[j].numeric():
-			l.columns[j].Role = dataset.Numeric
-		default:
-			l.columns[j].Role = dataset.Categorical
-		}
+	for _, j := range append(l.having(""), manyCategories...) {
+		l.makeFeature(j)
 	}
-	return nil
+	return l.restoreCounters(counters)
 }
 
-func (l *Layout) reasonToIgnore(j int, p *profile) string {
-	name, declared := l.head.Names[j], l.declared(j)
+func (l *Layout) ignore(j int, reason string) {
+	l.columns[j].Role, l.columns[j].Reason = dataset.Ignored, reason
+}
+
+// makeFeature makes a column numeric or categorical.
+func (l *Layout) makeFeature(j int) {
+	declared, p := l.declared(j), &l.profiles[j]
+	if declared.Role == "" && p.cells() == 0 && !l.head.Complete {
+		if l.survey == nil {
+			l.fields[j].watch = watchExamples
+		} else if found := l.survey.columns[j]; found != nil {
+			*p = newProfile(found.examples, cmp.Or(p.mark, provenMark(found.examples)))
+		}
+	}
+	role := dataset.Categorical
+	if p.numeric() && (!declared.Text || !p.padded) {
+		role = dataset.Numeric
+	}
+	l.columns[j].Role, l.columns[j].Reason = cmp.Or(declared.Role, role), ""
+}
+
+// ignorePadding leaves out the empty columns without a name that a spreadsheet puts at the end of rows.
+func (l *Layout) ignorePadding() {
+	for j := len(l.columns) - 1; j >= 0 && l.head.Names[j] == "" && l.profiles[j].cells() == 0; j-- {
+		if l.columns[j].Role == "" && l.declared(j).Role == "" {
+			l.ignore(j, "empty")
+		}
+	}
+}
+
+func (l *Layout) reasonToIgnore(j int) string {
+	name, declared, p := l.head.Names[j], l.declared(j), &l.profiles[j]
+	savedIndex := name == "" && j == 0 || indexName().MatchString(name)
+	namedID := idName().MatchString(name) || p.unique() && !p.fractional && idEnding().MatchString(name)
 	switch {
-	case declared.Role == dataset.Ignored:
-		return declared.Reason
-	case certainLabel(name), declared.Err != nil:
+	case declared.Ignore != "":
+		return declared.Ignore
+	case certainLabel(name), declared.Err != nil, declared.List != "":
 		return ""
 	case p.cells() == 0 && l.head.Complete:
 		return "empty"
-	case l.head.Named && (name == "" && j == 0 && !p.fractional || indexName().MatchString(name) && !p.fractional):
+	case l.head.Named && savedIndex && !p.fractional:
 		return "a saved row index"
-	case j == l.id, l.head.Named && (idName().MatchString(name) || p.unique() && !p.fractional && idEnding().MatchString(name)):
-		return "an id"
+	case j == l.id, l.head.Named && namedID:
+		return reasonID
 	case declared.Role != "":
 		return ""
 	case p.dates():
 		return "dates or times"
-	case p.unique() && !p.numeric():
-		return "text that differs in nearly every row"
+	case p.unique() && (!p.numeric() || declared.Text && p.padded):
+		return reasonText
 	}
 	return ""
 }
 
-// ignoreCounters leaves out row numbers, unless nothing else could be a feature.
-func (l *Layout) ignoreCounters(profiles []profile) {
+// judgeByAllRows takes back the columns of text that seemed unique only because the sample is short. It
+// returns those that have too many categories to be the label, and leaves the others open.
+func (l *Layout) judgeByAllRows() (manyCategories []int) {
+	for _, j := range l.having(dataset.Ignored) {
+		reason := l.columns[j].Reason
+		textID := reason == reasonID && j != l.id && !l.profiles[j].numeric() && !idName().MatchString(l.head.Names[j])
+		if l.head.Complete || reason != reasonText && !textID {
+			continue
+		}
+		if l.survey == nil {
+			l.fields[j].watch = watchRepeats
+			continue
+		}
+		found := l.survey.columns[j]
+		switch {
+		case found == nil || isUnique(found.distinct(), found.cells):
+		case found.distinct() > dataset.MaxClasses:
+			manyCategories = append(manyCategories, j)
+		default:
+			l.columns[j].Role, l.columns[j].Reason = "", ""
+		}
+	}
+	return manyCategories
+}
+
+// ignoreCounters leaves out the columns that count 1, 2, 3, …, unless nothing else could be a feature. It
+// returns those whose name does not mark them as ids.
+func (l *Layout) ignoreCounters() (named []int) {
 	needed := 1
 	if l.options.NeedsLabels() && l.options.Label == "" {
 		needed++
 	}
-	open := l.having("", dataset.Categorical)
 	counters := slices.DeleteFunc(l.having(""), func(j int) bool {
-		serial := j == 0 && profiles[j].steps && profiles[j].cells() >= serialRows
-		return !profiles[j].counts && !serial || IsLabelName(l.columns[j].Name)
+		p := &l.profiles[j]
+		serial := j == 0 && p.steps && p.cells() >= serialRows
+		return !p.counts && !serial || IsLabelName(l.columns[j].Name)
 	})
-	if len(open)-len(counters) >= needed {
-		for _, j := range counters {
-			l.columns[j].Role, l.columns[j].Reason = dataset.Ignored, "it counts the rows"
+	if len(l.having("", dataset.Numeric, dataset.Categorical))-len(counters) < needed {
+		return nil
+	}
+	for _, j := range counters {
+		l.ignore(j, reasonCounter)
+		name := l.head.Names[j]
+		if name != "" && !counterName().MatchString(name) || stepName().MatchString(name) {
+			named = append(named, j)
 		}
 	}
+	return named
 }
 
-func (l *Layout) chooseLabel(profiles []profile) error {
-	open := l.having("")
-	named := func(is func(string) bool) []int {
-		return slices.DeleteFunc(slices.Clone(open), func(j int) bool { return !is(l.columns[j].Name) })
+// restoreCounters makes features of counters such as a day or a dose, unless the rows are sorted by
+// their labels. A counter would then give the label away.
+func (l *Layout) restoreCounters(counters []int) error {
+	if len(counters) == 0 {
+		return nil
 	}
-	candidates, reason := named(certainLabel), "by its name"
-	switch {
-	case len(candidates) > 0:
-	case !l.options.NeedsLabels():
-		candidates = named(func(name string) bool { return strings.EqualFold(name, "class") })
-	case len(open) == 0:
-		return option.Errorf("no column is left as the label: name one with %v", option.Label)
-	default:
-		if candidates = l.labelCandidates(open, named(likelyLabel), profiles); candidates[0] == open[len(open)-1] {
-			reason = "the last column"
+	order, final := l.labelOrder()
+	l.needsOrder = !final && l.survey == nil
+	for _, j := range counters {
+		name := lines.Quote(l.columns[j].Name)
+		switch {
+		case !order.sorted():
+			l.makeFeature(j)
+		case final && order.isQuantity():
+			return option.Errorf("the column %s counts the rows, and the label rises or falls with it: "+
+				"give %v if the rows were numbered after sorting, or %v if it is a cause", name, option.Ignore.Is(name), option.Features.Is(name))
+		default:
+			l.ignore(j, reasonCounter+", which are sorted by the label")
 		}
-	}
-	if len(candidates) > 1 {
-		return l.ambiguity(candidates, profiles)
-	}
-	for _, j := range candidates {
-		l.columns[j].Role, l.columns[j].Reason = dataset.Label, reason
 	}
 	return nil
 }
 
-// labelCandidates returns the last column, unless another has a better claim or as good a one.
-func (l *Layout) labelCandidates(open, likely []int, profiles []profile) []int {
-	first, last := open[0], open[len(open)-1]
-	classes := func(j int) bool { return profiles[j].classes(l.head.Complete) }
-	if names := l.names(); dataset.Find(names, "x")[0] >= 0 && (dataset.Find(names, "z")[0] >= 0 || classes(last)) {
-		likely = slices.DeleteFunc(likely, func(j int) bool { return strings.EqualFold(names[j], "y") }) // a coordinate
+// labelOrder returns what is known of the labels' order, and whether no further row can change it.
+func (l *Layout) labelOrder() (_ *order, final bool) {
+	if l.survey != nil && l.survey.order.rows > 0 {
+		return &l.survey.order, true
 	}
-	switch {
-	case first == last, slices.Contains(likely, last):
-		return []int{last}
-	case len(likely) == 1 && (likely[0] == first || !classes(last) && classes(likely[0])):
-		return likely
-	case l.head.LabelLast:
-		return []int{last}
-	case len(likely) > 0:
-		return append(likely, last)
-	case l.mostlyMissing(&profiles[last]): // as a column of remarks is
-		return open[len(open)-2:]
+	var o order
+	if l.options.LabelFile != "" {
+		return &o, false
 	}
-	words := slices.DeleteFunc(slices.Clone(open), func(j int) bool { return profiles[j].numeric() })
-	var rivals []int
-	switch {
-	case classes(last) && (!profiles[last].numeric() || profiles[last].distinct() == 2):
-	case classes(last): // Small integers are as often a feature, so a first column that stands out is a rival.
-		if classes(first) && (slices.Equal(words, open[:1]) || profiles[last].distinct() == 1) {
-			rivals = open[:1]
+	for _, j := range l.having(dataset.Label) {
+		for _, row := range l.head.Sample {
+			if !IsMissing(row[j]) {
+				value, isNumber := l.profiles[j].mark.Number(row[j])
+				o.add(row[j], value, isNumber)
+			}
 		}
-	case classes(first), profiles[last].steps:
-		rivals = open[:1]
-	case len(words) == 1 && words[0] != last:
-		rivals = words
+		return &o, l.head.Complete || o.rows > 0 && !o.sorted()
 	}
-	return append(slices.Clone(rivals), last)
-}
-
-func (l *Layout) mostlyMissing(p *profile) bool { return 2*p.cells() < len(l.head.Sample) }
-
-func (l *Layout) ambiguity(candidates []int, profiles []profile) error {
-	var choices []any
-	for _, j := range candidates[:min(len(candidates), 8)] {
-		value, content := fmt.Sprint(j+1), "a quantity"
-		if name := l.columns[j].Name; name == l.head.Names[j] {
-			value = lines.Quote(name)
-		}
-		switch p := &profiles[j]; {
-		case l.mostlyMissing(p):
-			content = "mostly empty"
-		case p.classes(true):
-			content = fmt.Sprintf("%d distinct values", p.distinct())
-		case p.distinct() == 1:
-			content = "one value in the first rows"
-		}
-		choices = append(choices, option.Textf("%v (column %d, %s)", option.Label.Is(value), j+1, content))
-	}
-	return option.Errorf("it is not clear which column is the label: give %v"+strings.Repeat(" or %v", len(choices)-1), choices...)
+	return &o, true
 }

@@ -3,7 +3,7 @@
 package table
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,77 +29,55 @@ type Head struct {
 	Complete     bool       // the sample is the whole table
 	Notices      []string
 
-	Mark         Mark   // for numbers that prove none
-	PlainNumbers bool   // the format allows no decimal comma
-	Declared     []Type // nil, or one for each column
-	LabelLast    bool   // by the format's convention
-	CountsRows   bool   // places are rows, not lines
+	Mark       Mark   // for numbers that prove none
+	Declared   []Type // nil, or one for each column
+	LabelLast  bool   // by the format's convention
+	Unordered  bool   // the columns are not in the order that their author gave them
+	CountsRows bool   // places are rows, not lines
+	BareNA     bool   // words are in quotes and NA is not, as R writes a missing cell
 }
 
 // Type is what a format says about a column.
 type Type struct {
-	Role   dataset.Role // Numeric, Categorical or Ignored; empty to tell from the sample
-	Reason string       // for Ignored
-	Err    error        // why the column cannot be read, unless it is left out
+	Role    dataset.Role // Numeric or Categorical; empty to tell from the cells
+	Text    bool         // the cells are strings, which may yet hold quantities
+	Binary  bool         // the cells are stored as numbers, so that no decimal mark applies
+	Unit    string       // see dataset.Column
+	Ignore  string       // why the column is no feature, unless the user says that it is
+	Err     error        // why the column cannot be read, unless it is left out
+	List    string       // the name of the file's column, if this is one element of its lists
+	Element int          // which element, from 0
 }
 
 // Layout says how to read each column.
 type Layout struct {
 	head     *Head
 	options  dataset.Options
+	survey   *survey // what all the rows have shown; nil until they have been read
 	columns  []dataset.Column
+	profiles []profile
+	trained  []*dataset.Column // by column: the one of Options.Like that it stands for, or nil
+	kept     []int             // the columns of Options.Features
 	fields   []field
 	features int
 	id       int // the column of IDs, or −1
 	label    int // the column of labels, or −1
 	weighted bool
+
+	needsOrder bool // a column's role depends on whether all the rows are sorted by their labels
 }
 
-// field is what reading a cell needs to know about its column.
-type field struct {
-	use      use
-	mark     Mark
-	symbol   string // the currency or per cent sign that its numbers may have
-	declared bool   // only ? and an empty cell are missing
-	numbers  bool   // the labels are numbers
-	feature  int
-}
-
-type use uint8
-
-const (
-	skipped use = iota
-	numberUse
-	categoryUse
-	labelUse
-	weightUse
-)
-
-// NewLayout decides the role of each column.
-func NewLayout(head *Head, options dataset.Options) (*Layout, error) {
-	l := &Layout{head: head, options: options, id: -1, label: -1}
+// newLayout decides the role of each column. The survey may be nil.
+func newLayout(head *Head, options dataset.Options, survey *survey) (*Layout, error) {
+	l := &Layout{head: head, options: options, survey: survey, id: -1, label: -1}
 	if err := l.plan(); err != nil {
-		return nil, &dataset.PlaceError{File: head.File, Err: err}
+		return nil, l.fault(0, -1, err)
 	}
-	head.Sample = nil
 	return l, nil
 }
 
-// ParseMark returns the mark that Options.Decimal names.
-func ParseMark(name string) (Mark, error) {
-	switch name {
-	case "", "auto":
-		return UnknownMark, nil
-	case "point", ".":
-		return PointMark, nil
-	case "comma", ",":
-		return CommaMark, nil
-	}
-	return 0, option.Invalid(option.Decimal, "%v is point or comma, not %q", option.Decimal, name)
-}
-
 func (l *Layout) plan() error {
-	given, err := ParseMark(l.options.Decimal)
+	given, err := parseMark(l.options.Decimal)
 	switch {
 	case err != nil:
 		return err
@@ -109,22 +87,40 @@ func (l *Layout) plan() error {
 		return ErrTooWide
 	}
 	l.nameColumns()
-	profiles := make([]profile, len(l.columns))
-	for j, mark := range marks(l.head, given) {
-		profiles[j] = newProfile(l.head.Sample, j, mark)
-	}
+	l.fields = make([]field, len(l.columns))
+	l.trained = make([]*dataset.Column, len(l.columns))
 	if err := l.applyOptions(); err != nil {
 		return err
 	}
 	if l.options.Like != nil {
-		err = l.follow(l.options.Like)
-	} else {
-		err = l.infer(profiles)
+		if err := l.follow(l.options.Like); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
+	l.profiles = make([]profile, len(l.columns))
+	var cells []string
+	for j, mark := range l.marks(given) {
+		cells = l.head.column(j, cells[:0])
+		if l.declared(j).Role == dataset.Categorical {
+			l.profiles[j] = categoriesProfile(cells)
+		} else {
+			l.profiles[j] = newProfile(cells, mark)
+		}
 	}
-	return l.setFields(profiles)
+	if l.options.Like == nil {
+		if err := l.infer(); err != nil {
+			return err
+		}
+	}
+	return l.setFields()
+}
+
+// column appends the sample's cells of a column.
+func (h *Head) column(j int, cells []string) []string {
+	for _, row := range h.Sample {
+		cells = append(cells, row[j])
+	}
+	return cells
 }
 
 // nameColumns gives each column a name of its own.
@@ -150,17 +146,36 @@ func (l *Layout) names() []string {
 	return names
 }
 
-// resolve returns the columns that an option gives by name or by number.
-func (l *Layout) resolve(field option.Field, given ...string) ([]int, error) {
+// resolve returns the columns that an option gives by name or by number. A list is one column of the
+// file, and stands for all of its elements.
+func (l *Layout) resolve(field option.Field, given ...string) (positions []int, _ error) {
 	given = slices.DeleteFunc(slices.Clone(given), func(name string) bool { return name == "" })
-	positions := dataset.Find(l.names(), given...)
-	for k, name := range given {
-		if number, err := strconv.Atoi(name); positions[k] < 0 && err == nil && number >= 1 && number <= len(l.columns) {
-			positions[k] = number - 1
+	if len(given) == 0 {
+		return nil, nil
+	}
+	var names []string // of the file's columns
+	var starts []int   // where each of those starts
+	for j := range l.columns {
+		if declared := l.declared(j); declared.Element == 0 {
+			names, starts = append(names, cmp.Or(declared.List, l.columns[j].Name)), append(starts, j)
 		}
-		if positions[k] < 0 {
+	}
+	starts = append(starts, len(l.columns))
+	for k, found := range dataset.Find(names, given...) {
+		number, err := strconv.Atoi(given[k])
+		if found < 0 && err == nil && number >= 1 && number <= len(names) {
+			found = number - 1
+		}
+		if found < 0 {
 			return nil, option.Invalid(field, "%v %s: there is no such column; give a number from 1 to %d or a name (%s)",
-				field, lines.Quote(name), len(l.columns), l.list(l.having("", dataset.Label, dataset.Weight, dataset.Ignored, dataset.Categorical)))
+				field, lines.Quote(given[k]), len(names), list(names))
+		}
+		several := field == option.Ignore || field == option.Features || field == option.Categorical
+		if !several && starts[found+1] > starts[found]+1 {
+			return nil, option.Invalid(field, "%v %s: the column holds a list in each row, not one value", field, lines.Quote(given[k]))
+		}
+		for j := starts[found]; j < starts[found+1]; j++ {
+			positions = append(positions, j)
 		}
 	}
 	return positions, nil
@@ -176,13 +191,13 @@ func (l *Layout) having(roles ...dataset.Role) (positions []int) {
 	return positions
 }
 
-func (l *Layout) list(positions []int) string {
+func list(all []string) string {
 	const most = 8
 	var names []string
-	for _, j := range positions[:min(len(positions), most)] {
-		names = append(names, lines.Quote(l.columns[j].Name))
+	for _, name := range all[:min(len(all), most)] {
+		names = append(names, lines.Quote(name))
 	}
-	if len(positions) > most {
+	if len(all) > most {
 		names = append(names, "…")
 	}
 	return strings.Join(names, ", ")
@@ -201,6 +216,7 @@ func (l *Layout) applyOptions() error {
 		{option.Label, dataset.Label, []string{o.Label}},
 		{option.Weight, dataset.Weight, []string{o.Weight}},
 		{option.Ignore, dataset.Ignored, o.Ignore},
+		{option.Features, "", o.Features},
 		{option.Categorical, dataset.Categorical, o.Categorical},
 	} {
 		positions, err := l.resolve(given.field, given.names...)
@@ -208,11 +224,19 @@ func (l *Layout) applyOptions() error {
 			return err
 		}
 		for _, j := range positions {
-			if role := l.columns[j].Role; role != "" && role != given.role {
+			role := l.columns[j].Role
+			if role == dataset.Label && given.role == dataset.Categorical {
+				l.columns[j].Verbatim = true
+				continue
+			}
+			if role != "" && role != given.role {
 				return option.Invalid(given.field, "%v: the column %s has been given another use (%s)",
 					given.field, lines.Quote(l.columns[j].Name), role)
 			}
 			l.columns[j].Role = given.role
+		}
+		if given.field == option.Features {
+			l.kept = positions
 		}
 	}
 	positions, err := l.resolve(option.ID, o.ID)
@@ -228,43 +252,6 @@ func (l *Layout) declared(j int) Type {
 	}
 	return l.head.Declared[j]
 }
-
-func (l *Layout) setFields(profiles []profile) error {
-	l.fields = make([]field, len(l.columns))
-	for j := range l.columns {
-		column, f := &l.columns[j], &l.fields[j]
-		*f = field{mark: profiles[j].mark, declared: l.declared(j).Role == dataset.Categorical, feature: l.features}
-		if p := &profiles[j]; len(p.words) > 0 && !f.declared && p.mostWordsMatch(decoratedNumber()) {
-			f.symbol = symbolIn(p.words[0])
-		}
-		switch column.Role {
-		case dataset.Numeric:
-			f.use, l.features = numberUse, l.features+1
-		case dataset.Categorical:
-			f.use, l.features = categoryUse, l.features+1
-		case dataset.Label:
-			f.use, f.numbers, l.label = labelUse, len(profiles[j].words) < profiles[j].numbers, j
-		case dataset.Weight:
-			f.use, l.weighted = weightUse, true
-		case dataset.Ignored:
-			column.Name = strings.ToValidUTF8(column.Name, "?")
-			continue
-		}
-		if err := errors.Join(l.declared(j).Err, lines.CheckText(column.Name)); err != nil {
-			return fmt.Errorf("column %s: %w", lines.Quote(column.Name), err)
-		}
-	}
-	if l.features == 0 {
-		return fmt.Errorf("no column is left as a feature (%s)", strings.Join((&dataset.Schema{Columns: l.columns}).Describe(), "; "))
-	}
-	return nil
-}
-
-// Numeric reports whether a zero in a column can be left out of a row.
-func (l *Layout) Numeric(column int) bool { return l.fields[column].use == numberUse && column != l.id }
-
-// Skipped reports whether a column need not be read.
-func (l *Layout) Skipped(column int) bool { return l.fields[column].use == skipped && column != l.id }
 
 // Columns returns the number of columns.
 func (l *Layout) Columns() int { return len(l.columns) }

@@ -20,68 +20,47 @@ const (
 // profile sums up the sample of one column.
 type profile struct {
 	mark            Mark
+	categories      bool // as the file declares, so that all its cells are words
 	numbers         int
 	distinctNumbers int
 	words           []string // those that are not numbers, with repeats
 	distinctWords   int
 	fractional      bool
+	padded          bool // a number has a zero in front, as codes do
 	steps           bool // each cell is one more than the last
 	counts          bool // the cells are 0, 1, 2, … or 1, 2, 3, …
 }
 
-// marks returns each column's decimal mark: the one that most of its cells prove, or else the table's.
-func marks(head *Head, given Mark) []Mark {
-	found := make([]Mark, len(head.Names))
-	var all [3]int
-	for j := 0; j < len(found) && given == UnknownMark && !head.PlainNumbers; j++ {
-		var votes [3]int
-		for _, row := range head.Sample {
-			votes[markOf(row[j])]++
-		}
-		found[j] = majority(votes)
-		all[found[j]]++
-	}
-	table := majority(all)
-	if all[PointMark] > 0 && all[CommaMark] > 0 {
-		table = UnknownMark
-	}
-	for j := range found {
-		found[j] = cmp.Or(given, found[j], table, head.Mark)
-	}
-	return found
-}
-
-func majority(votes [3]int) Mark {
-	switch {
-	case votes[CommaMark] > votes[PointMark]:
-		return CommaMark
-	case votes[PointMark] > 0:
-		return PointMark
-	}
-	return UnknownMark
-}
-
-func newProfile(sample [][]string, column int, mark Mark) profile {
-	p := profile{mark: mark, steps: len(sample) >= enoughRows}
-	values := make([]float64, 0, len(sample))
-	for _, row := range sample {
-		text := row[column]
+func newProfile(cells []string, mark Mark) profile {
+	p := profile{mark: mark, steps: len(cells) >= enoughRows}
+	values := make([]float64, 0, len(cells))
+	for _, text := range cells {
 		value, ok := cmp.Or(mark, PointMark).Number(text)
 		switch {
 		case ok:
 			values = append(values, value)
+			p.padded = p.padded || len(text) > 1 && text[0] == '0' && '0' <= text[1] && text[1] <= '9'
 			p.fractional = p.fractional || value != math.Trunc(value)
 			p.steps = p.steps && value == values[0]+float64(len(values)-1)
 		case !IsMissingNumber(text):
 			p.words = append(p.words, text)
 		}
 	}
-	p.steps = p.steps && len(values) >= len(sample)-1
+	p.steps = p.steps && len(values) >= len(cells)-1
 	p.counts = p.steps && (values[0] == 0 || values[0] == 1)
 	slices.Sort(values)
 	p.numbers, p.distinctNumbers = len(values), len(slices.Compact(values))
-	p.distinctWords = len(slices.Compact(slices.Sorted(slices.Values(p.words))))
+	p.distinctWords = countDistinct(p.words)
 	return p
+}
+
+func categoriesProfile(cells []string) profile {
+	words := slices.DeleteFunc(slices.Clone(cells), func(text string) bool { return text == "" })
+	return profile{categories: true, words: words, distinctWords: countDistinct(words)}
+}
+
+func countDistinct(words []string) int {
+	return len(slices.Compact(slices.Sorted(slices.Values(words))))
 }
 
 func (p *profile) cells() int    { return p.numbers + len(p.words) }
@@ -89,9 +68,30 @@ func (p *profile) distinct() int { return p.distinctNumbers + p.distinctWords }
 
 // numeric reports whether the column is meant to hold numbers. Its words are then mistakes.
 func (p *profile) numeric() bool {
-	quantity := p.fractional || p.distinctNumbers > enoughRows
-	return len(p.words) == 0 || label.Stray(len(p.words), p.cells()) ||
-		quantity && p.distinctWords <= 5 && p.numbers > len(p.words) || p.amounts()
+	if p.categories {
+		return false
+	}
+	if len(p.words) == 0 || label.Stray(len(p.words), p.cells()) || p.amounts() {
+		return true
+	}
+	varied := p.fractional || p.distinctNumbers > enoughRows
+	if !varied || p.numbers <= len(p.words) {
+		return false
+	}
+	return p.distinctWords <= 5 || p.numbers >= 4*len(p.words) || p.mostWordsMatch(rangeOrBound())
+}
+
+// quantity reports whether strings hold a quantity, as opposed to a few codes that repeat, or to codes
+// with zeros in front.
+func (p *profile) quantity() bool {
+	repeating := p.distinct() <= 2 || p.distinct() <= fewValues && p.cells() >= 3*p.distinct()
+	return p.numeric() && !p.padded && !repeating
+}
+
+// IsQuantity reports whether labels that a file stores as strings are numbers rather than classes.
+func IsQuantity(labels []string) bool {
+	p := newProfile(labels, UnknownMark)
+	return p.quantity()
 }
 
 // amounts reports whether the words are quantities in a form that cannot be read, such as "$12" or
@@ -115,7 +115,9 @@ func (p *profile) mostWordsMatch(expression *regexp.Regexp) bool {
 }
 
 // unique reports whether nearly every row has a value of its own.
-func (p *profile) unique() bool { return p.cells() >= enoughRows && 10*p.distinct() > 9*p.cells() }
+func (p *profile) unique() bool { return isUnique(p.distinct(), p.cells()) }
+
+func isUnique(distinct, cells int) bool { return cells >= enoughRows && 10*distinct > 9*cells }
 
 // classes reports whether the column could hold classes. In a file that goes on beyond the sample, one
 // value may be the first of several.

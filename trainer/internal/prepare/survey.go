@@ -45,6 +45,11 @@ func newSurvey(j *job.Job) *survey {
 
 // add counts a chunk. It returns the rows that have weight, with their numbers unless that is all of them.
 func (s *survey) add(ctx context.Context, chunk *dataset.Dataset) (rows *dataset.Dataset, kept []int32, err error) {
+	if s.job.Kernel != kernels.Precomputed && !s.job.LIBSVMRules {
+		if err := chunk.RefuseKernelMatrix(); err != nil {
+			return nil, nil, err
+		}
+	}
 	if rows, kept, err = withWeight(s.job, chunk, s.droppedClasses); err != nil {
 		return nil, nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
+	"gputrain/dataset/formats"
 	"gputrain/internal/svmflags"
 	"gputrain/model"
 )
@@ -24,6 +25,7 @@ options:
 
 func svmPredict(ctx context.Context, flags *svmflags.Scanner) error {
 	var p job.Prediction
+	p.Reading.Format = formats.LIBSVM
 	var silent, probability bool
 	for flags.Next() {
 		switch flags.Letter() {

@@ -13,6 +13,7 @@ import (
 	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
+	"gputrain/dataset/formats"
 	"gputrain/internal/svmflags"
 	"gputrain/model/ranges"
 )
@@ -55,12 +56,10 @@ func svmScale(ctx context.Context, flags *svmflags.Scanner) error {
 	case savePath != "" && restorePath != "":
 		return errors.New("cannot use -r and -s simultaneously")
 	}
+	j.Reading.Format = formats.LIBSVM
 	data, err := j.ReadAll(ctx, paths[0])
 	if err != nil {
 		return err
-	}
-	if data.Format != dataset.FormatLIBSVM {
-		return fmt.Errorf("svm-scale reads LIBSVM text, not %s: gputrain train reads and scales that", data.Format)
 	}
 	targets, err := data.Labels.Targets()
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
+	"gputrain/dataset/formats"
 	"gputrain/internal/atomicfile"
 	"gputrain/internal/svmflags"
 	"gputrain/model"
@@ -70,6 +71,7 @@ func svmTrain(ctx context.Context, flags *svmflags.Scanner) error {
 			return err
 		}
 	}
+	t.Reading.Format = formats.LIBSVM
 	data, _, err := t.ReadTraining(ctx, paths[0])
 	if err != nil {
 		return err
