@@ -91,6 +91,10 @@ func (s *State) Verify() (sound bool, err error) {
 	}
 	// The suspects stand for themselves, and an even sample for the others.
 	suspects := s.suspects(support)
+	if slices.ContainsFunc(suspects, s.beyondDoubles) {
+		s.Solution.Unfinished = ErrRounding
+		return false, nil
+	}
 	others := slices.Clone(support)
 	for _, row := range suspects {
 		place, _ := slices.BinarySearch(others, row)
@@ -106,6 +110,17 @@ func (s *State) Verify() (sound bool, err error) {
 		return err == nil, err
 	}
 	return false, s.Sharpen()
+}
+
+// beyondDoubles reports whether float64 rounds a row's own term in its output, β·K(x, x), by more than the
+// gradient can bear. Recomputing cannot show that, since it rounds in the same way.
+func (s *State) beyondDoubles(row int32) bool {
+	space := s.Slot.Space
+	if s.Problem.Kernel.Kind.Radial() || space.Table {
+		return false
+	}
+	length := min(space.SquaredLength(s.Problem.Rows[row]), space.MaxSquaredNorm)
+	return 0x1p-53*math.Abs(s.coefficient(row)*s.kernelAt(length)) > 2*s.bearable()
 }
 
 // measureErrors recomputes in float64 the outputs of the suspects, and of so many other support vectors.
