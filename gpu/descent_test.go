@@ -45,14 +45,16 @@ func TestDescentConformance(t *testing.T) {
 // The last block of a step reads the gradient of all others, which only their fences make safe. That is
 // at risk when every multiprocessor holds its two blocks.
 func TestDescentConformanceOnAFullGrid(t *testing.T) {
+	names := []string{"narrow", "sparse"}
 	if gputest.Simulated() {
+		names = names[:1] // Sparse gradients are added atomically, which the simulator never delays.
 		gputest.Multiprocessors.Set(t, 132)
 		gputest.WeakOrdering.Set(t, 1)
 		gputest.Memory.Set(t, 1<<30) // Small arenas are quick to compare.
 	}
 	infos, err := gpu.Devices()
 	require.NoError(t, err)
-	for _, name := range []string{"narrow", "sparse"} {
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) {
 			c := descentCase(t, name)
 			c.Rows = 2*infos[0].Multiprocessors*source.TileRows + 100

@@ -43,6 +43,7 @@ func TestStartUp(t *testing.T) {
 	driver, toolkit := "GPUTRAIN_CUDA_PATH="+install("", "libcuda.so.1"), []string{"libcublas.so.13", "libnvrtc.so.13"}
 	home12 := "CUDA_HOME=" + install("lib64", "libcublas.so.12", "libnvrtc.so.12")
 	both := "GPUTRAIN_CUDA_PATH=" + cuda13 + ":" + cuda12
+	noCache := "GPUTRAIN_KERNEL_CACHE=" + os.DevNull
 	const works = "Simulated:true}] error: <nil>"
 
 	for name, c := range map[string]struct {
@@ -55,7 +56,7 @@ func TestStartUp(t *testing.T) {
 		"both toolkits":                    {[]string{both}, "CUBLAS:13.0 NVRTC:13.0 " + works, false},
 		"both on Volta":                    {[]string{both, "GPUTRAIN_SIM_ARCHITECTURE=70"}, "CUBLAS:12.0 NVRTC:12.8 " + works, false},
 		"CUDA_HOME before a newer toolkit": {[]string{driver, home12, "CONDA_PREFIX=" + install("lib", toolkit...)}, "CUBLAS:12.0 NVRTC:12.8 " + works, false},
-		"card next to a Tegra":             {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12, "GPUTRAIN_SIM_ARCHITECTURE=103"}, works, false},
+		"card next to a Tegra":             {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12, "GPUTRAIN_SIM_ARCHITECTURE=103", noCache}, works, false},
 		"older toolkit":                    {[]string{"GPUTRAIN_CUDA_PATH=" + cuda12}, works, false},
 		"newer card":                       {[]string{"GPUTRAIN_SIM_ARCHITECTURE=130"}, works, false},
 		"CUDA_HOME":                        {[]string{driver, "CUDA_HOME=" + install("lib64", toolkit...)}, works, false},
@@ -68,7 +69,7 @@ func TestStartUp(t *testing.T) {
 		"old card":                         {[]string{"GPUTRAIN_SIM_ARCHITECTURE=61"}, "compute capability 6.1 needs an earlier version", true},
 		"newer toolkit":                    {[]string{"GPUTRAIN_SIM_CUDA=12040"}, "no NVRTC that this driver supports", true},
 		"no cuBLAS":                        {[]string{driver, "CUDA_HOME=" + install("lib", toolkit[1])}, "CUBLAS:none NVRTC:13.0 " + works, true},
-		"no cache":                         {[]string{"GPUTRAIN_KERNEL_CACHE=" + os.DevNull}, works, false},
+		"no cache":                         {[]string{noCache}, works, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.bare && hasCUDA() {
