@@ -10,6 +10,9 @@ import (
 	"gputrain/gpu/internal/source"
 )
 
+// Each level of a selection must at least halve its list, or this does not compile.
+const _ = uint(source.Segment/2 - MaxWorkingSet)
+
 // queue is one queue of a selection on its way.
 type queue struct {
 	source.Ranking

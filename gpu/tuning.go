@@ -3,14 +3,12 @@ package gpu
 import (
 	"fmt"
 	"reflect"
-
-	"gputrain/gpu/internal/source"
 )
 
 // Tuning holds every size that decides the backend's speed. None changes an answer beyond rounding.
 // A field that is 0 takes its value from DefaultTuning.
 type Tuning struct {
-	WorkingSet int // the most rows in a block; at most MaxWorkingSet
+	WorkingSet int // the most rows in a working set; see MaxWorkingSet
 	Lanes      int // the most streams at work at once
 	LaneRows   int // A lane takes on problems until they have this many rows together,
 	BlockBytes int // or their blocks this many bytes.
@@ -27,8 +25,10 @@ type Tuning struct {
 	KeptBytes    int // of freed memory that wait for reuse, up to a sixteenth of the device
 }
 
-// MaxWorkingSet is the limit on Tuning.WorkingSet. Each level of a selection must halve its list.
-const MaxWorkingSet = source.Segment / 2
+// MaxWorkingSet is the limit on Tuning.WorkingSet. On a GPU, the default solver has no use for more.
+// It takes up to 1,024 rows into a round. A larger size only lets it solve up to that many active rows
+// as one block.
+const MaxWorkingSet = 2048
 
 // DefaultTuning returns sizes that were worked out from the H100's data sheet.
 func DefaultTuning() Tuning {
