@@ -1,10 +1,10 @@
 package backend
 
 import (
-	"maps"
 	"slices"
 
 	"gputrain/internal/buffer"
+	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
 )
@@ -13,9 +13,6 @@ const (
 	usageSample  = 256  // rows of a dense matrix from which the use of its columns is estimated
 	searchedRows = 8192 // that a thread takes at once, in the search for the columns that the sample lacks
 )
-
-// tableFits reports whether a table with an entry for each column is in proportion to the data.
-func tableFits(m *matrix.Matrix) bool { return m.Columns() <= 4*m.Stored()+1<<16 }
 
 // usedColumns lists, in rising order, the columns that are not all zeros.
 func usedColumns(pool *parallel.Pool, m *matrix.Matrix) []usedColumn {
@@ -30,21 +27,14 @@ func usedColumns(pool *parallel.Pool, m *matrix.Matrix) []usedColumn {
 		countDense(pool, m.Singles(), m.Rows(), m.Columns(), add)
 	case m.Doubles() != nil:
 		countDense(pool, m.Doubles(), m.Rows(), m.Columns(), add)
-	case tableFits(m):
-		counts := make([]int32, m.Columns())
-		for _, column := range m.Sparse().Index {
-			counts[column]++
-		}
-		for column, count := range counts {
-			add(int32(column), int(count), m.Rows())
-		}
 	default:
-		counts := map[int32]int{}
+		var counts columns.Table[int32]
+		counts.Cover(m.Columns(), m.Stored())
 		for _, column := range m.Sparse().Index {
-			counts[column]++
+			*counts.At(column)++
 		}
-		for _, column := range slices.Sorted(maps.Keys(counts)) {
-			add(column, counts[column], m.Rows())
+		for column, count := range counts.All {
+			add(column, int(*count), m.Rows())
 		}
 	}
 	return used
@@ -88,32 +78,11 @@ func countDense[T matrix.Float](pool *parallel.Pool, values []T, rows, columns i
 	}
 }
 
-// columnMap takes a column of the user's matrix to its packed column.
-type columnMap struct {
-	table  []int32         // packed column + 1, or 0
-	hashed map[int32]int32 // the same, where a table would be mostly empty
-}
-
-// newColumnMap maps order[k] to k.
-func newColumnMap(m *matrix.Matrix, order []int32) columnMap {
-	if !tableFits(m) {
-		hashed := make(map[int32]int32, len(order))
-		for packed, column := range order {
-			hashed[column] = int32(packed) + 1
-		}
-		return columnMap{hashed: hashed}
-	}
-	table := make([]int32, m.Columns())
+// newColumnMap maps order[k] to k + 1, and any other column to 0.
+func newColumnMap(m *matrix.Matrix, order []int32) (places columns.Table[int32]) {
+	places.Cover(m.Columns(), m.Stored())
 	for packed, column := range order {
-		table[column] = int32(packed) + 1
+		*places.At(column) = int32(packed) + 1
 	}
-	return columnMap{table: table}
-}
-
-// find returns the packed column, or −1 if there is none.
-func (c *columnMap) find(column int32) int32 {
-	if int(column) < len(c.table) {
-		return c.table[column] - 1
-	}
-	return c.hashed[column] - 1
+	return places
 }

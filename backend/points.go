@@ -106,7 +106,7 @@ func packDense[T matrix.Float](s *Space, packed []T, columns []int32, values []f
 	}
 	clear(packed[len(centre):])
 	for k, v := range values[:len(columns)] {
-		switch j := int(s.columns.find(columns[k])); {
+		switch j := int(s.columns.Get(columns[k]) - 1); {
 		case j < 0:
 			outside += v * v
 		case j < len(centre):
@@ -133,7 +133,7 @@ func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (o
 		if v == 0 {
 			continue
 		}
-		switch j := s.columns.find(columns[k]); {
+		switch j := s.columns.Get(columns[k]) - 1; {
 		case j < 0:
 			outside += v * v
 		case int(j) < len(p.centred):

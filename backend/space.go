@@ -10,6 +10,7 @@ import (
 
 	"gputrain/graph"
 	"gputrain/internal/buffer"
+	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -53,9 +54,9 @@ type Space struct {
 	// MaxSquaredNorm is the largest squared length of a packed row. Unlike Singles, it has the range of float64.
 	MaxSquaredNorm float64
 
-	columns columnMap
-	centre  []float64     // of the leading packed columns
-	direct  *directLayout // nil unless both Rows and the space are dense
+	columns columns.Table[int32] // packed column + 1, by the user's column
+	centre  []float64            // of the leading packed columns
+	direct  *directLayout        // nil unless both Rows and the space are dense
 }
 
 // NewSpace prepares rows for a kernel.

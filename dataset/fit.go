@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
 )
 
@@ -25,7 +26,7 @@ type Fitter struct {
 	started    bool
 	width      int
 	schema     *Schema
-	statistics statistics
+	statistics columns.Statistics
 	missing    []int            // by feature
 	categories []map[string]int // by feature: how often each occurs
 }
@@ -54,7 +55,7 @@ func (f *Fitter) Add(ctx context.Context, d *Dataset) error {
 	} else if f.scale == ScaleNone {
 		return nil
 	}
-	return f.statistics.add(ctx, f.pool, d.X)
+	return f.statistics.Add(ctx, f.pool, d.X)
 }
 
 func sameLayout(a, b *Schema) bool {
@@ -97,13 +98,11 @@ func (f *Fitter) Transform() (*Transform, error) {
 	if f.schema != nil {
 		used = f.fitTable(&saved)
 	} else {
-		for index, column := range f.statistics.columns.all {
-			if column.count > 0 {
-				used = append(used, usedColumn{index, column})
-			}
+		for index, column := range f.statistics.Used {
+			used = append(used, usedColumn{index, column})
 		}
 	}
-	saved.Scaling = fitScaling(scale, used, f.statistics.rows)
+	saved.Scaling = fitScaling(scale, used, f.statistics.Rows)
 	return newTransform(saved)
 }
 
@@ -121,12 +120,12 @@ func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
 			output += int32(len(feature.Categories))
 			continue
 		}
-		column := *f.statistics.columns.at(int32(j))
-		mean, _ := column.summary(f.statistics.rows - f.missing[j])
-		if saved.Fill[j] = mean; mean != 0 {
-			column.merge(moments{count: f.missing[j], first: mean, low: mean, high: mean})
+		column := f.statistics.NonZeros.Get(int32(j))
+		saved.Fill[j], _ = column.Padded(f.statistics.Rows - f.missing[j]).Summary()
+		if saved.Fill[j] != 0 {
+			column.Merge(columns.Repeated(saved.Fill[j], f.missing[j]))
 		}
-		if column.count > 0 {
+		if column.Count > 0 {
 			used = append(used, usedColumn{output, &column})
 		}
 		output++

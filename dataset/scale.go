@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"gputrain/internal/columns"
 )
 
 // Scale is a rule for scaling numeric features. The empty Scale is ScaleAuto.
@@ -72,28 +74,28 @@ func (s Scaling) validate() error {
 // usedColumn is a column that is not all zeros, with the moments of its non-zeros.
 type usedColumn struct {
 	index int32
-	*moments
+	*columns.Moments
 }
 
 // fitScaling applies a rule to columns of so many rows.
-func fitScaling(scale Scale, columns []usedColumn, rows int) Scaling {
+func fitScaling(scale Scale, used []usedColumn, rows int) Scaling {
 	stored, small := 0, true
-	for _, column := range columns {
-		stored, small = stored+column.count, small && column.low >= -1 && column.high <= 1
+	for _, column := range used {
+		stored, small = stored+column.Count, small && column.Low >= -1 && column.High <= 1
 	}
 	var scaling Scaling
 	if scale == ScaleNone || scale == ScaleAuto && small {
 		return scaling
 	}
-	wide := len(columns) > wideColumns && len(columns)*rows > maxFill*stored
-	for _, column := range columns {
-		all, mostlyZero := column.padded(rows), 2*column.count < rows
-		centre, spread := column.summary(rows)
+	wide := len(used) > wideColumns && len(used)*rows > maxFill*stored
+	for _, column := range used {
+		all, mostlyZero := column.Padded(rows), 2*column.Count < rows
+		centre, spread := all.Summary()
 		switch {
 		case scale == ScaleAuto && mostlyZero:
-			centre, spread = 0, max(-all.low, all.high)
+			centre, spread = 0, max(-all.Low, all.High)
 		case scale == ScaleMinMax:
-			centre, spread = all.low, all.high-all.low
+			centre, spread = all.Low, all.High-all.Low
 		}
 		if wide && mostlyZero {
 			centre = 0

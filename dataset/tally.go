@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"gputrain/internal/columns"
 	"gputrain/option"
 )
 
@@ -36,7 +37,7 @@ type Tally struct {
 	spellings  Spellings
 	fractional bool
 	verbatim   bool // the labels are classes by their text, and all are counted among the words
-	moments    moments
+	moments    columns.Moments
 }
 
 // Add counts more labels.
@@ -66,12 +67,12 @@ func (t *Tally) Add(labels *Labels) {
 			t.numbers[value]++
 		}
 		t.fractional = t.fractional || value != math.Trunc(value)
-		t.moments.add(value)
+		t.moments.Add(value)
 	}
 	for place, count := range small {
 		if value := float64(int8(place)); count > 0 {
 			t.numbers[value] += count
-			t.moments.merge(moments{count: count, first: value, low: value, high: value})
+			t.moments.Merge(columns.Repeated(value, count))
 		}
 	}
 }
@@ -92,7 +93,7 @@ func (t *Tally) addWords(labels *Labels) {
 func (t *Tally) Rows() int { return t.rows }
 
 // Moments returns the mean and the standard deviation of numeric labels.
-func (t *Tally) Moments() (mean, deviation float64) { return t.moments.summary(t.moments.count) }
+func (t *Tally) Moments() (mean, deviation float64) { return t.moments.Summary() }
 
 // Classes returns the distinct labels, and refuses more than MaxClasses. Unless the labels are Verbatim,
 // words that differ only in letter case, spacing or a final point are one class, under its most frequent

@@ -6,16 +6,18 @@ package ranges
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"math"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"gputrain/internal/columns"
+	"gputrain/internal/parallel"
 	"gputrain/matrix"
 )
 
@@ -50,47 +52,13 @@ type Ranges struct {
 
 // Measure returns the range of each column that is not constant.
 func Measure(m *matrix.Matrix) []Feature {
-	type seen struct {
-		Interval
-		rows int
-	}
-	var scratch []float64
-	// A table for every column could be far larger than the data, so the highest columns go in a map.
-	low, high := make([]seen, min(m.Columns(), m.Stored())), map[int32]*seen{}
-	find := func(column int32) *seen {
-		if int(column) < len(low) {
-			return &low[column]
-		}
-		if high[column] == nil {
-			high[column] = new(seen)
-		}
-		return high[column]
-	}
-	for row := range m.Rows() {
-		columns, values := m.Row(row, &scratch)
-		for k, value := range values {
-			s := find(columns[k])
-			s.rows++
-			if s.rows == 1 {
-				s.Interval = Interval{value, value}
-			}
-			s.Low, s.High = min(s.Low, value), max(s.High, value)
-		}
-	}
+	var statistics columns.Statistics
+	_ = statistics.Add(context.Background(), parallel.NewPool(1), m) // Only a cancellation makes it fail.
 	var features []Feature
-	add := func(index int32, s *seen) {
-		if s.rows < m.Rows() {
-			s.Low, s.High = min(s.Low, 0), max(s.High, 0)
+	for index, nonZeros := range statistics.Used {
+		if all := nonZeros.Padded(m.Rows()); all.Low != all.High {
+			features = append(features, Feature{index, Interval{all.Low, all.High}})
 		}
-		if s.Low != s.High {
-			features = append(features, Feature{index, s.Interval})
-		}
-	}
-	for index := range low {
-		add(int32(index), &low[index])
-	}
-	for _, index := range slices.Sorted(maps.Keys(high)) {
-		add(index, high[index])
 	}
 	return features
 }

@@ -2,14 +2,13 @@ package descent
 
 import (
 	"context"
-	"maps"
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
+	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -47,7 +46,7 @@ func newPolynomialBasis(ctx context.Context, j *job.Job, data sgd.Data) (b *poly
 	b = &polynomialBasis{pool: j.Pool}
 	if from := j.Resume; from != nil {
 		b.Polynomial = from.Polynomial
-	} else if b.Polynomial, err = spanPolynomial(ctx, data, *j.Degree); err != nil {
+	} else if b.Polynomial, err = spanPolynomial(ctx, j.Pool, data, *j.Degree); err != nil {
 		return nil, err
 	}
 	if data.Stream == nil && data.X.Rows()*b.Terms() > maxExpanded {
@@ -68,36 +67,15 @@ func newPolynomialBasis(ctx context.Context, j *job.Job, data sgd.Data) (b *poly
 }
 
 // spanPolynomial returns the polynomial over the columns that vary.
-func spanPolynomial(ctx context.Context, data sgd.Data, degree int) (*model.Polynomial, error) {
-	type span struct {
-		low, high float64
-		stored    int
-	}
-	spans, rows := map[int32]*span{}, 0
-	err := eachChunk(ctx, data, func(c sgd.Chunk) error {
-		var scratch []float64
-		for row := range c.X.Rows() {
-			columns, values := c.X.Row(row, &scratch)
-			for k, v := range values {
-				s := spans[columns[k]]
-				if s == nil {
-					s = &span{low: v, high: v}
-					spans[columns[k]] = s
-				}
-				s.low, s.high, s.stored = min(s.low, v), max(s.high, v), s.stored+1
-			}
-		}
-		rows += c.X.Rows()
-		return ctx.Err()
-	})
+func spanPolynomial(ctx context.Context, pool *parallel.Pool, data sgd.Data, degree int) (*model.Polynomial, error) {
+	var statistics columns.Statistics
+	err := eachChunk(ctx, data, func(c sgd.Chunk) error { return statistics.Add(ctx, pool, c.X) })
 	p := &model.Polynomial{Degree: degree}
-	for _, column := range slices.Sorted(maps.Keys(spans)) {
-		s := spans[column]
-		if s.stored < rows {
-			s.low, s.high = min(s.low, 0), max(s.high, 0)
-		}
-		if s.low < s.high {
-			p.Columns, p.Centre, p.Reach = append(p.Columns, column), append(p.Centre, s.low/2+s.high/2), append(p.Reach, s.high/2-s.low/2)
+	for column, nonZeros := range statistics.Used {
+		if all := nonZeros.Padded(statistics.Rows); all.Low < all.High {
+			p.Columns = append(p.Columns, column)
+			p.Centre = append(p.Centre, all.Low/2+all.High/2)
+			p.Reach = append(p.Reach, all.High/2-all.Low/2)
 		}
 	}
 	if err == nil && p.Terms() > model.MaxTerms {

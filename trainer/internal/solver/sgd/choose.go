@@ -54,7 +54,7 @@ func (s *Settings) validate() error {
 // counts as the same change of slope over the scale of the scores.
 func (s *solver) curvature(survey *survey) float64 {
 	scale, targets := survey.targetScale(), []float64{-1, 1}
-	if mean, _ := survey.targets.summary(survey.rows); survey.classes == 0 {
+	if mean, _ := survey.targets.Summary(); survey.classes == 0 {
 		targets = []float64{mean, mean + scale}
 	}
 	// steepest returns the largest change of slope over a step, divided by the step, around 0 and the targets.

@@ -12,6 +12,7 @@ import (
 	"gputrain/backend"
 	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
+	"gputrain/internal/columns"
 	"gputrain/matrix"
 )
 
@@ -45,20 +46,21 @@ type layout struct {
 	largestUnit float64
 	scratch     []float64
 
-	near []int32         // packed column + 1, by the user's column
-	far  map[int32]int32 // the same, past tableColumns
+	places columns.Table[int32] // packed column + 1, by the user's column
 }
 
 // newLayout lays out the surveyed columns. Unless the rate is given, it centres those that are mostly non-zero
 // and brings all to one size, so that one rate suits every weight.
 func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature float64) (*layout, error) {
 	conditioned := settings.Rate == 0
-	l := &layout{rows: s.rows, width: s.width, classes: s.classes, outputs: o.Outputs, far: map[int32]int32{}}
+	l := &layout{rows: s.Rows, width: s.width, classes: s.classes, outputs: o.Outputs}
 	used, common, nonZeros := 0, 0, 0
-	s.columns.each(func(_ int32, m *moments) {
-		used, common, nonZeros = used+min(1, int(m.nonZero)), common+branchless.Count(m.common(s.rows)), nonZeros+int(m.nonZero)
-	})
-	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.rows); l.dense {
+	for _, m := range s.Used {
+		used++
+		common += branchless.Count(s.common(m))
+		nonZeros += m.Count
+	}
+	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.Rows); l.dense {
 		l.head = used
 	} else if conditioned {
 		l.head = common
@@ -70,11 +72,11 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	if l.columns*o.AllOutputs() > MaxWeights {
 		return nil, fmt.Errorf("%d features and %d outputs make more than %d weights, which is the limit", used, o.AllOutputs(), MaxWeights)
 	}
-	mean, variance := s.targets.summary(s.rows)
+	mean, deviation := s.targets.Summary()
 	if s.classes == 0 && o.Loss.Degree > 0 && conditioned {
 		l.shift = mean
 	}
-	if !(math.Abs(mean-l.shift)+math.Sqrt(variance) < largestValue) || variance > 0 && variance < 1/(largestValue*largestValue) {
+	if !(math.Abs(mean-l.shift)+deviation < largestValue) || deviation > 0 && deviation < 1/largestValue {
 		return nil, fmt.Errorf("the targets must be of a size from %g to %g: rescale them", 1/largestValue, largestValue)
 	}
 
@@ -86,22 +88,21 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	}
 	floor := slices.Max(o.Lambdas) * penaltyCurvature(o) / curvature
 	if l.wide() && !settings.FullBatch {
-		floor *= max(1, float64(s.rows/cmp.Or(settings.Batch, usualBatch))/fades)
+		floor *= max(1, float64(s.Rows/cmp.Or(settings.Batch, usualBatch))/fades)
 	}
 	floor = max(floor, 1/(largestValue*largestValue))
-	l.sources, l.near = make([]int32, used), make([]int32, len(s.columns.near))
+	l.sources = make([]int32, used)
+	l.places.Cover(s.width, s.Stored)
 	l.centres, l.units = make([]float64, l.head+1), make([]float64, used)
 	if o.Penalty.Absolute != 0 {
 		l.stiffness = make([]float64, used)
 	}
 	nextInHead, nextInTail, tooLarge := 0, l.head, false
-	s.columns.each(func(source int32, m *moments) {
-		if m.nonZero == 0 {
-			return
-		}
-		mean, variance := m.summary(s.rows)
+	for source, m := range s.Used {
+		mean, deviation := m.Padded(s.Rows).Summary()
+		variance := deviation * deviation
 		next, moment, unit := &nextInTail, variance+mean*mean, 1.0
-		if l.dense || conditioned && m.common(s.rows) {
+		if l.dense || conditioned && s.common(m) {
 			if next = &nextInHead; conditioned {
 				l.centres[*next], moment = mean, variance
 			}
@@ -109,17 +110,14 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		tooLarge = tooLarge || !(moment < math.Inf(1)) || !conditioned && moment > largestValue*largestValue
 		if conditioned && moment > 0 {
 			// Rare columns are raised halfway to the common ones, or their few rows would be very long.
-			unit = 1 / math.Sqrt(moment/math.Sqrt(float64(m.nonZero)/float64(s.rows))+floor)
+			unit = 1 / math.Sqrt(moment/math.Sqrt(float64(m.Count)/float64(s.Rows))+floor)
 		}
 		if l.sources[*next], l.units[*next] = source, unit; l.stiffness != nil {
 			l.stiffness[*next] = curvature * moment * unit * unit
 		}
-		if *next++; source >= tableColumns {
-			l.far[source] = int32(*next)
-		} else {
-			l.near[source] = int32(*next)
-		}
-	})
+		*next++
+		*l.places.At(source) = int32(*next)
+	}
 	if tooLarge {
 		return nil, errors.New("the features are too large to descend on: scale them")
 	}
@@ -139,12 +137,7 @@ func (l *layout) wide() bool { return !l.dense && l.columns > 512 }
 func (l *layout) intercept() int { return len(l.sources) }
 
 // find returns the packed column, or −1 for one that is not in use.
-func (l *layout) find(column int32) int {
-	if int(column) < len(l.near) {
-		return int(l.near[column]) - 1
-	}
-	return int(l.far[column]) - 1
-}
+func (l *layout) find(column int32) int { return int(l.places.Get(column)) - 1 }
 
 // unscaled returns the user's weights for the packed ones of one output, by packed column. They
 // hold until the next call.

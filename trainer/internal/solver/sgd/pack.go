@@ -25,7 +25,7 @@ type packed struct {
 	values []float32 // the storage of the dense values, or of the entries
 	// longest is the largest weighted squared length of a row.
 	longest float64
-	// direct says that sparse rows go over entry for entry: they list no zero, and all columns are near and
+	// direct says that sparse rows go over entry for entry: they list no zero, and all columns are low and
 	// in the tail.
 	direct bool
 }
@@ -126,7 +126,7 @@ func (l *layout) placeRows(ctx context.Context, pool *parallel.Pool, grain int, 
 	if err != nil {
 		return err
 	}
-	p.Start[0], p.direct = 0, !counted.Load() && len(l.far) == 0
+	p.Start[0], p.direct = 0, !counted.Load() && len(l.places.High) == 0
 	for i := range x.Rows() {
 		p.Start[i+1] += p.Start[i]
 	}
@@ -181,12 +181,12 @@ func (l *layout) packSparse(row []backend.Entry, zeros []float32, columns []int3
 
 // packDirect is packSparse for a direct chunk, as text and indicators mostly are.
 func (l *layout) packDirect(row []backend.Entry, columns []int32, values []float64) (length float32, known bool) {
-	near, units := l.near, l.units
+	places, units := l.places.Low, l.units
 	for k, v := range values[:len(columns)] {
-		if int(columns[k]) >= len(near) || near[columns[k]] == 0 {
+		if int(columns[k]) >= len(places) || places[columns[k]] == 0 {
 			return 0, false
 		}
-		j := near[columns[k]] - 1
+		j := places[columns[k]] - 1
 		value := float32(v * units[j])
 		row[k], length = backend.Entry{Column: j, Value: value}, length+value*value
 	}
