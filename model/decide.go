@@ -45,7 +45,16 @@ func (d *decider) decide(scores, noise, probabilities []float64) (class int, sur
 		class, lead := highest(scores)
 		return class, noise == nil || lead > 2*floats.Max(noise)
 	}
-	return d.vote(scores, noise)
+	class, sure = d.vote(scores, noise)
+	if probabilities != nil && m.Calibration.KeepsVote {
+		favour(class, probabilities)
+	}
+	return class, sure
+}
+
+// picksMostProbable reports whether a classifier takes its class from its probabilities.
+func (m *Model) picksMostProbable() bool {
+	return m.classifies() && m.Calibration != nil && !m.Calibration.KeepsVote
 }
 
 // highest returns the first of the highest values, and its lead over the others.
@@ -100,7 +109,7 @@ type rowDecider struct {
 
 func newRowDecider(m *Model, options PredictOptions, sumOf []int32, sumNoise []float64) *rowDecider {
 	d := &rowDecider{sumOf: sumOf, scores: make([]float64, len(sumOf))}
-	d.model, d.calibrated = m, m.classifies() && m.Calibration != nil && !options.Vote
+	d.model, d.calibrated = m, m.picksMostProbable() && !options.Vote
 	if d.calibrated || options.Probabilities {
 		d.probabilities = make([]float64, m.Classes.Len())
 	}

@@ -39,7 +39,7 @@ type PredictOptions struct {
 	Scores        bool // return the decision values
 	Probabilities bool // return a probability for each class
 	// Vote takes the class from the scores even if the model is calibrated, as LIBSVM does by default.
-	// Otherwise a calibrated classifier gives its most probable class.
+	// That changes nothing where Calibration.KeepsVote is set, as it is in the SVMs that Train calibrates.
 	Vote bool
 }
 
@@ -202,6 +202,13 @@ func (p *Predictor) each(ctx context.Context, data *dataset.Dataset, use func(mo
 	if err := p.models[0].checkColumns(data); err != nil {
 		return err
 	}
+	return p.eachBatch(ctx, x, unseen, use)
+}
+
+// eachBatch is each for rows that are transformed.
+func (p *Predictor) eachBatch(ctx context.Context, x *matrix.Matrix, unseen dataset.Unseen,
+	use func(model, first int, batch *Predictions) error,
+) error {
 	size := min(x.Rows(), max(leastBatch, scoresPerBatch/p.sums))
 	sums, rows := make([]float64, size*p.sums), buffer.Sequence(x.Rows())
 	batches := make([]Predictions, len(p.models))

@@ -35,6 +35,9 @@ type Calibration struct {
 	Intercepts []float64 `json:"intercepts,omitempty"`
 	Marks      []float64 `json:"marks,omitempty"`
 	Scale      float64   `json:"scale,omitempty"`
+	// KeepsVote leaves a classifier the class that wins the vote of the pairs, and makes that the most
+	// probable one. Without it, the most probable class wins.
+	KeepsVote bool `json:"keeps_vote,omitempty"`
 }
 
 func (c *Calibration) validate(m *Model) error {
@@ -49,7 +52,7 @@ func (c *Calibration) validate(m *Model) error {
 	case Laplace:
 		fits = m.regresses() && c.Scale >= 0
 	}
-	if !fits {
+	if !fits || c.KeepsVote && (c.Method != Sigmoid || m.AgainstRest) {
 		return fmt.Errorf("the probability method %q does not suit the rest of the model", c.Method)
 	}
 	if !finite(slices.Concat(c.Slopes, c.Intercepts, c.Marks, []float64{c.Scale})) {
@@ -89,8 +92,35 @@ func (m *Model) probabilities(scores, out []float64, scratch *[]float64) {
 	case len(out) == 2:
 		out[0], out[1] = c.chance(scores, 0, -1), c.chance(scores, 0, 1)
 	default:
-		c.couple(scores, out, scratch)
+		c.Couple(scores, out, scratch)
 	}
+}
+
+// favour makes a class the most probable one, with the least change. It shares the probability of those
+// that are ahead of it equally with them, but for a lead that keeps rows in their order.
+func favour(class int, p []float64) {
+	const smallLead = 1e-4
+	own, level := p[class], p[class]
+	for { // The level rises to the mean of the class and of all that are above the level.
+		sum, count := own, 1.0
+		for other, probability := range p {
+			if other != class && probability >= level {
+				sum, count = sum+probability, count+1
+			}
+		}
+		if count == 1 && level == own {
+			return
+		}
+		if !(sum/count > level) {
+			break
+		}
+		level = sum / count
+	}
+	for other := range p {
+		p[other] = min(p[other], level)
+	}
+	p[class] = level + smallLead*(level+own)
+	floats.Scale(1/floats.Sum(p), p)
 }
 
 // density is the binning of Que and Lin: each mark passed adds a tenth.
@@ -106,10 +136,10 @@ func (c *Calibration) density(score float64) float64 {
 // same point gives its probabilities from its models.
 const couplingTolerance = 0.005
 
-// couple finds class probabilities p from those of the pairs, r, by the second method of Wu, Lin and
+// Couple finds class probabilities p from those of the pairs, r, by the second method of Wu, Lin and
 // Weng: it minimises pᵀQp = Σᵢ<ⱼ (rⱼᵢpᵢ − rᵢⱼpⱼ)² subject to Σp = 1. At the minimum every (Qp)ₜ equals
-// pᵀQp; each step makes that so for one class, and normalises.
-func (c *Calibration) couple(scores, p []float64, scratch *[]float64) {
+// pᵀQp; each step makes that so for one class, and normalises. scratch is working memory.
+func (c *Calibration) Couple(scores, p []float64, scratch *[]float64) {
 	k := len(p)
 	*scratch = slices.Grow((*scratch)[:0], k*k+k)[:k*k+k]
 	q, qp := (*scratch)[:k*k], (*scratch)[k*k:]

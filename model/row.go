@@ -63,7 +63,7 @@ func (m *Model) NewRowPredictor(ctx context.Context) (*RowPredictor, error) {
 		}
 		m.byRow.CompareAndSwap(nil, shared)
 	}
-	p := &RowPredictor{shared: m.byRow.Load(), decider: decider{model: m, calibrated: m.classifies() && m.Calibration != nil}}
+	p := &RowPredictor{shared: m.byRow.Load(), decider: decider{model: m, calibrated: m.picksMostProbable()}}
 	p.result.Scores = make([]float64, len(m.Bias))
 	if p.shared.expander != nil {
 		p.expander = p.shared.expander.Clone()

@@ -2,6 +2,9 @@ package trainer
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -64,4 +67,104 @@ func TestOneClassProbabilitiesSpreadEvenly(t *testing.T) {
 		mean += got.Probabilities[2*row+1] / 1000
 	}
 	require.InDelta(t, 0.5, mean, 0.05)
+}
+
+// gaussians returns rows around so many random centres, with one class for each.
+func gaussians(seed uint64, classes, rowsEach int, spread float64) *dataset.Dataset {
+	centres, noise := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(seed, 2))
+	var rows [][]float64
+	var labels []float64
+	for class := range classes {
+		centre := make([]float64, 24)
+		for j := range centre {
+			centre[j] = centres.NormFloat64()
+		}
+		for range rowsEach {
+			row := slices.Clone(centre)
+			for j := range row {
+				row[j] += spread * noise.NormFloat64()
+			}
+			rows, labels = append(rows, row), append(labels, float64(class))
+		}
+	}
+	return table(rows, labels)
+}
+
+// rareClass returns overlapping classes, of which the second has one row in so many.
+func rareClass(seed uint64, count, oneIn int) *dataset.Dataset {
+	random := rand.New(rand.NewPCG(seed, 3))
+	rows, labels := make([][]float64, count), make([]float64, count)
+	for i := range rows {
+		if i%oneIn == 0 {
+			labels[i] = 1
+		}
+		rows[i] = []float64{labels[i] + random.NormFloat64(), labels[i] + random.NormFloat64()}
+	}
+	return table(rows, labels)
+}
+
+func TestProbabilitiesChangeNoClass(t *testing.T) {
+	for name, c := range map[string]struct {
+		training, queries *dataset.Dataset
+		options           Options
+	}{
+		"a rare class":     {rareClass(1, 600, 25), rareClass(2, 600, 2), Options{}},
+		"balanced classes": {rareClass(1, 600, 25), rareClass(2, 600, 2), Options{Balanced: true}},
+		"one row each":     {gaussians(1, 10, 1, 0.3), gaussians(2, 10, 20, 0.3), Options{Task: dataset.Classify}},
+		"overlapping":      {gaussians(1, 6, 30, 3), gaussians(2, 6, 100, 3), Options{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			want := must(fit(t, c.training, c.options).Model.Predict(t.Context(), c.queries))
+			c.options.Probability = true
+			m := fit(t, c.training, c.options).Model
+			got := must(m.Predict(t.Context(), c.queries))
+			require.Equal(t, want.Classes, got.Classes)
+			for row, p := range slices.Collect(slices.Chunk(got.Probabilities, m.Classes.Len())) {
+				require.Equal(t, floats.MaxIdx(p), int(got.Classes[row]))
+				require.InDelta(t, 1, floats.Sum(p), 1e-9)
+			}
+		})
+	}
+}
+
+// Under balanced weights, the true logit of these classes is x₁ + x₂ − 1.
+func TestProbabilitiesFollowTheClassWeights(t *testing.T) {
+	m := fit(t, rareClass(1, 6000, 20), Options{Kernel: "linear", Balanced: true, Probability: true}).Model
+	got := must(m.Predict(t.Context(), table([][]float64{{0, 0}, {1.5, 1.5}}, []float64{0, 1})))
+	require.InDelta(t, 1/(1+math.E), got.Probabilities[1], 0.04)
+	require.InDelta(t, 1/(1+math.Exp(-2)), got.Probabilities[3], 0.04)
+}
+
+func TestManyClearClassesGetConfidentProbabilities(t *testing.T) {
+	const classes = 40
+	queries := gaussians(2, classes, 5, 0.3)
+	got := must(fit(t, gaussians(1, classes, 8, 0.3), Options{Task: dataset.Classify, Probability: true}).Model.Predict(t.Context(), queries))
+	logLoss := 0.0
+	for row, class := range queries.Labels.Values {
+		logLoss -= math.Log(got.Probabilities[row*classes+int(class)]) / float64(queries.Rows())
+	}
+	require.Less(t, logLoss, 0.2)
+}
+
+func TestAMissedRareClassIsPointedOut(t *testing.T) {
+	for _, solver := range []string{"smo", "sgd"} {
+		for _, balanced := range []bool{false, true} {
+			var notices strings.Builder
+			fit(t, rareClass(1, 2000, 100), Options{Solver: solver, Balanced: balanced, Notice: func(line string) { notices.WriteString(line) }})
+			require.Equal(t, !balanced, strings.Contains(notices.String(), "hardly ever predicts the rare class 1"), solver)
+		}
+	}
+}
+
+func TestAtMostNuOfTheTrainingRowsAreOutliers(t *testing.T) {
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(seed, 4))
+		rows := make([][]float64, 200)
+		for i := range rows { // Eight distinct rows, so that most lie on the boundary.
+			rows[i] = []float64{float64(random.IntN(3) / 2), float64(random.IntN(3) / 2), float64(random.IntN(3) / 2)}
+		}
+		data := must(dataset.FromRows(rows, nil))
+		got := must(fit(t, data, Options{Task: dataset.OneClass, Nu: 0.05}).Model.Predict(t.Context(), data))
+		require.LessOrEqual(t, len(slices.DeleteFunc(got.Classes, func(class int32) bool { return class == 1 })), 10)
+	}
 }

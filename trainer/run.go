@@ -112,6 +112,17 @@ func (r *run) openDevices(ctx context.Context) error {
 // elapsed returns the time so far, less that of waiting for the devices.
 func (r *run) elapsed() time.Duration { return time.Since(r.started) - r.devices.Startup }
 
+// deal deals rows into folds. Copies of a row that cannot be chance share one, except under LIBSVM's rules.
+func (r *run) deal(ctx context.Context, rows []int32) (_ validate.Folds, err error) {
+	var groups []int32
+	if !r.LIBSVMRules {
+		if groups, err = validate.GroupCopies(ctx, r.Job, r.data.Source.X); err != nil {
+			return nil, err
+		}
+	}
+	return validate.Deal(r.data, rows, groups, r.FoldCount(), r.Seed), nil
+}
+
 // loop returns a loop over folds, on the run's devices.
 func (r *run) loop(folds validate.Folds) *validate.Loop {
 	return &validate.Loop{Job: r.Job, Data: r.data, Plan: r.plan, Devices: r.devices.Devices, Folds: folds}
@@ -146,6 +157,11 @@ func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
 	if err := m.Validate(); err != nil {
 		return nil, fmt.Errorf("training gave no usable model: %w", err)
 	}
+	if trouble == nil && r.Notice != nil {
+		if err := validate.NoticeMissedClasses(ctx, r.Job, r.data, m); err != nil && ctx.Err() == nil {
+			return nil, err
+		}
+	}
 	result := &Result{
 		Model: m, Report: fits[0].Report,
 		Device: r.devices.Devices[0].Name(), DeviceReason: r.devices.Reason, Startup: r.devices.Startup, Elapsed: r.elapsed(),
@@ -159,7 +175,11 @@ func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
 
 // calibrate gives probabilities to a model that was fitted to some rows, at a point.
 func (r *run) calibrate(ctx context.Context, m *model.Model, point search.Point, rows []int32) (err error) {
-	loop := r.loop(validate.Deal(r.data, rows, r.FoldCount(), r.Seed))
+	folds, err := r.deal(ctx, rows)
+	if err != nil {
+		return err
+	}
+	loop := r.loop(folds)
 	loop.Highest = point
 	calibration, err := calibrate.Fit(ctx, m, loop, point)
 	if err = errors.Join(err, loop.Close()); err == nil {

@@ -240,6 +240,8 @@ func TestAStreamSortedByClassGivesTheModelOfAllRows(t *testing.T) {
 			assert.InEpsilon(t, want.Objective, got.Model.Training.Objective, 1e-4, name)
 		}
 	}
+	_, err := trainer.TrainStream(t.Context(), inPieces, trainer.Options{Solver: "sgd", ClassWeights: map[string]float64{"typo": 0}})
+	require.ErrorContains(t, err, `"typo", which is none of the classes`)
 }
 
 func TestResumingContinuesTheSameSteps(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
@@ -177,6 +178,35 @@ func TestFoldsAreStratifiedShuffledAndSeeded(t *testing.T) {
 	require.InDelta(t, 0.75, v.Baseline, 1e-12)
 	require.Equal(t, v.Folds, must(CrossValidate(t.Context(), data, Options{Seed: 1}, "")).Folds)
 	require.NotEqual(t, v.Folds, must(CrossValidate(t.Context(), data, Options{Seed: 2}, "")).Folds)
+}
+
+func TestCopiesShareAFoldUnlessTheyAreChance(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	copied := func(distinct, copies, columns int, value func() float64) *dataset.Dataset {
+		rows, labels := make([][]float64, distinct), make([]float64, distinct)
+		for i := range rows {
+			for range columns {
+				rows[i] = append(rows[i], value())
+			}
+			labels[i] = float64(i % 2)
+		}
+		return table(slices.Repeat(rows, copies), slices.Repeat(labels, copies))
+	}
+	bit := func() float64 { return float64(random.IntN(2)) }
+	for _, noise := range []*dataset.Dataset{copied(300, 3, 10, random.NormFloat64), copied(300, 3, 60, bit)} {
+		require.Less(t, must(CrossValidate(t.Context(), noise, Options{Cost: 100}, "")).Score, 0.6)
+		m := fit(t, noise, Options{Cost: 100, Probability: true}).Model
+		require.Less(t, floats.Max(must(m.Predict(t.Context(), noise)).Probabilities), 0.8, "calibration must not see the copies either")
+	}
+	require.Greater(t, must(CrossValidate(t.Context(), copied(12, 40, 10, random.NormFloat64), Options{Cost: 100}, "")).Score, 0.99)
+
+	var rows [][]float64
+	var parity []float64
+	for range 1500 { // Each of 64 patterns recurs by chance.
+		row := []float64{bit(), bit(), bit(), bit(), bit(), bit()}
+		rows, parity = append(rows, row), append(parity, math.Mod(floats.Sum(row), 2))
+	}
+	require.Greater(t, must(CrossValidate(t.Context(), table(rows, parity), Options{Cost: 1e4}, "")).Score, 0.99)
 }
 
 func TestAFoldThatTrainsOnOneClassPredictsIt(t *testing.T) {

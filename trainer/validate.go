@@ -61,7 +61,7 @@ type Validation struct {
 // one. If a fit stops before convergence, the error wraps ErrStopped.
 func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, metric Metric) (v *Validation, err error) {
 	if options.Probability {
-		return nil, option.Invalid(option.Probability, "%s does not apply to cross-validation, which scores the uncalibrated model", option.Probability)
+		return nil, option.Invalid(option.Probability, "%s does not apply to cross-validation, since it changes no class and no value", option.Probability)
 	}
 	err = perform(ctx, &options, true, func(ctx context.Context, r *run) error {
 		scorer, err := r.newScorer(ctx, data, metric)
@@ -102,7 +102,11 @@ func (r *run) newScorer(ctx context.Context, data *dataset.Dataset, metric Metri
 	if rows < count {
 		return nil, option.Errorf("%d rows are too few for %d folds: lower %s", rows, count, option.Folds)
 	}
-	loop := r.loop(validate.Deal(r.data, buffer.Sequence(rows), count, r.Seed))
+	folds, err := r.deal(ctx, buffer.Sequence(rows))
+	if err != nil {
+		return nil, err
+	}
+	loop := r.loop(folds)
 	loop.Refit = true
 	return validate.NewScorer(loop, metric)
 }

@@ -74,7 +74,9 @@ func exportReport(m *model.Model, scales bool, libsvmPath, rangePath string) *re
 			r.Linef("%s is left as it was, and is not this model's scaling", rangePath)
 		}
 	}
-	if m.Task == dataset.Classify && m.Calibration != nil {
+	if c := m.Calibration; c != nil && c.KeepsVote {
+		r.Linef("svm-predict gives the same labels without -b 1; with it, labels and probabilities can differ near a boundary")
+	} else if m.Task == dataset.Classify && c != nil {
 		r.Linef("the model predicts its most probable class: give svm-predict -b 1 for the same labels")
 	}
 	return r

@@ -17,64 +17,30 @@ import (
 // Scores on the rows of a fit crowd at its margins, so each row is scored by a fit without it. If one of
 // those fits does not converge, the error is a validate.Unfinished.
 func Fit(ctx context.Context, m *model.Model, loop *validate.Loop, point search.Point) (*model.Calibration, error) {
-	data := loop.Data
-	if data.Task == dataset.OneClass {
+	if loop.Data.Task == dataset.OneClass {
 		return fitOneClass(ctx, m, loop)
 	}
-	classes := data.Classes.Len()
-	// A row keeps its score against each class but its own, or its one value.
-	scores := make([][]float64, data.X.Rows())
-	err := loop.EachFold(ctx, point, func(ctx context.Context, path *validate.Path) error {
+	if loop.Data.Task == dataset.Classify {
+		return fitPairs(ctx, loop, point)
+	}
+	errs := make([][]observation, len(loop.Folds))
+	err := eachHeldOut(ctx, loop, point, func(fold int, row int32, scores []float64) {
+		errs[fold] = append(errs[fold], observation{scores[0], loop.Data.Targets[row], loop.Data.Weight(row)})
+	})
+	return fitLaplace(slices.Concat(errs...)), err
+}
+
+// eachHeldOut hands use the scores of each row, by the fit that holds it out. Folds come concurrently.
+func eachHeldOut(ctx context.Context, loop *validate.Loop, point search.Point, use func(fold int, row int32, scores []float64)) error {
+	return loop.EachFold(ctx, point, func(ctx context.Context, path *validate.Path) error {
 		return path.Predict(ctx, model.PredictOptions{Scores: true}, func(_ int, rows []int32, batch *model.Predictions) error {
 			outputs := len(batch.Scores) / len(rows)
 			for i, row := range rows {
-				all := batch.Scores[i*outputs:][:outputs]
-				scores[row] = make([]float64, max(1, classes))
-				scores[row][0] = all[0]
-				for other := range classes {
-					if own := data.Class(row); other != own {
-						scores[row][other] = all[model.PairNumber(classes, min(own, other), max(own, other))]
-					}
-				}
+				use(path.Fold, row, batch.Scores[i*outputs:][:outputs])
 			}
 			return nil
 		})
 	})
-	if err != nil {
-		return nil, err
-	}
-
-	rows := slices.Concat(loop.Folds...)
-	observe := func(row int32, against int, target float64) observation {
-		weight := 1.0
-		if data.Source.Weights != nil {
-			weight = data.Source.Weights[row]
-		}
-		return observation{scores[row][against], target, weight}
-	}
-	if data.Task == dataset.Regress {
-		var observations []observation
-		for _, row := range rows {
-			observations = append(observations, observe(row, 0, data.Targets[row]))
-		}
-		return fitLaplace(observations), nil
-	}
-	byClass, pairs := data.ByClass(rows), model.PairCount(classes)
-	c := &model.Calibration{Method: model.Sigmoid, Slopes: make([]float64, pairs), Intercepts: make([]float64, pairs)}
-	err = loop.Job.Pool.For(ctx, classes, 1, func(earlier, _ int) {
-		for later := earlier + 1; later < classes; later++ {
-			var observations []observation
-			for _, row := range byClass[earlier] {
-				observations = append(observations, observe(row, later, 0))
-			}
-			for _, row := range byClass[later] {
-				observations = append(observations, observe(row, earlier, 1))
-			}
-			pair := model.PairNumber(classes, earlier, later)
-			c.Slopes[pair], c.Intercepts[pair] = fitSigmoid(observations)
-		}
-	})
-	return c, err
 }
 
 // fitLaplace takes the mean size of the errors, without those beyond five standard deviations.

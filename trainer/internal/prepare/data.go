@@ -104,7 +104,7 @@ func (d *Data) numberClasses(labels *dataset.Labels) ([]float64, error) {
 	targets := make([]float64, labels.Len())
 	for row, class := range d.Classes.Index(labels) {
 		if class < 0 {
-			return nil, fmt.Errorf("the label %q is none of the model's classes: %s", labels.Text(row), abridged(d.Classes.Names))
+			return nil, fmt.Errorf("the label %q is none of the model's classes: %s", labels.Text(row), Abridged(d.Classes.Names))
 		}
 		targets[row] = float64(class)
 	}

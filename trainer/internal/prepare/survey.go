@@ -248,13 +248,14 @@ func (s *survey) weighClasses(d *Data) error {
 		if class := d.Classes.Find(name); class >= 0 {
 			d.ClassWeights[class] *= j.ClassWeights[name]
 		} else if !dropped && !j.InheritedWeights {
-			return option.Invalid(option.ClassWeights, "%s names %q, which is none of the classes: %s", option.ClassWeights, name, abridged(d.Classes.Names))
+			return option.Invalid(option.ClassWeights, "%s names %q, which is none of the classes: %s", option.ClassWeights, name, Abridged(d.Classes.Names))
 		}
 	}
 	return nil
 }
 
-func abridged(items []string) string {
+// Abridged lists the first few items, and counts the rest.
+func Abridged(items []string) string {
 	const shown = 12
 	if len(items) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)

@@ -10,6 +10,7 @@ import (
 	"gputrain/kernels"
 	"gputrain/matrix"
 	"gputrain/trainer/internal/decompose"
+	"gputrain/trainer/internal/duplicates"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
 	"gputrain/trainer/internal/prepare"
@@ -35,7 +36,7 @@ func (p *plan) Open(ctx context.Context, openDevice family.Device, data *prepare
 	kernel := p.base.at(use.Highest).kernel // The layout must suit the largest γ.
 	if kernel.Kind == kernels.Precomputed {
 		r.place = r.source
-	} else if r.place, err = firstCopies(ctx, p.job.Pool, data.X, data.Targets); err != nil {
+	} else if r.place, err = duplicates.FirstCopies(ctx, p.job.Pool, data.X, data.Targets); err != nil {
 		return nil, err
 	}
 

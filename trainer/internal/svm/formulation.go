@@ -32,7 +32,7 @@ func formulate(p parameters, s *sample) *qp.Problem {
 		problem.Linear = s.targets
 		setBounds(problem, s.targets, s.weights, p.cost)
 	case model.NuSVC:
-		problem.Linear, problem.Relative = make([]float64, len(s.rows)), !p.absoluteGap
+		problem.Linear, problem.Relative = make([]float64, len(s.rows)), !p.libsvmRules
 		// The solution is divided by its margin, whose error is of the order of the gap and not of its square.
 		problem.Tolerance /= 10
 		setBounds(problem, s.targets, s.weights, 1)
@@ -149,6 +149,8 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 	switch p.formulation {
 	case model.CSVC, model.EpsilonSVR:
 		e.Implied = floats.Norm(e.coefficients, 1) / (p.cost * floats.Sum(s.weights))
+	case model.OneClass:
+		e.bias += p.boundaryAllowance(e.bias)
 	case model.NuSVR:
 		e.bias, e.Implied = p.frame.origin+middle*unit, halfWidth*unit
 	case model.NuSVC:
@@ -173,4 +175,17 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 		}
 	}
 	return e, nil
+}
+
+// boundaryAllowance returns how far to raise a one-class model's bias. The rows on its boundary score
+// within the tolerance of 0, on either side, and may be most rows. Once they count as normal, at most ν of
+// the training rows are outliers.
+func (p parameters) boundaryAllowance(bias float64) float64 {
+	switch {
+	case p.libsvmRules:
+		return 0
+	case p.kernel.Kind.Radial(): // A row far from all others scores the bias, which must stay negative.
+		return min(p.tolerance, math.Abs(bias)/2)
+	}
+	return p.tolerance
 }

@@ -20,7 +20,7 @@ type parameters struct {
 	formulation                  model.Formulation
 	kernel                       kernels.Kernel
 	cost, nu, epsilon, tolerance float64
-	absoluteGap                  bool // ν-SVC's tolerance applies before its solution is rescaled
+	libsvmRules                  bool // as trainer.Options has it
 
 	// For a regression:
 	frame frame
@@ -57,7 +57,7 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 		unit = data.Deviation
 	}
 	p := parameters{
-		formulation: formulationOf(j, data.Task), kernel: kernelOf(j), absoluteGap: j.LIBSVMRules,
+		formulation: formulationOf(j, data.Task), kernel: kernelOf(j), libsvmRules: j.LIBSVMRules,
 		cost: cmp.Or(j.Cost, unit), nu: cmp.Or(j.Nu, 0.5), epsilon: job.ValueOr(j.Epsilon, unit/10),
 		tolerance: cmp.Or(j.Tolerance, 1e-3*min(1, unit)),
 	}

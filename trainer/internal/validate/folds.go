@@ -12,16 +12,24 @@ import (
 // Folds lists the rows that each fold holds out. A fold trains on the rows of all the others.
 type Folds [][]int32
 
-// Deal deals rows into folds at random, with each class spread evenly. The rows of each fold rise.
-func Deal(data *prepare.Data, rows []int32, count int, seed uint64) Folds {
-	order := slices.Clone(rows)
+// Deal deals rows into folds at random, with each class spread evenly. The rows of each fold rise. Unless
+// group is nil, it gives each row the first row of its group, and a group stays in one fold.
+func Deal(data *prepare.Data, rows, group []int32, count int, seed uint64) Folds {
+	follows := func(row int32) bool { return group != nil && group[row] != row }
+	order := slices.DeleteFunc(slices.Clone(rows), follows)
 	rand.New(rand.NewPCG(seed, 0)).Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	if data.Task == dataset.Classify {
 		order = slices.Concat(data.ByClass(order)...)
 	}
-	folds := make(Folds, min(count, len(rows)))
+	folds, foldOf := make(Folds, min(count, len(order))), make([]int32, data.X.Rows())
 	for i, row := range order {
-		folds[i%len(folds)] = append(folds[i%len(folds)], row)
+		foldOf[row] = int32(i % len(folds))
+	}
+	for _, row := range rows {
+		if follows(row) {
+			foldOf[row] = foldOf[group[row]]
+		}
+		folds[foldOf[row]] = append(folds[foldOf[row]], row)
 	}
 	for _, fold := range folds {
 		slices.Sort(fold)

@@ -1,4 +1,4 @@
-package svm
+package duplicates
 
 import (
 	"math/rand/v2"
@@ -7,13 +7,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"gputrain/backend"
-	"gputrain/backend/backendtest"
 	"gputrain/internal/parallel"
 	"gputrain/internal/proptest"
-	"gputrain/kernels"
 	"gputrain/matrix"
-	"gputrain/trainer/internal/family"
 )
 
 func must[T any](value T, err error) T {
@@ -21,14 +17,6 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
-}
-
-func TestATableStaysWithinTheMemoryGiven(t *testing.T) {
-	const rows = 100
-	x := backendtest.DenseRows(rand.New(rand.NewPCG(1, 2)), rows, 300, 0)
-	space := must(backend.NewSpace(t.Context(), parallel.NewPool(1), x, kernels.Kernel{Kind: kernels.RBF, Gamma: 1}))
-	require.True(t, tablePays(space, family.Use{Paths: tableReuse, TableBytes: rows * rows * tableBytes}))
-	require.False(t, tablePays(space, family.Use{Paths: tableReuse, TableBytes: rows*rows*tableBytes - 1}))
 }
 
 func TestFirstCopies(t *testing.T) {
@@ -52,7 +40,7 @@ func TestFirstCopies(t *testing.T) {
 			want, targets, sparse.Start = append(want, seen[key]), append(targets, float64(key[4])), append(sparse.Start, len(sparse.Index))
 		}
 		for _, m := range []*matrix.Matrix{must(matrix.FromValues(count, columns, values)), must(matrix.NewSparse(columns, sparse))} {
-			require.Equal(t, want, must(firstCopies(t.Context(), parallel.NewPool(3), m, targets)))
+			require.Equal(t, want, must(FirstCopies(t.Context(), parallel.NewPool(3), m, targets)))
 		}
 	})
 }

@@ -1,4 +1,5 @@
-package svm
+// Package duplicates finds the rows that are copies of others.
+package duplicates
 
 import (
 	"context"
@@ -18,9 +19,9 @@ func rowsPerTask(m *matrix.Matrix) int {
 	return max(1, valuesPerTask/(4+m.Stored()/max(1, m.Rows())))
 }
 
-// firstCopies returns, for each row, the first row with the same features and the same target.
+// FirstCopies returns, for each row, the first row with the same features and the same target.
 // Hashes only propose candidates: a collision, which the random seed keeps rare, costs one merger.
-func firstCopies(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, targets []float64) ([]int32, error) {
+func FirstCopies(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, targets []float64) ([]int32, error) {
 	hashes, seed := make([]uint64, m.Rows()), maphash.MakeSeed()
 	err := pool.For(ctx, m.Rows(), rowsPerTask(m), func(from, to int) {
 		for row := from; row < to; row++ {
