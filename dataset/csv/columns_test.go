@@ -201,3 +201,28 @@ func TestTablesAsRWritesThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuantityThatIsMostlyUnknownIsNoCategory(t *testing.T) {
+	for _, known := range []func(i int) bool{func(i int) bool { return i%3 == 0 }, func(i int) bool { return i > 6000 }} {
+		text := rowsOf("area,label", 7000, func(i int) string {
+			if known(i) {
+				return fmt.Sprintf("%d.5,%d", i, i%2)
+			}
+			return fmt.Sprintf("unknown,%d", i%2)
+		})
+		_, err := read(t, text, dataset.Options{})
+		require.ErrorContains(t, err, `column 1: in "area", "unknown" is not a number`)
+		require.Equal(t, "cl", roles(mustRead(t, text, dataset.Options{Categorical: []string{"area"}})))
+	}
+}
+
+func TestAPointThatMayGroupThousands(t *testing.T) {
+	for _, text := range []string{"a;label\n1.250;x\n2.217;y\n", "a\tlabel\n1.250\tx\n800\ty\n"} {
+		_, err := read(t, text, dataset.Options{})
+		require.ErrorContains(t, err, `in "a", the decimal mark of "1.250" is in doubt`)
+		require.Equal(t, []any{1250.0}, datatest.Table(mustRead(t, text, dataset.Options{Decimal: "comma"}))[0])
+	}
+	for _, text := range []string{"a;label\n1.250;x\n0.217;y\n", "a\tlabel\n1.250\tx\n2.217\ty\n"} {
+		require.Equal(t, []any{1.25}, datatest.Table(mustRead(t, text, dataset.Options{}))[0])
+	}
+}

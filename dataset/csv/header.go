@@ -54,6 +54,7 @@ func (p *parser) readHead(start lines.Block, name string, options dataset.Option
 	if p.separator == ',' { // Whoever separates fields with commas and quotes "1,234" means thousands.
 		head.Mark = table.PointMark
 	}
+	head.Semicolons = p.separator == ';'
 	lineOf := func(k int) int { return start.Line + bytes.Count(start.Text[:t.records[k].offset], []byte{'\n'}) }
 	if head.Named {
 		head.Names = t.names(t.records[header].cells)

@@ -10,6 +10,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 
 	"gputrain/dataset"
+	"gputrain/dataset/internal/table"
 	"gputrain/option"
 )
 
@@ -110,7 +111,7 @@ func (p *part) addChunks(c *column, stored *parquet.Column) {
 	if isList && kind.Role != dataset.Numeric {
 		c.kind.Err = errNested
 	}
-	if c.kind.Err == nil && (len(c.chunks) == 0 || c.kind.Ignore == reasonEmpty) {
+	if c.kind.Err == nil && (len(c.chunks) == 0 || c.kind.Ignore == table.ReasonEmpty) {
 		c.kind = kind
 	}
 	c.isList = isList

@@ -23,8 +23,6 @@ import (
 // nearest float64 will do.
 type converter func(v parquet.Value, rounded bool) (float64, string)
 
-const reasonEmpty = "empty"
-
 // readType returns what a column declares about itself, and how its values are read.
 func readType(leaf *parquet.Column, n *note) (table.Type, converter) {
 	var logical format.LogicalTypeValue
@@ -47,7 +45,7 @@ func readType(leaf *parquet.Column, n *note) (table.Type, converter) {
 	}
 	switch logical.(type) {
 	case *format.NullType:
-		kind.Ignore = reasonEmpty
+		kind.Ignore = table.ReasonEmpty
 	case *format.EnumType:
 		kind.Role = dataset.Categorical
 	}

@@ -97,7 +97,7 @@ func (b *Builder) Text(column int, text string) error {
 		} else if f.watch != unwatched {
 			b.block.misread = true
 		} else {
-			err = option.Errorf("%v; correct it, or give %v or %v for this column", notANumber(text), option.Ignore, option.Categorical)
+			err = strayCell(text)
 		}
 	case categoryUse:
 		err = b.addCategory(column, text)
@@ -116,13 +116,17 @@ func (b *Builder) Text(column int, text string) error {
 	return nil
 }
 
+// strayCell refuses a cell of a numeric feature.
+func strayCell(text string) error {
+	return option.Errorf("%v; correct it, or give %v or %v for this column", notANumber(text), option.Ignore, option.Categorical)
+}
+
 func notANumber(text string) error {
 	switch {
 	case label.NonFinite(text):
 		return fmt.Errorf("%s is not a finite number", lines.Quote(text))
 	case IsNumber(text):
-		return option.Errorf("the decimal mark of %s is in doubt (%v or %v settles it)",
-			lines.Quote(text), option.Decimal.Is("point"), option.Decimal.Is("comma"))
+		return markInDoubt(text)
 	}
 	return fmt.Errorf("%s is not a number", lines.Quote(text))
 }

@@ -19,6 +19,7 @@ type field struct {
 	symbol  string // the currency or per cent sign that its numbers may have
 	watch   watch
 
+	guessed  bool     // its cells are categories only because the sample has words
 	declared bool     // only an empty cell is missing
 	verbatim bool     // labels are classes by their text
 	known    []string // categories of training that look like marks of a missing cell

@@ -22,6 +22,7 @@ var (
 
 // The reasons to ignore a column that other rules ask about.
 const (
+	ReasonEmpty   = "empty"
 	reasonID      = "an id"
 	reasonCounter = "it counts the rows"
 	reasonText    = "text that differs in nearly every row"
@@ -72,13 +73,14 @@ func (l *Layout) makeFeature(j int) {
 		role = dataset.Numeric
 	}
 	l.columns[j].Role, l.columns[j].Reason = cmp.Or(declared.Role, role), ""
+	l.fields[j].guessed = declared.Role == "" && !p.numeric()
 }
 
 // ignorePadding leaves out the empty columns without a name that a spreadsheet puts at the end of rows.
 func (l *Layout) ignorePadding() {
 	for j := len(l.columns) - 1; j >= 0 && l.head.Names[j] == "" && l.profiles[j].cells() == 0; j-- {
 		if l.columns[j].Role == "" && l.declared(j).Role == "" {
-			l.ignore(j, "empty")
+			l.ignore(j, ReasonEmpty)
 		}
 	}
 }
@@ -93,7 +95,7 @@ func (l *Layout) reasonToIgnore(j int) string {
 	case certainLabel(name), declared.Err != nil, declared.List != "":
 		return ""
 	case p.cells() == 0 && l.head.Complete:
-		return "empty"
+		return ReasonEmpty
 	case l.head.Named && savedIndex && !p.fractional:
 		return "a saved row index"
 	case j == l.id, l.head.Named && namedID:

@@ -52,6 +52,9 @@ func (l *Layout) chooseLabel() error {
 		if candidates[0] == open[len(open)-1] {
 			reason = "the last column"
 		}
+		if len(candidates) == 1 && !IsLabelName(l.columns[candidates[0]].Name) {
+			candidates = append(candidates, l.emptyAfter(candidates[0])...)
+		}
 	}
 	if len(candidates) > 1 {
 		return l.ambiguity(candidates)
@@ -60,6 +63,15 @@ func (l *Layout) chooseLabel() error {
 		l.columns[j].Role, l.columns[j].Reason = dataset.Label, reason
 	}
 	return nil
+}
+
+// emptyAfter returns the later columns that have a name but no values. One may be the label, as in a
+// file of rows to predict.
+func (l *Layout) emptyAfter(j int) []int {
+	return slices.DeleteFunc(l.having(dataset.Ignored), func(k int) bool {
+		name := l.head.Names[k]
+		return k < j || l.columns[k].Reason != ReasonEmpty || name == "" || indexName().MatchString(name)
+	})
 }
 
 // labelCandidates returns the last column, unless another has a better claim or as good a one.

@@ -34,6 +34,7 @@ type Head struct {
 	LabelLast  bool   // by the format's convention
 	Unordered  bool   // the columns are not in the order that their author gave them
 	CountsRows bool   // places are rows, not lines
+	Semicolons bool   // separate the fields, as is usual where the decimal mark is a comma
 	BareNA     bool   // words are in quotes and NA is not, as R writes a missing cell
 }
 
@@ -109,6 +110,9 @@ func (l *Layout) plan() error {
 	}
 	if l.options.Like == nil {
 		if err := l.infer(); err != nil {
+			return err
+		}
+		if err := l.checkPoints(); err != nil {
 			return err
 		}
 	}

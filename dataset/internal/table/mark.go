@@ -2,7 +2,11 @@ package table
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
+	"gputrain/dataset"
+	"gputrain/dataset/internal/lines"
 	"gputrain/option"
 )
 
@@ -52,6 +56,32 @@ func (l *Layout) marks(given Mark) []Mark {
 		}
 	}
 	return proven
+}
+
+// checkPoints refuses a column of numbers such as 1.250 if nothing proves its mark, and there is a sign
+// that the point groups thousands.
+func (l *Layout) checkPoints() error {
+	var cells []string
+	for _, j := range l.having(dataset.Numeric, dataset.Label, dataset.Weight) {
+		p, declared := &l.profiles[j], l.declared(j)
+		if p.mark != UnknownMark || !p.fractional || declared.Role != "" || l.columns[j].Verbatim {
+			continue
+		}
+		cells = l.head.column(j, cells[:0])
+		withPoint := slices.IndexFunc(cells, func(text string) bool { return strings.Contains(text, ".") && IsNumber(text) })
+		// Whoever writes the fraction 1.250 writes 800 as 800.000.
+		endsInZero := slices.ContainsFunc(cells, func(text string) bool { return strings.Contains(text, ".") && strings.HasSuffix(text, "0") })
+		hasInteger := slices.ContainsFunc(cells, func(text string) bool { return text != "0" && !strings.Contains(text, ".") && IsNumber(text) })
+		if withPoint >= 0 && (l.head.Semicolons || endsInZero && hasInteger) {
+			return option.Errorf("in %s, %v", lines.Quote(l.columns[j].Name), markInDoubt(cells[withPoint]))
+		}
+	}
+	return nil
+}
+
+func markInDoubt(text string) error {
+	return option.Errorf("the decimal mark of %s is in doubt (%v or %v settles it)",
+		lines.Quote(text), option.Decimal.Is("point"), option.Decimal.Is("comma"))
 }
 
 // provenMark returns the mark that most of the cells prove, if any does.

@@ -76,6 +76,9 @@ func (p *pass) next(ctx context.Context) (*dataset.Dataset, error) {
 		case len(blocks) == 0:
 			return nil, p.fault(0, -1, dataset.ErrEmpty)
 		}
+		if err := p.reviewCategories(dictionaries); err != nil {
+			return nil, err
+		}
 		d, err := p.join(ctx, blocks)
 		if err != nil {
 			return nil, err
@@ -86,6 +89,25 @@ func (p *pass) next(ctx context.Context) (*dataset.Dataset, error) {
 			return d, nil
 		}
 	}
+}
+
+// reviewCategories refuses a column that starts with words, and turns out to hold a quantity.
+func (p *pass) reviewCategories(dictionaries []*dictionary) error {
+	for j, dictionary := range dictionaries {
+		if !p.fields[j].guessed || len(dictionary.names) <= manyNumbers {
+			continue
+		}
+		var words []string
+		for _, name := range dictionary.names {
+			if len(words) <= fewWords && !IsNumber(name) {
+				words = append(words, name)
+			}
+		}
+		if len(words) > 0 && isQuantityWithGaps(len(dictionary.names)-len(words), len(words)) {
+			return p.fault(0, j, strayCell(slices.Min(words)))
+		}
+	}
+	return nil
 }
 
 func (p *pass) newBuilder(dictionaries []*dictionary) *Builder {

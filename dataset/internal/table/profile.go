@@ -12,6 +12,8 @@ import (
 
 const (
 	fewValues    = 30  // so many distinct integers may be classes
+	fewWords     = 5   // so many distinct words among numbers are ways to say that there is no number
+	manyNumbers  = 100 // more distinct numbers are no list of codes
 	enoughRows   = 10  // with fewer, values that all differ or count up say nothing
 	serialRows   = 200 // a first column that counts up for so long is no year or age
 	patternCells = 50  // how many words are matched against a pattern
@@ -74,12 +76,19 @@ func (p *profile) numeric() bool {
 	if len(p.words) == 0 || label.Stray(len(p.words), p.cells()) || p.amounts() {
 		return true
 	}
+	if isQuantityWithGaps(p.distinctNumbers, p.distinctWords) {
+		return true
+	}
 	varied := p.fractional || p.distinctNumbers > enoughRows
 	if !varied || p.numbers <= len(p.words) {
 		return false
 	}
-	return p.distinctWords <= 5 || p.numbers >= 4*len(p.words) || p.mostWordsMatch(rangeOrBound())
+	return p.distinctWords <= fewWords || p.numbers >= 4*len(p.words) || p.mostWordsMatch(rangeOrBound())
 }
+
+// isQuantityWithGaps reports whether so many distinct numbers beside so few words, such as "unknown", are
+// a quantity, however often those words occur.
+func isQuantityWithGaps(numbers, words int) bool { return numbers > manyNumbers && words <= fewWords }
 
 // quantity reports whether strings hold a quantity, as opposed to a few codes that repeat, or to codes
 // with zeros in front.
