@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-
 func text(content string, then error) func(io.Writer) error {
 	return func(w io.Writer) error {
 		_, err := io.WriteString(w, content)

@@ -89,7 +89,7 @@ func svmTrain(ctx context.Context, flags *svmflags.Scanner) error {
 
 // setOptions turns the flags into the library's options.
 func (t *svmTraining) setOptions() error {
-	o := t.flags.Problem.Options()
+	o := t.flags.Options()
 	o.Device, o.Threads, o.Memory = t.Options.Device, t.Options.Threads, t.flags.CacheBytes
 	o.Probability, o.LIBSVMRules = t.flags.Probability, true
 	o.ClassWeights = nil // Only those whose class is in the data count.
