@@ -27,6 +27,14 @@ const minCacheBytes = 512 << 20
 // cheaper than computing it again.
 const cachedCost = 256
 
+// Name is the device's name.
+const Name = "cpu"
+
+// DefaultCacheBytes returns the bound on a space's kernel caches where the caller gives none.
+func DefaultCacheBytes(space *backend.Space) int64 {
+	return max(minCacheBytes, 4*int64(len(space.Singles.Values)))
+}
+
 type device struct {
 	*descent.Descender
 	pool  *parallel.Pool
@@ -41,13 +49,13 @@ func NewAt(pool *parallel.Pool, level simd.Level) backend.Device {
 	return &device{descent.New(pool, level), pool, level}
 }
 
-func (*device) Name() string { return "cpu" }
+func (*device) Name() string { return Name }
 func (*device) Close() error { return nil }
 
 func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
 	g := &gram{device: d, space: space, cacheBytes: cacheBytes}
 	if cacheBytes == 0 {
-		g.cacheBytes = max(minCacheBytes, 4*int64(len(space.Singles.Values)))
+		g.cacheBytes = DefaultCacheBytes(space)
 	}
 	g.singles, g.doubles = newEngine[float32](g), newEngine[float64](g)
 	g.singles.resident.Store(space.Singles)

@@ -50,6 +50,7 @@ type engine[T matrix.Float] struct {
 	packing  sync.Mutex
 	resident atomic.Pointer[backend.Points[T]] // all rows, once packed
 	striped  atomic.Pointer[striped[T]]        // the weights of the last expansion
+	narrowed atomic.Pointer[narrowed[T]]       // likewise, where it went by output
 
 	workers, spare sync.Pool // of *worker and *panels
 }

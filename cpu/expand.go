@@ -70,14 +70,18 @@ func eachRun(weights *matrix.Matrix, use func(stripe int, output int32, rows []i
 
 // expansion is a worker's scratch space for expand.
 type expansion[T matrix.Float] struct {
-	sums  []float64 // by output, then by query
-	lines []T
+	sums   []float64 // by output, then by query
+	lines  []T
+	values []T // for expandByOutput: by row of the space, then by query
 }
 
 // expand implements backend.Gram's Expand. The queries go into panels, and the space's rows pass
 // them. A tile of kernel values then serves as the panel of a second, sparse product with the weights.
 func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, weights *matrix.Matrix, out []float64) error {
 	n, outputs := e.space.Rows.Rows(), weights.Rows()
+	if outputs > n && weights.Sparse() != nil {
+		return e.expandByOutput(ctx, kernel, queries, weights, out)
+	}
 	kept := e.striped.Load()
 	if kept == nil || kept.weights != weights {
 		kept = &striped[T]{weights, stripes[T](weights, n)}

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 
+	"gputrain/internal/memory"
+	"gputrain/internal/parallel"
 	"gputrain/option"
 )
 
@@ -75,15 +77,26 @@ type Stream interface {
 	Close() error
 }
 
-// ReadAll opens a stream whose one chunk is the whole file, and returns that chunk.
-func ReadAll(ctx context.Context, options Options, open func(Options) (Stream, error)) (*Dataset, error) {
+// ReadAll opens a stream whose one chunk is the whole file, and returns that chunk. It stops with an
+// error if the rows outgrow the memory at hand.
+func ReadAll(ctx context.Context, options Options, open func(Options) (Stream, error)) (data *Dataset, err error) {
 	options.ChunkBytes = WholeFile
-	stream, err := open(options)
-	if err != nil {
-		return nil, err
+	err = memory.Watch(ctx, func(ctx context.Context) error {
+		return parallel.Guard(func() error {
+			stream, err := open(options)
+			if err != nil {
+				return err
+			}
+			defer stream.Close()
+			data, err = stream.Next(ctx)
+			return err
+		})
+	})
+	if memory.Exceeded(err) {
+		err = option.Errorf("%v, to hold the file's rows: take fewer of them, or train with %s and %s",
+			err, option.Solver.Is("sgd"), option.Stream)
 	}
-	defer stream.Close()
-	return stream.Next(ctx)
+	return data, err
 }
 
 // Pieces is a file cut into runs of rows that can be read in any order, and concurrently. Each row

@@ -12,6 +12,7 @@ import (
 	"os"
 
 	"gputrain/internal/atomicfile"
+	"gputrain/internal/memory"
 	"gputrain/model/libsvm"
 )
 
@@ -109,6 +110,9 @@ func Read(r io.Reader) (*Model, error) {
 	var content bytes.Buffer
 	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil {
+			if err := memory.Check(2 * info.Size()); err != nil { // the bytes, and the model
+				return nil, err
+			}
 			content.Grow(int(info.Size()) + bytes.MinRead)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/internal/exact"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
 )
@@ -35,7 +36,7 @@ func newLinearScorer(ctx context.Context, pool *parallel.Pool, vectors, weights 
 	if s.width*s.outputs > freeTableSize+4*(vectors.Stored()+weights.Stored()) {
 		return nil, nil
 	}
-	s.table = make([]float64, s.width*s.outputs)
+	s.table = hugepage.Make[float64](s.width * s.outputs)
 	return s, pool.For(ctx, s.outputs, 1, func(output, _ int) {
 		var weightScratch, vectorScratch []float64
 		w := make([]exact.Sum, s.width)

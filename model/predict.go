@@ -12,6 +12,8 @@ import (
 	"gputrain/cpu"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
+	"gputrain/internal/hugepage"
+	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -21,7 +23,7 @@ import (
 const (
 	rowsPerTask    = 256
 	scoresPerBatch = 1 << 21
-	leastBatch     = 32 // rows, so that vector instructions have work however many scores a row has
+	leastBatch     = 16 // rows, so that vector instructions have work however many scores a row has
 
 	// float32 is used where the bound on its error is below these shares of the scores' scale. A class
 	// that such an error could change is always computed again in float64.
@@ -35,6 +37,7 @@ var errScoreOverflow = errors.New("a row's values are so large that its score ov
 type PredictOptions struct {
 	Device  backend.Device // nil for the CPU
 	Threads int            // 0 for all processors
+	Memory  int64          // bytes for a batch of scores; 0 for a default
 
 	Scores        bool // return the decision values
 	Probabilities bool // return a probability for each class
@@ -209,8 +212,11 @@ func (p *Predictor) each(ctx context.Context, data *dataset.Dataset, use func(mo
 func (p *Predictor) eachBatch(ctx context.Context, x *matrix.Matrix, unseen dataset.Unseen,
 	use func(model, first int, batch *Predictions) error,
 ) error {
-	size := min(x.Rows(), max(leastBatch, scoresPerBatch/p.sums))
-	sums, rows := make([]float64, size*p.sums), buffer.Sequence(x.Rows())
+	size, err := p.batchRows(x.Rows())
+	if err != nil {
+		return err
+	}
+	sums, rows := hugepage.Make[float64](size*p.sums), buffer.Sequence(x.Rows())
 	batches := make([]Predictions, len(p.models))
 	for first := 0; first < x.Rows(); first += size {
 		queries := x
@@ -229,6 +235,20 @@ func (p *Predictor) eachBatch(ctx context.Context, x *matrix.Matrix, unseen data
 		unseen = nil
 	}
 	return nil
+}
+
+// batchRows returns how many of so many rows go into a batch.
+func (p *Predictor) batchRows(rows int) (int, error) {
+	rowBytes := 2 * 8 * int64(p.sums) // in float32's accuracy, and perhaps again in float64's
+	if p.options.Scores {
+		rowBytes += 8 * int64(len(p.models)*len(p.models[0].Bias))
+	}
+	room, err := memory.Spare(rowBytes)
+	room /= 2
+	if p.options.Memory > 0 {
+		room = min(room, p.options.Memory)
+	}
+	return min(rows, max(leastBatch, scoresPerBatch/p.sums), int(max(1, room/rowBytes))), err
 }
 
 // predictBatch fills a batch for each model. sums is room for the scorer's outputs.
@@ -273,7 +293,9 @@ func (p *Predictor) predictBatch(ctx context.Context, queries *matrix.Matrix, su
 // or whose class the noise could change, under any of the models.
 func (p *Predictor) decideRows(ctx context.Context, batches []Predictions, sums []float64, rows []int32, noise []float64) ([]int32, error) {
 	doubtful := make([]bool, len(sums)/p.sums)
-	err := p.pool.For(ctx, len(rows), 1+16*rowsPerTask/len(p.models[0].Bias), func(from, to int) {
+	// Each task sets up arrays as long as the scores, so a thread takes only a few tasks.
+	grain := 1 + max(16*rowsPerTask/len(p.models[0].Bias), len(rows)/(4*p.pool.Threads()))
+	err := p.pool.For(ctx, len(rows), grain, func(from, to int) {
 		for i, m := range p.models {
 			d := newRowDecider(m, p.options, p.sumOf[i], noise)
 			for _, row := range rows[from:to] {

@@ -64,7 +64,7 @@ type Options struct {
 	Opening   *Opening       `json:"-"` // that device, if StartDevice has begun to open it
 	Backend   backend.Device `json:"-"` // an open device to use instead, which stays open
 	Threads   int            // all processors by default
-	Memory    int64          // bytes of cached kernel values; by default the device chooses
+	Memory    int64          // bytes for all but the data and one model; by default, chosen to fit
 	TimeLimit time.Duration  // from the call; none by default
 
 	// LIBSVMRules orders classes as LIBSVM does, by their first rows, and ends ν-SVC as it does, when the

@@ -10,8 +10,10 @@ import (
 	"gputrain/cpu"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
+	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
 	"gputrain/model"
+	"gputrain/option"
 	"gputrain/trainer/internal/calibrate"
 	"gputrain/trainer/internal/devices"
 	"gputrain/trainer/internal/family"
@@ -46,14 +48,27 @@ func perform(ctx context.Context, options *Options, crossValidates bool, work fu
 	}
 	ctx, cancel := r.WithTimeLimit(ctx, preparationGrace)
 	defer cancel()
-	err = parallel.Guard(func() error { return work(ctx, r) })
-	if cause := stopCause(ctx, err); cause != nil {
+	err = memory.Watch(ctx, func(ctx context.Context) error {
+		return parallel.Guard(func() error { return work(ctx, r) })
+	})
+	if memory.Exceeded(err) {
+		err = r.withWayOut(err)
+	} else if cause := stopCause(ctx, err); cause != nil {
 		err = stopped(cause)
 	}
 	for _, closer := range r.closers {
 		err = errors.Join(err, closer())
 	}
 	return err
+}
+
+// withWayOut adds advice to the error of a job that does not fit in memory.
+func (r *run) withWayOut(err error) error {
+	if r.data != nil && r.data.Stream != nil {
+		return option.Errorf("%v: take fewer features or classes, or lower %s", err, option.Memory)
+	}
+	return option.Errorf("%v: take fewer rows, features or classes, or train with %s and %s, which holds few rows at a time",
+		err, option.Solver.Is("sgd"), option.Stream)
 }
 
 // stopCause returns why the work was stopped, or nil if err is no stop or has been reported as one.
@@ -136,7 +151,13 @@ func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
 		}
 		return r.devices.Devices[0], nil
 	}
-	fitter, err := r.plan.Open(ctx, device, r.data, family.Use{Paths: 1, Highest: point, CacheBytes: r.Memory})
+	footprint := r.plan.Footprint()
+	room, err := footprint.Room(0)
+	if err != nil {
+		return nil, err
+	}
+	use := family.Use{Paths: 1, Highest: point, CacheBytes: r.Memory, WorkBytes: footprint.WorkBytes(room, r.Memory)}
+	fitter, err := r.plan.Open(ctx, device, r.data, use)
 	if err != nil {
 		return nil, err
 	}

@@ -151,7 +151,8 @@ func (c *checker) normals(n int) []float64 {
 
 func (c *checker) expand(a backend.Arithmetic) {
 	n := c.rows.Rows()
-	for _, weights := range []*matrix.Matrix{DenseRows(c.random, 1, n, 0), SparseRows(c.random, 45, n, 40)} {
+	manyOutputs := SparseRows(c.random, n+1, n, 4) // as the class pairs of hundreds of classes
+	for _, weights := range []*matrix.Matrix{DenseRows(c.random, 1, n, 0), SparseRows(c.random, 45, n, 40), manyOutputs} {
 		out := c.normals(c.queries.Rows() * weights.Rows())
 		require.NoError(c, c.gram.Expand(c.Context(), a, c.asked, weights, out))
 		for k, got := range out {

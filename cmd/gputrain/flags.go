@@ -25,7 +25,7 @@ func addCommonFlags(command *cobra.Command, j *job.Job) {
 	flags.StringVar(&o.Device, "device", "auto", "the `name` of the device: auto, cpu, gpu or gpu:N")
 	completeWith(command, "device", "auto", "cpu", "gpu")
 	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: one for each processor)")
-	flags.Var(size(&o.Memory), "memory", "memory for caches and buffers, such as 512MB (default: chosen by the device)")
+	flags.Var(size(&o.Memory), "memory", "memory for all but the data and one model, such as 512MB (default: chosen to fit)")
 	flags.Var(duration(&o.TimeLimit), "time-limit", "stop after so long, such as 90s or 2h")
 	j.AddFlags(command)
 	flags.SortFlags = false

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -19,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/cmd/gputrain/internal/console"
+	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/standin"
 	"gputrain/internal/svmflags"
 	"gputrain/trainer"
@@ -50,15 +50,9 @@ func commands() []*cobra.Command {
 	}, standin.Commands()...)
 }
 
-// heapFloor counts toward the collector's target without being touched, which spares a short job the
-// collections at 4, 8, 16 and 32 MB.
-const heapFloor = 24 << 20
-
 func main() {
-	floor := make([]byte, heapFloor)
-	status := run(os.Args)
-	runtime.KeepAlive(floor)
-	os.Exit(status)
+	job.PaceCollector()
+	os.Exit(run(os.Args))
 }
 
 func run(arguments []string) int {

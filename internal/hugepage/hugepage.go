@@ -1,15 +1,27 @@
 // Package hugepage allocates large slices that are cheap to touch for the first time.
 package hugepage
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"gputrain/internal/memory"
+)
 
 const pageBytes = 2 << 20
 
 // Make returns n zeros. Where the system gives huge pages on request, it asks for them: filling fresh
 // memory in 4 KB pages spends more time on faults than on the data.
+//
+// If the zeros do not fit in memory, it panics with a *memory.Error, which parallel.Guard returns.
 func Make[T any](n int) []T {
 	size := int(unsafe.Sizeof(*new(T)))
-	if n*size < pageBytes/2 || pageBytes%size != 0 {
+	if n*size < pageBytes/2 {
+		return make([]T, n)
+	}
+	if err := memory.Check(int64(n * size)); err != nil {
+		panic(err)
+	}
+	if pageBytes%size != 0 {
 		return make([]T, n)
 	}
 	// Whole pages, from a page's start. The slack on either side is never touched.

@@ -3,6 +3,8 @@ package parallel
 import (
 	"fmt"
 	"runtime/debug"
+
+	"gputrain/internal/memory"
 )
 
 // PanicError is a panic that was stopped before it could end the program.
@@ -22,6 +24,8 @@ func Guard(work func() error) (err error) {
 		switch value := recover().(type) {
 		case nil:
 		case *PanicError: // passed on from another goroutine
+			err = value
+		case *memory.Error: // from an allocation that was refused
 			err = value
 		default:
 			err = &PanicError{Value: value, Stack: debug.Stack()}

@@ -4,11 +4,15 @@ import (
 	"context"
 	"math"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
 	"gputrain/internal/columns"
+	"gputrain/internal/hugepage"
+	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -53,13 +57,20 @@ func newPolynomialBasis(ctx context.Context, j *job.Job, data sgd.Data) (b *poly
 		return nil, option.Errorf("%d rows of %d terms are more than %d values, which is the limit: add %s",
 			data.X.Rows(), b.Terms(), maxExpanded, option.Stream)
 	}
+	if data.Stream == nil { // The terms are held twice in float32: as a matrix, and packed.
+		if err := memory.Check(2 * 4 * int64(data.X.Rows()*b.Terms())); err != nil {
+			return nil, err
+		}
+	}
 	b.expander = b.NewExpander()
 	triangle, rows, err := b.factor(ctx, data)
 	if err != nil {
 		return nil, err
 	}
 	triangle.Scale(1/math.Sqrt(float64(rows)), triangle)
-	b.orthogonalise(triangle)
+	if err := b.orthogonalise(ctx, triangle); err != nil {
+		return nil, err
+	}
 	if kept := b.features.RawMatrix().Cols; kept < b.Terms() {
 		j.Noticef("the rows determine %d of the polynomial's %d terms; the others, of the highest degrees, are left out", kept, b.Terms())
 	}
@@ -100,13 +111,13 @@ func (b *polynomialBasis) terms(out []float64, x *matrix.Matrix, first, stride i
 func (b *polynomialBasis) factor(ctx context.Context, data sgd.Data) (triangle *mat.Dense, rows int, err error) {
 	n := b.Terms()
 	block := max(4*n, 4096/n)
-	stack, tau, work := mat.NewDense(n+block, n, nil), make([]float64, n), make([]float64, 64*n)
+	stack, tau, work := mat.NewDense(n+block, n, nil), make([]float64, n), make([]float64, 64*(n+65))
 	err = eachChunk(ctx, data, func(c sgd.Chunk) error {
 		for first := 0; first < c.X.Rows() && ctx.Err() == nil; first += block {
 			filled := stack.RawMatrix()
 			filled.Rows = n + min(block, c.X.Rows()-first)
 			b.terms(filled.Data[n*n:filled.Rows*n], c.X, first, 1)
-			lapack64.Geqrf(filled, tau, work, len(work))
+			triangulate(ctx, filled, tau, work)
 			for i := range n {
 				clear(stack.RawRowView(i)[:i])
 			}
@@ -117,13 +128,31 @@ func (b *polynomialBasis) factor(ctx context.Context, data sgd.Data) (triangle *
 	return mat.DenseCopyOf(stack.Slice(0, n, 0, n)), rows, err
 }
 
+// triangulate is LAPACK's QR factorisation of a tall matrix, a panel of columns at a time so that it can stop.
+func triangulate(ctx context.Context, a blas64.General, tau, work []float64) {
+	const panelColumns = 32
+	for first := 0; first < a.Cols && ctx.Err() == nil; first += panelColumns {
+		width := min(panelColumns, a.Cols-first)
+		panel := blas64.General{Rows: a.Rows - first, Cols: width, Stride: a.Stride, Data: a.Data[first*a.Stride+first:]}
+		lapack64.Geqrf(panel, tau[:width], work, len(work))
+		rest := panel
+		rest.Cols, rest.Data = a.Cols-first-width, panel.Data[width:]
+		if rest.Cols > 0 {
+			lapack64.Ormqr(blas.Left, blas.Trans, panel, tau[:width], rest, work, len(work))
+		}
+	}
+}
+
 // orthogonalise runs Gram-Schmidt, twice over for accuracy, on the columns of R: they have the same inner
 // products as the terms. It skips a term that the earlier ones explain.
-func (b *polynomialBasis) orthogonalise(triangle *mat.Dense) {
+func (b *polynomialBasis) orthogonalise(ctx context.Context, triangle *mat.Dense) error {
 	const negligible = 1e-10 // of a term, which lies within ±1
 	n := b.Terms()
 	var directions, weights []float64
 	for term := range n {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		direction, weight := mat.Col(nil, term, triangle), make([]float64, n)
 		weight[term] = 1
 		for range 2 {
@@ -142,6 +171,7 @@ func (b *polynomialBasis) orthogonalise(triangle *mat.Dense) {
 	kept := len(weights) / n
 	b.features, b.parts = mat.DenseCopyOf(mat.NewDense(kept, n, weights).T()), &mat.Dense{}
 	b.parts.Mul(mat.NewDense(kept, n, directions), triangle)
+	return nil
 }
 
 func (b *polynomialBasis) weightsOf(m *model.Model) (sgd.Model, error) {
@@ -190,7 +220,7 @@ func (b *polynomialBasis) expand(ctx context.Context, c sgd.Chunk, first, stride
 	}
 	rows := len(part.Targets)
 	n, kept := b.features.Dims()
-	values := make([]float32, rows*kept)
+	values := hugepage.Make[float32](rows * kept)
 	err = b.pool.For(ctx, rows, 256, func(from, to int) {
 		terms, features := mat.NewDense(to-from, n, nil), &mat.Dense{}
 		b.terms(terms.RawMatrix().Data, c.X, first+from*stride, stride)

@@ -140,7 +140,6 @@ func (p *plan) Estimate() family.Estimate {
 	if s.FullBatch {
 		epochs = fullBatchEpochs
 	}
-	e.Bytes = 16 * int64(values)
 	if s.Batch == 0 || s.Batch >= leastGPUBatch {
 		e.ThreadSeconds = cost.DescentSeconds(values, p.allRows.Classes.Len(), cmp.Or(s.Epochs, epochs))
 	}

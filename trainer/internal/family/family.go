@@ -33,6 +33,8 @@ type Solver interface {
 type Plan interface {
 	// Estimate says what one fit to all rows takes.
 	Estimate() Estimate
+	// Footprint says how much memory fits to all rows take.
+	Footprint() Footprint
 	// Axes returns the default search axis of each parameter that applies.
 	Axes() []search.Axis
 	// Open makes rows resident on a device: those that the plan came from, or one fold's.
@@ -42,10 +44,9 @@ type Plan interface {
 // Device returns an open device. Ask as late as possible: a GPU may still be starting.
 type Device func() (backend.Device, error)
 
-// Estimate is the time and the memory of a fit.
+// Estimate is the time of a fit.
 type Estimate struct {
 	ThreadSeconds float64 // on one CPU thread
-	Bytes         int64   // besides the rows themselves and caches
 	Problems      int     // parts of it that run side by side
 	// CalibratesOnFolds says that probabilities take a further fit for each fold.
 	CalibratesOnFolds bool
@@ -58,6 +59,7 @@ type Use struct {
 	Paths      int          // about how many calls of Fit it serves
 	Highest    search.Point // the highest value that each searched parameter may take
 	CacheBytes int64        // for the caches of each call; 0 leaves that to the device
+	WorkBytes  int64        // of host memory, for the problems in progress and the caches of each call
 	TableBytes int64        // for what all calls share
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/internal/branchless"
+	"gputrain/internal/hugepage"
 	"gputrain/matrix"
 	"gputrain/model"
 	"gputrain/trainer/internal/family"
@@ -103,7 +104,7 @@ func setWeights(m *model.Model, f *fitted, number []int32) (err error) {
 		start[output+1] = start[output] + len(f.expansions[output].rows)
 	}
 	stored := start[len(f.expansions)]
-	weights := matrix.CSR{Start: start, Index: make([]int32, 0, stored), Values: make([]float64, 0, stored)}
+	weights := matrix.CSR{Start: start, Index: hugepage.Make[int32](stored)[:0], Values: hugepage.Make[float64](stored)[:0]}
 	m.Bias = make([]float64, len(f.expansions))
 	for output := range f.expansions {
 		e := &f.expansions[output]

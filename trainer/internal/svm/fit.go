@@ -63,6 +63,7 @@ func (r *fitter) newFit(p parameters, groups []*sample) (f *fitted, tasks []task
 	if len(groups) == 1 {
 		return f, []task{{fit: f}}
 	}
+	tasks = make([]task, 0, len(f.expansions))
 	for output, pair := range model.Pairs(len(groups)) {
 		if earlier, later := len(groups[pair[0]].rows), len(groups[pair[1]].rows); earlier == 0 || later == 0 {
 			f.expansions[output].bias = float64(min(1, later) - min(1, earlier)) // A class that is absent from a fold loses.
@@ -81,7 +82,9 @@ func (r *fitter) fitPath(ctx context.Context, rows []int32, settings []parameter
 	for i, p := range settings {
 		var own []task
 		fits[i], own = r.newFit(p, groups)
-		if i == 0 {
+		if len(settings) == 1 {
+			tasks = own
+		} else if i == 0 {
 			tasks = make([]task, len(own)*len(settings))
 		}
 		for k, t := range own {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/cpu"
 	"gputrain/internal/buffer"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -59,7 +60,13 @@ func (p *plan) Open(ctx context.Context, openDevice family.Device, data *prepare
 			return nil, err
 		}
 	}
-	r.gram, err = device.Open(ctx, r.space, use.CacheBytes)
+	if device.Name() != cpu.Name { // It plans within its own memory.
+		r.gram, err = device.Open(ctx, r.space, use.CacheBytes)
+		return r, err
+	}
+	bounded, cacheBytes := r.divideWorkBytes(use)
+	bounded.Gram, err = device.Open(ctx, r.space, cacheBytes)
+	r.gram = bounded
 	return r, err
 }
 

@@ -38,7 +38,7 @@ func problemCount(data *prepare.Data) int {
 
 func (p *plan) Estimate() family.Estimate {
 	x := p.allRows.X
-	e := family.Estimate{ThreadSeconds: cost.KernelSeconds(x, x.Rows()), Bytes: 16 * int64(x.Stored()), Problems: problemCount(p.allRows)}
+	e := family.Estimate{ThreadSeconds: cost.KernelSeconds(x, x.Rows()), Problems: problemCount(p.allRows)}
 	e.CalibratesOnFolds = p.allRows.Task != dataset.OneClass
 	if p.solver.linearOnHost && p.base.kernel.Kind == kernels.Linear {
 		e.HostOnly = "a linear kernel needs no kernel values, which are a GPU's work"

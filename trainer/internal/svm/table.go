@@ -6,6 +6,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/buffer"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/model"
@@ -47,7 +48,7 @@ func tabulate(ctx context.Context, pool *parallel.Pool, device backend.Device, s
 		return nil, err
 	}
 	n := rows.Rows()
-	table := make([]float64, n*n)
+	table := hugepage.Make[float64](n * n)
 	identity, err := model.UnitRows(n, buffer.Sequence(n))
 	if err == nil {
 		err = gram.Expand(ctx, backend.Arithmetic{Kernel: linear, Precision: backend.Double}, rows, identity, table)

@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/internal/buffer"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 )
@@ -44,7 +45,7 @@ type Matrix struct {
 func New(pool *parallel.Pool, size int) *Matrix {
 	routines := simd.For[float64](simd.Best())
 	return &Matrix{
-		Size: size, Values: make([]float64, size*size), pool: pool, routines: routines,
+		Size: size, Values: hugepage.Make[float64](size * size), pool: pool, routines: routines,
 		zeros: simd.Aligned[float64](nil, max(size, routines.PanelSize())), sequence: buffer.Sequence(size),
 	}
 }

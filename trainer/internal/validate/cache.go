@@ -10,19 +10,16 @@ import (
 	"gputrain/trainer/search"
 )
 
-// tableMemory is the default bound on what the fits of one fitter share.
-const tableMemory = 2 << 30
-
 // allFolds is the fold of a fitter that holds all rows, and so serves every fold.
 const allFolds = -1
 
 // foldCache holds the fitters of a loop: one for each device and fold while that fold has work left, or
 // one for each device throughout where the folds can share it.
 type foldCache struct {
-	lock       sync.Mutex
-	open       map[cacheKey]*residentData
-	pending    map[int]int // paths, by fold
-	cacheBytes int64
+	lock    sync.Mutex
+	open    map[cacheKey]*residentData
+	pending map[int]int // paths, by fold
+	use     family.Use  // with the sizes in bytes alone
 }
 
 type cacheKey struct{ device, fold int }
@@ -35,11 +32,11 @@ type residentData struct {
 }
 
 // expect announces the paths that are about to run.
-func (c *foldCache) expect(paths [][]search.Trial, cacheBytes int64) {
+func (c *foldCache) expect(paths [][]search.Trial, use family.Use) {
 	if c.open == nil {
 		c.open = map[cacheKey]*residentData{}
 	}
-	c.pending, c.cacheBytes = map[int]int{}, cacheBytes
+	c.pending, c.use = map[int]int{}, use
 	for _, path := range paths {
 		c.pending[path[0].Fold]++
 	}
@@ -69,9 +66,7 @@ func (c *foldCache) closeIf(due func(cacheKey) bool) (err error) {
 // fitterFor returns a fitter for a fold, and which of its rows to train on: nil for all.
 func (l *Loop) fitterFor(ctx context.Context, device, fold int) (_ family.Fitter, rows []int32, err error) {
 	c, key := &l.cache, cacheKey{device, fold}
-	// With no scaling or encoding to fit, all folds share one copy of the rows.
-	shared := !l.Refit || !l.Data.Transform.Rescales() && !l.Data.Transform.Encodes()
-	if shared {
+	if l.sharesRows() {
 		key.fold, rows = allFolds, l.Folds.training(fold, l.Data.X.Rows())
 	}
 	c.lock.Lock()
@@ -85,16 +80,17 @@ func (l *Loop) fitterFor(ctx context.Context, device, fold int) (_ family.Fitter
 	return resident.fitter, rows, resident.err
 }
 
-// useOf says what a fitter is for, when each fold has so many paths. Every fold may hold one at once.
+// sharesRows reports whether all folds share one copy of the rows. They do with no scaling or encoding to fit.
+func (l *Loop) sharesRows() bool {
+	return !l.Refit || !l.Data.Transform.Rescales() && !l.Data.Transform.Encodes()
+}
+
+// useOf says what a fitter is for, when each fold has so many paths.
 func (l *Loop) useOf(key cacheKey, paths int) family.Use {
-	use := family.Use{Paths: paths, Highest: l.Highest, CacheBytes: l.cache.cacheBytes, TableBytes: l.Job.Memory}
+	use := l.cache.use
+	use.Paths, use.Highest = paths, l.Highest
 	if key.fold == allFolds {
 		use.Paths *= len(l.Folds)
-	} else {
-		use.TableBytes /= int64(len(l.Folds))
-	}
-	if l.Job.Memory == 0 {
-		use.TableBytes = tableMemory
 	}
 	return use
 }

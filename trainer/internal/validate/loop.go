@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -21,13 +20,6 @@ import (
 	"gputrain/trainer/search"
 )
 
-const (
-	// cacheMemory is the default bound on the kernel caches of a loop, on each device.
-	cacheMemory = 1 << 30
-	// foldMemory bounds what the folds in progress hold, beyond the first.
-	foldMemory = 2 << 30
-)
-
 // Loop is the one loop over folds. Close it after its last run.
 type Loop struct {
 	Job     *job.Job
@@ -40,7 +32,8 @@ type Loop struct {
 	// Highest has the highest value that each searched parameter may take.
 	Highest search.Point
 
-	cache foldCache
+	budget *budget // from the first run on
+	cache  foldCache
 }
 
 // Path is the fits of one fold at points that differ in C or λ alone.
@@ -59,16 +52,21 @@ type Unfinished struct{ Cause error }
 func (u Unfinished) Error() string { return u.Cause.Error() }
 
 // Run fits the trials, and hands use each path as it is done. It calls use concurrently.
-func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.Context, *Path) error) error {
-	paths := splitIntoPaths(trials)
-	workers := l.workers((len(paths) + len(l.Folds) - 1) / len(l.Folds))
-	l.cache.expect(paths, cmp.Or(l.Job.Memory, cacheMemory)/int64(workers)+1)
+func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.Context, *Path) error) (err error) {
+	if l.budget == nil {
+		if l.budget, err = l.newBudget(); err != nil {
+			return err
+		}
+	}
+	paths := splitIntoPaths(trials, l.budget.LongestPath)
+	plan := l.budget.schedule(l.workloadOf(paths), l.workersToFill())
+	l.cache.expect(paths, plan.use)
 
 	ctx, cancel := l.Job.WithTimeLimit(ctx, 0)
 	defer cancel()
 	var next atomic.Int64
 	group, groupCtx := errgroup.WithContext(ctx)
-	for worker := range workers * len(l.Devices) {
+	for worker := range plan.workers * len(l.Devices) {
 		group.Go(func() error {
 			for i := int(next.Add(1)) - 1; i < len(paths); i = int(next.Add(1)) - 1 {
 				path := &Path{Trials: paths[i], Fold: paths[i][0].Fold, Device: worker % len(l.Devices), loop: l}
@@ -79,7 +77,7 @@ func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.
 			return nil
 		})
 	}
-	err := group.Wait()
+	err = group.Wait()
 	if err != nil && ctx.Err() != nil {
 		return Unfinished{context.Cause(ctx)}
 	}
@@ -140,38 +138,29 @@ func (p *Path) Predict(ctx context.Context, options model.PredictOptions, use fu
 		}
 	}
 	l, heldOut := p.loop, p.loop.Folds[p.Fold]
-	options.Device, options.Threads = l.Devices[p.Device], l.Job.Pool.Threads()
+	options.Device, options.Threads, options.Memory = l.Devices[p.Device], l.Job.Pool.Threads(), l.cache.use.WorkBytes
 	return model.PredictEach(ctx, models, l.Data.Source.Take(heldOut), options, func(i, first int, batch *model.Predictions) error {
 		return use(fits[i], heldOut[first:][:batch.Rows()], batch)
 	})
 }
 
-// splitIntoPaths splits trials into runs that differ in C or λ alone, with that rising, and orders those by
-// fold. The dearest of a fold come first, so that the cheap ones fill the gaps at the end.
-func splitIntoPaths(trials []search.Trial) [][]search.Trial {
+// splitIntoPaths splits trials into runs that differ in C or λ alone, with that rising, and that have at
+// most so many points. It orders them by fold. The dearest of a fold come first, so that the cheap ones fill
+// the gaps at the end.
+func splitIntoPaths(trials []search.Trial, longest int) [][]search.Trial {
 	byRest := map[search.Trial][]search.Trial{}
 	for _, trial := range trials {
 		rest := trial
 		rest.Point[search.Cost], rest.Point[search.Lambda] = 0, 0
 		byRest[rest] = append(byRest[rest], trial)
 	}
-	all := slices.Collect(maps.Values(byRest))
-	for _, path := range all {
+	var all [][]search.Trial
+	for _, path := range byRest {
 		slices.SortFunc(path, func(a, b search.Trial) int { return slices.Compare(a.Point[:], b.Point[:]) })
+		all = slices.AppendSeq(all, slices.Chunk(path, longest))
 	}
-	slices.SortFunc(all, func(a, b []search.Trial) int {
+	slices.SortStableFunc(all, func(a, b []search.Trial) int {
 		return cmp.Or(cmp.Compare(a[0].Fold, b[0].Fold), slices.Compare(b[0].Point[search.Gamma:], a[0].Point[search.Gamma:]))
 	})
 	return all
-}
-
-// workers returns how many paths run at once on each device: enough for their problems to fill it.
-func (l *Loop) workers(pathsPerFold int) int {
-	estimate := l.Plan.Estimate()
-	toFill := (l.Job.Pool.Threads() + estimate.Problems - 1) / estimate.Problems
-	if estimate.Problems > 1 { // One more fills the gap while a path's last problems end.
-		toFill++
-	}
-	foldsThatFit := 1 + int(foldMemory/max(1, estimate.Bytes))
-	return min(toFill, foldsThatFit*pathsPerFold)
 }

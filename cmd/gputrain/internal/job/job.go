@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
+	"gputrain/internal/parallel"
 	"gputrain/model"
 	"gputrain/trainer"
 )
@@ -36,9 +36,10 @@ func await[T any](ctx context.Context, read func() (T, error)) (none T, _ error)
 	var result T
 	done := make(chan error, 1)
 	go func() {
-		var err error
-		result, err = read()
-		done <- err
+		done <- parallel.Guard(func() (err error) {
+			result, err = read()
+			return err
+		})
 	}()
 	select {
 	case err := <-done:
@@ -109,7 +110,7 @@ func (j *Job) ReadTraining(ctx context.Context, path string) (*dataset.Dataset, 
 		j.Options.TimeLimit = max(1, limit-time.Since(started))
 	}
 	if err == nil {
-		holdHeapClose(data)
+		releaseReadingBuffers(data)
 	}
 	return data, time.Since(started), err
 }
@@ -126,14 +127,4 @@ func fileBytes(path string) int64 {
 		return info.Size()
 	}
 	return 0
-}
-
-// holdHeapClose has the garbage of a large job collected between its phases. Left alone, the collector
-// would wait for the heap to double, and the peak would be the sum of the phases.
-func holdHeapClose(data *dataset.Dataset) {
-	const largeValues, growthPercent = 1 << 24, 10
-	if data.X.Stored() > largeValues {
-		debug.SetGCPercent(growthPercent)
-		debug.FreeOSMemory()
-	}
 }

@@ -76,7 +76,7 @@ func (p *Prediction) open(ctx context.Context, path string, first *dataset.Datas
 		return err
 	}
 	started := time.Now()
-	p.Wanted.Device, p.Wanted.Threads = p.choice.Device, p.Options.Threads
+	p.Wanted.Device, p.Wanted.Threads, p.Wanted.Memory = p.choice.Device, p.Options.Threads, p.Options.Memory
 	p.predictor, err = p.Model.NewPredictor(ctx, p.Wanted)
 	p.elapsed += time.Since(started)
 	return err

@@ -16,6 +16,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/exact"
+	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
 	"gputrain/kernels"
@@ -42,8 +43,13 @@ func Solver(pool *parallel.Pool) qp.Solver {
 		if size > MaxSize {
 			return option.Errorf("lsvm takes at most %d %s, and there are %d: use %s", MaxSize, what, size, option.Solver.Is("smo"))
 		}
-		// Together, the problems in hand take no more memory than the largest that is allowed.
-		return solve(ctx, pool, job, MaxSize*MaxSize/max(1, size*size))
+		// Together, the problems in hand take no more memory than the largest that is allowed, and fit in memory.
+		matrixBytes := int64(8 * max(1, size*size))
+		spare, err := memory.Spare(matrixBytes)
+		if err != nil {
+			return err
+		}
+		return solve(ctx, pool, job, int(min(8*MaxSize*MaxSize/matrixBytes, 1+spare/4/matrixBytes)))
 	}
 }
 
