@@ -157,6 +157,16 @@ func TestAKilledCheckLeavesItsResultsAndNothingElse(t *testing.T) {
 	}
 }
 
+func TestAShortenedSetIsRestoredForTheSteps(t *testing.T) {
+	b := newBundle(t, map[string]string{
+		"gputrain": `[ "$5" != answers ] || cat "$(dirname "$7")/fashion.train"; ` + standIn(`{"status":"right","step_seconds":1}`),
+	})
+	pack := `cp gaps "$0"; echo '1 3:7 8' | xz >"$0/data/fashion.train.gaps.xz"`
+	require.NoError(t, exec.Command("sh", "-ec", pack, b.folder).Run())
+	require.Equal(t, 0, b.run(t))
+	assert.Contains(t, b.result("answers.log"), "1 4:7 5:8\n")
+}
+
 func TestGapsAreRestored(t *testing.T) {
 	filter := func(action, text string) string {
 		command := exec.Command("./gaps", action)
