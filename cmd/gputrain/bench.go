@@ -86,7 +86,8 @@ func benchCommand() *cobra.Command {
 func (b *benchJob) tableFlags() *pflag.FlagSet {
 	holder := &cobra.Command{}
 	addReadingFlags(holder, &b.table)
-	holder.Flags().StringSliceVar(&b.table.Reading.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
+	addColumnFlags(holder, &b.table.Reading)
+	holder.Flag("weight-column").Hidden = true
 	addChoice(holder, &b.table.Options.Task, "task", "what to predict in DATA", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
 	flags := holder.Flags()
 	flags.SortFlags = false
@@ -125,6 +126,9 @@ func (b *benchJob) settle(paths []string) (err error) {
 		}
 	}
 	c.Reading = b.table.Reading
+	if c.Reading.Weight != "" {
+		return console.Usagef("--weight-column does not apply, since the peers take no row weights")
+	}
 	if c.TrainFlags != nil && len(paths)+len(b.lists) == 0 {
 		return console.Usagef("%s needs DATA or --cases", c.TrainFlags[0])
 	}
