@@ -27,24 +27,9 @@ type Labels struct {
 func Numbers(values []float64) *Labels { return &Labels{Values: values} }
 
 // Words returns labels from their texts. If all of them are numbers, so are the labels.
-func Words(words []string) *Labels { return Coded(encodeWords(words)) }
-
-// Verbatim returns labels that are known to be classes, one for each distinct text. Unlike Words, it
-// keeps 1.1 and 1.10 apart, and yes and Yes.
-func Verbatim(words []string) *Labels {
-	codes, distinct := encodeWords(words)
-	labels := Coded(slices.Clone(codes), distinct)
-	if labels.Numeric() && labels.spellings.Len() < len(distinct) {
-		labels = &Labels{Values: codes, words: distinct}
-	}
-	labels.verbatim = true
-	return labels
-}
-
-// encodeWords returns the distinct words, and the place of each word among those.
-func encodeWords(words []string) (values []float64, distinct []string) {
-	codes := map[string]int{}
-	values = make([]float64, len(words))
+func Words(words []string) *Labels {
+	codes, values := map[string]int{}, make([]float64, len(words))
+	var distinct []string
 	for i, word := range words {
 		code, seen := codes[word]
 		if !seen {
@@ -52,7 +37,18 @@ func encodeWords(words []string) (values []float64, distinct []string) {
 		}
 		values[i] = float64(code)
 	}
-	return values, distinct
+	return Coded(values, distinct)
+}
+
+// Verbatim is Coded for labels that are known to be classes, one for each of the distinct words. It keeps
+// 1.1 and 1.10 apart, and yes and Yes.
+func Verbatim(codes []float64, words []string) *Labels {
+	labels := Coded(slices.Clone(codes), words)
+	if labels.Numeric() && labels.spellings.Len() < len(words) {
+		labels = &Labels{Values: codes, words: words}
+	}
+	labels.verbatim = true
+	return labels
 }
 
 // Coded returns the labels words[codes[i]], and takes over codes. If all of the words are numbers, so
@@ -128,9 +124,9 @@ func (s *Spellings) Labels(values []float64) *Labels {
 	return &Labels{Values: values, spellings: Spellings{maps.Clone(s.texts), s.clash}}
 }
 
-// Words returns labels from the texts of both words and numbers, the latter in these spellings.
-func (s *Spellings) Words(texts []string) *Labels {
-	labels := Words(texts)
+// Coded is the function Coded for words among which are numbers in these spellings.
+func (s *Spellings) Coded(codes []float64, words []string) *Labels {
+	labels := Coded(codes, words)
 	labels.spellings.clash = s.clash
 	return labels
 }

@@ -153,7 +153,11 @@ func (t *Tally) count() (classes Classes, counts []int, merged []string) {
 // verbatimClasses takes distinct names in alphabetical order. If they are distinct numbers too, it
 // orders them by value.
 func verbatimClasses(names []string) Classes {
-	labels := Verbatim(names)
+	codes := make([]float64, len(names))
+	for k := range codes {
+		codes[k] = float64(k)
+	}
+	labels := Verbatim(codes, names)
 	if !labels.Numeric() {
 		return Classes{Names: names}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 
@@ -160,24 +161,26 @@ func ReadLabels(ctx context.Context, source io.Reader, size int64, name string) 
 
 // readLongLabels reads integers of 64 bits, and keeps the digits of those that float64 rounds.
 func (a *array) readLongLabels(ctx context.Context) (*dataset.Labels, error) {
-	var column label.Column
+	var spellings dataset.Spellings
+	values := make([]float64, 0, min(a.rows*a.columns, a.available/a.itemBytes))
 	err := a.each(ctx, a.rows*a.columns, func(raw []byte) {
-		for item := range slices.Chunk(raw, a.itemBytes) {
-			bits := binary.LittleEndian.Uint64(item)
-			switch signed := int64(bits); {
+		for at := 0; at < len(raw); at += a.itemBytes {
+			bits := binary.LittleEndian.Uint64(raw[at:])
+			value := float64(int64(bits))
+			switch {
 			case a.kind == 'u' && bits >= 1<<53:
-				column.AddSpelled(float64(bits), strconv.FormatUint(bits, 10))
-			case signed >= 1<<53 || signed <= -1<<53:
-				column.AddSpelled(float64(signed), strconv.FormatInt(signed, 10))
-			default:
-				column.AddNumber(float64(signed))
+				value = float64(bits)
+				spellings.Add(value, strconv.FormatUint(bits, 10))
+			case math.Abs(value) >= 1<<53:
+				spellings.Add(value, strconv.FormatInt(int64(bits), 10))
 			}
+			values = append(values, value)
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return label.Join([]*label.Column{&column}), a.finish()
+	return spellings.Labels(values), a.finish()
 }
 
 func (a *array) readWords(ctx context.Context) (*dataset.Labels, error) {

@@ -128,6 +128,7 @@ func (c *column) read(rows int) error {
 
 func (c *column) readCells(rows int) error {
 	c.numbers, c.texts, c.ticks = buffer.Resize(c.numbers, rows), c.texts[:0], c.ticks[:0]
+	isDuration := c.kind.Unit != ""
 	for row := 0; row < rows; {
 		if err := c.fill(); errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
@@ -148,16 +149,21 @@ func (c *column) readCells(rows int) error {
 				}
 				c.texts[row] = text
 			}
-			if c.kind.Unit != "" {
-				if !math.IsNaN(number) {
-					number = float64(v.Int64())
-				}
-				c.ticks = append(c.ticks, number)
+			if isDuration {
+				c.addTicks(v, number)
 			}
 			row++
 		}
 	}
 	return nil
+}
+
+func (c *column) addTicks(v parquet.Value, seconds float64) {
+	ticks := math.NaN()
+	if !math.IsNaN(seconds) {
+		ticks = float64(v.Int64())
+	}
+	c.ticks = append(c.ticks, ticks)
 }
 
 func (c *column) readLists(rows int) error {

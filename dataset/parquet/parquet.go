@@ -18,6 +18,8 @@ const (
 	sampleCells = 1 << 15
 	sampleRows  = 200 // at least, where a batch has so many
 	cellBytes   = 8   // what a cell counts towards the size of a chunk
+
+	minBatchRows = 16
 )
 
 // Read reads all of a file of the given size. Errors call it by the given name.
@@ -55,8 +57,6 @@ func newStream(ctx context.Context, parts []*part, name string, options dataset.
 		return head, r.source, nil
 	}, options)
 }
-
-const minBatchRows = 16
 
 // reader holds one batch of rows, column by column.
 type reader struct {
@@ -135,7 +135,7 @@ func (r *reader) source(layout *table.Layout) table.Source {
 	for _, c := range r.columns {
 		r.width += max(1, c.length)
 		c.rounded = layout.Numeric(c.position)
-		c.rawUnit = layout.Unit(c.position) == ""
+		c.rawUnit = c.kind.Unit != "" && layout.Unit(c.position) == ""
 	}
 	r.width = max(r.width, 1)
 	return r.next
@@ -177,7 +177,7 @@ func (r *reader) addRows(builder *table.Builder, from, to int) (err error) {
 				err = c.addList(builder, i)
 			case c.isText(i):
 				err = builder.Text(c.position, c.texts[i])
-			case c.rawUnit && c.kind.Unit != "":
+			case c.rawUnit:
 				err = builder.Number(c.position, c.ticks[i])
 			default:
 				err = builder.Number(c.position, c.numbers[i])

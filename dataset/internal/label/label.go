@@ -63,19 +63,28 @@ func (c *Column) AddVerbatim(text string, line int) error {
 	return c.addWord(text, line)
 }
 
-func (c *Column) addWord(text string, line int) error {
+// AddAgain appends a word that the block has had before, and reports whether it is one.
+func (c *Column) AddAgain(text string) bool {
 	code, seen := c.codes[text]
-	if !seen {
-		if err := c.checkWord(text); err != nil {
-			return err
-		}
-		if c.codes == nil {
-			c.codes, c.firstWord = map[string]int32{}, line
-		}
-		code, c.words = int32(len(c.words)), append(c.words, strings.Clone(norm.NFC.String(text)))
-		c.codes[strings.Clone(text)] = code
+	if seen {
+		c.values, c.wordRows = append(c.values, math.NaN()), append(c.wordRows, code)
 	}
-	c.values, c.wordRows = append(c.values, math.NaN()), append(c.wordRows, code)
+	return seen
+}
+
+func (c *Column) addWord(text string, line int) error {
+	if c.AddAgain(text) {
+		return nil
+	}
+	if err := c.checkWord(text); err != nil {
+		return err
+	}
+	if c.codes == nil {
+		c.codes, c.firstWord = map[string]int32{}, line
+	}
+	c.codes[strings.Clone(text)] = int32(len(c.words))
+	c.words = append(c.words, strings.Clone(norm.NFC.String(text)))
+	c.AddAgain(text)
 	return nil
 }
 
@@ -117,21 +126,41 @@ func Join(columns []*Column) *dataset.Labels {
 	if words == 0 {
 		return numbers
 	}
-	texts := make([]string, 0, rows)
+	distinct := encode(columns, numbers)
+	if slices.ContainsFunc(columns, func(c *Column) bool { return c.verbatim }) {
+		return dataset.Verbatim(values, distinct)
+	}
+	return spellings.Coded(values, distinct)
+}
+
+// encode replaces the joined values of the columns with places in a list of all their texts.
+func encode(columns []*Column, joined *dataset.Labels) (distinct []string) {
+	codes := map[string]float64{}
+	codeOf := func(text string) float64 {
+		code, seen := codes[text]
+		if !seen {
+			code = float64(len(distinct))
+			codes[text], distinct = code, append(distinct, text)
+		}
+		return code
+	}
+	row := 0
 	for _, c := range columns {
+		wordCodes := make([]float64, len(c.words))
+		for k, word := range c.words {
+			wordCodes[k] = codeOf(word)
+		}
 		wordRows := c.wordRows
 		for _, value := range c.values {
 			if math.IsNaN(value) {
-				texts, wordRows = append(texts, c.words[wordRows[0]]), wordRows[1:]
+				joined.Values[row], wordRows = wordCodes[wordRows[0]], wordRows[1:]
 			} else {
-				texts = append(texts, numbers.Text(len(texts)))
+				joined.Values[row] = codeOf(joined.Text(row))
 			}
+			row++
 		}
 	}
-	if slices.ContainsFunc(columns, func(c *Column) bool { return c.verbatim }) {
-		return dataset.Verbatim(texts)
-	}
-	return spellings.Words(texts)
+	return distinct
 }
 
 func count(columns []*Column) (rows, words int) {

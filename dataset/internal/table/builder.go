@@ -133,12 +133,14 @@ func notANumber(text string) error {
 
 // Number takes a cell from a format that stores numbers. NaN is a missing cell.
 func (b *Builder) Number(column int, value float64) error {
-	switch f := &b.layout.fields[column]; {
-	case column == b.layout.id || f.watch != unwatched || f.verbatim || math.IsNaN(value) || math.IsInf(value, 0):
+	f := &b.layout.fields[column]
+	needsText := column == b.layout.id || f.watch != unwatched || !(math.Abs(value) <= math.MaxFloat64)
+	switch {
+	case needsText:
 	case f.use == numberUse:
 		b.rows.Add(f.feature, value)
 		return nil
-	case f.use == labelUse:
+	case f.use == labelUse && !f.verbatim:
 		b.block.labels.AddNumber(value)
 		b.labelled = true
 		return nil
@@ -207,6 +209,9 @@ func (b *Builder) addLabel(f *field, text string) error {
 		return nil
 	}
 	b.labelled = true
+	if b.block.labels.AddAgain(text) {
+		return nil
+	}
 	if f.verbatim {
 		return b.block.labels.AddVerbatim(text, b.line)
 	}
