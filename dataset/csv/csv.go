@@ -206,7 +206,8 @@ func isTotal(cells []string) bool {
 
 // totalIsAValue reports whether such a word is among the table's ordinary categories.
 func totalIsAValue(sample [][]string, like *dataset.Schema) bool {
-	if like != nil && slices.ContainsFunc(like.Columns, func(c dataset.Column) bool { return slices.ContainsFunc(c.Categories, isTotalWord) }) {
+	hasSuchCategory := func(c dataset.Column) bool { return slices.ContainsFunc(c.Categories, isTotalWord) }
+	if like != nil && slices.ContainsFunc(like.Columns, hasSuchCategory) {
 		return true
 	}
 	return slices.ContainsFunc(sample[:max(len(sample)-1, 0)], isTotal)

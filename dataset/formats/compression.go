@@ -11,6 +11,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+
+	"gputrain/internal/memory"
 )
 
 // The most history that a file may ask its decompressor to keep. These are the largest that the zstd and
@@ -43,7 +45,8 @@ func compression(start []byte) (name string, decompress func(io.Reader) (io.Read
 	case starts("\x28\xb5\x2f\xfd"), starts("\x50\x2a\x4d\x18"): // a frame, or the skippable one that pzstd writes first
 		// Without concurrency the decoder starts no goroutines, and need not be closed.
 		return "zstd", func(r io.Reader) (io.Reader, error) {
-			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindowBytes))
+			window := min(maxWindowBytes, memory.Limit()/2) // The decoder reserves it at once.
+			return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(window)))
 		}
 	case starts("BZh") && len(start) > 4 && (start[4] == 0x31 || start[4] == 0x17):
 		return "bzip2", func(r io.Reader) (io.Reader, error) { return bzip2.NewReader(r), nil }
@@ -71,7 +74,7 @@ func (c checked) Read(buffer []byte) (int, error) {
 
 func damaged(compression string, err error) error {
 	if errors.Is(err, zstd.ErrUnknownDictionary) || errors.Is(err, zstd.ErrWindowSizeExceeded) {
-		return fmt.Errorf("the zstd data needs a dictionary or a window of over 2 GB, which are not supported (%w)", err)
+		return fmt.Errorf("the zstd data needs a dictionary, or a window of over 2 GB or half the memory: unpack it (%w)", err)
 	}
 	return fmt.Errorf("the %s data is damaged or cut short (%v)", compression, err) //nolint:errorlint // It must not pass for io.EOF.
 }

@@ -16,6 +16,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
 	"gputrain/dataset/internal/datatest"
+	"gputrain/internal/memory"
 )
 
 const sampleCSV = "a,b,c,label\n1.5,0,-2,é\n0,4,0.25,b\n"
@@ -76,7 +77,11 @@ func TestZstdWindows(t *testing.T) {
 		packed.Bytes()[5] = (log - 10) << 3 // the frame's window descriptor
 		return formats.Read(t.Context(), datatest.Write(t, "data", packed.Bytes()), dataset.Options{})
 	}
-	d, err := withWindow(30) // as zstd --long=30 writes to a pipe
+	log := byte(30) // as zstd --long=30 writes to a pipe
+	if memory.Limit() < 4<<30 {
+		log = 25
+	}
+	d, err := withWindow(log)
 	require.NoError(t, err)
 	requireSample(t, d)
 	_, err = withWindow(36)

@@ -18,7 +18,9 @@ const maxDeflation = 1032
 
 // ReadArchive reads all of an .npz file of the given size. Errors call it by the given name.
 func ReadArchive(ctx context.Context, source io.ReaderAt, size int64, name string, options dataset.Options) (*dataset.Dataset, error) {
-	return dataset.ReadAll(ctx, options, func(o dataset.Options) (dataset.Stream, error) { return NewArchiveStream(ctx, source, size, name, o) })
+	return dataset.ReadAll(ctx, options, func(o dataset.Options) (dataset.Stream, error) {
+		return NewArchiveStream(ctx, source, size, name, o)
+	})
 }
 
 // NewArchiveStream reads an .npz file a chunk at a time. It finds the features and the labels by the

@@ -101,7 +101,8 @@ func (c *column) isNeeded(layout *table.Layout) bool {
 func (c *column) addList(builder *table.Builder, row int) error {
 	list := c.list(row)
 	if len(list) != c.length && !isNull(list) {
-		return builder.Fault(-1, fmt.Errorf("the list in %s has %d values, but those before it have %d", lines.Quote(c.name), len(list), c.length))
+		err := fmt.Errorf("the list in %s has %d values, but those before it have %d", lines.Quote(c.name), len(list), c.length)
+		return builder.Fault(-1, err)
 	}
 	for k := range c.length {
 		if err := builder.Number(c.position+k, list[min(k, len(list)-1)]); err != nil {
@@ -113,7 +114,8 @@ func (c *column) addList(builder *table.Builder, row int) error {
 
 // read replaces the batch with the next so many rows.
 func (c *column) read(rows int) error {
-	if c.kind.Err != nil || rows == 0 {
+	readable := c.kind.Err == nil // If it is not, the layout refuses it or leaves it out.
+	if !readable || rows == 0 {
 		return nil
 	}
 	read := c.readCells

@@ -79,7 +79,8 @@ func (l *Layout) followPositions(like *dataset.Schema) error {
 			continue
 		}
 		if like.Named || l.head.Named {
-			l.head.Notices = append(l.head.Notices, "columns are matched by position, since only one of this table and the training table names them")
+			l.head.Notices = append(l.head.Notices, "columns are matched by position, "+
+				"since only one of this table and the training table names them")
 		}
 		for k, j := range form.positions {
 			if err := l.adopt(j, &form.trained[k]); err != nil {

@@ -14,7 +14,8 @@ var (
 	idName    = pattern(`(?i)^(_?id|row[ _.]?id|uuid)$`)
 	idEnding  = pattern(`(?i:(^|[ _.-])(id|index|idx|key|code number))$|[a-z]I[dD]$|^(?i:id[ _.-])`)
 	// counterName matches the names that make a column of 1, 2, 3, … an id.
-	counterName = pattern(`(?i:(^|[ _.-])(no|nr|num|number)\.?$|^(n|i|s/?n|s[lr]?no|level_0|row(num(ber)?)?|line|obs|case|record|serial|seq)$)|` +
+	counterName = pattern(`(?i:(^|[ _.-])(no|nr|num|number)\.?$|` +
+		`^(n|i|s/?n|s[lr]?no|level_0|row(num(ber)?)?|line|obs|case|record|serial|seq)$)|` +
 		`[a-z](No|Nr|Num|Number)$|[#№]$`)
 	// stepName matches those of them that number something measured, as week_no does.
 	stepName = pattern(`(?i)^(second|minute|hour|day|week|month|quarter|year|period|time|step|cycle|epoch|round|dose|trial)`)
@@ -192,14 +193,15 @@ func (l *Layout) labelOrder() (_ *order, final bool) {
 	if l.options.LabelFile != "" {
 		return &o, false
 	}
-	for _, j := range l.having(dataset.Label) {
-		for _, row := range l.head.Sample {
-			if !IsMissing(row[j]) {
-				value, isNumber := l.profiles[j].mark.Number(row[j])
-				o.add(row[j], value, isNumber)
-			}
-		}
-		return &o, l.head.Complete || o.rows > 0 && !o.sorted()
+	labels := l.having(dataset.Label)
+	if len(labels) == 0 {
+		return &o, true
 	}
-	return &o, true
+	for _, text := range l.head.column(labels[0], nil) {
+		if !IsMissing(text) {
+			value, isNumber := l.profiles[labels[0]].mark.Number(text)
+			o.add(text, value, isNumber)
+		}
+	}
+	return &o, l.head.Complete || o.rows > 0 && !o.sorted()
 }

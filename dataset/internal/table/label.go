@@ -169,7 +169,7 @@ func (l *Layout) ambiguity(candidates []int) error {
 
 var (
 	capitalCode = pattern(`^[A-Z]{2,6}$`)
-	yesOrNo     = pattern(`(?i)^(y(es)?|no?|t(rue)?|f(alse)?)$`)
+	yesOrNo     = pattern(`(?i)^(yes|no|true|false|[yntf])$`)
 )
 
 // mayBeAClass reports whether NA, the label of so many rows, may be a class beside these words rather
