@@ -57,6 +57,10 @@ type Gram interface {
 	Close() error
 }
 
+// KernelFunctionCost is about what a kernel function and the sum that follows it take, counted in the
+// multiply-adds of a dense product. It is the number of instructions for RBF, on either device.
+const KernelFunctionCost = 16
+
 // Plan is a device's advice on how to spread problems over it.
 type Plan struct {
 	Lanes      int // lanes to run at once, each from its own goroutine

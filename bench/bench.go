@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"gputrain/bench/internal/answers"
+	"gputrain/bench/internal/estimate"
 	"gputrain/bench/internal/harness"
 	"gputrain/bench/internal/profile"
 	"gputrain/bench/internal/read"
@@ -45,6 +46,7 @@ func Suites() []Suite {
 		{"sgd", sgd.Run},
 		{"stream", stream.Run},
 		{"tune", tune.Run}, // It loads data, so it follows those that measure memory.
+		{"estimate", estimate.Run},
 		{"answers", answers.Run},
 		{"steps", steps.Run},
 		{"gpu", profile.Run}, // The data that it loads would count in the peak memory of later children.

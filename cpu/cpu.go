@@ -66,6 +66,20 @@ func (d *device) Open(ctx context.Context, space *backend.Space, cacheBytes int6
 	return g, err
 }
 
+// ValueCost returns the time that a kernel value between rows of a space takes in float32, counted in dense
+// multiply-adds. Products of bytes or bits make it far less than the number of columns.
+func ValueCost(ctx context.Context, pool *parallel.Pool, space *backend.Space) (float64, error) {
+	g, err := New(pool).Open(ctx, space, 0)
+	if err != nil {
+		return 0, err
+	}
+	e := g.(*gram).singles
+	if !e.dense {
+		return sparseCost*e.cost + backend.KernelFunctionCost, nil
+	}
+	return e.cost + backend.KernelFunctionCost, nil
+}
+
 type gram struct {
 	*device
 	space      *backend.Space
@@ -81,12 +95,9 @@ func (*gram) Close() error     { return nil }
 
 // Plan gives each thread a problem of its own. Threads without one help the others.
 func (g *gram) Plan(problems, _ int) backend.Plan {
-	const (
-		rowTime    = 900 // what the host takes to review a row, in multiply-adds of one thread
-		finishTime = 12  // what the kernel function takes, likewise
-	)
+	const rowTime = 900 // what the host takes to review a row, in multiply-adds of one thread
 	lanes := max(1, min(problems, g.pool.Threads()))
-	reviewCost := rowTime * float64(g.pool.Threads()/lanes) / (g.singles.cost + finishTime)
+	reviewCost := rowTime * float64(g.pool.Threads()/lanes) / (g.singles.cost + backend.KernelFunctionCost)
 	return backend.Plan{Lanes: lanes, Slots: 1, WorkingSet: 4096, ReviewCost: int(reviewCost)}
 }
 

@@ -94,9 +94,6 @@ func (g *gram) pointsFor(ctx context.Context, precision backend.Precision, rows 
 	return p, nil
 }
 
-// functionWork is about what a kernel function costs, in the units of entryCost.
-const functionWork = 16
-
 // entryCost estimates the time for one value of a product, in multiply-adds of the dense kernel. A
 // sparse one reads memory for each, where a dense one finds its operands in registers.
 func (g *gram) entryCost() float64 {
@@ -131,7 +128,7 @@ func (g *gram) Plan(problems, rows int) backend.Plan {
 	slotBytes, laneBytes := rowBytes*rows+6*blockBytes, 3*g.scratch
 	lanes := max(1, min(problems, g.device.pool.Threads(), tuning.Lanes, room/(laneBytes+slotBytes)))
 	slots := min(divideUp(problems, lanes), divideUp(tuning.LaneRows, rows), tuning.BlockBytes/blockBytes, (room/lanes-laneBytes)/slotBytes)
-	reviewCost := reviewWork * float64(g.device.cuda.Multiprocessors) / (g.entryCost() + functionWork)
+	reviewCost := reviewWork * float64(g.device.cuda.Multiprocessors) / (g.entryCost() + backend.KernelFunctionCost)
 	return backend.Plan{Lanes: lanes, Slots: max(1, slots), WorkingSet: set, ReviewCost: int(reviewCost)}
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
 	"gputrain/internal/buffer"
@@ -74,7 +75,7 @@ func (b *launchBatch) targetWork(t *task, sources int) float64 {
 		doubleWork = 32   // Most cards are that slow in float64.
 		busWork    = 1000 // for a value to cross the bus
 	)
-	work := functionWork * float64(sources)
+	work := backend.KernelFunctionCost * float64(sources)
 	if t.Table == 0 {
 		work += b.gram.entryCost() * float64(sources)
 	}

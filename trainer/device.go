@@ -29,9 +29,10 @@ func OpenDevice(ctx context.Context, name string, threads int, threadSeconds flo
 
 // OpenDevice is the function OpenDevice for the options' Device, Threads and Opening.
 func (o Options) OpenDevice(ctx context.Context, threadSeconds float64) (*Choice, error) {
+	pool := parallel.NewPool(o.Threads)
 	set, err := devices.Open(ctx, devices.Request{
-		Name: o.Device, Pool: parallel.NewPool(o.Threads), Opening: o.Opening,
-		ThreadSeconds: func() float64 { return threadSeconds },
+		Name: o.Device, Pool: pool, Opening: o.Opening,
+		Seconds: func(float64) (float64, error) { return threadSeconds / float64(pool.Threads()), nil },
 	})
 	if err != nil {
 		return nil, err

@@ -98,16 +98,17 @@ func (r *run) openDevices(ctx context.Context) error {
 	if r.devices.Devices != nil {
 		return nil
 	}
-	estimate := r.plan.Estimate()
+	traits := r.plan.Traits()
 	if r.options.Backend != nil {
 		r.devices.Devices = []backend.Device{r.options.Backend}
 	} else {
 		request := devices.Request{Name: r.options.Device, Pool: r.Pool, Several: r.CrossValidates, Opening: r.options.Opening}
-		request.ThreadSeconds = func() float64 {
-			if estimate.HostOnly != "" {
-				return 0
+		request.Seconds = func(crossover float64) (float64, error) {
+			if traits.HostOnly != "" || traits.SmallSteps {
+				return 0, nil
 			}
-			return r.Progress.Fits * estimate.ThreadSeconds
+			seconds, err := r.plan.Seconds(ctx, crossover/r.Progress.Fits)
+			return r.Progress.Fits * seconds, err
 		}
 		set, err := devices.Open(ctx, request)
 		if err != nil {
@@ -117,9 +118,9 @@ func (r *run) openDevices(ctx context.Context) error {
 		r.Noticef("device: %s", set)
 	}
 	// A GPU that was asked for must be there, and the user is told if it goes unused.
-	if host := cpu.New(r.Pool); estimate.HostOnly != "" && r.devices.Names() != host.Name() {
-		r.devices.Devices, r.devices.Reason = []backend.Device{host}, estimate.HostOnly
-		r.Noticef("training on the CPU: %s", estimate.HostOnly)
+	if host := cpu.New(r.Pool); traits.HostOnly != "" && r.devices.Names() != host.Name() {
+		r.devices.Devices, r.devices.Reason = []backend.Device{host}, traits.HostOnly
+		r.Noticef("training on the CPU: %s", traits.HostOnly)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ package trainer
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"gputrain/dataset"
@@ -98,11 +99,30 @@ func TrainStream(ctx context.Context, file File, options Options) (result *Resul
 }
 
 func (r *run) train(ctx context.Context) (*Result, error) {
-	r.Progress.Fits = 1
-	if r.Probability && r.plan.Estimate().CalibratesOnFolds {
-		r.Progress.Fits += float64(r.FoldCount())
-	}
+	r.Progress.Fits = r.trainingFits()
 	return r.fitAll(ctx, search.Point{})
+}
+
+// trainingFits returns the number of fits in a training, those that calibrate it included.
+func (r *run) trainingFits() float64 {
+	if r.Probability && r.plan.Traits().CalibratesOnFolds {
+		return float64(1 + r.FoldCount())
+	}
+	return 1
+}
+
+// EstimateTime estimates how long Train would take on the CPU, once the data is scaled. For an SVM it fits
+// two small samples with the default solver, which takes up to a few tenths of a second.
+func EstimateTime(ctx context.Context, data *dataset.Dataset, options Options) (estimate time.Duration, err error) {
+	err = perform(ctx, &options, false, func(ctx context.Context, r *run) error {
+		if err := r.prepare(ctx, data); err != nil {
+			return err
+		}
+		seconds, err := r.plan.Seconds(ctx, 0)
+		estimate = time.Duration(min(seconds*r.trainingFits()*float64(time.Second), math.MaxInt64/2))
+		return err
+	})
+	return estimate, err
 }
 
 // unlessFailed returns a result only with no error, or with one that is a stop.

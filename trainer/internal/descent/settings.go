@@ -127,23 +127,19 @@ func (s solver) Plan(_ context.Context, j *job.Job, data *prepare.Data) (family.
 	return &plan{job: j, allRows: data, settings: settings, lambda: job.ValueOr(j.Lambda, lambda)}, err
 }
 
-func (p *plan) Estimate() family.Estimate {
-	const (
-		miniBatchEpochs, fullBatchEpochs = 20, 500 // as a rule
-		leastGPUBatch                    = 256     // rows in a step that is large enough to spread over a GPU
-	)
-	e, s := family.Estimate{Problems: 1}, &p.settings
-	if p.allRows.Stream != nil { // It is bound by its reading, whatever the device.
-		return e
+func (p *plan) Traits() family.Traits {
+	const leastGPUBatch = 256 // rows in a step that is large enough to spread over a GPU
+	batch, streams := p.settings.Batch, p.allRows.Stream != nil
+	return family.Traits{Problems: 1, SmallSteps: streams || batch > 0 && batch < leastGPUBatch}
+}
+
+func (p *plan) Seconds(context.Context, float64) (float64, error) {
+	epochs := 20 // as a rule
+	if p.settings.FullBatch {
+		epochs = 500
 	}
-	values, epochs := p.allRows.X.Stored(), miniBatchEpochs
-	if s.FullBatch {
-		epochs = fullBatchEpochs
-	}
-	if s.Batch == 0 || s.Batch >= leastGPUBatch {
-		e.ThreadSeconds = cost.DescentSeconds(values, p.allRows.Classes.Len(), cmp.Or(s.Epochs, epochs))
-	}
-	return e
+	seconds := cost.DescentSeconds(p.allRows.X.Stored(), p.allRows.Classes.Len(), cmp.Or(p.settings.Epochs, epochs))
+	return seconds / float64(p.job.Pool.Threads()), nil
 }
 
 func (p *plan) Axes() []search.Axis {

@@ -46,8 +46,9 @@ type Request struct {
 	Pool    *parallel.Pool
 	Several bool     // the job can use more than one GPU
 	Opening *Opening // may be nil
-	// ThreadSeconds estimates the job's time on one CPU thread. It is called only if there is a choice to make.
-	ThreadSeconds func() float64
+	// Seconds estimates the job's time on the CPU, well enough to compare it with a crossover. It is called
+	// only if there is a choice to make.
+	Seconds func(crossover float64) (float64, error)
 }
 
 // Set is open devices, which its receiver must close.
@@ -71,18 +72,27 @@ func Open(ctx context.Context, r Request) (*Set, error) {
 			return nil, errors.Join(option.Errorf("%s: %v", option.Device.Is(r.Name), err), set.Close())
 		}
 		return set, nil
-	case r.Name == "cpu" || !gpu.Built:
-	case r.ThreadSeconds() < gpuCrossover*float64(r.Pool.Threads()):
-		set.Reason = "the job is too small to repay a GPU's start-up"
-	default:
-		if err = set.openGPUs(ctx, r, []int{0}); err == nil {
-			set.Reason = "the job repays its start-up"
-			return set, nil
+	case r.Name != "cpu" && gpu.Built:
+		if taken, err := set.considerGPU(ctx, r); taken || err != nil {
+			return set, err
 		}
-		set.Reason = err.Error()
 	}
 	set.Devices = []backend.Device{cpu.New(r.Pool)}
 	return set, nil
+}
+
+// considerGPU opens the first GPU if the job repays that and it is there, and gives the reason either way.
+func (s *Set) considerGPU(ctx context.Context, r Request) (taken bool, err error) {
+	seconds, err := r.Seconds(gpuCrossover)
+	if err != nil || seconds < gpuCrossover {
+		s.Reason = "the job is too small to repay a GPU's start-up"
+		return false, err
+	}
+	s.Reason = "the job repays its start-up"
+	if absent := s.openGPUs(ctx, r, []int{0}); absent != nil {
+		s.Reason = absent.Error()
+	}
+	return s.Devices != nil, nil
 }
 
 func (s *Set) openGPUs(ctx context.Context, r Request, indices []int) error {

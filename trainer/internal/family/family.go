@@ -31,10 +31,13 @@ type Solver interface {
 
 // Plan is a model's hyper-parameters, with those that come from the data chosen.
 type Plan interface {
-	// Estimate says what one fit to all rows takes.
-	Estimate() Estimate
+	// Traits says how a fit uses a device.
+	Traits() Traits
 	// Footprint says how much memory fits to all rows take.
 	Footprint() Footprint
+	// Seconds estimates the time of one fit to all rows, on the CPU with the job's threads. That may take
+	// a trial run. A time that is plainly less than ofInterest is only estimated roughly.
+	Seconds(ctx context.Context, ofInterest float64) (float64, error)
 	// Axes returns the default search axis of each parameter that applies.
 	Axes() []search.Axis
 	// Open makes rows resident on a device: those that the plan came from, or one fold's.
@@ -44,12 +47,13 @@ type Plan interface {
 // Device returns an open device. Ask as late as possible: a GPU may still be starting.
 type Device func() (backend.Device, error)
 
-// Estimate is the time of a fit.
-type Estimate struct {
-	ThreadSeconds float64 // on one CPU thread
-	Problems      int     // parts of it that run side by side
+// Traits are what the trainer must know of a fit to place it on a device.
+type Traits struct {
+	Problems int // parts of it that run side by side
 	// CalibratesOnFolds says that probabilities take a further fit for each fold.
 	CalibratesOnFolds bool
+	// SmallSteps says that it comes in steps too small or too slow to read for a GPU to gain on.
+	SmallSteps bool
 	// HostOnly is empty if it can run on any device, and otherwise says why it runs on the CPU.
 	HostOnly string
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"gputrain/dataset"
-	"gputrain/internal/cost"
 	"gputrain/kernels"
 	"gputrain/model"
 	"gputrain/trainer/internal/family"
@@ -36,9 +35,8 @@ func problemCount(data *prepare.Data) int {
 	return 1
 }
 
-func (p *plan) Estimate() family.Estimate {
-	x := p.allRows.X
-	e := family.Estimate{ThreadSeconds: cost.KernelSeconds(x, x.Rows()), Problems: problemCount(p.allRows)}
+func (p *plan) Traits() family.Traits {
+	e := family.Traits{Problems: problemCount(p.allRows)}
 	e.CalibratesOnFolds = p.allRows.Task != dataset.OneClass
 	if p.solver.linearOnHost && p.base.kernel.Kind == kernels.Linear {
 		e.HostOnly = "a linear kernel needs no kernel values, which are a GPU's work"

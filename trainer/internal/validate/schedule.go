@@ -46,7 +46,7 @@ func (l *Loop) newBudget() (_ *budget, err error) {
 
 // workersToFill returns how many paths have enough problems to fill a device.
 func (l *Loop) workersToFill() int {
-	problems := l.Plan.Estimate().Problems
+	problems := l.Plan.Traits().Problems
 	workers := (l.Job.Pool.Threads() + problems - 1) / problems
 	if problems > 1 { // One more fills the gap while a path's last problems end.
 		workers++

@@ -8,6 +8,7 @@ import (
 
 	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
+	"gputrain/gpu"
 	"gputrain/internal/cost"
 	"gputrain/model"
 	"gputrain/trainer"
@@ -68,9 +69,11 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 // open chooses the device by the file's size and its first chunk, and makes the model ready there.
 func (p *Prediction) open(ctx context.Context, path string, first *dataset.Dataset) (err error) {
 	work := 0.0
-	if !p.Model.Linear() {
+	if gpu.Built && !p.Model.Linear() {
 		chunks := max(1, float64(fileBytes(path))/dataset.DefaultChunkBytes)
-		work = chunks * cost.KernelSeconds(p.Model.Vectors, first.Rows())
+		if work, err = cost.PredictionSeconds(ctx, p.Model.Vectors, p.Model.Kernel, chunks*float64(first.Rows())); err != nil {
+			return err
+		}
 	}
 	if p.choice, err = p.Options.OpenDevice(ctx, work); err != nil {
 		return err
