@@ -42,11 +42,11 @@ func setDirectly[T, S matrix.Float](p *Points[T], s *Space, i int, row []S) {
 	} else {
 		subtractCentre(packed, row, d.sources, d.centre)
 	}
-	outside := 0.0
+	var outside leftOut
 	for _, column := range d.unused {
-		outside += float64(row[column]) * float64(row[column])
+		outside = outside.with(float64(row[column]))
 	}
-	p.setLength(s, i, squaredLength(packed)+outside, outside)
+	p.setLengths(s, i, packed, outside)
 }
 
 // subtractCentre computes in the centre's type.

@@ -1,7 +1,9 @@
 package backend
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/blas/gonum"
@@ -9,30 +11,53 @@ import (
 	"gputrain/internal/buffer"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
+	"gputrain/kernels"
 	"gputrain/matrix"
 )
 
-// Points holds rows packed for a space. The similarity of two points x and z, which is the input of
-// the kernel's program, is x·z + Offset[x] + Offset[z].
+// Points holds rows packed for a space. The similarity of two points x and z, which is the first input of
+// the kernel's program, is Offset[x] + Offset[z] plus a term for each column. That term is xₖ·zₖ, but for the
+// Manhattan similarity. There it is min(xₖ, zₖ) in a dense space, and (|xₖ| + |zₖ| − |xₖ − zₖ|)/2 in a sparse one.
 type Points[T matrix.Float] struct {
 	Count int
 	// Values holds Count rows of Space.Columns in a dense space, and the non-zeros in a sparse one.
 	Values []T
 	// In a sparse space, point i has the entries from Start[i] to Start[i+1], in no particular order
-	// but that those in the space's head columns come first and end at HeadEnd[i].
+	// but that those in the space's head columns come first and end at HeadEnd[i]. If the space
+	// RefinesNearPairs, they are in rising order.
 	Index   []int32
 	Start   []int
 	HeadEnd []int
-	// Offset is −‖x‖²/2 for a radial kernel, and 0 for the others.
+	// Offset is −‖x‖²/2 for the Euclidean similarity. For the Manhattan one it is −Σxₖ/2 in a dense space and
+	// −‖x‖₁/2 in a sparse one. Otherwise it is 0.
 	Offset []T
 	// Outside is the part of Offset that comes from columns that the space lacks. It is 0 for the
-	// space's own rows. From differences, the similarity is −‖x − z‖²/2 + Outside[x] + Outside[z].
+	// space's own rows. A similarity that is taken from differences adds Outside[x] + Outside[z].
 	Outside []T
+	// SquaredNorm is ‖x‖², with the columns that the space lacks.
+	SquaredNorm []T
 
-	maxSquaredNorm float64 // the largest squared length
-	widened        []float64
-	centred        []float64
-	tail           []entry
+	norms   normRange
+	widened []float64
+	centred []float64
+	later   []entry // those of a sparse point that are not yet in their place
+}
+
+// normRange holds the least and the largest of some squared lengths, leaving out those that are 0.
+type normRange struct{ least, largest float64 }
+
+func (r *normRange) add(length float64) {
+	if r.least == 0 || length > 0 && length < r.least {
+		r.least = length
+	}
+	r.largest = max(r.largest, length)
+}
+
+// leftOut sums up the values of a row that have no place in a space.
+type leftOut struct{ squares, sizes float64 }
+
+func (l leftOut) with(value float64) leftOut {
+	return leftOut{l.squares + value*value, l.sizes + math.Abs(value)}
 }
 
 type entry struct {
@@ -66,7 +91,7 @@ func (p *Points[T]) PackOne(s *Space, columns []int32, values []float64) {
 }
 
 func (p *Points[T]) reset(s *Space, count int) {
-	p.Count, p.maxSquaredNorm = count, 0
+	p.Count, p.norms, p.SquaredNorm = count, normRange{}, buffer.Resize(p.SquaredNorm, count)
 	p.Offset, p.Outside = buffer.Resize(p.Offset, count), buffer.Resize(p.Outside, count)
 	if s.Dense {
 		p.Values = buffer.Resize(p.Values, count*s.Columns)
@@ -78,7 +103,7 @@ func (p *Points[T]) reset(s *Space, count int) {
 // set packs point i, which must follow the last one that was set.
 func (p *Points[T]) set(s *Space, i int, columns []int32, values []float64) {
 	var packed []T
-	var outside float64
+	var outside leftOut
 	if s.Dense {
 		packed = p.Values[i*s.Columns:][:s.Columns]
 		outside = packDense(s, packed, columns, values)
@@ -86,20 +111,33 @@ func (p *Points[T]) set(s *Space, i int, columns []int32, values []float64) {
 		outside = p.appendSparse(s, columns, values)
 		packed = p.Values[p.Start[i]:]
 	}
-	p.setLength(s, i, squaredLength(packed)+outside, outside)
+	p.setLengths(s, i, packed, outside)
 }
 
-// setLength sets what depends on a point's squared length, and on the part of that outside the space.
-func (p *Points[T]) setLength(s *Space, i int, length, outside float64) {
-	p.maxSquaredNorm = max(p.maxSquaredNorm, length)
-	p.Offset[i], p.Outside[i] = 0, 0
-	if s.Kernel.Kind.Radial() && !s.Table {
-		p.Offset[i], p.Outside[i] = T(-length/2), T(-outside/2)
+// setLengths sets what depends on a point's length, and on the part of that outside the space.
+func (p *Points[T]) setLengths(s *Space, i int, packed []T, outside leftOut) {
+	length := squaredLength(packed) + outside.squares
+	p.norms.add(length)
+	p.Offset[i], p.Outside[i], p.SquaredNorm[i] = 0, 0, T(length)
+	switch similarity := s.Kernel.Kind.Similarity(); {
+	case s.Table:
+	case similarity == kernels.Euclidean:
+		p.Offset[i], p.Outside[i] = T(-length/2), T(-outside.squares/2)
+	case similarity == kernels.Manhattan:
+		sum := outside.sizes
+		for _, v := range packed {
+			if s.Dense {
+				sum += float64(v)
+			} else {
+				sum += math.Abs(float64(v))
+			}
+		}
+		p.Offset[i], p.Outside[i] = T(-sum/2), T(-outside.sizes/2)
 	}
 }
 
-// packDense fills one packed row, and returns the squared length of what has no place in it.
-func packDense[T matrix.Float](s *Space, packed []T, columns []int32, values []float64) (outside float64) {
+// packDense fills one packed row, and returns what has no place in it.
+func packDense[T matrix.Float](s *Space, packed []T, columns []int32, values []float64) (outside leftOut) {
 	centre := s.centre
 	for j, c := range centre {
 		packed[j] = T(-c)
@@ -108,7 +146,7 @@ func packDense[T matrix.Float](s *Space, packed []T, columns []int32, values []f
 	for k, v := range values[:len(columns)] {
 		switch j := int(s.columns.Get(columns[k]) - 1); {
 		case j < 0:
-			outside += v * v
+			outside = outside.with(v)
 		case j < len(centre):
 			packed[j] = T(v - centre[j])
 		default:
@@ -119,14 +157,15 @@ func packDense[T matrix.Float](s *Space, packed []T, columns []int32, values []f
 }
 
 // appendSparse is packDense for a sparse space.
-func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (outside float64) {
-	p.centred, p.tail = buffer.Resize(p.centred, len(s.centre)), p.tail[:0]
+func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (outside leftOut) {
+	p.centred, p.later = buffer.Resize(p.centred, len(s.centre)), p.later[:0]
 	clear(p.centred)
+	rising := s.RefinesNearPairs()
 	place := func(j int32, v float64) {
-		if int(j) < s.Head {
+		if int(j) < s.Head && !rising {
 			p.Index, p.Values = append(p.Index, j), append(p.Values, T(v))
 		} else {
-			p.tail = append(p.tail, entry{j, v})
+			p.later = append(p.later, entry{j, v})
 		}
 	}
 	for k, v := range values[:len(columns)] {
@@ -135,7 +174,7 @@ func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (o
 		}
 		switch j := s.columns.Get(columns[k]) - 1; {
 		case j < 0:
-			outside += v * v
+			outside = outside.with(v)
 		case int(j) < len(p.centred):
 			p.centred[j] = v
 		default:
@@ -147,11 +186,17 @@ func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (o
 			place(int32(j), v-s.centre[j])
 		}
 	}
-	p.HeadEnd = append(p.HeadEnd, len(p.Values))
-	for _, e := range p.tail {
-		p.Index, p.Values = append(p.Index, e.column), append(p.Values, T(e.value))
+	if rising {
+		slices.SortFunc(p.later, func(a, b entry) int { return cmp.Compare(a.column, b.column) })
 	}
-	p.Start = append(p.Start, len(p.Values))
+	headEnd := len(p.Values)
+	for _, e := range p.later {
+		p.Index, p.Values = append(p.Index, e.column), append(p.Values, T(e.value))
+		if int(e.column) < s.Head {
+			headEnd++
+		}
+	}
+	p.HeadEnd, p.Start = append(p.HeadEnd, headEnd), append(p.Start, len(p.Values))
 	return outside
 }
 
@@ -176,7 +221,7 @@ func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space)
 	n := s.Rows.Rows()
 	grain := max(1, min(512, (1<<22)*n/max(1, s.Rows.Stored()))) // A cancellation waits for one part.
 	rows := buffer.Sequence(n)
-	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n)}
+	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n), SquaredNorm: make([]T, n)}
 	// A part's values start at room(its first row), which leaves space for the most that they can be.
 	room := func(row int) int { return row * s.Columns }
 	if c := s.Rows.Sparse(); !s.Dense && c != nil {
@@ -191,7 +236,7 @@ func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space)
 	parts := make([]Points[T], (n+grain-1)/grain)
 	err := pool.For(ctx, n, grain, func(from, to int) {
 		part := &parts[from/grain]
-		part.Offset, part.Outside = all.Offset[from:to], all.Outside[from:to]
+		part.Offset, part.Outside, part.SquaredNorm = all.Offset[from:to], all.Outside[from:to], all.SquaredNorm[from:to]
 		part.Values = all.Values[room(from):room(to):room(to)]
 		if !s.Dense {
 			part.Index = all.Index[room(from):room(to):room(to)]
@@ -203,7 +248,9 @@ func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space)
 	}
 	stored := 0
 	for i := range parts {
-		all.maxSquaredNorm, stored = max(all.maxSquaredNorm, parts[i].maxSquaredNorm), stored+len(parts[i].Index)
+		all.norms.add(parts[i].norms.least)
+		all.norms.add(parts[i].norms.largest)
+		stored += len(parts[i].Index)
 	}
 	if s.Dense {
 		return all, nil

@@ -23,8 +23,8 @@ const (
 	fewColumns   = 512  // up to here, every column is in the head
 	maxHead      = 2048
 
-	// A radial kernel's exponent, computed from norms in float64, is off by about γ‖x‖²·2⁻⁵³. Past
-	// the first bound on γ‖x‖², distances are better taken from differences, which needs dense rows.
+	// A radial kernel's exponent, computed from norms in float64, is off by about its Spread times 2⁻⁵³. Past
+	// the first bound on that, distances are better taken from differences, which needs dense rows.
 	// Past the second, they must be.
 	preferDifferences = 1e7
 	needDifferences   = 1e11
@@ -53,6 +53,8 @@ type Space struct {
 	Singles *Points[float32]
 	// MaxSquaredNorm is the largest squared length of a packed row. Unlike Singles, it has the range of float64.
 	MaxSquaredNorm float64
+	// MinSquaredNorm is the least one that is not 0, or 0 if all are.
+	MinSquaredNorm float64
 
 	columns columns.Table[int32] // packed column + 1, by the user's column
 	centre  []float64            // of the leading packed columns
@@ -65,7 +67,7 @@ func NewSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix, ker
 	if err != nil {
 		return nil, err
 	}
-	spread := kernel.Gamma * s.MaxSquaredNorm
+	spread := s.Spread(kernel)
 	if kernel.Kind.Radial() && !s.Dense && spread > preferDifferences {
 		if rows.Rows()*s.Columns <= maxForcedDense {
 			s.Dense, s.Head = true, s.Columns
@@ -78,7 +80,14 @@ func NewSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix, ker
 	return s, nil
 }
 
-// NewTableSpace makes a table from the products xᵢ·xⱼ of n rows, which it overwrites.
+// Tabulates reports whether NewTableSpace can serve a kernel. Distances that come from products would be too
+// rough for the exponential one.
+func Tabulates(kind kernels.Kind) bool {
+	return kind == kernels.RBF || kind.Similarity() == kernels.Product
+}
+
+// NewTableSpace makes a table from the products xᵢ·xⱼ of n rows, which it overwrites. The kernel is one
+// that Tabulates allows.
 func NewTableSpace(ctx context.Context, pool *parallel.Pool, n int, products []float64, kernel kernels.Kernel) (*Space, error) {
 	halves, longest := make([]float64, n), 0.0
 	for i := range halves {
@@ -126,13 +135,13 @@ func (s *Space) packSingles(ctx context.Context, pool *parallel.Pool) (err error
 	if s.Singles, err = PackAll[float32](ctx, pool, s); err != nil {
 		return err
 	}
-	s.MaxSquaredNorm = s.Singles.maxSquaredNorm
+	s.MinSquaredNorm, s.MaxSquaredNorm = s.Singles.norms.least, s.Singles.norms.largest
 	if s.MaxSquaredNorm > leastSingleNorm && !math.IsInf(s.MaxSquaredNorm, 0) {
 		return nil
 	}
 	doubles, err := PackAll[float64](ctx, pool, s)
 	if err == nil {
-		s.MaxSquaredNorm = doubles.maxSquaredNorm
+		s.MinSquaredNorm, s.MaxSquaredNorm = doubles.norms.least, doubles.norms.largest
 	}
 	return err
 }
@@ -144,7 +153,7 @@ func (s *Space) SquaredLength(row int32) float64 {
 	case s.Table:
 		return 0
 	case s.Kernel.Kind.Radial():
-		return -2 * float64(p.Offset[row])
+		return float64(p.SquaredNorm[row])
 	case s.Dense:
 		return squaredLength(p.Values[int(row)*s.Columns:][:s.Columns])
 	default:

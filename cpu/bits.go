@@ -1,12 +1,14 @@
 package cpu
 
 import (
+	"cmp"
 	"math"
 	"unsafe"
 
 	"gputrain/backend"
 	"gputrain/internal/buffer"
 	"gputrain/internal/simd"
+	"gputrain/kernels"
 )
 
 // The time of a word of 32 indicators, and of a sparse row's entry, in dense multiply-adds.
@@ -16,7 +18,8 @@ const (
 )
 
 // findBits returns the grid of rows of indicators, or nil: each column has one value besides 0, and all
-// those have one size. The squared distance of two rows then counts the bits in which they differ.
+// those have one size. The distance of two rows then counts the bits in which they differ, and their product
+// those that they share.
 func findBits(space *backend.Space, routines *simd.Routines[float32]) *grid {
 	packed, words, cost := space.Singles, (space.Columns+31)/32, space.EntryCost()
 	if !space.Dense {
@@ -45,6 +48,7 @@ func findBits(space *backend.Space, routines *simd.Routines[float32]) *grid {
 			}
 		}
 	}
+	size = cmp.Or(size, 1)
 	encode := func(points, packed *backend.Points[float32], i int) bool {
 		bits := unsafe.Slice((*uint32)(unsafe.Pointer(&points.Values[i*words])), words)
 		columns, values := entries(packed, i, every)
@@ -56,7 +60,15 @@ func findBits(space *backend.Space, routines *simd.Routines[float32]) *grid {
 				bits[column/32] |= 1 << (column % 32)
 			}
 		}
+		points.SquaredNorm[i] = float32(float64(packed.SquaredNorm[i]) / (size * size))
 		return true
 	}
-	return &grid{words: words, cost: float64(wordCost * words), unit: -size * size / 2, encode: encode, product: routines.Bits}
+	g := &grid{words: words, cost: float64(wordCost * words), unit: size * size / 2, encode: encode, product: routines.Bits}
+	switch space.Kernel.Kind {
+	case kernels.Laplacian:
+		g.unit = size / 2
+	case kernels.Tanimoto: // It is the same in any unit.
+		g.product = routines.SharedBits
+	}
+	return g
 }

@@ -6,6 +6,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/simd"
+	"gputrain/kernels"
 )
 
 // The widths of dense rows that are worth holding as bytes, and whose squared distances fit in an int32.
@@ -25,7 +26,10 @@ type byteGrid struct {
 // findBytes guesses such a grid from a space's first rows, or returns nil.
 func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
 	columns, values := space.Columns, space.Singles.Values
-	if routines.Bytes == nil || !space.Dense || columns < minByteColumns || columns > maxByteColumns {
+	if routines.Bytes == nil || space.Kernel.Kind.Similarity() != kernels.Euclidean {
+		return nil
+	}
+	if !space.Dense || columns < minByteColumns || columns > maxByteColumns {
 		return nil
 	}
 	// A step is seen most accurately in a value far from its centre.

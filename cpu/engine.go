@@ -42,10 +42,12 @@ type engine[T matrix.Float] struct {
 	dense       bool
 	differences bool // distances come from differences, not from products
 
-	// Where the rows are held on a grid: that, its product, and the engine for queries that lie off it.
-	grid        *grid
-	gridProduct simd.DenseProduct[T]
-	plain       *engine[T]
+	denseProduct  simd.DenseProduct[T]
+	sparseProduct simd.SparseProduct[T]
+
+	// Where the rows are held on a grid: that, and the engine for queries that lie off it.
+	grid  *grid
+	plain *engine[T]
 
 	packing  sync.Mutex
 	resident atomic.Pointer[backend.Points[T]] // all rows, once packed
@@ -59,16 +61,39 @@ func newEngine[T matrix.Float](g *gram) *engine[T] {
 	e := &engine[T]{gram: g, simd: simd.For[T](g.level)}
 	e.panelSize, e.head, e.cost = e.simd.PanelSize(), g.space.Head, g.space.EntryCost()
 	e.dense = g.space.Dense
-	e.differences = g.space.Kernel.Kind.Radial() && g.space.Dense && (e.size() == 8 || g.space.Columns <= fewDifferences)
+	e.chooseProducts()
+	streams := 1
+	if g.space.Kernel.Kind.UsesNorms() {
+		streams = 3
+	}
 	e.workers.New = func() any {
 		return &worker[T]{
 			engine:      e,
 			partial:     simd.Aligned[T](nil, maxGrain*e.simd.Width),
-			interpreter: simd.NewInterpreter(e.simd, g.space.Program, 1),
+			interpreter: simd.NewInterpreter(e.simd, g.space.Program, streams),
 		}
 	}
 	e.spare.New = func() any { return new(panels[T]) }
 	return e
+}
+
+// chooseProducts picks the routines that compute the kernel's similarity.
+func (e *engine[T]) chooseProducts() {
+	space, precision := e.space, backend.Single
+	if e.size() == 8 || space.Columns <= fewDifferences {
+		precision = backend.Double
+	}
+	e.differences = space.NeedsDifferences(precision)
+
+	fromDifferences := e.simd.Distances
+	e.denseProduct, e.sparseProduct = e.simd.Dense, e.simd.Sparse
+	if space.Kernel.Kind.Similarity() == kernels.Manhattan {
+		e.denseProduct, e.sparseProduct, fromDifferences = e.simd.Minima, e.simd.Overlaps, e.simd.Manhattan
+		e.cost *= 2 // A term takes two instructions.
+	}
+	if e.differences {
+		e.denseProduct = fromDifferences
+	}
 }
 
 func (*engine[T]) size() int { return int(unsafe.Sizeof(T(0))) }
@@ -153,8 +178,7 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 		}
 		err := e.product(ctx, kernel, len(targets), part, func(w *worker[T], p *panels[T], from, to int) {
 			w.eachTile(p, 0, targets[from:to], shortTile, func(t tile[T]) {
-				w.finishers(t).Sum(&t.lines[0], t.vectors, t.count, w.interpreter.Uniforms(),
-					&narrowed[t.panel*e.panelSize], &w.partial[t.first*e.simd.Width])
+				w.sum(t, narrowed[t.panel*e.panelSize:], w.partial[t.first*e.simd.Width:])
 			})
 			e.simd.Total(&out[from], &w.partial[0], to-from)
 		})

@@ -24,7 +24,7 @@ type grid struct {
 func (g *grid) newPoints(count int) *backend.Points[float32] {
 	return &backend.Points[float32]{
 		Count: count, Values: hugepage.Make[float32](count * g.words),
-		Offset: make([]float32, count), Outside: make([]float32, count),
+		Offset: make([]float32, count), Outside: make([]float32, count), SquaredNorm: make([]float32, count),
 	}
 }
 
@@ -41,7 +41,7 @@ func (g *grid) encodeRange(points, packed *backend.Points[float32], from, to int
 // newGridEngine returns an engine over the space's rows on a grid, or nil if they or the processor allow
 // none.
 func newGridEngine(ctx context.Context, g *gram) (*engine[float32], error) {
-	if g.space.Table || !g.space.Kernel.Kind.Radial() || len(g.space.Singles.Values) == 0 {
+	if g.space.Table || !g.space.Kernel.Kind.Normalised() || len(g.space.Singles.Values) == 0 {
 		return nil, nil
 	}
 	for _, find := range []func(*backend.Space, *simd.Routines[float32]) *grid{findBits, findBytes} {
@@ -61,7 +61,8 @@ func newGridEngine(ctx context.Context, g *gram) (*engine[float32], error) {
 		}
 		if !stray.Load() {
 			e := newEngine[float32](g)
-			e.grid, e.gridProduct, e.plain, e.dense, e.head, e.cost = grid, grid.product, g.singles, true, grid.words, grid.cost
+			e.grid, e.plain, e.head, e.cost = grid, g.singles, grid.words, grid.cost
+			e.denseProduct, e.dense, e.differences = grid.product, true, false
 			e.resident.Store(points)
 			return e, nil
 		}

@@ -17,6 +17,7 @@ type panels[T matrix.Float] struct {
 
 	lines  []T              // for each panel, a line for each head column
 	bias   []T              // by point of the panels
+	norms  []T              // likewise, if the kernel uses them
 	starts [][2][stretch]*T // scratch for each panel's transposition
 
 	tail tail[T]
@@ -42,6 +43,11 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 	}
 	for point, row := range rows {
 		p.bias[point] = offsets[row]
+	}
+	if e.space.Kernel.Kind.UsesNorms() {
+		p.norms = simd.Aligned(p.norms, panelSize)
+		clear(p.norms[len(rows):])
+		pick(p.norms, points.SquaredNorm, rows)
 	}
 }
 

@@ -21,7 +21,9 @@ func NewRowKernel(space *backend.Space) *RowKernel {
 	k := &RowKernel{engine: e, panels: panels[float64]{oneLine: true}}
 	points, rows := e.gather(new(backend.Points[float64]), buffer.Sequence(space.Rows.Rows()))
 	e.lay(&k.panels, points, rows)
-	k.panels.points = nil
+	if !space.RefinesNearPairs() {
+		k.panels.points = nil
+	}
 	return k
 }
 
@@ -40,13 +42,19 @@ func (k *RowKernel) Values(columns []int32, values []float64, buffer *RowBuffer)
 	}
 	w, first := buffer.worker, k.panels.rows[:1]
 	w.packed.PackOne(e.space, columns, values)
-	// One line of each panel's tile, end to end, makes a tall tile that is finished in one call.
 	for panel := range count {
 		e.multiply(buffer.values[panel*e.panelSize:], &k.panels, panel, &w.packed, first)
 	}
 	if e.hasTail() {
 		e.addTail(buffer.values, &k.panels, 0, &w.packed, first)
 	}
-	w.store(tile[float64]{lines: buffer.values, count: count, vectors: simd.PanelVectors}, buffer.values, e.panelSize)
+	if e.space.Kernel.Kind.UsesNorms() || e.space.RefinesNearPairs() {
+		for panel := range count {
+			line := buffer.values[panel*e.panelSize:]
+			w.store(w.complete(line, &k.panels, panel, &w.packed, first), line, e.panelSize)
+		}
+	} else { // One line of each panel's tile, end to end, makes a tall tile that is finished in one call.
+		w.store(tile[float64]{lines: buffer.values, count: count, vectors: simd.PanelVectors}, buffer.values, e.panelSize)
+	}
 	return buffer.values[:len(k.panels.rows)]
 }

@@ -4,6 +4,8 @@ import (
 	"gputrain/backend"
 	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
+	"gputrain/internal/simd"
+	"gputrain/kernels"
 	"gputrain/matrix"
 )
 
@@ -15,6 +17,7 @@ type tail[T matrix.Float] struct {
 	lists    []span // by column
 	postings []posting[T]
 	touched  []int32 // the columns whose lists are not empty
+	overlaps bool    // The similarity is the Manhattan one, whose terms are no products.
 }
 
 type span struct{ from, to int32 }
@@ -31,7 +34,7 @@ func (e *engine[T]) listTail(p *panels[T]) {
 	}
 	t, points, stored := &p.tail, p.points, 0
 	if t.lists == nil {
-		t.lists = make([]span, e.space.Columns)
+		t.lists, t.overlaps = make([]span, e.space.Columns), e.space.Kernel.Kind.Similarity() == kernels.Manhattan
 	}
 	lists := t.lists
 	for _, column := range t.touched {
@@ -99,10 +102,24 @@ func (e *engine[T]) addTail(tiles []T, p *panels[T], firstPanel int, points *bac
 
 // add multiplies out some hits, at the places from first on.
 func (t *tail[T]) add(tiles []T, hits []hit[T], first int32) {
+	if t.overlaps {
+		t.addOverlaps(tiles, hits, first)
+		return
+	}
 	for _, h := range hits {
 		lines, postings := tiles[h.line:], t.postings[h.from:h.to]
 		for n := len(postings) - 1; n >= 0 && postings[n].place >= first; n-- {
 			lines[postings[n].place] += h.value * postings[n].value
+		}
+	}
+}
+
+// addOverlaps is add for the Manhattan similarity.
+func (t *tail[T]) addOverlaps(tiles []T, hits []hit[T], first int32) {
+	for _, h := range hits {
+		lines, postings := tiles[h.line:], t.postings[h.from:h.to]
+		for n := len(postings) - 1; n >= 0 && postings[n].place >= first; n-- {
+			lines[postings[n].place] += simd.Overlap(h.value, postings[n].value)
 		}
 	}
 }

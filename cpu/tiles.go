@@ -1,9 +1,11 @@
 package cpu
 
 import (
+	"math/bits"
 	"unsafe"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
 	"gputrain/internal/simd"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -20,6 +22,8 @@ type tile[T matrix.Float] struct {
 	lines          []T
 	first, count   int // of the rows, in the list that eachTile was given
 	panel, vectors int
+	// If the kernel uses norms: the squared norms of the rows, and of the panel's points.
+	rowNorms, pointNorms []T
 }
 
 // worker is the scratch space of one thread.
@@ -29,9 +33,13 @@ type worker[T matrix.Float] struct {
 	tiles   []T
 	partial []T // zero between uses
 	lines   []*T
+	masks   []uint64
 
 	kernel      kernels.Kernel
 	interpreter *simd.Interpreter[T]
+	fused       *simd.Finishers[T] // nil if the interpreter must apply the kernel function
+	rowNorms    []T
+	normTiles   normTiles[T]
 
 	expansion expansion[T]
 }
@@ -40,9 +48,9 @@ type worker[T matrix.Float] struct {
 func (e *engine[T]) worker(kernel kernels.Kernel) *worker[T] {
 	w := e.workers.Get().(*worker[T])
 	if w.kernel != kernel {
-		w.kernel = kernel
+		w.kernel, w.fused = kernel, fusedFinishers(e.simd, kernel.Kind)
 		if e.grid != nil {
-			kernel.Gamma *= e.grid.unit
+			kernel = kernel.InUnits(e.grid.unit)
 		}
 		w.interpreter.Bind(kernel.Parameters()...)
 	}
@@ -71,11 +79,39 @@ func (w *worker[T]) eachTile(p *panels[T], firstPanel int, rows []int32, height 
 				w.addTail(w.tiles, p, firstPanel, points, part)
 			}
 			for k := range together {
-				visit(tile[T]{tiles[k*size:][:len(part)*w.panelSize], first, len(part), panel + k, w.vectors(p, panel+k)})
+				t := w.complete(tiles[k*size:], p, panel+k, points, part)
+				t.first = first
+				visit(t)
 			}
 		}
 	}
 	w.entries.Add(int64(len(rows)) * int64(len(p.rows)-firstPanel*w.panelSize))
+}
+
+// complete makes a tile of the products of some rows with a panel, with all that the kernel function needs.
+func (w *worker[T]) complete(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) tile[T] {
+	t := tile[T]{lines: lines[:len(rows)*w.panelSize], count: len(rows), panel: panel, vectors: w.vectors(p, panel)}
+	switch {
+	case w.kernel.Kind.UsesNorms():
+		w.rowNorms = pick(w.rowNorms, points.SquaredNorm, rows)
+		t.rowNorms, t.pointNorms = w.rowNorms, p.norms[panel*w.panelSize:][:len(w.panelRows(p, panel))]
+	case !w.dense && w.space.RefinesNearPairs():
+		w.refineNearPairs(t, p, points, rows)
+	}
+	return t
+}
+
+// refineNearPairs computes the similarities of a tile's near pairs again, from their differences.
+func (w *worker[T]) refineNearPairs(t tile[T], p *panels[T], points *backend.Points[T], rows []int32) {
+	w.masks = buffer.Resize(w.masks, len(rows))
+	w.simd.Above(&w.masks[0], &t.lines[0], t.vectors, &points.Offset[0], &rows[0], len(rows), backend.NearShare)
+	panelRows := w.panelRows(p, t.panel)
+	for i, mask := range w.masks {
+		for mask &= 1<<len(panelRows) - 1; mask != 0; mask &= mask - 1 {
+			point := bits.TrailingZeros64(mask)
+			t.lines[i*w.panelSize+point] = backend.NearSimilarity(points, rows[i], p.points, panelRows[point])
+		}
+	}
 }
 
 // multiply computes one tile over the head columns.
@@ -92,34 +128,13 @@ func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend
 	}
 	columns, bias, vectors := &p.lines[panel*e.panelSize*e.head], &p.bias[panel*e.panelSize], e.vectors(p, panel)
 	values, offsets := unsafe.SliceData(points.Values), &points.Offset[0]
-	switch {
-	case e.grid != nil:
-		e.gridProduct(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)
-	case e.differences:
-		e.simd.Distances(&lines[0], columns, bias, vectors, values, &points.Outside[0], &rows[0], len(rows), e.head)
-	case e.space.Dense:
-		e.simd.Dense(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)
-	default:
-		e.simd.Sparse(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows),
+	if e.differences {
+		offsets = &points.Outside[0]
+	}
+	if e.dense {
+		e.denseProduct(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)
+	} else {
+		e.sparseProduct(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows),
 			unsafe.SliceData(points.Index), &points.Start[0], &points.HeadEnd[0])
 	}
-}
-
-// finishers returns the routines that finish a tile. Unless they are fused with the kernel function,
-// it applies that to the tile first.
-func (w *worker[T]) finishers(t tile[T]) *simd.Finishers[T] {
-	if w.kernel.Kind == kernels.RBF && w.simd.Radial.Sum != nil {
-		return &w.simd.Radial
-	}
-	if w.kernel.Kind.UsesGamma() {
-		inPlace := [][]T{t.lines}
-		w.interpreter.Run(inPlace, inPlace, len(t.lines))
-	}
-	return &w.simd.Plain
-}
-
-// store writes a tile's kernel values to rows of out that are stride apart.
-func (w *worker[T]) store(t tile[T], out []T, stride int) {
-	_ = out[(t.count-1)*stride+t.vectors*w.simd.Width-1]
-	w.finishers(t).Store(&t.lines[0], t.vectors, t.count, w.interpreter.Uniforms(), &out[0], stride)
 }

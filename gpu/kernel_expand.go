@@ -144,7 +144,11 @@ func expandBatches[T matrix.Float](ctx context.Context, e *expansion, s *cuda.St
 		}
 		packed.Pack(g.space, e.queries, numbers)
 		queries := source.Rows{Count: packed.Count}
-		for _, a := range arraysOf(g, e.points, &packed, &queries) {
+		arrays := arraysOf(g, e.points, &packed, &queries)
+		if e.points.Refines {
+			arrays = append(arrays, plainArray(&queries.Outside, packed.Outside))
+		}
+		for _, a := range arrays {
 			var items []byte
 			items, *a.address = cuda.Reserve[byte](&s.Inbox, a.count*a.itemSize)
 			a.fill(0, items)

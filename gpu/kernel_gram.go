@@ -69,7 +69,7 @@ func (g *gram) compile(precision backend.Precision) (*cuda.Module, error) {
 	if module := g.modules[precision].Load(); module != nil {
 		return module, nil
 	}
-	module, err := g.device.module(source.Products(g.variant(precision)))
+	module, err := g.device.module(source.Products(source.VariantFor(g.space, precision)))
 	if err == nil {
 		g.modules[precision].Store(module)
 	}

@@ -9,6 +9,7 @@ import (
 	"gputrain/backend"
 	"gputrain/gpu/internal/cuda"
 	"gputrain/gpu/internal/source"
+	"gputrain/kernels"
 	"gputrain/matrix"
 )
 
@@ -25,22 +26,13 @@ type points struct {
 	uploaded []bool // by row, in float64; all rows in float32 are uploaded at once
 }
 
-// variant returns what the code of the kernels depends on.
-func (g *gram) variant(precision backend.Precision) source.Variant {
-	space, doubles := g.space, precision == backend.Double
-	return source.Variant{
-		Program: space.Program, Doubles: doubles, Sparse: !space.Dense,
-		Differences: doubles && space.Dense && space.Kernel.Kind.Radial(),
-	}
-}
-
 func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (*points, error) {
 	module, err := g.compile(precision)
 	if err != nil {
 		return nil, err
 	}
 	d := g.device
-	p := &points{Variant: g.variant(precision), module: module, size: 4, rows: source.Rows{Count: g.space.Singles.Count}}
+	p := &points{Variant: source.VariantFor(g.space, precision), module: module, size: 4, rows: source.Rows{Count: g.space.Singles.Count}}
 	var arrays []array
 	if p.Doubles {
 		p.size, p.uploaded = 8, make([]bool, p.rows.Count)
@@ -61,10 +53,13 @@ func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (*poi
 	return p, nil
 }
 
-// offsetsOf returns the offsets that the points' kernels add to a similarity.
+// offsetsOf returns the offsets that the points' kernels add to a similarity, or the norms that they take.
 func offsetsOf[T matrix.Float](p *points, packed *backend.Points[T]) []T {
-	if p.Differences {
+	switch {
+	case p.Differences:
 		return packed.Outside
+	case p.Similarity == kernels.ProductAndNorms:
+		return packed.SquaredNorm
 	}
 	return packed.Offset
 }

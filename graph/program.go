@@ -88,17 +88,19 @@ func indicator(holds bool) float64 {
 
 // Instruction computes one value from earlier ones.
 type Instruction struct {
-	Op    Op
-	A, B  int     // the places of the operands in Program.Code; B is A where there is one operand
-	Value float64 // of a Constant
+	Op Op `json:"op"`
+	// A and B are the places of the operands in Program.Code. B is A where there is one operand.
+	A     int     `json:"a,omitempty"`
+	B     int     `json:"b,omitempty"`
+	Value float64 `json:"value,omitempty"` // of a Constant
 }
 
 // Program is a straight-line scalar computation. Its first len(Inputs) instructions are the inputs,
-// in order.
+// in order. Saved models depend on its JSON form.
 type Program struct {
-	Inputs  []string
-	Code    []Instruction
-	Outputs []int // places in Code
+	Inputs  []string      `json:"inputs"`
+	Code    []Instruction `json:"code"`
+	Outputs []int         `json:"outputs"` // places in Code
 }
 
 // Run computes every value of the program in float64, into values. That has the length of Code and

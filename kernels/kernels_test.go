@@ -49,6 +49,6 @@ func TestSettingsAreThoseInTheFormula(t *testing.T) {
 	for kind, want := range map[Kind]map[string]any{
 		Linear: {}, RBF: {"gamma": 2.0}, Sigmoid: {"gamma": 2.0, "coef0": 3.0}, Polynomial: {"gamma": 2.0, "coef0": 3.0, "degree": 4},
 	} {
-		require.Equal(t, want, Kernel{kind, 2, 3, 4}.Settings())
+		require.Equal(t, want, Kernel{Kind: kind, Gamma: 2, Coef0: 3, Degree: 4}.Settings())
 	}
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -55,25 +56,31 @@ func (s *kernelScorer) estimate(ctx context.Context, queries *matrix.Matrix, out
 		return nil, err
 	}
 
-	// The probes say nothing of longer rows, except that a radial kernel fades with distance.
-	reach := s.space.MaxSquaredNorm * (1 + 1e-6)
-	if s.space.Kernel.Kind.Radial() {
+	// The probes say nothing of longer rows, except that a normalised kernel fades with distance.
+	kind, reach := s.space.Kernel.Kind, s.space.MaxSquaredNorm*(1+1e-6)
+	if kind.Normalised() {
 		reach = singleReach
 	}
 	return s.noise, s.pool.For(ctx, queries.Rows(), rowsPerTask, func(from, to int) {
 		var scratch []float64
 		for row := from; row < to; row++ {
-			if _, values := queries.Row(row, &scratch); floats.Dot(values, values) > reach {
+			_, values := queries.Row(row, &scratch)
+			if length := floats.Dot(values, values); length > reach || s.tooShort(length) {
 				out[row*len(s.noise)] = math.NaN()
 			}
 		}
 	})
 }
 
+// tooShort reports whether the kernel uses norms, and float32 would lose a squared length to underflow.
+func (s *kernelScorer) tooShort(length float64) bool {
+	return length > 0 && length < 1/singleReach && s.space.Kernel.Kind.UsesNorms()
+}
+
 func (s *kernelScorer) probeOnce(ctx context.Context) (err error) {
 	s.probing.Lock()
 	defer s.probing.Unlock()
-	if !s.probed && s.space.MaxSquaredNorm < singleReach {
+	if !s.probed && s.space.MaxSquaredNorm < singleReach && !s.tooShort(s.space.MinSquaredNorm) {
 		s.noise, err = s.probe(ctx)
 	}
 	s.probed = err == nil
@@ -99,7 +106,7 @@ func (s *kernelScorer) probe(ctx context.Context) ([]float64, error) {
 	// Whole numbers can make every probe exact, but not a query between them.
 	floor := 0x1p-22
 	if s.space.Kernel.Kind.Radial() {
-		floor *= 1 + s.space.Kernel.Gamma*s.space.MaxSquaredNorm
+		floor *= 1 + s.space.Spread(s.space.Kernel)
 	}
 	var scratch []float64
 	noise, lengths, level := make([]float64, outputs), make([]float64, outputs), 0.0
@@ -118,20 +125,9 @@ func (s *kernelScorer) probe(ctx context.Context) ([]float64, error) {
 }
 
 // farthest returns the longest packed vector, on which float32 loses the most.
-func (s *kernelScorer) farthest() (farthest int32) {
-	var scratch []float64
-	longest := 0.0
-	for row, offset := range s.space.Singles.Offset {
-		length := -float64(offset)
-		if !s.space.Kernel.Kind.Radial() {
-			_, values := s.space.Rows.Row(row, &scratch)
-			length = floats.Dot(values, values)
-		}
-		if length > longest {
-			farthest, longest = int32(row), length
-		}
-	}
-	return farthest
+func (s *kernelScorer) farthest() int32 {
+	norms := s.space.Singles.SquaredNorm
+	return int32(slices.Index(norms, slices.Max(norms)))
 }
 
 func (s *kernelScorer) close() error { return s.gram.Close() }

@@ -12,9 +12,11 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
+	"gputrain/kernels"
 	"gputrain/matrix"
 	"gputrain/model/libsvm"
 	"gputrain/model/ranges"
+	"gputrain/option"
 )
 
 // libsvmSign is the factor between LIBSVM's decision values and the model's scores. LIBSVM's value for
@@ -179,6 +181,10 @@ func (m *Model) spreadCoefficients(coefficients []float64, vectors int) (err err
 func (m *Model) CheckLIBSVM() error {
 	if err := m.Validate(); err != nil {
 		return err
+	}
+	if m.Vectors != nil && !slices.Contains(libsvm.Kernels(), m.Kernel.Kind) {
+		return option.Errorf("LIBSVM has no %s kernel: train with %s for a model that it can take",
+			m.Kernel.Kind, option.Kernel.Is(kernels.RBF))
 	}
 	if err := CheckLIBSVMLabels(m.Classes); err != nil {
 		return err

@@ -6,6 +6,7 @@ const (
 	Solver       Field = "Solver"
 	Scale        Field = "Scale"
 	Kernel       Field = "Kernel"
+	OwnKernel    Field = "OwnKernel"
 	Gamma        Field = "Gamma"
 	Degree       Field = "Degree"
 	Coef0        Field = "Coef0"

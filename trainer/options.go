@@ -33,9 +33,11 @@ type Options struct {
 	Scale  dataset.Scale // by default ScaleAuto, but an error if that would change what Gamma means
 
 	Kernel kernels.Kind // RBF by default
-	Gamma  float64      // by default, 1 over the sum of the scaled columns' variances
+	Gamma  float64      // by default, 1 over the sum of the scaled columns' variances, or over a typical distance
 	Degree *int         // 3 by default
 	Coef0  *float64     // 0 by default
+	// OwnKernel is a graph to use instead of Kernel. It is saved in the model.
+	OwnKernel kernels.Graph `json:"-"`
 
 	// Cost is LIBSVM's C: by default 1, and for regression the target's standard deviation.
 	Cost float64
@@ -170,6 +172,9 @@ func (o *Options) check(j *job.Job) (family.Solver, error) {
 	err = cmp.Or(j.CheckRanges(), err,
 		job.CheckAmount(option.Threads, option.Threads, float64(o.Threads)),
 		job.CheckAmount(option.TimeLimit, option.TimeLimit, o.TimeLimit.Seconds()))
+	if err == nil && o.OwnKernel != nil {
+		j.LoweredKernel, err = o.OwnKernel.Lower()
+	}
 	if err == nil && j.Resume != nil {
 		err = solver.Inherit(j)
 	}

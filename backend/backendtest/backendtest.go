@@ -59,9 +59,32 @@ func scenarios() []scenario {
 	}
 }
 
+// otherSimilarities returns the scenarios of the kernels that take a root, the Manhattan distance or the norms.
+// Their queries mostly have columns that the rows lack.
+func otherSimilarities() (all []scenario) {
+	r := rand.New(rand.NewPCG(5, 6))
+	add := func(shape string, kernel kernels.Kernel, rows, queries *matrix.Matrix) {
+		all = append(all, scenario{name: string(kernel.Kind) + ", " + shape, kernel: kernel, rows: rows, queries: queries})
+	}
+	for _, kind := range []kernels.Kind{kernels.Laplacian, kernels.Exponential, kernels.Tanimoto} {
+		kernel := kernels.Kernel{Kind: kind, Gamma: 0.1}
+		dense, table := DenseRows(r, 10, 13, 2), TableRows(r, 10, 6)
+		add("dense", kernel, NearCopies(r, dense, 140, 0), NearCopies(r, dense, 40, 3))
+		add("one-hot", kernel, NearCopies(r, table, 140, 0), NearCopies(r, table, 40, 30))
+		add("very wide", kernel, SparseRows(r, 140, 2_000_000_000, 20), SparseRows(r, 40, 2_000_000_000, 20))
+		add("indicators", kernel, IndicatorRows(r, 90, 70, 0.3), IndicatorRows(r, 40, 70, 0.3))
+	}
+	add("offset", kernels.Kernel{Kind: kernels.Laplacian, Gamma: 0.3}, DenseRows(r, 90, 3, 1.7e9), DenseRows(r, 9, 3, 1.7e9))
+	add("pixels", kernels.Kernel{Kind: kernels.Exponential, Gamma: 0.3}, PixelRows(r, 90, 70, 0, 1.0/255), PixelRows(r, 9, 70, 0, 1.0/255))
+	add("all zeros", kernels.Kernel{Kind: kernels.Tanimoto}, SparseRows(r, 9, 4, 0), SparseRows(r, 9, 4, 1))
+	add("dense", OwnKernel(), DenseRows(r, 140, 9, 0), DenseRows(r, 41, 11, 0))
+	add("one-hot", OwnKernel(), TableRows(r, 140, 4), TableRows(r, 41, 5))
+	return all
+}
+
 // Run checks a device.
 func Run(t *testing.T, device backend.Device) {
-	for _, s := range scenarios() {
+	for _, s := range append(scenarios(), otherSimilarities()...) {
 		t.Run(s.name, func(t *testing.T) {
 			space, err := backend.NewSpace(t.Context(), parallel.NewPool(0), s.rows, s.kernel)
 			asked := s.queries

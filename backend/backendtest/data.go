@@ -5,6 +5,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gorgonia.org/gorgonia"
+
+	"gputrain/graph"
 	"gputrain/kernels"
 	"gputrain/matrix"
 )
@@ -56,6 +59,39 @@ func SparseRows(random *rand.Rand, rows, columns, nonZeros int) *matrix.Matrix {
 	return must(matrix.NewSparse(columns, c))
 }
 
+// TableRows returns rows of three numbers and of so many categories, each as ten one-hot columns.
+func TableRows(random *rand.Rand, rows, categories int) *matrix.Matrix {
+	const numbers, levels = 3, 10
+	columns := numbers + categories*levels
+	values := make([]float64, rows*columns)
+	for row := range slices.Chunk(values, columns) {
+		for j := range numbers {
+			row[j] = random.NormFloat64()
+		}
+		for category := range slices.Chunk(row[numbers:], levels) {
+			category[random.IntN(levels)] = 1
+		}
+	}
+	return must(matrix.FromValues(rows, columns, values))
+}
+
+// NearCopies returns rows that copy the first ten of m in turn, with so many more columns. Most have one value
+// moved, which may have been a zero, by 10⁻¹ to 10⁻⁸.
+func NearCopies(random *rand.Rand, m *matrix.Matrix, rows, moreColumns int) *matrix.Matrix {
+	columns := m.Columns() + moreColumns
+	values := make([]float64, rows*columns)
+	for i := range rows {
+		row := values[i*columns:][:columns]
+		for j := range m.Columns() {
+			row[j] = m.At(i%10, j)
+		}
+		if digits := random.IntN(9); digits > 0 {
+			row[random.IntN(columns)] += math.Pow10(-digits)
+		}
+	}
+	return must(matrix.FromValues(rows, columns, values))
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -63,7 +99,22 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// KernelValue computes K(row i of a, row j of b) in float64, straight from the textbook formulas.
+// OwnGraph is the cosine plus a rational quadratic kernel. It has no value for a zero row.
+func OwnGraph(product, squaredNormX, squaredNormZ *gorgonia.Node) (*gorgonia.Node, error) {
+	node, one := gorgonia.Must, graph.Number(1)
+	cosine := node(gorgonia.Div(product, node(gorgonia.Sqrt(node(gorgonia.Mul(squaredNormX, squaredNormZ))))))
+	distance := node(gorgonia.Sub(node(gorgonia.Add(squaredNormX, squaredNormZ)), node(gorgonia.Add(product, product))))
+	fading := node(gorgonia.Inverse(node(gorgonia.Add(one, node(gorgonia.Mul(distance, graph.Number(0.1)))))))
+	return gorgonia.Add(cosine, fading)
+}
+
+// OwnKernel returns the kernel of OwnGraph.
+func OwnKernel() kernels.Kernel {
+	return kernels.Kernel{Kind: kernels.Own, Own: must(kernels.Graph(OwnGraph).Lower())}
+}
+
+// KernelValue computes K(row i of a, row j of b) in float64, straight from the textbook formulas. It takes
+// the kind Own for OwnKernel.
 func KernelValue(k kernels.Kernel, a *matrix.Matrix, i int, b *matrix.Matrix, j int) float64 {
 	var scratchA, scratchB []float64
 	columnsA, x := a.Row(i, &scratchA)
@@ -71,7 +122,7 @@ func KernelValue(k kernels.Kernel, a *matrix.Matrix, i int, b *matrix.Matrix, j 
 	if k.Kind == kernels.Precomputed {
 		return x[j]
 	}
-	var dot, distance float64
+	var dot, distance, manhattan, normX, normZ float64
 	for p, q := 0, 0; p < len(x) || q < len(z); {
 		inA := p < len(x) && (q == len(z) || columnsA[p] <= columnsB[q])
 		inB := q < len(z) && (p == len(x) || columnsB[q] <= columnsA[p])
@@ -82,11 +133,23 @@ func KernelValue(k kernels.Kernel, a *matrix.Matrix, i int, b *matrix.Matrix, j 
 		if inB {
 			v, q = z[q], q+1
 		}
-		dot, distance = dot+u*v, distance+(u-v)*(u-v)
+		dot, distance, manhattan = dot+u*v, distance+(u-v)*(u-v), manhattan+math.Abs(u-v)
+		normX, normZ = normX+u*u, normZ+v*v
 	}
 	switch k.Kind {
 	case kernels.RBF:
 		return math.Exp(-k.Gamma * distance)
+	case kernels.Laplacian:
+		return math.Exp(-k.Gamma * manhattan)
+	case kernels.Exponential:
+		return math.Exp(-k.Gamma * math.Sqrt(distance))
+	case kernels.Tanimoto:
+		if normX+normZ == 0 {
+			return 1
+		}
+		return dot / (normX + normZ - dot)
+	case kernels.Own:
+		return dot/math.Sqrt(normX*normZ) + 1/(1+distance/10)
 	case kernels.Polynomial:
 		return math.Pow(k.Gamma*dot+k.Coef0, float64(k.Degree))
 	case kernels.Sigmoid:

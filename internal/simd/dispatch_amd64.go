@@ -33,7 +33,7 @@ func accelerate[T matrix.Float](routines *Routines[T], level Level) {
 				r.Bytes = nil
 			}
 			if !cpu.X86.HasAVX512VPOPCNTDQ {
-				r.Bits = nil
+				r.Bits, r.SharedBits = nil, nil
 			}
 		}
 	case *Routines[float64]:

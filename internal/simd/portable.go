@@ -13,11 +13,12 @@ const (
 	portableLanes = PanelVectors * portableWidth
 )
 
-// portable returns the routines in plain Go. It has no Radial finishers: an Interpreter stands in.
+// portable returns the routines in plain Go. It has only the Plain finishers: an Interpreter stands in for the others.
 func portable[T matrix.Float]() *Routines[T] {
 	r := &Routines[T]{
 		Width: portableWidth,
 		Dense: dense[T], Distances: distances[T], Sparse: sparse[T],
+		Manhattan: manhattan[T], Minima: minima[T], Overlaps: overlaps[T], Above: above[T],
 		Plain: Finishers[T]{Store: store[T], Sum: sum[T]}, Total: total[T],
 		Descent:   portableDescent(),
 		Transpose: transpose[T], Widen: widen[T], Combine: combine[T], Step: step[T], Partner: partner[T],
@@ -88,14 +89,26 @@ func sparse[T matrix.Float](tile, panel, bias *T, vectors int, values, offsets *
 	}
 }
 
-func store[T matrix.Float](tile *T, vectors, count int, _, out *T, stride int) {
+func above[T matrix.Float](masks *uint64, tile *T, vectors int, offsets *T, rows *int32, count int, share T) {
+	for i, row := range unsafe.Slice(rows, count) {
+		bound, mask := share**at(offsets, int(row)), uint64(0)
+		for j, value := range unsafe.Slice(at(tile, i*portableLanes), vectors*portableWidth) {
+			if value > bound {
+				mask |= 1 << j
+			}
+		}
+		*at(masks, i) = mask
+	}
+}
+
+func store[T matrix.Float](tile *T, vectors, count int, _, _, _, out *T, stride int) {
 	n := vectors * portableWidth
 	for i := range count {
 		copy(unsafe.Slice(at(out, i*stride), n), unsafe.Slice(at(tile, i*portableLanes), n))
 	}
 }
 
-func sum[T matrix.Float](tile *T, vectors, count int, _, weights, partial *T) {
+func sum[T matrix.Float](tile *T, vectors, count int, _, _, _, weights, partial *T) {
 	for i := range count {
 		sums := vector(at(partial, i*portableWidth), 0, 0)
 		a, b, c, d := sums[0], sums[1], sums[2], sums[3]

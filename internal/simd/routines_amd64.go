@@ -11,22 +11,46 @@ func denseAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, val
 func distancesAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
+func minimaAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func manhattanAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
 func transposeAVX2F32(to **float32, from **float32, toFirst int, fromFirst int)
 
 //go:noescape
 func sparseAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainStoreAVX2F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+func overlapsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainSumAVX2F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+func aboveAVX2F32(masks *uint64, tile *float32, vectors int, offsets *float32, rows *int32, count int, share float32)
 
 //go:noescape
-func radialStoreAVX2F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+func plainStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
 
 //go:noescape
-func radialSumAVX2F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+func plainSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+
+//go:noescape
+func radialStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+
+//go:noescape
+func radialSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+
+//go:noescape
+func exponentialStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+
+//go:noescape
+func exponentialSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+
+//go:noescape
+func tanimotoStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+
+//go:noescape
+func tanimotoSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
 
 //go:noescape
 func totalAVX2F32(out *float64, partial *float32, count int)
@@ -143,22 +167,46 @@ func denseAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, val
 func distancesAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
 
 //go:noescape
+func minimaAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+
+//go:noescape
+func manhattanAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+
+//go:noescape
 func transposeAVX2F64(to **float64, from **float64, toFirst int, fromFirst int)
 
 //go:noescape
 func sparseAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainStoreAVX2F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+func overlapsAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainSumAVX2F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+func aboveAVX2F64(masks *uint64, tile *float64, vectors int, offsets *float64, rows *int32, count int, share float64)
 
 //go:noescape
-func radialStoreAVX2F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+func plainStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
 
 //go:noescape
-func radialSumAVX2F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+func plainSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+
+//go:noescape
+func radialStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+
+//go:noescape
+func radialSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+
+//go:noescape
+func exponentialStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+
+//go:noescape
+func exponentialSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+
+//go:noescape
+func tanimotoStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+
+//go:noescape
+func tanimotoSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
 
 //go:noescape
 func totalAVX2F64(out *float64, partial *float64, count int)
@@ -218,10 +266,19 @@ func denseAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, v
 func distancesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
+func minimaAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func manhattanAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
 func bytesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
 func bitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func sharedBitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
 func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int)
@@ -230,16 +287,34 @@ func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int
 func sparseAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainStoreAVX512F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+func overlapsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainSumAVX512F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+func aboveAVX512F32(masks *uint64, tile *float32, vectors int, offsets *float32, rows *int32, count int, share float32)
 
 //go:noescape
-func radialStoreAVX512F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+func plainStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
 
 //go:noescape
-func radialSumAVX512F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+func plainSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+
+//go:noescape
+func radialStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+
+//go:noescape
+func radialSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+
+//go:noescape
+func exponentialStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+
+//go:noescape
+func exponentialSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+
+//go:noescape
+func tanimotoStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+
+//go:noescape
+func tanimotoSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
 
 //go:noescape
 func totalAVX512F32(out *float64, partial *float32, count int)
@@ -362,22 +437,46 @@ func denseAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, v
 func distancesAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
 
 //go:noescape
+func minimaAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+
+//go:noescape
+func manhattanAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+
+//go:noescape
 func transposeAVX512F64(to **float64, from **float64, toFirst int, fromFirst int)
 
 //go:noescape
 func sparseAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainStoreAVX512F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+func overlapsAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
 
 //go:noescape
-func plainSumAVX512F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+func aboveAVX512F64(masks *uint64, tile *float64, vectors int, offsets *float64, rows *int32, count int, share float64)
 
 //go:noescape
-func radialStoreAVX512F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+func plainStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
 
 //go:noescape
-func radialSumAVX512F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+func plainSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+
+//go:noescape
+func radialStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+
+//go:noescape
+func radialSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+
+//go:noescape
+func exponentialStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+
+//go:noescape
+func exponentialSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+
+//go:noescape
+func tanimotoStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+
+//go:noescape
+func tanimotoSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
 
 //go:noescape
 func totalAVX512F64(out *float64, partial *float64, count int)

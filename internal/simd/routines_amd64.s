@@ -1916,6 +1916,2052 @@ DATA bits3f000000AVX2F32<>+16(SB)/8, $0x3f0000003f000000
 DATA bits3f000000AVX2F32<>+24(SB)/8, $0x3f0000003f000000
 GLOBL bits3f000000AVX2F32<>(SB), RODATA|NOPTR, $32
 
+// func minimaAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX
+TEXT ·minimaAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y1
+	VADDPS       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Y2, Y3
+	VADDPS       32(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Y4, Y5
+	VADDPS       32(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y6, Y7
+	VADDPS       32(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Y8, Y9
+	VADDPS       32(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Y10, Y11
+	VADDPS       32(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done5
+
+loop4:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y2, Y2
+	VBROADCASTSS (SI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y5, Y5
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y4, Y4
+	VBROADCASTSS (DI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y7, Y7
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VBROADCASTSS (R8)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y9, Y9
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	VBROADCASTSS (R9)(R10*4), Y14
+	VMINPS       Y12, Y14, Y12
+	VADDPS       Y12, Y11, Y11
+	VMINPS       Y13, Y14, Y12
+	VADDPS       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      Y2, 160(AX)
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      Y4, 288(AX)
+	VMOVUPS      Y7, 384(AX)
+	VMOVUPS      Y6, 416(AX)
+	VMOVUPS      Y9, 512(AX)
+	VMOVUPS      Y8, 544(AX)
+	VMOVUPS      Y11, 640(AX)
+	VMOVUPS      Y10, 672(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       64(BX), Y0, Y1
+	VADDPS       96(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPS       64(SI), Y2, Y3
+	VADDPS       96(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPS       64(DI), Y4, Y5
+	VADDPS       96(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPS       64(R8), Y6, Y7
+	VADDPS       96(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPS       64(R9), Y8, Y9
+	VADDPS       96(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPS       64(R10), Y10, Y11
+	VADDPS       96(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPS      64(R11), Y12
+	VMOVUPS      96(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y2, Y2
+	VBROADCASTSS (SI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y5, Y5
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y4, Y4
+	VBROADCASTSS (DI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y7, Y7
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VBROADCASTSS (R8)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y9, Y9
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	VBROADCASTSS (R9)(R10*4), Y14
+	VMINPS       Y12, Y14, Y12
+	VADDPS       Y12, Y11, Y11
+	VMINPS       Y13, Y14, Y12
+	VADDPS       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS Y0, 96(AX)
+	VMOVUPS Y3, 192(AX)
+	VMOVUPS Y2, 224(AX)
+	VMOVUPS Y5, 320(AX)
+	VMOVUPS Y4, 352(AX)
+	VMOVUPS Y7, 448(AX)
+	VMOVUPS Y6, 480(AX)
+	VMOVUPS Y9, 576(AX)
+	VMOVUPS Y8, 608(AX)
+	VMOVUPS Y11, 704(AX)
+	VMOVUPS Y10, 736(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y1
+	VADDPS       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done11
+
+loop10:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VMINPS       Y2, Y4, Y2
+	VADDPS       Y2, Y1, Y1
+	VMINPS       Y3, Y4, Y2
+	VADDPS       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop10
+
+done11:
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       64(BX), Y0, Y1
+	VADDPS       96(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done13
+
+loop12:
+	VMOVUPS      64(SI), Y2
+	VMOVUPS      96(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VMINPS       Y2, Y4, Y2
+	VADDPS       Y2, Y1, Y1
+	VMINPS       Y3, Y4, Y2
+	VADDPS       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop12
+
+done13:
+	VMOVUPS Y1, 64(AX)
+	VMOVUPS Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower14
+	CMPQ count+56(FP), $0x00000006
+	JL   done16
+
+loop15:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y1
+	VADDPS       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Y2, Y3
+	VADDPS       32(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Y4, Y5
+	VADDPS       32(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y6, Y7
+	VADDPS       32(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Y8, Y9
+	VADDPS       32(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Y10, Y11
+	VADDPS       32(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done18
+
+loop17:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y2, Y2
+	VBROADCASTSS (SI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y5, Y5
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y4, Y4
+	VBROADCASTSS (DI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y7, Y7
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VBROADCASTSS (R8)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y9, Y9
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	VBROADCASTSS (R9)(R10*4), Y14
+	VMINPS       Y12, Y14, Y12
+	VADDPS       Y12, Y11, Y11
+	VMINPS       Y13, Y14, Y12
+	VADDPS       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop17
+
+done18:
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y0, 32(AX)
+	VMOVUPS      Y3, 128(AX)
+	VMOVUPS      Y2, 160(AX)
+	VMOVUPS      Y5, 256(AX)
+	VMOVUPS      Y4, 288(AX)
+	VMOVUPS      Y7, 384(AX)
+	VMOVUPS      Y6, 416(AX)
+	VMOVUPS      Y9, 512(AX)
+	VMOVUPS      Y8, 544(AX)
+	VMOVUPS      Y11, 640(AX)
+	VMOVUPS      Y10, 672(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       64(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y1
+	MOVQ         bias+16(FP), SI
+	VADDPS       64(SI), Y1, Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y2
+	MOVQ         bias+16(FP), DI
+	VADDPS       64(DI), Y2, Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Y3
+	MOVQ         bias+16(FP), R8
+	VADDPS       64(R8), Y3, Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Y4
+	MOVQ         bias+16(FP), R9
+	VADDPS       64(R9), Y4, Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Y5
+	MOVQ         bias+16(FP), R10
+	VADDPS       64(R10), Y5, Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done20
+
+loop19:
+	VMOVUPS      64(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VMINPS       Y6, Y7, Y6
+	VADDPS       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop19
+
+done20:
+	VMOVUPS Y0, 64(AX)
+	VMOVUPS Y1, 192(AX)
+	VMOVUPS Y2, 320(AX)
+	VMOVUPS Y3, 448(AX)
+	VMOVUPS Y4, 576(AX)
+	VMOVUPS Y5, 704(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop15
+
+done16:
+	CMPQ count+56(FP), $0x00000001
+	JL   done22
+
+loop21:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y1
+	VADDPS       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done24
+
+loop23:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VMINPS       Y2, Y4, Y2
+	VADDPS       Y2, Y1, Y1
+	VMINPS       Y3, Y4, Y2
+	VADDPS       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop23
+
+done24:
+	VMOVUPS      Y1, (AX)
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       64(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done26
+
+loop25:
+	VMOVUPS      64(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop25
+
+done26:
+	VMOVUPS Y0, 64(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop21
+
+done22:
+	VZEROUPPER
+	RET
+
+narrower14:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower27
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y1
+	VADDPS       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Y2, Y3
+	VADDPS       32(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Y4, Y5
+	VADDPS       32(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y6, Y7
+	VADDPS       32(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Y8, Y9
+	VADDPS       32(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Y10, Y11
+	VADDPS       32(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done31
+
+loop30:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y1, Y1
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y3, Y3
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y2, Y2
+	VBROADCASTSS (SI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y5, Y5
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y4, Y4
+	VBROADCASTSS (DI)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y7, Y7
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y6, Y6
+	VBROADCASTSS (R8)(R10*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y9, Y9
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y8, Y8
+	VBROADCASTSS (R9)(R10*4), Y14
+	VMINPS       Y12, Y14, Y12
+	VADDPS       Y12, Y11, Y11
+	VMINPS       Y13, Y14, Y12
+	VADDPS       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y0, 32(AX)
+	VMOVUPS Y3, 128(AX)
+	VMOVUPS Y2, 160(AX)
+	VMOVUPS Y5, 256(AX)
+	VMOVUPS Y4, 288(AX)
+	VMOVUPS Y7, 384(AX)
+	VMOVUPS Y6, 416(AX)
+	VMOVUPS Y9, 512(AX)
+	VMOVUPS Y8, 544(AX)
+	VMOVUPS Y11, 640(AX)
+	VMOVUPS Y10, 672(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y1
+	VADDPS       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done35
+
+loop34:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VMINPS       Y2, Y4, Y2
+	VADDPS       Y2, Y1, Y1
+	VMINPS       Y3, Y4, Y2
+	VADDPS       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	VMOVUPS Y1, (AX)
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+narrower27:
+	CMPQ count+56(FP), $0x00000006
+	JL   done37
+
+loop36:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Y1
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Y1, Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Y2
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Y2, Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Y3
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y3, Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Y4
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Y4, Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Y5
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Y5, Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done39
+
+loop38:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VMINPS       Y6, Y7, Y7
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VMINPS       Y6, Y7, Y6
+	VADDPS       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop38
+
+done39:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 128(AX)
+	VMOVUPS Y2, 256(AX)
+	VMOVUPS Y3, 384(AX)
+	VMOVUPS Y4, 512(AX)
+	VMOVUPS Y5, 640(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop36
+
+done37:
+	CMPQ count+56(FP), $0x00000001
+	JL   done41
+
+loop40:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done43
+
+loop42:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VMINPS       Y1, Y2, Y1
+	VADDPS       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop42
+
+done43:
+	VMOVUPS Y0, (AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop40
+
+done41:
+	VZEROUPPER
+	RET
+
+// func manhattanAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, FMA3
+TEXT ·manhattanAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS bits0AVX2F32<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS bits0AVX2F32<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y0, Y0
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y2, Y2
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y4, Y4
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y6, Y6
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y8, Y8
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y10, Y10
+	VSUBPS       Y13, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y12, Y13
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
+	VADDPS       32(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y13, (AX)
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
+	VMOVUPS      Y1, 128(AX)
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
+	VMOVUPS      Y1, 256(AX)
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
+	VMOVUPS      Y1, 384(AX)
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
+	VMOVUPS      Y1, 512(AX)
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
+	VMOVUPS      Y1, 640(AX)
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y7
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y9
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y11
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPS      64(R11), Y12
+	VMOVUPS      96(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y0, Y0
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y2, Y2
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y4, Y4
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y6, Y6
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y8, Y8
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y10, Y10
+	VSUBPS       Y13, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y12, Y13
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
+	VADDPS       96(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y13, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       96(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
+	VMOVUPS      Y1, 192(AX)
+	VMOVUPS      Y0, 224(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       96(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
+	VMOVUPS      Y1, 320(AX)
+	VMOVUPS      Y0, 352(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       96(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
+	VMOVUPS      Y1, 448(AX)
+	VMOVUPS      Y0, 480(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       96(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
+	VMOVUPS      Y1, 576(AX)
+	VMOVUPS      Y0, 608(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       96(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
+	VMOVUPS      Y1, 704(AX)
+	VMOVUPS      Y0, 736(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done11
+
+loop10:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VSUBPS       Y2, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop10
+
+done11:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y2, Y3
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
+	VADDPS       32(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done13
+
+loop12:
+	VMOVUPS      64(SI), Y2
+	VMOVUPS      96(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VSUBPS       Y2, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop12
+
+done13:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y2, Y3
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
+	VADDPS       96(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y3, 64(AX)
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower14
+	CMPQ count+56(FP), $0x00000006
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS bits0AVX2F32<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS bits0AVX2F32<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y0, Y0
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y2, Y2
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y4, Y4
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y6, Y6
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y8, Y8
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y10, Y10
+	VSUBPS       Y13, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y12, Y13
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
+	VADDPS       32(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y13, (AX)
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
+	VMOVUPS      Y1, 128(AX)
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
+	VMOVUPS      Y1, 256(AX)
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
+	VMOVUPS      Y1, 384(AX)
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
+	VMOVUPS      Y1, 512(AX)
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
+	VMOVUPS      Y1, 640(AX)
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done20
+
+loop19:
+	VMOVUPS      64(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y6
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop19
+
+done20:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y6, Y6
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y6
+	VMOVUPS      Y6, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y0, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y0
+	VMOVUPS      Y0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
+	VMOVUPS      Y0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y0
+	VMOVUPS      Y0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
+	VMOVUPS      Y0, 704(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop15
+
+done16:
+	CMPQ count+56(FP), $0x00000001
+	JL   done22
+
+loop21:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done24
+
+loop23:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VSUBPS       Y2, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop23
+
+done24:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y2, Y3
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
+	VADDPS       32(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done26
+
+loop25:
+	VMOVUPS      64(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VSUBPS       Y1, Y2, Y1
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop25
+
+done26:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VADDPS       64(DX), Y1, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y1
+	VMOVUPS      Y1, 64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop21
+
+done22:
+	VZEROUPPER
+	RET
+
+narrower14:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower27
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS bits0AVX2F32<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS bits0AVX2F32<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y0, Y0
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y2, Y2
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y4, Y4
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y6, Y6
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y15, Y15
+	VADDPS       Y15, Y8, Y8
+	VSUBPS       Y13, Y14, Y14
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y14, Y14
+	VADDPS       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VSUBPS       Y12, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y10, Y10
+	VSUBPS       Y13, Y14, Y12
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y12, Y12
+	VADDPS       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y12, Y13
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y13
+	VADDPS       32(DX), Y12, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y13, (AX)
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
+	VMOVUPS      Y1, 128(AX)
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
+	VMOVUPS      Y1, 256(AX)
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y6, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y7, Y0
+	VMOVUPS      Y1, 384(AX)
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y8, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y9, Y0
+	VMOVUPS      Y1, 512(AX)
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y10, Y1
+	VADDPS       32(DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y11, Y0
+	VMOVUPS      Y1, 640(AX)
+	VMOVUPS      Y0, 672(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VSUBPS       Y2, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y0, Y0
+	VSUBPS       Y3, Y4, Y2
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y2, Y3
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y3
+	VADDPS       32(DX), Y2, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y3, (AX)
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+narrower27:
+	CMPQ count+56(FP), $0x00000006
+	JL   done37
+
+loop36:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done39
+
+loop38:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y7
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y7, Y7
+	VADDPS       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VSUBPS       Y6, Y7, Y6
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop38
+
+done39:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y6, Y6
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y6
+	VMOVUPS      Y6, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y0, Y0
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop36
+
+done37:
+	CMPQ count+56(FP), $0x00000001
+	JL   done41
+
+loop40:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done43
+
+loop42:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VSUBPS       Y1, Y2, Y1
+	VANDPS       bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop42
+
+done43:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Y1, Y1
+	VFNMADD231PS bits3f000000AVX2F32<>+0(SB), Y0, Y1
+	VMOVUPS      Y1, (AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop40
+
+done41:
+	VZEROUPPER
+	RET
+
+DATA bits7fffffffAVX2F32<>+0(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX2F32<>+8(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX2F32<>+16(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX2F32<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL bits7fffffffAVX2F32<>(SB), RODATA|NOPTR, $32
+
 // func transposeAVX2F32(to **float32, from **float32, toFirst int, fromFirst int)
 // Requires: AVX
 TEXT ·transposeAVX2F32(SB), NOSPLIT, $0-32
@@ -2270,14 +4316,562 @@ done20:
 	VZEROUPPER
 	RET
 
-// func plainStoreAVX2F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+// func overlapsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
+// Requires: AVX, FMA3
+TEXT ·overlapsAVX2F32(SB), NOSPLIT, $0-88
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	MOVQ count+56(FP), DX
+	MOVQ values+32(FP), BX
+	MOVQ index+64(FP), SI
+	MOVQ panel+8(FP), DI
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ DX, $0x00000001
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y0, Y1
+	VADDPS       32(R8), Y0, Y2
+	VADDPS       64(R8), Y0, Y3
+	VADDPS       96(R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y7
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done5
+
+loop4:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y8
+	VMINPS       bits0AVX2F32<>+0(SB), Y8, Y9
+	VMAXPS       bits0AVX2F32<>+0(SB), Y8, Y10
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y8, Y8
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y8, Y8
+	VMAXPS       (R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y1
+	VMAXPS       32(R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y2
+	VMAXPS       64(R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y3
+	VMAXPS       96(R8), Y9, Y9
+	VMINPS       Y10, Y9, Y9
+	VFMADD231PS  Y8, Y9, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y8
+	VMINPS       bits0AVX2F32<>+0(SB), Y8, Y9
+	VMAXPS       bits0AVX2F32<>+0(SB), Y8, Y10
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y8, Y8
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y8, Y8
+	VMAXPS       (R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y4
+	VMAXPS       32(R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y5
+	VMAXPS       64(R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y6
+	VMAXPS       96(R8), Y9, Y9
+	VMINPS       Y10, Y9, Y9
+	VFMADD231PS  Y8, Y9, Y7
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop4
+
+done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y8
+	VMINPS       bits0AVX2F32<>+0(SB), Y8, Y9
+	VMAXPS       bits0AVX2F32<>+0(SB), Y8, Y10
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y8, Y8
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y8, Y8
+	VMAXPS       (R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y1
+	VMAXPS       32(R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y2
+	VMAXPS       64(R8), Y9, Y11
+	VMINPS       Y10, Y11, Y11
+	VFMADD231PS  Y8, Y11, Y3
+	VMAXPS       96(R8), Y9, Y9
+	VMINPS       Y10, Y9, Y9
+	VFMADD231PS  Y8, Y9, Y0
+
+even6:
+	VADDPS  Y4, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VADDPS  Y5, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VADDPS  Y6, Y3, Y1
+	VMOVUPS Y1, 64(AX)
+	VADDPS  Y7, Y0, Y0
+	VMOVUPS Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower7
+	CMPQ DX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y0, Y1
+	VADDPS       32(R8), Y0, Y2
+	VADDPS       64(R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done11
+
+loop10:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y6
+	VMINPS       bits0AVX2F32<>+0(SB), Y6, Y7
+	VMAXPS       bits0AVX2F32<>+0(SB), Y6, Y8
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y6, Y6
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y6, Y6
+	VMAXPS       (R8), Y7, Y9
+	VMINPS       Y8, Y9, Y9
+	VFMADD231PS  Y6, Y9, Y1
+	VMAXPS       32(R8), Y7, Y9
+	VMINPS       Y8, Y9, Y9
+	VFMADD231PS  Y6, Y9, Y2
+	VMAXPS       64(R8), Y7, Y7
+	VMINPS       Y8, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y6
+	VMINPS       bits0AVX2F32<>+0(SB), Y6, Y7
+	VMAXPS       bits0AVX2F32<>+0(SB), Y6, Y8
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y6, Y6
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y6, Y6
+	VMAXPS       (R8), Y7, Y9
+	VMINPS       Y8, Y9, Y9
+	VFMADD231PS  Y6, Y9, Y3
+	VMAXPS       32(R8), Y7, Y9
+	VMINPS       Y8, Y9, Y9
+	VFMADD231PS  Y6, Y9, Y4
+	VMAXPS       64(R8), Y7, Y7
+	VMINPS       Y8, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y5
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop10
+
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y6
+	VMINPS       bits0AVX2F32<>+0(SB), Y6, Y7
+	VMAXPS       bits0AVX2F32<>+0(SB), Y6, Y8
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y6, Y6
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y6, Y6
+	VMAXPS       (R8), Y7, Y9
+	VMINPS       Y8, Y9, Y9
+	VFMADD231PS  Y6, Y9, Y1
+	VMAXPS       32(R8), Y7, Y9
+	VMINPS       Y8, Y9, Y9
+	VFMADD231PS  Y6, Y9, Y2
+	VMAXPS       64(R8), Y7, Y7
+	VMINPS       Y8, Y7, Y7
+	VFMADD231PS  Y6, Y7, Y0
+
+even12:
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VADDPS  Y4, Y2, Y1
+	VMOVUPS Y1, 32(AX)
+	VADDPS  Y5, Y0, Y0
+	VMOVUPS Y0, 64(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower13
+	CMPQ DX, $0x00000001
+	JL   done15
+
+loop14:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y0, Y1
+	VADDPS       32(R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done17
+
+loop16:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y4
+	VMINPS       bits0AVX2F32<>+0(SB), Y4, Y5
+	VMAXPS       bits0AVX2F32<>+0(SB), Y4, Y6
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y4, Y4
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VMAXPS       (R8), Y5, Y7
+	VMINPS       Y6, Y7, Y7
+	VFMADD231PS  Y4, Y7, Y1
+	VMAXPS       32(R8), Y5, Y5
+	VMINPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y4
+	VMINPS       bits0AVX2F32<>+0(SB), Y4, Y5
+	VMAXPS       bits0AVX2F32<>+0(SB), Y4, Y6
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y4, Y4
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VMAXPS       (R8), Y5, Y7
+	VMINPS       Y6, Y7, Y7
+	VFMADD231PS  Y4, Y7, Y2
+	VMAXPS       32(R8), Y5, Y5
+	VMINPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop16
+
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y4
+	VMINPS       bits0AVX2F32<>+0(SB), Y4, Y5
+	VMAXPS       bits0AVX2F32<>+0(SB), Y4, Y6
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y4, Y4
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VMAXPS       (R8), Y5, Y7
+	VMINPS       Y6, Y7, Y7
+	VFMADD231PS  Y4, Y7, Y1
+	VMAXPS       32(R8), Y5, Y5
+	VMINPS       Y6, Y5, Y5
+	VFMADD231PS  Y4, Y5, Y0
+
+even18:
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)
+	VADDPS  Y3, Y0, Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop14
+
+done15:
+	VZEROUPPER
+	RET
+
+narrower13:
+	CMPQ DX, $0x00000001
+	JL   done20
+
+loop19:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Y0, Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done22
+
+loop21:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y2
+	VMINPS       bits0AVX2F32<>+0(SB), Y2, Y3
+	VMAXPS       bits0AVX2F32<>+0(SB), Y2, Y4
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y2, Y2
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y2, Y2
+	VMAXPS       (R8), Y3, Y3
+	VMINPS       Y4, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Y2
+	VMINPS       bits0AVX2F32<>+0(SB), Y2, Y3
+	VMAXPS       bits0AVX2F32<>+0(SB), Y2, Y4
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y2, Y2
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y2, Y2
+	VMAXPS       (R8), Y3, Y3
+	VMINPS       Y4, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop21
+
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Y2
+	VMINPS       bits0AVX2F32<>+0(SB), Y2, Y3
+	VMAXPS       bits0AVX2F32<>+0(SB), Y2, Y4
+	VANDPS       bits80000000AVX2F32<>+0(SB), Y2, Y2
+	VORPS        bits3f800000AVX2F32<>+0(SB), Y2, Y2
+	VMAXPS       (R8), Y3, Y3
+	VMINPS       Y4, Y3, Y3
+	VFMADD231PS  Y2, Y3, Y0
+
+even23:
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop19
+
+done20:
+	VZEROUPPER
+	RET
+
+DATA bits3f800000AVX2F32<>+0(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX2F32<>+8(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX2F32<>+16(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX2F32<>+24(SB)/8, $0x3f8000003f800000
+GLOBL bits3f800000AVX2F32<>(SB), RODATA|NOPTR, $32
+
+DATA bits80000000AVX2F32<>+0(SB)/8, $0x8000000080000000
+DATA bits80000000AVX2F32<>+8(SB)/8, $0x8000000080000000
+DATA bits80000000AVX2F32<>+16(SB)/8, $0x8000000080000000
+DATA bits80000000AVX2F32<>+24(SB)/8, $0x8000000080000000
+GLOBL bits80000000AVX2F32<>(SB), RODATA|NOPTR, $32
+
+// func aboveAVX2F32(masks *uint64, tile *float32, vectors int, offsets *float32, rows *int32, count int, share float32)
 // Requires: AVX
-TEXT ·plainStoreAVX2F32(SB), NOSPLIT, $0-48
-	MOVQ out+32(FP), AX
-	MOVQ stride+40(FP), CX
+TEXT ·aboveAVX2F32(SB), NOSPLIT, $0-52
+	MOVQ         masks+0(FP), AX
+	MOVQ         tile+8(FP), CX
+	MOVQ         rows+32(FP), DX
+	MOVQ         count+40(FP), BX
+	MOVQ         offsets+24(FP), SI
+	VBROADCASTSS share+48(FP), Y0
+	CMPQ         vectors+16(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Y1
+	VMULPS       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPS      (CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VMOVMSKPS    Y2, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPS      32(CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VMOVMSKPS    Y2, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	VMOVUPS      64(CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VMOVMSKPS    Y2, R8
+	SHLQ         $0x10, R8
+	ORQ          R8, DI
+	VMOVUPS      96(CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VMOVMSKPS    Y1, R8
+	SHLQ         $0x18, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+16(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Y1
+	VMULPS       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPS      (CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VMOVMSKPS    Y2, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPS      32(CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VMOVMSKPS    Y2, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	VMOVUPS      64(CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VMOVMSKPS    Y1, R8
+	SHLQ         $0x10, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+16(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Y1
+	VMULPS       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPS      (CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y2
+	VMOVMSKPS    Y2, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPS      32(CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VMOVMSKPS    Y1, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Y1
+	VMULPS       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPS      (CX), Y2
+	VCMPPS       $0x1e, Y1, Y2, Y1
+	VMOVMSKPS    Y1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func plainStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+// Requires: AVX
+TEXT ·plainStoreAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ out+48(FP), AX
+	MOVQ stride+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -2363,14 +4957,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func plainSumAVX2F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+// func plainSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
 // Requires: AVX, FMA3
-TEXT ·plainSumAVX2F32(SB), NOSPLIT, $0-48
-	MOVQ weights+32(FP), AX
-	MOVQ partial+40(FP), CX
+TEXT ·plainSumAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ weights+48(FP), AX
+	MOVQ partial+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -2464,14 +5058,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func radialStoreAVX2F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+// func radialStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·radialStoreAVX2F32(SB), NOSPLIT, $0-48
-	MOVQ         out+32(FP), AX
-	MOVQ         stride+40(FP), CX
+TEXT ·radialStoreAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSS 16(SI), Y0
 	VMULPS       bits3fb8aa3bAVX2F32<>+0(SB), Y0, Y0
 	CMPQ         vectors+8(FP), $0x04
@@ -2725,12 +5319,6 @@ DATA bits3fb8aa3bAVX2F32<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA bits3fb8aa3bAVX2F32<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL bits3fb8aa3bAVX2F32<>(SB), RODATA|NOPTR, $32
 
-DATA bits3f800000AVX2F32<>+0(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX2F32<>+8(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX2F32<>+16(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX2F32<>+24(SB)/8, $0x3f8000003f800000
-GLOBL bits3f800000AVX2F32<>(SB), RODATA|NOPTR, $32
-
 DATA bits3f317276AVX2F32<>+0(SB)/8, $0x3f3172763f317276
 DATA bits3f317276AVX2F32<>+8(SB)/8, $0x3f3172763f317276
 DATA bits3f317276AVX2F32<>+16(SB)/8, $0x3f3172763f317276
@@ -2779,14 +5367,14 @@ DATA bits4b00007fAVX2F32<>+16(SB)/8, $0x4b00007f4b00007f
 DATA bits4b00007fAVX2F32<>+24(SB)/8, $0x4b00007f4b00007f
 GLOBL bits4b00007fAVX2F32<>(SB), RODATA|NOPTR, $32
 
-// func radialSumAVX2F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+// func radialSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·radialSumAVX2F32(SB), NOSPLIT, $0-48
-	MOVQ         weights+32(FP), AX
-	MOVQ         partial+40(FP), CX
+TEXT ·radialSumAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSS 16(SI), Y0
 	VMULPS       bits3fb8aa3bAVX2F32<>+0(SB), Y0, Y0
 	CMPQ         vectors+8(FP), $0x04
@@ -3037,6 +5625,960 @@ loop10:
 	SUBQ        $0x00000001, BX
 	CMPQ        BX, $0x00000001
 	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·exponentialStoreAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSS 16(SI), Y0
+	VMULPS       bits3fb8aa3bAVX2F32<>+0(SB), Y0, Y0
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPS     (DX), Y1
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     64(DX), Y3
+	VMOVUPS     96(DX), Y4
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y3, Y3
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y4, Y4
+	VSQRTPS     Y1, Y1
+	VSQRTPS     Y2, Y2
+	VSQRTPS     Y3, Y3
+	VSQRTPS     Y4, Y4
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y6
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y6, Y1
+	VMINPS      Y1, Y5, Y1
+	VROUNDPS    $0x09, Y1, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y6
+	VPSLLD      $0x17, Y6, Y6
+	VSUBPS      Y5, Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y7
+	VMULPS      Y0, Y2, Y2
+	VMAXPS      Y2, Y7, Y2
+	VMINPS      Y2, Y5, Y2
+	VROUNDPS    $0x09, Y2, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y7
+	VPSLLD      $0x17, Y7, Y7
+	VSUBPS      Y5, Y2, Y2
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y8
+	VMULPS      Y0, Y3, Y3
+	VMAXPS      Y3, Y8, Y3
+	VMINPS      Y3, Y5, Y3
+	VROUNDPS    $0x09, Y3, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y8
+	VPSLLD      $0x17, Y8, Y8
+	VSUBPS      Y5, Y3, Y3
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y9
+	VMULPS      Y0, Y4, Y4
+	VMAXPS      Y4, Y9, Y4
+	VMINPS      Y4, Y5, Y4
+	VROUNDPS    $0x09, Y4, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y9
+	VPSLLD      $0x17, Y9, Y9
+	VSUBPS      Y5, Y4, Y4
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y5
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y10
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y11
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y12
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y4, Y12
+	VMULPS      Y6, Y5, Y1
+	VMULPS      Y7, Y10, Y2
+	VMULPS      Y8, Y11, Y3
+	VMULPS      Y9, Y12, Y4
+	VMOVUPS     Y1, (AX)
+	VMOVUPS     Y2, 32(AX)
+	VMOVUPS     Y3, 64(AX)
+	VMOVUPS     Y4, 96(AX)
+	LEAQ        (AX)(CX*4), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPS     (DX), Y1
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     64(DX), Y3
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y3, Y3
+	VSQRTPS     Y1, Y1
+	VSQRTPS     Y2, Y2
+	VSQRTPS     Y3, Y3
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y4
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y5
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y5, Y1
+	VMINPS      Y1, Y4, Y1
+	VROUNDPS    $0x09, Y1, Y4
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y4, Y5
+	VPSLLD      $0x17, Y5, Y5
+	VSUBPS      Y4, Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y4
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y6
+	VMULPS      Y0, Y2, Y2
+	VMAXPS      Y2, Y6, Y2
+	VMINPS      Y2, Y4, Y2
+	VROUNDPS    $0x09, Y2, Y4
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y4, Y6
+	VPSLLD      $0x17, Y6, Y6
+	VSUBPS      Y4, Y2, Y2
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y4
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y7
+	VMULPS      Y0, Y3, Y3
+	VMAXPS      Y3, Y7, Y3
+	VMINPS      Y3, Y4, Y3
+	VROUNDPS    $0x09, Y3, Y4
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y4, Y7
+	VPSLLD      $0x17, Y7, Y7
+	VSUBPS      Y4, Y3, Y3
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y4
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y8
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y9
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y3, Y9
+	VMULPS      Y5, Y4, Y1
+	VMULPS      Y6, Y8, Y2
+	VMULPS      Y7, Y9, Y3
+	VMOVUPS     Y1, (AX)
+	VMOVUPS     Y2, 32(AX)
+	VMOVUPS     Y3, 64(AX)
+	LEAQ        (AX)(CX*4), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPS     (DX), Y1
+	VMOVUPS     32(DX), Y2
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VSQRTPS     Y1, Y1
+	VSQRTPS     Y2, Y2
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y3
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y4
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y4, Y1
+	VMINPS      Y1, Y3, Y1
+	VROUNDPS    $0x09, Y1, Y3
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y3, Y4
+	VPSLLD      $0x17, Y4, Y4
+	VSUBPS      Y3, Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y3
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y5
+	VMULPS      Y0, Y2, Y2
+	VMAXPS      Y2, Y5, Y2
+	VMINPS      Y2, Y3, Y2
+	VROUNDPS    $0x09, Y2, Y3
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y3, Y5
+	VPSLLD      $0x17, Y5, Y5
+	VSUBPS      Y3, Y2, Y2
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y3
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y6
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y2, Y6
+	VMULPS      Y4, Y3, Y1
+	VMULPS      Y5, Y6, Y2
+	VMOVUPS     Y1, (AX)
+	VMOVUPS     Y2, 32(AX)
+	LEAQ        (AX)(CX*4), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPS     (DX), Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VSQRTPS     Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y2
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y3
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y3, Y1
+	VMINPS      Y1, Y2, Y1
+	VROUNDPS    $0x09, Y1, Y2
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y2, Y3
+	VPSLLD      $0x17, Y3, Y3
+	VSUBPS      Y2, Y1, Y1
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y2
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y2
+	VMULPS      Y3, Y2, Y1
+	VMOVUPS     Y1, (AX)
+	LEAQ        (AX)(CX*4), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·exponentialSumAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSS 16(SI), Y0
+	VMULPS       bits3fb8aa3bAVX2F32<>+0(SB), Y0, Y0
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPS     (DX), Y1
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     64(DX), Y3
+	VMOVUPS     96(DX), Y4
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y3, Y3
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y4, Y4
+	VSQRTPS     Y1, Y1
+	VSQRTPS     Y2, Y2
+	VSQRTPS     Y3, Y3
+	VSQRTPS     Y4, Y4
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y6
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y6, Y1
+	VMINPS      Y1, Y5, Y1
+	VROUNDPS    $0x09, Y1, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y6
+	VPSLLD      $0x17, Y6, Y6
+	VSUBPS      Y5, Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y7
+	VMULPS      Y0, Y2, Y2
+	VMAXPS      Y2, Y7, Y2
+	VMINPS      Y2, Y5, Y2
+	VROUNDPS    $0x09, Y2, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y7
+	VPSLLD      $0x17, Y7, Y7
+	VSUBPS      Y5, Y2, Y2
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y8
+	VMULPS      Y0, Y3, Y3
+	VMAXPS      Y3, Y8, Y3
+	VMINPS      Y3, Y5, Y3
+	VROUNDPS    $0x09, Y3, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y8
+	VPSLLD      $0x17, Y8, Y8
+	VSUBPS      Y5, Y3, Y3
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y5
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y9
+	VMULPS      Y0, Y4, Y4
+	VMAXPS      Y4, Y9, Y4
+	VMINPS      Y4, Y5, Y4
+	VROUNDPS    $0x09, Y4, Y5
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y5, Y9
+	VPSLLD      $0x17, Y9, Y9
+	VSUBPS      Y5, Y4, Y4
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y5
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y10
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y11
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y12
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y4, Y12
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y5
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y2, Y10
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y3, Y11
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y4, Y12
+	VMULPS      Y6, Y5, Y1
+	VMULPS      Y7, Y10, Y2
+	VMULPS      Y8, Y11, Y3
+	VMULPS      Y9, Y12, Y4
+	VMOVUPS     (CX), Y5
+	VFMADD231PS (AX), Y1, Y5
+	VFMADD231PS 32(AX), Y2, Y5
+	VFMADD231PS 64(AX), Y3, Y5
+	VFMADD231PS 96(AX), Y4, Y5
+	VMOVUPS     Y5, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPS     (DX), Y1
+	VMOVUPS     32(DX), Y2
+	VMOVUPS     64(DX), Y3
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y3, Y3
+	VSQRTPS     Y1, Y1
+	VSQRTPS     Y2, Y2
+	VSQRTPS     Y3, Y3
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y4
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y5
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y5, Y1
+	VMINPS      Y1, Y4, Y1
+	VROUNDPS    $0x09, Y1, Y4
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y4, Y5
+	VPSLLD      $0x17, Y5, Y5
+	VSUBPS      Y4, Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y4
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y6
+	VMULPS      Y0, Y2, Y2
+	VMAXPS      Y2, Y6, Y2
+	VMINPS      Y2, Y4, Y2
+	VROUNDPS    $0x09, Y2, Y4
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y4, Y6
+	VPSLLD      $0x17, Y6, Y6
+	VSUBPS      Y4, Y2, Y2
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y4
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y7
+	VMULPS      Y0, Y3, Y3
+	VMAXPS      Y3, Y7, Y3
+	VMINPS      Y3, Y4, Y3
+	VROUNDPS    $0x09, Y3, Y4
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y4, Y7
+	VPSLLD      $0x17, Y7, Y7
+	VSUBPS      Y4, Y3, Y3
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y4
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y8
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y9
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y3, Y9
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y4
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y2, Y8
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y3, Y9
+	VMULPS      Y5, Y4, Y1
+	VMULPS      Y6, Y8, Y2
+	VMULPS      Y7, Y9, Y3
+	VMOVUPS     (CX), Y4
+	VFMADD231PS (AX), Y1, Y4
+	VFMADD231PS 32(AX), Y2, Y4
+	VFMADD231PS 64(AX), Y3, Y4
+	VMOVUPS     Y4, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPS     (DX), Y1
+	VMOVUPS     32(DX), Y2
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y2, Y2
+	VSQRTPS     Y1, Y1
+	VSQRTPS     Y2, Y2
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y3
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y4
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y4, Y1
+	VMINPS      Y1, Y3, Y1
+	VROUNDPS    $0x09, Y1, Y3
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y3, Y4
+	VPSLLD      $0x17, Y4, Y4
+	VSUBPS      Y3, Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y3
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y5
+	VMULPS      Y0, Y2, Y2
+	VMAXPS      Y2, Y5, Y2
+	VMINPS      Y2, Y3, Y2
+	VROUNDPS    $0x09, Y2, Y3
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y3, Y5
+	VPSLLD      $0x17, Y5, Y5
+	VSUBPS      Y3, Y2, Y2
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y3
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y6
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y2, Y6
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y3
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y2, Y6
+	VMULPS      Y4, Y3, Y1
+	VMULPS      Y5, Y6, Y2
+	VMOVUPS     (CX), Y3
+	VFMADD231PS (AX), Y1, Y3
+	VFMADD231PS 32(AX), Y2, Y3
+	VMOVUPS     Y3, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPS     (DX), Y1
+	VANDPS      bits7fffffffAVX2F32<>+0(SB), Y1, Y1
+	VSQRTPS     Y1, Y1
+	VMOVUPS     bits43000000AVX2F32<>+0(SB), Y2
+	VMOVUPS     bitsc2fe0000AVX2F32<>+0(SB), Y3
+	VMULPS      Y0, Y1, Y1
+	VMAXPS      Y1, Y3, Y1
+	VMINPS      Y1, Y2, Y1
+	VROUNDPS    $0x09, Y1, Y2
+	VADDPS      bits4b00007fAVX2F32<>+0(SB), Y2, Y3
+	VPSLLD      $0x17, Y3, Y3
+	VSUBPS      Y2, Y1, Y1
+	VMOVUPS     bits3af84b63AVX2F32<>+0(SB), Y2
+	VFMADD213PS bits3c12b3e5AVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3d64c2deAVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3e75e99bAVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3f317276AVX2F32<>+0(SB), Y1, Y2
+	VFMADD213PS bits3f800000AVX2F32<>+0(SB), Y1, Y2
+	VMULPS      Y3, Y2, Y1
+	VMOVUPS     (CX), Y2
+	VFMADD231PS (AX), Y1, Y2
+	VMOVUPS     Y2, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoStoreAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+// Requires: AVX
+TEXT ·tanimotoStoreAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSS 20(SI), Y0
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y3
+	VSUBPS       Y2, Y3, Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y3, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      32(DI), Y4
+	VADDPS       Y4, Y1, Y4
+	VSUBPS       Y3, Y4, Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VCMPPS       $0x00, Y0, Y4, Y6
+	VBLENDVPS    Y6, bits3f800000AVX2F32<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y5, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMOVUPS      64(DX), Y4
+	VMOVUPS      64(DI), Y5
+	VADDPS       Y5, Y1, Y5
+	VSUBPS       Y4, Y5, Y5
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VCMPPS       $0x00, Y0, Y5, Y7
+	VBLENDVPS    Y7, bits3f800000AVX2F32<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VDIVPS       Y5, Y4, Y4
+	VMOVUPS      96(DX), Y5
+	VMOVUPS      96(DI), Y6
+	VADDPS       Y6, Y1, Y1
+	VSUBPS       Y5, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VCMPPS       $0x00, Y0, Y1, Y7
+	VBLENDVPS    Y7, bits3f800000AVX2F32<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y6, Y1, Y1
+	VDIVPS       Y1, Y5, Y1
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y4, 64(AX)
+	VMOVUPS      Y1, 96(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y3
+	VSUBPS       Y2, Y3, Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y3, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      32(DI), Y4
+	VADDPS       Y4, Y1, Y4
+	VSUBPS       Y3, Y4, Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VCMPPS       $0x00, Y0, Y4, Y6
+	VBLENDVPS    Y6, bits3f800000AVX2F32<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y5, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMOVUPS      64(DX), Y4
+	VMOVUPS      64(DI), Y5
+	VADDPS       Y5, Y1, Y1
+	VSUBPS       Y4, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VCMPPS       $0x00, Y0, Y1, Y6
+	VBLENDVPS    Y6, bits3f800000AVX2F32<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y5, Y1, Y1
+	VDIVPS       Y1, Y4, Y1
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y3, 32(AX)
+	VMOVUPS      Y1, 64(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y3
+	VSUBPS       Y2, Y3, Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y3, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      32(DI), Y4
+	VADDPS       Y4, Y1, Y1
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y1, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
+	VDIVPS       Y1, Y3, Y1
+	VMOVUPS      Y2, (AX)
+	VMOVUPS      Y1, 32(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	VCMPPS       $0x00, Y0, Y1, Y4
+	VBLENDVPS    Y4, bits3f800000AVX2F32<>+0(SB), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y3, Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMOVUPS      Y1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoSumAVX2F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+// Requires: AVX, FMA3
+TEXT ·tanimotoSumAVX2F32(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSS 20(SI), Y0
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y3
+	VSUBPS       Y2, Y3, Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y3, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      32(DI), Y4
+	VADDPS       Y4, Y1, Y4
+	VSUBPS       Y3, Y4, Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VCMPPS       $0x00, Y0, Y4, Y6
+	VBLENDVPS    Y6, bits3f800000AVX2F32<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y5, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMOVUPS      64(DX), Y4
+	VMOVUPS      64(DI), Y5
+	VADDPS       Y5, Y1, Y5
+	VSUBPS       Y4, Y5, Y5
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VCMPPS       $0x00, Y0, Y5, Y7
+	VBLENDVPS    Y7, bits3f800000AVX2F32<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y4, Y4
+	VADDPS       Y6, Y5, Y5
+	VDIVPS       Y5, Y4, Y4
+	VMOVUPS      96(DX), Y5
+	VMOVUPS      96(DI), Y6
+	VADDPS       Y6, Y1, Y1
+	VSUBPS       Y5, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VCMPPS       $0x00, Y0, Y1, Y7
+	VBLENDVPS    Y7, bits3f800000AVX2F32<>+0(SB), Y6, Y6
+	VADDPS       Y6, Y5, Y5
+	VADDPS       Y6, Y1, Y1
+	VDIVPS       Y1, Y5, Y1
+	VMOVUPS      (CX), Y5
+	VFMADD231PS  (AX), Y2, Y5
+	VFMADD231PS  32(AX), Y3, Y5
+	VFMADD231PS  64(AX), Y4, Y5
+	VFMADD231PS  96(AX), Y1, Y5
+	VMOVUPS      Y5, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y3
+	VSUBPS       Y2, Y3, Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y3, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      32(DI), Y4
+	VADDPS       Y4, Y1, Y4
+	VSUBPS       Y3, Y4, Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VCMPPS       $0x00, Y0, Y4, Y6
+	VBLENDVPS    Y6, bits3f800000AVX2F32<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y3, Y3
+	VADDPS       Y5, Y4, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMOVUPS      64(DX), Y4
+	VMOVUPS      64(DI), Y5
+	VADDPS       Y5, Y1, Y1
+	VSUBPS       Y4, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	VCMPPS       $0x00, Y0, Y1, Y6
+	VBLENDVPS    Y6, bits3f800000AVX2F32<>+0(SB), Y5, Y5
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y5, Y1, Y1
+	VDIVPS       Y1, Y4, Y1
+	VMOVUPS      (CX), Y4
+	VFMADD231PS  (AX), Y2, Y4
+	VFMADD231PS  32(AX), Y3, Y4
+	VFMADD231PS  64(AX), Y1, Y4
+	VMOVUPS      Y4, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y3
+	VSUBPS       Y2, Y3, Y3
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y3, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	VADDPS       Y4, Y3, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      32(DX), Y3
+	VMOVUPS      32(DI), Y4
+	VADDPS       Y4, Y1, Y1
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VCMPPS       $0x00, Y0, Y1, Y5
+	VBLENDVPS    Y5, bits3f800000AVX2F32<>+0(SB), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	VADDPS       Y4, Y1, Y1
+	VDIVPS       Y1, Y3, Y1
+	VMOVUPS      (CX), Y3
+	VFMADD231PS  (AX), Y2, Y3
+	VFMADD231PS  32(AX), Y1, Y3
+	VMOVUPS      Y3, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSS (SI), Y1
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Y2
+	VMOVUPS      (DI), Y3
+	VADDPS       Y3, Y1, Y1
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	VCMPPS       $0x00, Y0, Y1, Y4
+	VBLENDVPS    Y4, bits3f800000AVX2F32<>+0(SB), Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VADDPS       Y3, Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMOVUPS      (CX), Y2
+	VFMADD231PS  (AX), Y1, Y2
+	VMOVUPS      Y2, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
 
 done11:
 	VZEROUPPER
@@ -3373,12 +6915,6 @@ loop1:
 done2:
 	VZEROUPPER
 	RET
-
-DATA bits7fffffffAVX2F32<>+0(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX2F32<>+8(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX2F32<>+16(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX2F32<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL bits7fffffffAVX2F32<>(SB), RODATA|NOPTR, $32
 
 // func elementwiseSqrtAVX2F32(out *float32, a *float32, b *float32, n int)
 // Requires: AVX
@@ -7291,6 +10827,2052 @@ DATA bits3fe0000000000000AVX2F64<>+16(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000AVX2F64<>+24(SB)/8, $0x3fe0000000000000
 GLOBL bits3fe0000000000000AVX2F64<>(SB), RODATA|NOPTR, $32
 
+// func minimaAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+// Requires: AVX
+TEXT ·minimaAVX2F64(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y1
+	VADDPD       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Y2, Y3
+	VADDPD       32(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Y4, Y5
+	VADDPD       32(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y6, Y7
+	VADDPD       32(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Y8, Y9
+	VADDPD       32(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Y10, Y11
+	VADDPD       32(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done5
+
+loop4:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y1, Y1
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y3, Y3
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y2, Y2
+	VBROADCASTSD (SI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y5, Y5
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD (DI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y7, Y7
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y6, Y6
+	VBROADCASTSD (R8)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y9, Y9
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y8, Y8
+	VBROADCASTSD (R9)(R10*8), Y14
+	VMINPD       Y12, Y14, Y12
+	VADDPD       Y12, Y11, Y11
+	VMINPD       Y13, Y14, Y12
+	VADDPD       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	VMOVUPD      Y1, (AX)
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      Y3, 128(AX)
+	VMOVUPD      Y2, 160(AX)
+	VMOVUPD      Y5, 256(AX)
+	VMOVUPD      Y4, 288(AX)
+	VMOVUPD      Y7, 384(AX)
+	VMOVUPD      Y6, 416(AX)
+	VMOVUPD      Y9, 512(AX)
+	VMOVUPD      Y8, 544(AX)
+	VMOVUPD      Y11, 640(AX)
+	VMOVUPD      Y10, 672(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       64(BX), Y0, Y1
+	VADDPD       96(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPD       64(SI), Y2, Y3
+	VADDPD       96(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPD       64(DI), Y4, Y5
+	VADDPD       96(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPD       64(R8), Y6, Y7
+	VADDPD       96(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPD       64(R9), Y8, Y9
+	VADDPD       96(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPD       64(R10), Y10, Y11
+	VADDPD       96(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPD      64(R11), Y12
+	VMOVUPD      96(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y1, Y1
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y3, Y3
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y2, Y2
+	VBROADCASTSD (SI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y5, Y5
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD (DI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y7, Y7
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y6, Y6
+	VBROADCASTSD (R8)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y9, Y9
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y8, Y8
+	VBROADCASTSD (R9)(R10*8), Y14
+	VMINPD       Y12, Y14, Y12
+	VADDPD       Y12, Y11, Y11
+	VMINPD       Y13, Y14, Y12
+	VADDPD       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	VMOVUPD Y1, 64(AX)
+	VMOVUPD Y0, 96(AX)
+	VMOVUPD Y3, 192(AX)
+	VMOVUPD Y2, 224(AX)
+	VMOVUPD Y5, 320(AX)
+	VMOVUPD Y4, 352(AX)
+	VMOVUPD Y7, 448(AX)
+	VMOVUPD Y6, 480(AX)
+	VMOVUPD Y9, 576(AX)
+	VMOVUPD Y8, 608(AX)
+	VMOVUPD Y11, 704(AX)
+	VMOVUPD Y10, 736(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y1
+	VADDPD       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done11
+
+loop10:
+	VMOVUPD      (SI), Y2
+	VMOVUPD      32(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VMINPD       Y2, Y4, Y2
+	VADDPD       Y2, Y1, Y1
+	VMINPD       Y3, Y4, Y2
+	VADDPD       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop10
+
+done11:
+	VMOVUPD      Y1, (AX)
+	VMOVUPD      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       64(BX), Y0, Y1
+	VADDPD       96(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done13
+
+loop12:
+	VMOVUPD      64(SI), Y2
+	VMOVUPD      96(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VMINPD       Y2, Y4, Y2
+	VADDPD       Y2, Y1, Y1
+	VMINPD       Y3, Y4, Y2
+	VADDPD       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop12
+
+done13:
+	VMOVUPD Y1, 64(AX)
+	VMOVUPD Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower14
+	CMPQ count+56(FP), $0x00000006
+	JL   done16
+
+loop15:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y1
+	VADDPD       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Y2, Y3
+	VADDPD       32(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Y4, Y5
+	VADDPD       32(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y6, Y7
+	VADDPD       32(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Y8, Y9
+	VADDPD       32(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Y10, Y11
+	VADDPD       32(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done18
+
+loop17:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y1, Y1
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y3, Y3
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y2, Y2
+	VBROADCASTSD (SI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y5, Y5
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD (DI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y7, Y7
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y6, Y6
+	VBROADCASTSD (R8)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y9, Y9
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y8, Y8
+	VBROADCASTSD (R9)(R10*8), Y14
+	VMINPD       Y12, Y14, Y12
+	VADDPD       Y12, Y11, Y11
+	VMINPD       Y13, Y14, Y12
+	VADDPD       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop17
+
+done18:
+	VMOVUPD      Y1, (AX)
+	VMOVUPD      Y0, 32(AX)
+	VMOVUPD      Y3, 128(AX)
+	VMOVUPD      Y2, 160(AX)
+	VMOVUPD      Y5, 256(AX)
+	VMOVUPD      Y4, 288(AX)
+	VMOVUPD      Y7, 384(AX)
+	VMOVUPD      Y6, 416(AX)
+	VMOVUPD      Y9, 512(AX)
+	VMOVUPD      Y8, 544(AX)
+	VMOVUPD      Y11, 640(AX)
+	VMOVUPD      Y10, 672(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       64(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Y1
+	MOVQ         bias+16(FP), SI
+	VADDPD       64(SI), Y1, Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Y2
+	MOVQ         bias+16(FP), DI
+	VADDPD       64(DI), Y2, Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Y3
+	MOVQ         bias+16(FP), R8
+	VADDPD       64(R8), Y3, Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Y4
+	MOVQ         bias+16(FP), R9
+	VADDPD       64(R9), Y4, Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Y5
+	MOVQ         bias+16(FP), R10
+	VADDPD       64(R10), Y5, Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done20
+
+loop19:
+	VMOVUPD      64(R11), Y6
+	VBROADCASTSD (DX)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y1, Y1
+	VBROADCASTSD (SI)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y2, Y2
+	VBROADCASTSD (DI)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y3, Y3
+	VBROADCASTSD (R8)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y4, Y4
+	VBROADCASTSD (R9)(R10*8), Y7
+	VMINPD       Y6, Y7, Y6
+	VADDPD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop19
+
+done20:
+	VMOVUPD Y0, 64(AX)
+	VMOVUPD Y1, 192(AX)
+	VMOVUPD Y2, 320(AX)
+	VMOVUPD Y3, 448(AX)
+	VMOVUPD Y4, 576(AX)
+	VMOVUPD Y5, 704(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop15
+
+done16:
+	CMPQ count+56(FP), $0x00000001
+	JL   done22
+
+loop21:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y1
+	VADDPD       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done24
+
+loop23:
+	VMOVUPD      (SI), Y2
+	VMOVUPD      32(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VMINPD       Y2, Y4, Y2
+	VADDPD       Y2, Y1, Y1
+	VMINPD       Y3, Y4, Y2
+	VADDPD       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop23
+
+done24:
+	VMOVUPD      Y1, (AX)
+	VMOVUPD      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       64(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done26
+
+loop25:
+	VMOVUPD      64(SI), Y1
+	VBROADCASTSD (DX)(BX*8), Y2
+	VMINPD       Y1, Y2, Y1
+	VADDPD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop25
+
+done26:
+	VMOVUPD Y0, 64(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop21
+
+done22:
+	VZEROUPPER
+	RET
+
+narrower14:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower27
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y1
+	VADDPD       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Y2
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Y2, Y3
+	VADDPD       32(SI), Y2, Y2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Y4
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Y4, Y5
+	VADDPD       32(DI), Y4, Y4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Y6
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y6, Y7
+	VADDPD       32(R8), Y6, Y6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Y8
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Y8, Y9
+	VADDPD       32(R9), Y8, Y8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Y10
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Y10, Y11
+	VADDPD       32(R10), Y10, Y10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done31
+
+loop30:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y1, Y1
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y3, Y3
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y2, Y2
+	VBROADCASTSD (SI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y5, Y5
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y4, Y4
+	VBROADCASTSD (DI)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y7, Y7
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y6, Y6
+	VBROADCASTSD (R8)(R10*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y9, Y9
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y8, Y8
+	VBROADCASTSD (R9)(R10*8), Y14
+	VMINPD       Y12, Y14, Y12
+	VADDPD       Y12, Y11, Y11
+	VMINPD       Y13, Y14, Y12
+	VADDPD       Y12, Y10, Y10
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	VMOVUPD Y1, (AX)
+	VMOVUPD Y0, 32(AX)
+	VMOVUPD Y3, 128(AX)
+	VMOVUPD Y2, 160(AX)
+	VMOVUPD Y5, 256(AX)
+	VMOVUPD Y4, 288(AX)
+	VMOVUPD Y7, 384(AX)
+	VMOVUPD Y6, 416(AX)
+	VMOVUPD Y9, 512(AX)
+	VMOVUPD Y8, 544(AX)
+	VMOVUPD Y11, 640(AX)
+	VMOVUPD Y10, 672(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y1
+	VADDPD       32(BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done35
+
+loop34:
+	VMOVUPD      (SI), Y2
+	VMOVUPD      32(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VMINPD       Y2, Y4, Y2
+	VADDPD       Y2, Y1, Y1
+	VMINPD       Y3, Y4, Y2
+	VADDPD       Y2, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	VMOVUPD Y1, (AX)
+	VMOVUPD Y0, 32(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+narrower27:
+	CMPQ count+56(FP), $0x00000006
+	JL   done37
+
+loop36:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Y1
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Y1, Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Y2
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Y2, Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Y3
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y3, Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Y4
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Y4, Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Y5
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Y5, Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done39
+
+loop38:
+	VMOVUPD      (R11), Y6
+	VBROADCASTSD (DX)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y1, Y1
+	VBROADCASTSD (SI)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y2, Y2
+	VBROADCASTSD (DI)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y3, Y3
+	VBROADCASTSD (R8)(R10*8), Y7
+	VMINPD       Y6, Y7, Y7
+	VADDPD       Y7, Y4, Y4
+	VBROADCASTSD (R9)(R10*8), Y7
+	VMINPD       Y6, Y7, Y6
+	VADDPD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop38
+
+done39:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 128(AX)
+	VMOVUPD Y2, 256(AX)
+	VMOVUPD Y3, 384(AX)
+	VMOVUPD Y4, 512(AX)
+	VMOVUPD Y5, 640(AX)
+	ADDQ    $0x00000300, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop36
+
+done37:
+	CMPQ count+56(FP), $0x00000001
+	JL   done41
+
+loop40:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Y0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Y0, Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done43
+
+loop42:
+	VMOVUPD      (SI), Y1
+	VBROADCASTSD (DX)(BX*8), Y2
+	VMINPD       Y1, Y2, Y1
+	VADDPD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop42
+
+done43:
+	VMOVUPD Y0, (AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop40
+
+done41:
+	VZEROUPPER
+	RET
+
+// func manhattanAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+// Requires: AVX, FMA3
+TEXT ·manhattanAVX2F64(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD bits0AVX2F64<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y2
+	VMOVUPD bits0AVX2F64<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD bits0AVX2F64<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y6
+	VMOVUPD bits0AVX2F64<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX2F64<>+0(SB), Y8
+	VMOVUPD bits0AVX2F64<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX2F64<>+0(SB), Y10
+	VMOVUPD bits0AVX2F64<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y0, Y0
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y1, Y1
+	VBROADCASTSD (BX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y2, Y2
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y3, Y3
+	VBROADCASTSD (SI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y4, Y4
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y5, Y5
+	VBROADCASTSD (DI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y6, Y6
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y7, Y7
+	VBROADCASTSD (R8)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y8, Y8
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y9, Y9
+	VBROADCASTSD (R9)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
+	VSUBPD       Y13, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y12, Y13
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
+	VADDPD       32(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y13, (AX)
+	VMOVUPD      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
+	VMOVUPD      Y1, 256(AX)
+	VMOVUPD      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
+	VMOVUPD      Y1, 384(AX)
+	VMOVUPD      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
+	VMOVUPD      Y1, 512(AX)
+	VMOVUPD      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
+	VMOVUPD      Y1, 640(AX)
+	VMOVUPD      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y2
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y6
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y7
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y8
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y9
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y10
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y11
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPD      64(R11), Y12
+	VMOVUPD      96(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y0, Y0
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y1, Y1
+	VBROADCASTSD (BX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y2, Y2
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y3, Y3
+	VBROADCASTSD (SI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y4, Y4
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y5, Y5
+	VBROADCASTSD (DI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y6, Y6
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y7, Y7
+	VBROADCASTSD (R8)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y8, Y8
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y9, Y9
+	VBROADCASTSD (R9)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
+	VSUBPD       Y13, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y12, Y13
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
+	VADDPD       96(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y13, 64(AX)
+	VMOVUPD      Y0, 96(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       96(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
+	VMOVUPD      Y1, 192(AX)
+	VMOVUPD      Y0, 224(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       96(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
+	VMOVUPD      Y1, 320(AX)
+	VMOVUPD      Y0, 352(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       96(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
+	VMOVUPD      Y1, 448(AX)
+	VMOVUPD      Y0, 480(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       96(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
+	VMOVUPD      Y1, 576(AX)
+	VMOVUPD      Y0, 608(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       96(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
+	VMOVUPD      Y1, 704(AX)
+	VMOVUPD      Y0, 736(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD bits0AVX2F64<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done11
+
+loop10:
+	VMOVUPD      (SI), Y2
+	VMOVUPD      32(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VSUBPD       Y2, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VSUBPD       Y3, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop10
+
+done11:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y2, Y3
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
+	VADDPD       32(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y3, (AX)
+	VMOVUPD      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done13
+
+loop12:
+	VMOVUPD      64(SI), Y2
+	VMOVUPD      96(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VSUBPD       Y2, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VSUBPD       Y3, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop12
+
+done13:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y2, Y3
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
+	VADDPD       96(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y3, 64(AX)
+	VMOVUPD      Y0, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower14
+	CMPQ count+56(FP), $0x00000006
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD bits0AVX2F64<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y2
+	VMOVUPD bits0AVX2F64<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD bits0AVX2F64<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y6
+	VMOVUPD bits0AVX2F64<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX2F64<>+0(SB), Y8
+	VMOVUPD bits0AVX2F64<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX2F64<>+0(SB), Y10
+	VMOVUPD bits0AVX2F64<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y0, Y0
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y1, Y1
+	VBROADCASTSD (BX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y2, Y2
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y3, Y3
+	VBROADCASTSD (SI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y4, Y4
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y5, Y5
+	VBROADCASTSD (DI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y6, Y6
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y7, Y7
+	VBROADCASTSD (R8)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y8, Y8
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y9, Y9
+	VBROADCASTSD (R9)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
+	VSUBPD       Y13, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y12, Y13
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
+	VADDPD       32(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y13, (AX)
+	VMOVUPD      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
+	VMOVUPD      Y1, 256(AX)
+	VMOVUPD      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
+	VMOVUPD      Y1, 384(AX)
+	VMOVUPD      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
+	VMOVUPD      Y1, 512(AX)
+	VMOVUPD      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
+	VMOVUPD      Y1, 640(AX)
+	VMOVUPD      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done20
+
+loop19:
+	VMOVUPD      64(R11), Y6
+	VBROADCASTSD (DX)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y1, Y1
+	VBROADCASTSD (SI)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y2, Y2
+	VBROADCASTSD (DI)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y3, Y3
+	VBROADCASTSD (R8)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y4, Y4
+	VBROADCASTSD (R9)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y6
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop19
+
+done20:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y6
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y6, Y6
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y6
+	VMOVUPD      Y6, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y0, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y0
+	VMOVUPD      Y0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
+	VMOVUPD      Y0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y0
+	VMOVUPD      Y0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
+	VMOVUPD      Y0, 704(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop15
+
+done16:
+	CMPQ count+56(FP), $0x00000001
+	JL   done22
+
+loop21:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD bits0AVX2F64<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done24
+
+loop23:
+	VMOVUPD      (SI), Y2
+	VMOVUPD      32(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VSUBPD       Y2, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VSUBPD       Y3, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop23
+
+done24:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y2, Y3
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
+	VADDPD       32(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y3, (AX)
+	VMOVUPD      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done26
+
+loop25:
+	VMOVUPD      64(SI), Y1
+	VBROADCASTSD (DX)(BX*8), Y2
+	VSUBPD       Y1, Y2, Y1
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VADDPD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop25
+
+done26:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y1
+	MOVQ         bias+16(FP), DX
+	VADDPD       64(DX), Y1, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y1
+	VMOVUPD      Y1, 64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop21
+
+done22:
+	VZEROUPPER
+	RET
+
+narrower14:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower27
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD bits0AVX2F64<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y2
+	VMOVUPD bits0AVX2F64<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD bits0AVX2F64<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y6
+	VMOVUPD bits0AVX2F64<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX2F64<>+0(SB), Y8
+	VMOVUPD bits0AVX2F64<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX2F64<>+0(SB), Y10
+	VMOVUPD bits0AVX2F64<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSD (DX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y0, Y0
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y1, Y1
+	VBROADCASTSD (BX)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y2, Y2
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y3, Y3
+	VBROADCASTSD (SI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y4, Y4
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y5, Y5
+	VBROADCASTSD (DI)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y6, Y6
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y7, Y7
+	VBROADCASTSD (R8)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y15, Y15
+	VADDPD       Y15, Y8, Y8
+	VSUBPD       Y13, Y14, Y14
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y14, Y14
+	VADDPD       Y14, Y9, Y9
+	VBROADCASTSD (R9)(R10*8), Y14
+	VSUBPD       Y12, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y10, Y10
+	VSUBPD       Y13, Y14, Y12
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y12, Y12
+	VADDPD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y12
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y12, Y13
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y13
+	VADDPD       32(DX), Y12, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y13, (AX)
+	VMOVUPD      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
+	VMOVUPD      Y1, 128(AX)
+	VMOVUPD      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
+	VMOVUPD      Y1, 256(AX)
+	VMOVUPD      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y6, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y7, Y0
+	VMOVUPD      Y1, 384(AX)
+	VMOVUPD      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y8, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y9, Y0
+	VMOVUPD      Y1, 512(AX)
+	VMOVUPD      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y10, Y1
+	VADDPD       32(DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y11, Y0
+	VMOVUPD      Y1, 640(AX)
+	VMOVUPD      Y0, 672(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	VMOVUPD bits0AVX2F64<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPD      (SI), Y2
+	VMOVUPD      32(SI), Y3
+	VBROADCASTSD (DX)(BX*8), Y4
+	VSUBPD       Y2, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y0, Y0
+	VSUBPD       Y3, Y4, Y2
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y2
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y2, Y3
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y3
+	VADDPD       32(DX), Y2, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y3, (AX)
+	VMOVUPD      Y0, 32(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+narrower27:
+	CMPQ count+56(FP), $0x00000006
+	JL   done37
+
+loop36:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX2F64<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX2F64<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX2F64<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done39
+
+loop38:
+	VMOVUPD      (R11), Y6
+	VBROADCASTSD (DX)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y0, Y0
+	VBROADCASTSD (BX)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y1, Y1
+	VBROADCASTSD (SI)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y2, Y2
+	VBROADCASTSD (DI)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y3, Y3
+	VBROADCASTSD (R8)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y7
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y7, Y7
+	VADDPD       Y7, Y4, Y4
+	VBROADCASTSD (R9)(R10*8), Y7
+	VSUBPD       Y6, Y7, Y6
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop38
+
+done39:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y6
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y6, Y6
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y6
+	VMOVUPD      Y6, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y1, Y0
+	VMOVUPD      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y2, Y0
+	VMOVUPD      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y3, Y0
+	VMOVUPD      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y4, Y0
+	VMOVUPD      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Y0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y0, Y0
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y5, Y0
+	VMOVUPD      Y0, 640(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop36
+
+done37:
+	CMPQ count+56(FP), $0x00000001
+	JL   done41
+
+loop40:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX2F64<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done43
+
+loop42:
+	VMOVUPD      (SI), Y1
+	VBROADCASTSD (DX)(BX*8), Y2
+	VSUBPD       Y1, Y2, Y1
+	VANDPD       bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VADDPD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop42
+
+done43:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Y1
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Y1, Y1
+	VFNMADD231PD bits3fe0000000000000AVX2F64<>+0(SB), Y0, Y1
+	VMOVUPD      Y1, (AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop40
+
+done41:
+	VZEROUPPER
+	RET
+
+DATA bits7fffffffffffffffAVX2F64<>+0(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX2F64<>+8(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX2F64<>+16(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX2F64<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL bits7fffffffffffffffAVX2F64<>(SB), RODATA|NOPTR, $32
+
 // func transposeAVX2F64(to **float64, from **float64, toFirst int, fromFirst int)
 // Requires: AVX
 TEXT ·transposeAVX2F64(SB), NOSPLIT, $0-32
@@ -7605,14 +13187,562 @@ done20:
 	VZEROUPPER
 	RET
 
-// func plainStoreAVX2F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+// func overlapsAVX2F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
+// Requires: AVX, FMA3
+TEXT ·overlapsAVX2F64(SB), NOSPLIT, $0-88
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	MOVQ count+56(FP), DX
+	MOVQ values+32(FP), BX
+	MOVQ index+64(FP), SI
+	MOVQ panel+8(FP), DI
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ DX, $0x00000001
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y0, Y1
+	VADDPD       32(R8), Y0, Y2
+	VADDPD       64(R8), Y0, Y3
+	VADDPD       96(R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y6
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y7
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done5
+
+loop4:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y8
+	VMINPD       bits0AVX2F64<>+0(SB), Y8, Y9
+	VMAXPD       bits0AVX2F64<>+0(SB), Y8, Y10
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y8, Y8
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y8, Y8
+	VMAXPD       (R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y1
+	VMAXPD       32(R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y2
+	VMAXPD       64(R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y3
+	VMAXPD       96(R8), Y9, Y9
+	VMINPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y8
+	VMINPD       bits0AVX2F64<>+0(SB), Y8, Y9
+	VMAXPD       bits0AVX2F64<>+0(SB), Y8, Y10
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y8, Y8
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y8, Y8
+	VMAXPD       (R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y4
+	VMAXPD       32(R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y5
+	VMAXPD       64(R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y6
+	VMAXPD       96(R8), Y9, Y9
+	VMINPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y7
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop4
+
+done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y8
+	VMINPD       bits0AVX2F64<>+0(SB), Y8, Y9
+	VMAXPD       bits0AVX2F64<>+0(SB), Y8, Y10
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y8, Y8
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y8, Y8
+	VMAXPD       (R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y1
+	VMAXPD       32(R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y2
+	VMAXPD       64(R8), Y9, Y11
+	VMINPD       Y10, Y11, Y11
+	VFMADD231PD  Y8, Y11, Y3
+	VMAXPD       96(R8), Y9, Y9
+	VMINPD       Y10, Y9, Y9
+	VFMADD231PD  Y8, Y9, Y0
+
+even6:
+	VADDPD  Y4, Y1, Y1
+	VMOVUPD Y1, (AX)
+	VADDPD  Y5, Y2, Y1
+	VMOVUPD Y1, 32(AX)
+	VADDPD  Y6, Y3, Y1
+	VMOVUPD Y1, 64(AX)
+	VADDPD  Y7, Y0, Y0
+	VMOVUPD Y0, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower7
+	CMPQ DX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y0, Y1
+	VADDPD       32(R8), Y0, Y2
+	VADDPD       64(R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done11
+
+loop10:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y6
+	VMINPD       bits0AVX2F64<>+0(SB), Y6, Y7
+	VMAXPD       bits0AVX2F64<>+0(SB), Y6, Y8
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y6, Y6
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y6, Y6
+	VMAXPD       (R8), Y7, Y9
+	VMINPD       Y8, Y9, Y9
+	VFMADD231PD  Y6, Y9, Y1
+	VMAXPD       32(R8), Y7, Y9
+	VMINPD       Y8, Y9, Y9
+	VFMADD231PD  Y6, Y9, Y2
+	VMAXPD       64(R8), Y7, Y7
+	VMINPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y6
+	VMINPD       bits0AVX2F64<>+0(SB), Y6, Y7
+	VMAXPD       bits0AVX2F64<>+0(SB), Y6, Y8
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y6, Y6
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y6, Y6
+	VMAXPD       (R8), Y7, Y9
+	VMINPD       Y8, Y9, Y9
+	VFMADD231PD  Y6, Y9, Y3
+	VMAXPD       32(R8), Y7, Y9
+	VMINPD       Y8, Y9, Y9
+	VFMADD231PD  Y6, Y9, Y4
+	VMAXPD       64(R8), Y7, Y7
+	VMINPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y5
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop10
+
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y6
+	VMINPD       bits0AVX2F64<>+0(SB), Y6, Y7
+	VMAXPD       bits0AVX2F64<>+0(SB), Y6, Y8
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y6, Y6
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y6, Y6
+	VMAXPD       (R8), Y7, Y9
+	VMINPD       Y8, Y9, Y9
+	VFMADD231PD  Y6, Y9, Y1
+	VMAXPD       32(R8), Y7, Y9
+	VMINPD       Y8, Y9, Y9
+	VFMADD231PD  Y6, Y9, Y2
+	VMAXPD       64(R8), Y7, Y7
+	VMINPD       Y8, Y7, Y7
+	VFMADD231PD  Y6, Y7, Y0
+
+even12:
+	VADDPD  Y3, Y1, Y1
+	VMOVUPD Y1, (AX)
+	VADDPD  Y4, Y2, Y1
+	VMOVUPD Y1, 32(AX)
+	VADDPD  Y5, Y0, Y0
+	VMOVUPD Y0, 64(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower13
+	CMPQ DX, $0x00000001
+	JL   done15
+
+loop14:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y0, Y1
+	VADDPD       32(R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y2
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done17
+
+loop16:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y4
+	VMINPD       bits0AVX2F64<>+0(SB), Y4, Y5
+	VMAXPD       bits0AVX2F64<>+0(SB), Y4, Y6
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y4, Y4
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VMAXPD       (R8), Y5, Y7
+	VMINPD       Y6, Y7, Y7
+	VFMADD231PD  Y4, Y7, Y1
+	VMAXPD       32(R8), Y5, Y5
+	VMINPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y4
+	VMINPD       bits0AVX2F64<>+0(SB), Y4, Y5
+	VMAXPD       bits0AVX2F64<>+0(SB), Y4, Y6
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y4, Y4
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VMAXPD       (R8), Y5, Y7
+	VMINPD       Y6, Y7, Y7
+	VFMADD231PD  Y4, Y7, Y2
+	VMAXPD       32(R8), Y5, Y5
+	VMINPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop16
+
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y4
+	VMINPD       bits0AVX2F64<>+0(SB), Y4, Y5
+	VMAXPD       bits0AVX2F64<>+0(SB), Y4, Y6
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y4, Y4
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VMAXPD       (R8), Y5, Y7
+	VMINPD       Y6, Y7, Y7
+	VFMADD231PD  Y4, Y7, Y1
+	VMAXPD       32(R8), Y5, Y5
+	VMINPD       Y6, Y5, Y5
+	VFMADD231PD  Y4, Y5, Y0
+
+even18:
+	VADDPD  Y2, Y1, Y1
+	VMOVUPD Y1, (AX)
+	VADDPD  Y3, Y0, Y0
+	VMOVUPD Y0, 32(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop14
+
+done15:
+	VZEROUPPER
+	RET
+
+narrower13:
+	CMPQ DX, $0x00000001
+	JL   done20
+
+loop19:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Y0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Y0, Y0
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y1
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done22
+
+loop21:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y2
+	VMINPD       bits0AVX2F64<>+0(SB), Y2, Y3
+	VMAXPD       bits0AVX2F64<>+0(SB), Y2, Y4
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y2, Y2
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y2
+	VMAXPD       (R8), Y3, Y3
+	VMINPD       Y4, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Y2
+	VMINPD       bits0AVX2F64<>+0(SB), Y2, Y3
+	VMAXPD       bits0AVX2F64<>+0(SB), Y2, Y4
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y2, Y2
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y2
+	VMAXPD       (R8), Y3, Y3
+	VMINPD       Y4, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop21
+
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x07, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Y2
+	VMINPD       bits0AVX2F64<>+0(SB), Y2, Y3
+	VMAXPD       bits0AVX2F64<>+0(SB), Y2, Y4
+	VANDPD       bits8000000000000000AVX2F64<>+0(SB), Y2, Y2
+	VORPD        bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y2
+	VMAXPD       (R8), Y3, Y3
+	VMINPD       Y4, Y3, Y3
+	VFMADD231PD  Y2, Y3, Y0
+
+even23:
+	VADDPD  Y1, Y0, Y0
+	VMOVUPD Y0, (AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop19
+
+done20:
+	VZEROUPPER
+	RET
+
+DATA bits3ff0000000000000AVX2F64<>+0(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX2F64<>+8(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX2F64<>+16(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX2F64<>+24(SB)/8, $0x3ff0000000000000
+GLOBL bits3ff0000000000000AVX2F64<>(SB), RODATA|NOPTR, $32
+
+DATA bits8000000000000000AVX2F64<>+0(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX2F64<>+8(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX2F64<>+16(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX2F64<>+24(SB)/8, $0x8000000000000000
+GLOBL bits8000000000000000AVX2F64<>(SB), RODATA|NOPTR, $32
+
+// func aboveAVX2F64(masks *uint64, tile *float64, vectors int, offsets *float64, rows *int32, count int, share float64)
 // Requires: AVX
-TEXT ·plainStoreAVX2F64(SB), NOSPLIT, $0-48
-	MOVQ out+32(FP), AX
-	MOVQ stride+40(FP), CX
+TEXT ·aboveAVX2F64(SB), NOSPLIT, $0-56
+	MOVQ         masks+0(FP), AX
+	MOVQ         tile+8(FP), CX
+	MOVQ         rows+32(FP), DX
+	MOVQ         count+40(FP), BX
+	MOVQ         offsets+24(FP), SI
+	VBROADCASTSD share+48(FP), Y0
+	CMPQ         vectors+16(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Y1
+	VMULPD       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPD      (CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VMOVMSKPD    Y2, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPD      32(CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VMOVMSKPD    Y2, R8
+	SHLQ         $0x04, R8
+	ORQ          R8, DI
+	VMOVUPD      64(CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VMOVMSKPD    Y2, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	VMOVUPD      96(CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y1
+	VMOVMSKPD    Y1, R8
+	SHLQ         $0x0c, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+16(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Y1
+	VMULPD       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPD      (CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VMOVMSKPD    Y2, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPD      32(CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VMOVMSKPD    Y2, R8
+	SHLQ         $0x04, R8
+	ORQ          R8, DI
+	VMOVUPD      64(CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y1
+	VMOVMSKPD    Y1, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+16(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Y1
+	VMULPD       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPD      (CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y2
+	VMOVMSKPD    Y2, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPD      32(CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y1
+	VMOVMSKPD    Y1, R8
+	SHLQ         $0x04, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Y1
+	VMULPD       Y1, Y0, Y1
+	XORL         DI, DI
+	VMOVUPD      (CX), Y2
+	VCMPPD       $0x1e, Y1, Y2, Y1
+	VMOVMSKPD    Y1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func plainStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+// Requires: AVX
+TEXT ·plainStoreAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ out+48(FP), AX
+	MOVQ stride+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -7698,14 +13828,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func plainSumAVX2F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+// func plainSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
 // Requires: AVX, FMA3
-TEXT ·plainSumAVX2F64(SB), NOSPLIT, $0-48
-	MOVQ weights+32(FP), AX
-	MOVQ partial+40(FP), CX
+TEXT ·plainSumAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ weights+48(FP), AX
+	MOVQ partial+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -7799,14 +13929,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func radialStoreAVX2F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+// func radialStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
 // Requires: AVX, AVX2, FMA3
-TEXT ·radialStoreAVX2F64(SB), NOSPLIT, $0-48
-	MOVQ         out+32(FP), AX
-	MOVQ         stride+40(FP), CX
+TEXT ·radialStoreAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSD 32(SI), Y0
 	VMULPD       bits3ff71547652b82feAVX2F64<>+0(SB), Y0, Y0
 	CMPQ         vectors+8(FP), $0x04
@@ -8120,12 +14250,6 @@ DATA bits3ff71547652b82feAVX2F64<>+16(SB)/8, $0x3ff71547652b82fe
 DATA bits3ff71547652b82feAVX2F64<>+24(SB)/8, $0x3ff71547652b82fe
 GLOBL bits3ff71547652b82feAVX2F64<>(SB), RODATA|NOPTR, $32
 
-DATA bits3ff0000000000000AVX2F64<>+0(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX2F64<>+8(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX2F64<>+16(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX2F64<>+24(SB)/8, $0x3ff0000000000000
-GLOBL bits3ff0000000000000AVX2F64<>(SB), RODATA|NOPTR, $32
-
 DATA bits3fe62e42fefa39c9AVX2F64<>+0(SB)/8, $0x3fe62e42fefa39c9
 DATA bits3fe62e42fefa39c9AVX2F64<>+8(SB)/8, $0x3fe62e42fefa39c9
 DATA bits3fe62e42fefa39c9AVX2F64<>+16(SB)/8, $0x3fe62e42fefa39c9
@@ -8210,14 +14334,14 @@ DATA bits43300000000003ffAVX2F64<>+16(SB)/8, $0x43300000000003ff
 DATA bits43300000000003ffAVX2F64<>+24(SB)/8, $0x43300000000003ff
 GLOBL bits43300000000003ffAVX2F64<>(SB), RODATA|NOPTR, $32
 
-// func radialSumAVX2F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+// func radialSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
 // Requires: AVX, AVX2, FMA3
-TEXT ·radialSumAVX2F64(SB), NOSPLIT, $0-48
-	MOVQ         weights+32(FP), AX
-	MOVQ         partial+40(FP), CX
+TEXT ·radialSumAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSD 32(SI), Y0
 	VMULPD       bits3ff71547652b82feAVX2F64<>+0(SB), Y0, Y0
 	CMPQ         vectors+8(FP), $0x04
@@ -8528,6 +14652,1080 @@ loop10:
 	SUBQ        $0x00000001, BX
 	CMPQ        BX, $0x00000001
 	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·exponentialStoreAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSD 32(SI), Y0
+	VMULPD       bits3ff71547652b82feAVX2F64<>+0(SB), Y0, Y0
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VMOVUPD     64(DX), Y3
+	VMOVUPD     96(DX), Y4
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y3, Y3
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y4, Y4
+	VSQRTPD     Y1, Y1
+	VSQRTPD     Y2, Y2
+	VSQRTPD     Y3, Y3
+	VSQRTPD     Y4, Y4
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y6
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y6, Y1
+	VMINPD      Y1, Y5, Y1
+	VROUNDPD    $0x09, Y1, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y6
+	VPSLLQ      $0x34, Y6, Y6
+	VSUBPD      Y5, Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y7
+	VMULPD      Y0, Y2, Y2
+	VMAXPD      Y2, Y7, Y2
+	VMINPD      Y2, Y5, Y2
+	VROUNDPD    $0x09, Y2, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y7
+	VPSLLQ      $0x34, Y7, Y7
+	VSUBPD      Y5, Y2, Y2
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y8
+	VMULPD      Y0, Y3, Y3
+	VMAXPD      Y3, Y8, Y3
+	VMINPD      Y3, Y5, Y3
+	VROUNDPD    $0x09, Y3, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y8
+	VPSLLQ      $0x34, Y8, Y8
+	VSUBPD      Y5, Y3, Y3
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y9
+	VMULPD      Y0, Y4, Y4
+	VMAXPD      Y4, Y9, Y4
+	VMINPD      Y4, Y5, Y4
+	VROUNDPD    $0x09, Y4, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y9
+	VPSLLQ      $0x34, Y9, Y9
+	VSUBPD      Y5, Y4, Y4
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y5
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y10
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y11
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y12
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y12
+	VMULPD      Y6, Y5, Y1
+	VMULPD      Y7, Y10, Y2
+	VMULPD      Y8, Y11, Y3
+	VMULPD      Y9, Y12, Y4
+	VMOVUPD     Y1, (AX)
+	VMOVUPD     Y2, 32(AX)
+	VMOVUPD     Y3, 64(AX)
+	VMOVUPD     Y4, 96(AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VMOVUPD     64(DX), Y3
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y3, Y3
+	VSQRTPD     Y1, Y1
+	VSQRTPD     Y2, Y2
+	VSQRTPD     Y3, Y3
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y4
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y5
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y5, Y1
+	VMINPD      Y1, Y4, Y1
+	VROUNDPD    $0x09, Y1, Y4
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y4, Y5
+	VPSLLQ      $0x34, Y5, Y5
+	VSUBPD      Y4, Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y4
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y6
+	VMULPD      Y0, Y2, Y2
+	VMAXPD      Y2, Y6, Y2
+	VMINPD      Y2, Y4, Y2
+	VROUNDPD    $0x09, Y2, Y4
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y4, Y6
+	VPSLLQ      $0x34, Y6, Y6
+	VSUBPD      Y4, Y2, Y2
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y4
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y7
+	VMULPD      Y0, Y3, Y3
+	VMAXPD      Y3, Y7, Y3
+	VMINPD      Y3, Y4, Y3
+	VROUNDPD    $0x09, Y3, Y4
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y4, Y7
+	VPSLLQ      $0x34, Y7, Y7
+	VSUBPD      Y4, Y3, Y3
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y4
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y8
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y9
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y3, Y9
+	VMULPD      Y5, Y4, Y1
+	VMULPD      Y6, Y8, Y2
+	VMULPD      Y7, Y9, Y3
+	VMOVUPD     Y1, (AX)
+	VMOVUPD     Y2, 32(AX)
+	VMOVUPD     Y3, 64(AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VSQRTPD     Y1, Y1
+	VSQRTPD     Y2, Y2
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y3
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y4
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y4, Y1
+	VMINPD      Y1, Y3, Y1
+	VROUNDPD    $0x09, Y1, Y3
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y3, Y4
+	VPSLLQ      $0x34, Y4, Y4
+	VSUBPD      Y3, Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y3
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y5
+	VMULPD      Y0, Y2, Y2
+	VMAXPD      Y2, Y5, Y2
+	VMINPD      Y2, Y3, Y2
+	VROUNDPD    $0x09, Y2, Y3
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y3, Y5
+	VPSLLQ      $0x34, Y5, Y5
+	VSUBPD      Y3, Y2, Y2
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y3
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y6
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y6
+	VMULPD      Y4, Y3, Y1
+	VMULPD      Y5, Y6, Y2
+	VMOVUPD     Y1, (AX)
+	VMOVUPD     Y2, 32(AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPD     (DX), Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VSQRTPD     Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y2
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y3
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y3, Y1
+	VMINPD      Y1, Y2, Y1
+	VROUNDPD    $0x09, Y1, Y2
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y2, Y3
+	VPSLLQ      $0x34, Y3, Y3
+	VSUBPD      Y2, Y1, Y1
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y2
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y2
+	VMULPD      Y3, Y2, Y1
+	VMOVUPD     Y1, (AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+// Requires: AVX, AVX2, FMA3
+TEXT ·exponentialSumAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSD 32(SI), Y0
+	VMULPD       bits3ff71547652b82feAVX2F64<>+0(SB), Y0, Y0
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VMOVUPD     64(DX), Y3
+	VMOVUPD     96(DX), Y4
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y3, Y3
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y4, Y4
+	VSQRTPD     Y1, Y1
+	VSQRTPD     Y2, Y2
+	VSQRTPD     Y3, Y3
+	VSQRTPD     Y4, Y4
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y6
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y6, Y1
+	VMINPD      Y1, Y5, Y1
+	VROUNDPD    $0x09, Y1, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y6
+	VPSLLQ      $0x34, Y6, Y6
+	VSUBPD      Y5, Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y7
+	VMULPD      Y0, Y2, Y2
+	VMAXPD      Y2, Y7, Y2
+	VMINPD      Y2, Y5, Y2
+	VROUNDPD    $0x09, Y2, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y7
+	VPSLLQ      $0x34, Y7, Y7
+	VSUBPD      Y5, Y2, Y2
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y8
+	VMULPD      Y0, Y3, Y3
+	VMAXPD      Y3, Y8, Y3
+	VMINPD      Y3, Y5, Y3
+	VROUNDPD    $0x09, Y3, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y8
+	VPSLLQ      $0x34, Y8, Y8
+	VSUBPD      Y5, Y3, Y3
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y5
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y9
+	VMULPD      Y0, Y4, Y4
+	VMAXPD      Y4, Y9, Y4
+	VMINPD      Y4, Y5, Y4
+	VROUNDPD    $0x09, Y4, Y5
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y5, Y9
+	VPSLLQ      $0x34, Y9, Y9
+	VSUBPD      Y5, Y4, Y4
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y5
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y10
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y11
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y12
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y4, Y12
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y5
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y10
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y3, Y11
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y12
+	VMULPD      Y6, Y5, Y1
+	VMULPD      Y7, Y10, Y2
+	VMULPD      Y8, Y11, Y3
+	VMULPD      Y9, Y12, Y4
+	VMOVUPD     (CX), Y5
+	VFMADD231PD (AX), Y1, Y5
+	VFMADD231PD 32(AX), Y2, Y5
+	VFMADD231PD 64(AX), Y3, Y5
+	VFMADD231PD 96(AX), Y4, Y5
+	VMOVUPD     Y5, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VMOVUPD     64(DX), Y3
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y3, Y3
+	VSQRTPD     Y1, Y1
+	VSQRTPD     Y2, Y2
+	VSQRTPD     Y3, Y3
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y4
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y5
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y5, Y1
+	VMINPD      Y1, Y4, Y1
+	VROUNDPD    $0x09, Y1, Y4
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y4, Y5
+	VPSLLQ      $0x34, Y5, Y5
+	VSUBPD      Y4, Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y4
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y6
+	VMULPD      Y0, Y2, Y2
+	VMAXPD      Y2, Y6, Y2
+	VMINPD      Y2, Y4, Y2
+	VROUNDPD    $0x09, Y2, Y4
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y4, Y6
+	VPSLLQ      $0x34, Y6, Y6
+	VSUBPD      Y4, Y2, Y2
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y4
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y7
+	VMULPD      Y0, Y3, Y3
+	VMAXPD      Y3, Y7, Y3
+	VMINPD      Y3, Y4, Y3
+	VROUNDPD    $0x09, Y3, Y4
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y4, Y7
+	VPSLLQ      $0x34, Y7, Y7
+	VSUBPD      Y4, Y3, Y3
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y4
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y8
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y9
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y3, Y9
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y4
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y8
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y3, Y9
+	VMULPD      Y5, Y4, Y1
+	VMULPD      Y6, Y8, Y2
+	VMULPD      Y7, Y9, Y3
+	VMOVUPD     (CX), Y4
+	VFMADD231PD (AX), Y1, Y4
+	VFMADD231PD 32(AX), Y2, Y4
+	VFMADD231PD 64(AX), Y3, Y4
+	VMOVUPD     Y4, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPD     (DX), Y1
+	VMOVUPD     32(DX), Y2
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y2, Y2
+	VSQRTPD     Y1, Y1
+	VSQRTPD     Y2, Y2
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y3
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y4
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y4, Y1
+	VMINPD      Y1, Y3, Y1
+	VROUNDPD    $0x09, Y1, Y3
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y3, Y4
+	VPSLLQ      $0x34, Y4, Y4
+	VSUBPD      Y3, Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y3
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y5
+	VMULPD      Y0, Y2, Y2
+	VMAXPD      Y2, Y5, Y2
+	VMINPD      Y2, Y3, Y2
+	VROUNDPD    $0x09, Y2, Y3
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y3, Y5
+	VPSLLQ      $0x34, Y5, Y5
+	VSUBPD      Y3, Y2, Y2
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y3
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y6
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y2, Y6
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y3
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y2, Y6
+	VMULPD      Y4, Y3, Y1
+	VMULPD      Y5, Y6, Y2
+	VMOVUPD     (CX), Y3
+	VFMADD231PD (AX), Y1, Y3
+	VFMADD231PD 32(AX), Y2, Y3
+	VMOVUPD     Y3, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPD     (DX), Y1
+	VANDPD      bits7fffffffffffffffAVX2F64<>+0(SB), Y1, Y1
+	VSQRTPD     Y1, Y1
+	VMOVUPD     bits4090000000000000AVX2F64<>+0(SB), Y2
+	VMOVUPD     bitsc08ff80000000000AVX2F64<>+0(SB), Y3
+	VMULPD      Y0, Y1, Y1
+	VMAXPD      Y1, Y3, Y1
+	VMINPD      Y1, Y2, Y1
+	VROUNDPD    $0x09, Y1, Y2
+	VADDPD      bits43300000000003ffAVX2F64<>+0(SB), Y2, Y3
+	VPSLLQ      $0x34, Y3, Y3
+	VSUBPD      Y2, Y1, Y1
+	VMOVUPD     bits3e074c7a663f4c9eAVX2F64<>+0(SB), Y2
+	VFMADD213PD bits3e3afe11bc61440eAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3e7bb0c09b21ca4aAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3eb62596ba645c3eAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3eeffd4de9990a68AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3f24308d46f133f8AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3f55d880090f0e69AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3f83b2ab6f1f75aaAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3fac6b08d70682ceAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3fcebfbdff82cd6eAVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3fe62e42fefa39c9AVX2F64<>+0(SB), Y1, Y2
+	VFMADD213PD bits3ff0000000000000AVX2F64<>+0(SB), Y1, Y2
+	VMULPD      Y3, Y2, Y1
+	VMOVUPD     (CX), Y2
+	VFMADD231PD (AX), Y1, Y2
+	VMOVUPD     Y2, (CX)
+	ADDQ        $0x20, CX
+	ADDQ        $0x00000080, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoStoreAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+// Requires: AVX
+TEXT ·tanimotoStoreAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSD 40(SI), Y0
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y3
+	VSUBPD       Y2, Y3, Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y3, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPD      32(DX), Y3
+	VMOVUPD      32(DI), Y4
+	VADDPD       Y4, Y1, Y4
+	VSUBPD       Y3, Y4, Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VCMPPD       $0x00, Y0, Y4, Y6
+	VBLENDVPD    Y6, bits3ff0000000000000AVX2F64<>+0(SB), Y5, Y5
+	VADDPD       Y5, Y3, Y3
+	VADDPD       Y5, Y4, Y4
+	VDIVPD       Y4, Y3, Y3
+	VMOVUPD      64(DX), Y4
+	VMOVUPD      64(DI), Y5
+	VADDPD       Y5, Y1, Y5
+	VSUBPD       Y4, Y5, Y5
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y6
+	VCMPPD       $0x00, Y0, Y5, Y7
+	VBLENDVPD    Y7, bits3ff0000000000000AVX2F64<>+0(SB), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y6, Y5, Y5
+	VDIVPD       Y5, Y4, Y4
+	VMOVUPD      96(DX), Y5
+	VMOVUPD      96(DI), Y6
+	VADDPD       Y6, Y1, Y1
+	VSUBPD       Y5, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y6
+	VCMPPD       $0x00, Y0, Y1, Y7
+	VBLENDVPD    Y7, bits3ff0000000000000AVX2F64<>+0(SB), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VADDPD       Y6, Y1, Y1
+	VDIVPD       Y1, Y5, Y1
+	VMOVUPD      Y2, (AX)
+	VMOVUPD      Y3, 32(AX)
+	VMOVUPD      Y4, 64(AX)
+	VMOVUPD      Y1, 96(AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y3
+	VSUBPD       Y2, Y3, Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y3, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPD      32(DX), Y3
+	VMOVUPD      32(DI), Y4
+	VADDPD       Y4, Y1, Y4
+	VSUBPD       Y3, Y4, Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VCMPPD       $0x00, Y0, Y4, Y6
+	VBLENDVPD    Y6, bits3ff0000000000000AVX2F64<>+0(SB), Y5, Y5
+	VADDPD       Y5, Y3, Y3
+	VADDPD       Y5, Y4, Y4
+	VDIVPD       Y4, Y3, Y3
+	VMOVUPD      64(DX), Y4
+	VMOVUPD      64(DI), Y5
+	VADDPD       Y5, Y1, Y1
+	VSUBPD       Y4, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VCMPPD       $0x00, Y0, Y1, Y6
+	VBLENDVPD    Y6, bits3ff0000000000000AVX2F64<>+0(SB), Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y5, Y1, Y1
+	VDIVPD       Y1, Y4, Y1
+	VMOVUPD      Y2, (AX)
+	VMOVUPD      Y3, 32(AX)
+	VMOVUPD      Y1, 64(AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y3
+	VSUBPD       Y2, Y3, Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y3, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPD      32(DX), Y3
+	VMOVUPD      32(DI), Y4
+	VADDPD       Y4, Y1, Y1
+	VSUBPD       Y3, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y1, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	VADDPD       Y4, Y1, Y1
+	VDIVPD       Y1, Y3, Y1
+	VMOVUPD      Y2, (AX)
+	VMOVUPD      Y1, 32(AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y1
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	VCMPPD       $0x00, Y0, Y1, Y4
+	VBLENDVPD    Y4, bits3ff0000000000000AVX2F64<>+0(SB), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y3, Y1, Y1
+	VDIVPD       Y1, Y2, Y1
+	VMOVUPD      Y1, (AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoSumAVX2F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+// Requires: AVX, FMA3
+TEXT ·tanimotoSumAVX2F64(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSD 40(SI), Y0
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y3
+	VSUBPD       Y2, Y3, Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y3, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPD      32(DX), Y3
+	VMOVUPD      32(DI), Y4
+	VADDPD       Y4, Y1, Y4
+	VSUBPD       Y3, Y4, Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VCMPPD       $0x00, Y0, Y4, Y6
+	VBLENDVPD    Y6, bits3ff0000000000000AVX2F64<>+0(SB), Y5, Y5
+	VADDPD       Y5, Y3, Y3
+	VADDPD       Y5, Y4, Y4
+	VDIVPD       Y4, Y3, Y3
+	VMOVUPD      64(DX), Y4
+	VMOVUPD      64(DI), Y5
+	VADDPD       Y5, Y1, Y5
+	VSUBPD       Y4, Y5, Y5
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y6
+	VCMPPD       $0x00, Y0, Y5, Y7
+	VBLENDVPD    Y7, bits3ff0000000000000AVX2F64<>+0(SB), Y6, Y6
+	VADDPD       Y6, Y4, Y4
+	VADDPD       Y6, Y5, Y5
+	VDIVPD       Y5, Y4, Y4
+	VMOVUPD      96(DX), Y5
+	VMOVUPD      96(DI), Y6
+	VADDPD       Y6, Y1, Y1
+	VSUBPD       Y5, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y6
+	VCMPPD       $0x00, Y0, Y1, Y7
+	VBLENDVPD    Y7, bits3ff0000000000000AVX2F64<>+0(SB), Y6, Y6
+	VADDPD       Y6, Y5, Y5
+	VADDPD       Y6, Y1, Y1
+	VDIVPD       Y1, Y5, Y1
+	VMOVUPD      (CX), Y5
+	VFMADD231PD  (AX), Y2, Y5
+	VFMADD231PD  32(AX), Y3, Y5
+	VFMADD231PD  64(AX), Y4, Y5
+	VFMADD231PD  96(AX), Y1, Y5
+	VMOVUPD      Y5, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y3
+	VSUBPD       Y2, Y3, Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y3, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPD      32(DX), Y3
+	VMOVUPD      32(DI), Y4
+	VADDPD       Y4, Y1, Y4
+	VSUBPD       Y3, Y4, Y4
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VCMPPD       $0x00, Y0, Y4, Y6
+	VBLENDVPD    Y6, bits3ff0000000000000AVX2F64<>+0(SB), Y5, Y5
+	VADDPD       Y5, Y3, Y3
+	VADDPD       Y5, Y4, Y4
+	VDIVPD       Y4, Y3, Y3
+	VMOVUPD      64(DX), Y4
+	VMOVUPD      64(DI), Y5
+	VADDPD       Y5, Y1, Y1
+	VSUBPD       Y4, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y5
+	VCMPPD       $0x00, Y0, Y1, Y6
+	VBLENDVPD    Y6, bits3ff0000000000000AVX2F64<>+0(SB), Y5, Y5
+	VADDPD       Y5, Y4, Y4
+	VADDPD       Y5, Y1, Y1
+	VDIVPD       Y1, Y4, Y1
+	VMOVUPD      (CX), Y4
+	VFMADD231PD  (AX), Y2, Y4
+	VFMADD231PD  32(AX), Y3, Y4
+	VFMADD231PD  64(AX), Y1, Y4
+	VMOVUPD      Y4, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y3
+	VSUBPD       Y2, Y3, Y3
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y3, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y2, Y2
+	VADDPD       Y4, Y3, Y3
+	VDIVPD       Y3, Y2, Y2
+	VMOVUPD      32(DX), Y3
+	VMOVUPD      32(DI), Y4
+	VADDPD       Y4, Y1, Y1
+	VSUBPD       Y3, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y4
+	VCMPPD       $0x00, Y0, Y1, Y5
+	VBLENDVPD    Y5, bits3ff0000000000000AVX2F64<>+0(SB), Y4, Y4
+	VADDPD       Y4, Y3, Y3
+	VADDPD       Y4, Y1, Y1
+	VDIVPD       Y1, Y3, Y1
+	VMOVUPD      (CX), Y3
+	VFMADD231PD  (AX), Y2, Y3
+	VFMADD231PD  32(AX), Y1, Y3
+	VMOVUPD      Y3, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSD (SI), Y1
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Y2
+	VMOVUPD      (DI), Y3
+	VADDPD       Y3, Y1, Y1
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPD      bits0AVX2F64<>+0(SB), Y3
+	VCMPPD       $0x00, Y0, Y1, Y4
+	VBLENDVPD    Y4, bits3ff0000000000000AVX2F64<>+0(SB), Y3, Y3
+	VADDPD       Y3, Y2, Y2
+	VADDPD       Y3, Y1, Y1
+	VDIVPD       Y1, Y2, Y1
+	VMOVUPD      (CX), Y2
+	VFMADD231PD  (AX), Y1, Y2
+	VMOVUPD      Y2, (CX)
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
 
 done11:
 	VZEROUPPER
@@ -8850,12 +16048,6 @@ loop1:
 done2:
 	VZEROUPPER
 	RET
-
-DATA bits7fffffffffffffffAVX2F64<>+0(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX2F64<>+8(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX2F64<>+16(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX2F64<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL bits7fffffffffffffffAVX2F64<>(SB), RODATA|NOPTR, $32
 
 // func elementwiseSqrtAVX2F64(out *float64, a *float64, b *float64, n int)
 // Requires: AVX
@@ -10862,6 +18054,1722 @@ DATA bits3f000000AVX512F32<>+48(SB)/8, $0x3f0000003f000000
 DATA bits3f000000AVX512F32<>+56(SB)/8, $0x3f0000003f000000
 GLOBL bits3f000000AVX512F32<>(SB), RODATA|NOPTR, $64
 
+// func minimaAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512F
+TEXT ·minimaAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z1
+	VADDPS       64(BX), Z0, Z2
+	VADDPS       128(BX), Z0, Z3
+	VADDPS       192(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Z4
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Z4, Z5
+	VADDPS       64(SI), Z4, Z6
+	VADDPS       128(SI), Z4, Z7
+	VADDPS       192(SI), Z4, Z4
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z8
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Z8, Z9
+	VADDPS       64(DI), Z8, Z10
+	VADDPS       128(DI), Z8, Z11
+	VADDPS       192(DI), Z8, Z8
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Z12
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z12, Z13
+	VADDPS       64(R8), Z12, Z14
+	VADDPS       128(R8), Z12, Z15
+	VADDPS       192(R8), Z12, Z12
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Z16
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Z16, Z17
+	VADDPS       64(R9), Z16, Z18
+	VADDPS       128(R9), Z16, Z19
+	VADDPS       192(R9), Z16, Z16
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Z20
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Z20, Z21
+	VADDPS       64(R10), Z20, Z22
+	VADDPS       128(R10), Z20, Z23
+	VADDPS       192(R10), Z20, Z20
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z1, Z1
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z2, Z2
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z3, Z3
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z5, Z5
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z6, Z6
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z7, Z7
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z4, Z4
+	VBROADCASTSS (SI)(R10*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z9, Z9
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z10, Z10
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z11, Z11
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z8, Z8
+	VBROADCASTSS (DI)(R10*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z13, Z13
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z14, Z14
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z15, Z15
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z12, Z12
+	VBROADCASTSS (R8)(R10*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z17, Z17
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z18, Z18
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z19, Z19
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z16, Z16
+	VBROADCASTSS (R9)(R10*4), Z28
+	VMINPS       Z24, Z28, Z24
+	VADDPS       Z24, Z21, Z21
+	VMINPS       Z25, Z28, Z24
+	VADDPS       Z24, Z22, Z22
+	VMINPS       Z26, Z28, Z24
+	VADDPS       Z24, Z23, Z23
+	VMINPS       Z27, Z28, Z24
+	VADDPS       Z24, Z20, Z20
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS Z0, 192(AX)
+	VMOVUPS Z5, 256(AX)
+	VMOVUPS Z6, 320(AX)
+	VMOVUPS Z7, 384(AX)
+	VMOVUPS Z4, 448(AX)
+	VMOVUPS Z9, 512(AX)
+	VMOVUPS Z10, 576(AX)
+	VMOVUPS Z11, 640(AX)
+	VMOVUPS Z8, 704(AX)
+	VMOVUPS Z13, 768(AX)
+	VMOVUPS Z14, 832(AX)
+	VMOVUPS Z15, 896(AX)
+	VMOVUPS Z12, 960(AX)
+	VMOVUPS Z17, 1024(AX)
+	VMOVUPS Z18, 1088(AX)
+	VMOVUPS Z19, 1152(AX)
+	VMOVUPS Z16, 1216(AX)
+	VMOVUPS Z21, 1280(AX)
+	VMOVUPS Z22, 1344(AX)
+	VMOVUPS Z23, 1408(AX)
+	VMOVUPS Z20, 1472(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z1
+	VADDPS       64(BX), Z0, Z2
+	VADDPS       128(BX), Z0, Z3
+	VADDPS       192(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VMINPS       Z4, Z8, Z4
+	VADDPS       Z4, Z1, Z1
+	VMINPS       Z5, Z8, Z4
+	VADDPS       Z4, Z2, Z2
+	VMINPS       Z6, Z8, Z4
+	VADDPS       Z4, Z3, Z3
+	VMINPS       Z7, Z8, Z4
+	VADDPS       Z4, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z3, 128(AX)
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z1
+	VADDPS       64(BX), Z0, Z2
+	VADDPS       128(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Z3
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Z3, Z4
+	VADDPS       64(SI), Z3, Z5
+	VADDPS       128(SI), Z3, Z3
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z6
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Z6, Z7
+	VADDPS       64(DI), Z6, Z8
+	VADDPS       128(DI), Z6, Z6
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Z9
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z9, Z10
+	VADDPS       64(R8), Z9, Z11
+	VADDPS       128(R8), Z9, Z9
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Z12
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Z12, Z13
+	VADDPS       64(R9), Z12, Z14
+	VADDPS       128(R9), Z12, Z12
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Z15
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Z15, Z16
+	VADDPS       64(R10), Z15, Z17
+	VADDPS       128(R10), Z15, Z15
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VMINPS       Z18, Z21, Z22
+	VADDPS       Z22, Z1, Z1
+	VMINPS       Z19, Z21, Z22
+	VADDPS       Z22, Z2, Z2
+	VMINPS       Z20, Z21, Z21
+	VADDPS       Z21, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z21
+	VMINPS       Z18, Z21, Z22
+	VADDPS       Z22, Z4, Z4
+	VMINPS       Z19, Z21, Z22
+	VADDPS       Z22, Z5, Z5
+	VMINPS       Z20, Z21, Z21
+	VADDPS       Z21, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z21
+	VMINPS       Z18, Z21, Z22
+	VADDPS       Z22, Z7, Z7
+	VMINPS       Z19, Z21, Z22
+	VADDPS       Z22, Z8, Z8
+	VMINPS       Z20, Z21, Z21
+	VADDPS       Z21, Z6, Z6
+	VBROADCASTSS (DI)(R10*4), Z21
+	VMINPS       Z18, Z21, Z22
+	VADDPS       Z22, Z10, Z10
+	VMINPS       Z19, Z21, Z22
+	VADDPS       Z22, Z11, Z11
+	VMINPS       Z20, Z21, Z21
+	VADDPS       Z21, Z9, Z9
+	VBROADCASTSS (R8)(R10*4), Z21
+	VMINPS       Z18, Z21, Z22
+	VADDPS       Z22, Z13, Z13
+	VMINPS       Z19, Z21, Z22
+	VADDPS       Z22, Z14, Z14
+	VMINPS       Z20, Z21, Z21
+	VADDPS       Z21, Z12, Z12
+	VBROADCASTSS (R9)(R10*4), Z21
+	VMINPS       Z18, Z21, Z18
+	VADDPS       Z18, Z16, Z16
+	VMINPS       Z19, Z21, Z18
+	VADDPS       Z18, Z17, Z17
+	VMINPS       Z20, Z21, Z18
+	VADDPS       Z18, Z15, Z15
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z0, 128(AX)
+	VMOVUPS Z4, 256(AX)
+	VMOVUPS Z5, 320(AX)
+	VMOVUPS Z3, 384(AX)
+	VMOVUPS Z7, 512(AX)
+	VMOVUPS Z8, 576(AX)
+	VMOVUPS Z6, 640(AX)
+	VMOVUPS Z10, 768(AX)
+	VMOVUPS Z11, 832(AX)
+	VMOVUPS Z9, 896(AX)
+	VMOVUPS Z13, 1024(AX)
+	VMOVUPS Z14, 1088(AX)
+	VMOVUPS Z12, 1152(AX)
+	VMOVUPS Z16, 1280(AX)
+	VMOVUPS Z17, 1344(AX)
+	VMOVUPS Z15, 1408(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z1
+	VADDPS       64(BX), Z0, Z2
+	VADDPS       128(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VMINPS       Z3, Z6, Z3
+	VADDPS       Z3, Z1, Z1
+	VMINPS       Z4, Z6, Z3
+	VADDPS       Z3, Z2, Z2
+	VMINPS       Z5, Z6, Z3
+	VADDPS       Z3, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z2, 64(AX)
+	VMOVUPS Z0, 128(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z1
+	VADDPS       64(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Z2
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Z2, Z3
+	VADDPS       64(SI), Z2, Z2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z4
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Z4, Z5
+	VADDPS       64(DI), Z4, Z4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Z6
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z6, Z7
+	VADDPS       64(R8), Z6, Z6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Z8
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Z8, Z9
+	VADDPS       64(R9), Z8, Z8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Z10
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Z10, Z11
+	VADDPS       64(R10), Z10, Z10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VMINPS       Z12, Z14, Z15
+	VADDPS       Z15, Z1, Z1
+	VMINPS       Z13, Z14, Z14
+	VADDPS       Z14, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z14
+	VMINPS       Z12, Z14, Z15
+	VADDPS       Z15, Z3, Z3
+	VMINPS       Z13, Z14, Z14
+	VADDPS       Z14, Z2, Z2
+	VBROADCASTSS (SI)(R10*4), Z14
+	VMINPS       Z12, Z14, Z15
+	VADDPS       Z15, Z5, Z5
+	VMINPS       Z13, Z14, Z14
+	VADDPS       Z14, Z4, Z4
+	VBROADCASTSS (DI)(R10*4), Z14
+	VMINPS       Z12, Z14, Z15
+	VADDPS       Z15, Z7, Z7
+	VMINPS       Z13, Z14, Z14
+	VADDPS       Z14, Z6, Z6
+	VBROADCASTSS (R8)(R10*4), Z14
+	VMINPS       Z12, Z14, Z15
+	VADDPS       Z15, Z9, Z9
+	VMINPS       Z13, Z14, Z14
+	VADDPS       Z14, Z8, Z8
+	VBROADCASTSS (R9)(R10*4), Z14
+	VMINPS       Z12, Z14, Z12
+	VADDPS       Z12, Z11, Z11
+	VMINPS       Z13, Z14, Z12
+	VADDPS       Z12, Z10, Z10
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z0, 64(AX)
+	VMOVUPS Z3, 256(AX)
+	VMOVUPS Z2, 320(AX)
+	VMOVUPS Z5, 512(AX)
+	VMOVUPS Z4, 576(AX)
+	VMOVUPS Z7, 768(AX)
+	VMOVUPS Z6, 832(AX)
+	VMOVUPS Z9, 1024(AX)
+	VMOVUPS Z8, 1088(AX)
+	VMOVUPS Z11, 1280(AX)
+	VMOVUPS Z10, 1344(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z1
+	VADDPS       64(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VMINPS       Z2, Z4, Z2
+	VADDPS       Z2, Z1, Z1
+	VMINPS       Z3, Z4, Z2
+	VADDPS       Z2, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	VMOVUPS Z1, (AX)
+	VMOVUPS Z0, 64(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSS (SI)(BX*4), Z1
+	MOVQ         bias+16(FP), SI
+	VADDPS       (SI), Z1, Z1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSS (DI)(SI*4), Z2
+	MOVQ         bias+16(FP), DI
+	VADDPS       (DI), Z2, Z2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSS (R8)(DI*4), Z3
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z3, Z3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSS (R9)(R8*4), Z4
+	MOVQ         bias+16(FP), R9
+	VADDPS       (R9), Z4, Z4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSS (R10)(R9*4), Z5
+	MOVQ         bias+16(FP), R10
+	VADDPS       (R10), Z5, Z5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VMINPS       Z6, Z7, Z7
+	VADDPS       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VMINPS       Z6, Z7, Z7
+	VADDPS       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VMINPS       Z6, Z7, Z7
+	VADDPS       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VMINPS       Z6, Z7, Z7
+	VADDPS       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VMINPS       Z6, Z7, Z7
+	VADDPS       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VMINPS       Z6, Z7, Z6
+	VADDPS       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 256(AX)
+	VMOVUPS Z2, 512(AX)
+	VMOVUPS Z3, 768(AX)
+	VMOVUPS Z4, 1024(AX)
+	VMOVUPS Z5, 1280(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSS (BX)(DX*4), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPS       (BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VMINPS       Z1, Z2, Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	VMOVUPS Z0, (AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+// func manhattanAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·manhattanAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	VMOVUPS bits0AVX512F32<>+0(SB), Z18
+	VMOVUPS bits0AVX512F32<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z20
+	VMOVUPS bits0AVX512F32<>+0(SB), Z21
+	VMOVUPS bits0AVX512F32<>+0(SB), Z22
+	VMOVUPS bits0AVX512F32<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z0, Z0
+	VSUBPS       Z25, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z1, Z1
+	VSUBPS       Z26, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z2, Z2
+	VSUBPS       Z27, Z28, Z28
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z28, Z28
+	VADDPS       Z28, Z3, Z3
+	VBROADCASTSS (BX)(R10*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z4, Z4
+	VSUBPS       Z25, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z5, Z5
+	VSUBPS       Z26, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z6, Z6
+	VSUBPS       Z27, Z28, Z28
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z28, Z28
+	VADDPS       Z28, Z7, Z7
+	VBROADCASTSS (SI)(R10*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z8, Z8
+	VSUBPS       Z25, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z9, Z9
+	VSUBPS       Z26, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z10, Z10
+	VSUBPS       Z27, Z28, Z28
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z28, Z28
+	VADDPS       Z28, Z11, Z11
+	VBROADCASTSS (DI)(R10*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z12, Z12
+	VSUBPS       Z25, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z13, Z13
+	VSUBPS       Z26, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z14, Z14
+	VSUBPS       Z27, Z28, Z28
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z28, Z28
+	VADDPS       Z28, Z15, Z15
+	VBROADCASTSS (R8)(R10*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z16, Z16
+	VSUBPS       Z25, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z17, Z17
+	VSUBPS       Z26, Z28, Z29
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z29, Z29
+	VADDPS       Z29, Z18, Z18
+	VSUBPS       Z27, Z28, Z28
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z28, Z28
+	VADDPS       Z28, Z19, Z19
+	VBROADCASTSS (R9)(R10*4), Z28
+	VSUBPS       Z24, Z28, Z24
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z24, Z24
+	VADDPS       Z24, Z20, Z20
+	VSUBPS       Z25, Z28, Z24
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z24, Z24
+	VADDPS       Z24, Z21, Z21
+	VSUBPS       Z26, Z28, Z24
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z24, Z24
+	VADDPS       Z24, Z22, Z22
+	VSUBPS       Z27, Z28, Z24
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z24, Z24
+	VADDPS       Z24, Z23, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z24, Z25
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z25
+	VADDPS       64(DX), Z24, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z24, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VADDPS       192(DX), Z24, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z2
+	VMOVUPS      Z25, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z2
+	VADDPS       128(DX), Z0, Z3
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z6, Z3
+	VADDPS       192(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z7, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z2, 320(AX)
+	VMOVUPS      Z3, 384(AX)
+	VMOVUPS      Z0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z8, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z9, Z2
+	VADDPS       128(DX), Z0, Z3
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z10, Z3
+	VADDPS       192(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z11, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z2, 576(AX)
+	VMOVUPS      Z3, 640(AX)
+	VMOVUPS      Z0, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z12, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z13, Z2
+	VADDPS       128(DX), Z0, Z3
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z14, Z3
+	VADDPS       192(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z15, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z2, 832(AX)
+	VMOVUPS      Z3, 896(AX)
+	VMOVUPS      Z0, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z16, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z17, Z2
+	VADDPS       128(DX), Z0, Z3
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z18, Z3
+	VADDPS       192(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z19, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z2, 1088(AX)
+	VMOVUPS      Z3, 1152(AX)
+	VMOVUPS      Z0, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z20, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z21, Z2
+	VADDPS       128(DX), Z0, Z3
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z22, Z3
+	VADDPS       192(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z23, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z2, 1344(AX)
+	VMOVUPS      Z3, 1408(AX)
+	VMOVUPS      Z0, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VSUBPS       Z4, Z8, Z4
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z4, Z4
+	VADDPS       Z4, Z0, Z0
+	VSUBPS       Z5, Z8, Z4
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z4, Z4
+	VADDPS       Z4, Z1, Z1
+	VSUBPS       Z6, Z8, Z4
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z4, Z4
+	VADDPS       Z4, Z2, Z2
+	VSUBPS       Z7, Z8, Z4
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z4, Z4
+	VADDPS       Z4, Z3, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z4, Z5
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z5
+	VADDPS       64(DX), Z4, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z4, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VADDPS       192(DX), Z4, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z2
+	VMOVUPS      Z5, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z0, Z0
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z1, Z1
+	VSUBPS       Z20, Z21, Z21
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z21, Z21
+	VADDPS       Z21, Z2, Z2
+	VBROADCASTSS (BX)(R10*4), Z21
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z3, Z3
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z4, Z4
+	VSUBPS       Z20, Z21, Z21
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z21, Z21
+	VADDPS       Z21, Z5, Z5
+	VBROADCASTSS (SI)(R10*4), Z21
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z6, Z6
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z7, Z7
+	VSUBPS       Z20, Z21, Z21
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z21, Z21
+	VADDPS       Z21, Z8, Z8
+	VBROADCASTSS (DI)(R10*4), Z21
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z9, Z9
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z10, Z10
+	VSUBPS       Z20, Z21, Z21
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z21, Z21
+	VADDPS       Z21, Z11, Z11
+	VBROADCASTSS (R8)(R10*4), Z21
+	VSUBPS       Z18, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z12, Z12
+	VSUBPS       Z19, Z21, Z22
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z22, Z22
+	VADDPS       Z22, Z13, Z13
+	VSUBPS       Z20, Z21, Z21
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z21, Z21
+	VADDPS       Z21, Z14, Z14
+	VBROADCASTSS (R9)(R10*4), Z21
+	VSUBPS       Z18, Z21, Z18
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z18, Z18
+	VADDPS       Z18, Z15, Z15
+	VSUBPS       Z19, Z21, Z18
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z18, Z18
+	VADDPS       Z18, Z16, Z16
+	VSUBPS       Z20, Z21, Z18
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z18, Z18
+	VADDPS       Z18, Z17, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z18, Z19
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z19
+	VADDPS       64(DX), Z18, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z18, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VMOVUPS      Z19, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z2
+	VADDPS       128(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z2, 320(AX)
+	VMOVUPS      Z0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z6, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z7, Z2
+	VADDPS       128(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z8, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z2, 576(AX)
+	VMOVUPS      Z0, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z9, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z10, Z2
+	VADDPS       128(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z11, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z2, 832(AX)
+	VMOVUPS      Z0, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z12, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z13, Z2
+	VADDPS       128(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z14, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z2, 1088(AX)
+	VMOVUPS      Z0, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z15, Z1
+	VADDPS       64(DX), Z0, Z2
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z16, Z2
+	VADDPS       128(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z17, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z2, 1344(AX)
+	VMOVUPS      Z0, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VSUBPS       Z3, Z6, Z3
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z3, Z3
+	VADDPS       Z3, Z0, Z0
+	VSUBPS       Z4, Z6, Z3
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z3, Z3
+	VADDPS       Z3, Z1, Z1
+	VSUBPS       Z5, Z6, Z3
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z3, Z3
+	VADDPS       Z3, Z2, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z3, Z4
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z4
+	VADDPS       64(DX), Z3, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VADDPS       128(DX), Z3, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VMOVUPS      Z4, (AX)
+	VMOVUPS      Z0, 64(AX)
+	VMOVUPS      Z1, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VSUBPS       Z12, Z14, Z15
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z15, Z15
+	VADDPS       Z15, Z0, Z0
+	VSUBPS       Z13, Z14, Z14
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z14, Z14
+	VADDPS       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VSUBPS       Z12, Z14, Z15
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z15, Z15
+	VADDPS       Z15, Z2, Z2
+	VSUBPS       Z13, Z14, Z14
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z14, Z14
+	VADDPS       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VSUBPS       Z12, Z14, Z15
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z15, Z15
+	VADDPS       Z15, Z4, Z4
+	VSUBPS       Z13, Z14, Z14
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z14, Z14
+	VADDPS       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VSUBPS       Z12, Z14, Z15
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z15, Z15
+	VADDPS       Z15, Z6, Z6
+	VSUBPS       Z13, Z14, Z14
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z14, Z14
+	VADDPS       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VSUBPS       Z12, Z14, Z15
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z15, Z15
+	VADDPS       Z15, Z8, Z8
+	VSUBPS       Z13, Z14, Z14
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z14, Z14
+	VADDPS       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VSUBPS       Z12, Z14, Z12
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z12, Z12
+	VADDPS       Z12, Z10, Z10
+	VSUBPS       Z13, Z14, Z12
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z12, Z12
+	VADDPS       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z12, Z13
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z13
+	VADDPS       64(DX), Z12, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VMOVUPS      Z13, (AX)
+	VMOVUPS      Z0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z1
+	VADDPS       64(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z1
+	VADDPS       64(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z6, Z1
+	VADDPS       64(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z7, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z0, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z8, Z1
+	VADDPS       64(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z9, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z0, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z10, Z1
+	VADDPS       64(DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z11, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z0, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VSUBPS       Z2, Z4, Z2
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z2, Z2
+	VADDPS       Z2, Z0, Z0
+	VSUBPS       Z3, Z4, Z2
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z2, Z2
+	VADDPS       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z2, Z3
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z3
+	VADDPS       64(DX), Z2, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z0, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VSUBPS       Z6, Z7, Z7
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z7, Z7
+	VADDPS       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VSUBPS       Z6, Z7, Z7
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z7, Z7
+	VADDPS       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VSUBPS       Z6, Z7, Z7
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z7, Z7
+	VADDPS       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VSUBPS       Z6, Z7, Z7
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z7, Z7
+	VADDPS       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VSUBPS       Z6, Z7, Z7
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z7, Z7
+	VADDPS       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VSUBPS       Z6, Z7, Z6
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z6, Z6
+	VADDPS       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z6, Z6
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z6
+	VMOVUPS      Z6, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z1, Z0
+	VMOVUPS      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z2, Z0
+	VMOVUPS      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z3, Z0
+	VMOVUPS      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z4, Z0
+	VMOVUPS      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z0, Z0
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z5, Z0
+	VMOVUPS      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VSUBPS       Z1, Z2, Z1
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z1, Z1
+	VADDPS       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VADDPS       (DX), Z1, Z1
+	VFNMADD231PS bits3f000000AVX512F32<>+0(SB), Z0, Z1
+	VMOVUPS      Z1, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+DATA bits7fffffffAVX512F32<>+0(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX512F32<>+8(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX512F32<>+16(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX512F32<>+24(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX512F32<>+32(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX512F32<>+40(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX512F32<>+48(SB)/8, $0x7fffffff7fffffff
+DATA bits7fffffffAVX512F32<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL bits7fffffffAVX512F32<>(SB), RODATA|NOPTR, $64
+
 // func bytesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 // Requires: AVX, AVX512F, AVX512VNNI
 TEXT ·bytesAVX512F32(SB), NOSPLIT, $0-72
@@ -11944,81 +20852,81 @@ loop4:
 	VBROADCASTSS (DX)(R10*4), Z28
 	VPXORD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z0, Z0
+	VPSUBD       Z29, Z0, Z0
 	VPXORD       Z25, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z1, Z1
+	VPSUBD       Z29, Z1, Z1
 	VPXORD       Z26, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z2, Z2
+	VPSUBD       Z29, Z2, Z2
 	VPXORD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z3, Z3
+	VPSUBD       Z28, Z3, Z3
 	VBROADCASTSS (BX)(R10*4), Z28
 	VPXORD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z4, Z4
+	VPSUBD       Z29, Z4, Z4
 	VPXORD       Z25, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z5, Z5
+	VPSUBD       Z29, Z5, Z5
 	VPXORD       Z26, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z6, Z6
+	VPSUBD       Z29, Z6, Z6
 	VPXORD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z7, Z7
+	VPSUBD       Z28, Z7, Z7
 	VBROADCASTSS (SI)(R10*4), Z28
 	VPXORD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z8, Z8
+	VPSUBD       Z29, Z8, Z8
 	VPXORD       Z25, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z9, Z9
+	VPSUBD       Z29, Z9, Z9
 	VPXORD       Z26, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z10, Z10
+	VPSUBD       Z29, Z10, Z10
 	VPXORD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z11, Z11
+	VPSUBD       Z28, Z11, Z11
 	VBROADCASTSS (DI)(R10*4), Z28
 	VPXORD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z12, Z12
+	VPSUBD       Z29, Z12, Z12
 	VPXORD       Z25, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z13, Z13
+	VPSUBD       Z29, Z13, Z13
 	VPXORD       Z26, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z14, Z14
+	VPSUBD       Z29, Z14, Z14
 	VPXORD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z15, Z15
+	VPSUBD       Z28, Z15, Z15
 	VBROADCASTSS (R8)(R10*4), Z28
 	VPXORD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z16, Z16
+	VPSUBD       Z29, Z16, Z16
 	VPXORD       Z25, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z17, Z17
+	VPSUBD       Z29, Z17, Z17
 	VPXORD       Z26, Z28, Z29
 	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z18, Z18
+	VPSUBD       Z29, Z18, Z18
 	VPXORD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z19, Z19
+	VPSUBD       Z28, Z19, Z19
 	VBROADCASTSS (R9)(R10*4), Z28
 	VPXORD       Z24, Z28, Z24
 	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z20, Z20
+	VPSUBD       Z24, Z20, Z20
 	VPXORD       Z25, Z28, Z24
 	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z21, Z21
+	VPSUBD       Z24, Z21, Z21
 	VPXORD       Z26, Z28, Z24
 	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z22, Z22
+	VPSUBD       Z24, Z22, Z22
 	VPXORD       Z27, Z28, Z24
 	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z23, Z23
+	VPSUBD       Z24, Z23, Z23
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -12129,16 +21037,16 @@ loop8:
 	VBROADCASTSS (DX)(BX*4), Z8
 	VPXORD       Z4, Z8, Z4
 	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z0, Z0
+	VPSUBD       Z4, Z0, Z0
 	VPXORD       Z5, Z8, Z4
 	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z1, Z1
+	VPSUBD       Z4, Z1, Z1
 	VPXORD       Z6, Z8, Z4
 	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z2, Z2
+	VPSUBD       Z4, Z2, Z2
 	VPXORD       Z7, Z8, Z4
 	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z3, Z3
+	VPSUBD       Z4, Z3, Z3
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
@@ -12228,63 +21136,63 @@ loop13:
 	VBROADCASTSS (DX)(R10*4), Z21
 	VPXORD       Z18, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z0, Z0
+	VPSUBD       Z22, Z0, Z0
 	VPXORD       Z19, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z1, Z1
+	VPSUBD       Z22, Z1, Z1
 	VPXORD       Z20, Z21, Z21
 	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z2, Z2
+	VPSUBD       Z21, Z2, Z2
 	VBROADCASTSS (BX)(R10*4), Z21
 	VPXORD       Z18, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z3, Z3
+	VPSUBD       Z22, Z3, Z3
 	VPXORD       Z19, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z4, Z4
+	VPSUBD       Z22, Z4, Z4
 	VPXORD       Z20, Z21, Z21
 	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z5, Z5
+	VPSUBD       Z21, Z5, Z5
 	VBROADCASTSS (SI)(R10*4), Z21
 	VPXORD       Z18, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z6, Z6
+	VPSUBD       Z22, Z6, Z6
 	VPXORD       Z19, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z7, Z7
+	VPSUBD       Z22, Z7, Z7
 	VPXORD       Z20, Z21, Z21
 	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z8, Z8
+	VPSUBD       Z21, Z8, Z8
 	VBROADCASTSS (DI)(R10*4), Z21
 	VPXORD       Z18, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z9, Z9
+	VPSUBD       Z22, Z9, Z9
 	VPXORD       Z19, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z10, Z10
+	VPSUBD       Z22, Z10, Z10
 	VPXORD       Z20, Z21, Z21
 	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z11, Z11
+	VPSUBD       Z21, Z11, Z11
 	VBROADCASTSS (R8)(R10*4), Z21
 	VPXORD       Z18, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z12, Z12
+	VPSUBD       Z22, Z12, Z12
 	VPXORD       Z19, Z21, Z22
 	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z13, Z13
+	VPSUBD       Z22, Z13, Z13
 	VPXORD       Z20, Z21, Z21
 	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z14, Z14
+	VPSUBD       Z21, Z14, Z14
 	VBROADCASTSS (R9)(R10*4), Z21
 	VPXORD       Z18, Z21, Z18
 	VPOPCNTD     Z18, Z18
-	VPADDD       Z18, Z15, Z15
+	VPSUBD       Z18, Z15, Z15
 	VPXORD       Z19, Z21, Z18
 	VPOPCNTD     Z18, Z18
-	VPADDD       Z18, Z16, Z16
+	VPSUBD       Z18, Z16, Z16
 	VPXORD       Z20, Z21, Z18
 	VPOPCNTD     Z18, Z18
-	VPADDD       Z18, Z17, Z17
+	VPSUBD       Z18, Z17, Z17
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -12381,13 +21289,13 @@ loop17:
 	VBROADCASTSS (DX)(BX*4), Z6
 	VPXORD       Z3, Z6, Z3
 	VPOPCNTD     Z3, Z3
-	VPADDD       Z3, Z0, Z0
+	VPSUBD       Z3, Z0, Z0
 	VPXORD       Z4, Z6, Z3
 	VPOPCNTD     Z3, Z3
-	VPADDD       Z3, Z1, Z1
+	VPSUBD       Z3, Z1, Z1
 	VPXORD       Z5, Z6, Z3
 	VPOPCNTD     Z3, Z3
-	VPADDD       Z3, Z2, Z2
+	VPSUBD       Z3, Z2, Z2
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
@@ -12468,45 +21376,45 @@ loop22:
 	VBROADCASTSS (DX)(R10*4), Z14
 	VPXORD       Z12, Z14, Z15
 	VPOPCNTD     Z15, Z15
-	VPADDD       Z15, Z0, Z0
+	VPSUBD       Z15, Z0, Z0
 	VPXORD       Z13, Z14, Z14
 	VPOPCNTD     Z14, Z14
-	VPADDD       Z14, Z1, Z1
+	VPSUBD       Z14, Z1, Z1
 	VBROADCASTSS (BX)(R10*4), Z14
 	VPXORD       Z12, Z14, Z15
 	VPOPCNTD     Z15, Z15
-	VPADDD       Z15, Z2, Z2
+	VPSUBD       Z15, Z2, Z2
 	VPXORD       Z13, Z14, Z14
 	VPOPCNTD     Z14, Z14
-	VPADDD       Z14, Z3, Z3
+	VPSUBD       Z14, Z3, Z3
 	VBROADCASTSS (SI)(R10*4), Z14
 	VPXORD       Z12, Z14, Z15
 	VPOPCNTD     Z15, Z15
-	VPADDD       Z15, Z4, Z4
+	VPSUBD       Z15, Z4, Z4
 	VPXORD       Z13, Z14, Z14
 	VPOPCNTD     Z14, Z14
-	VPADDD       Z14, Z5, Z5
+	VPSUBD       Z14, Z5, Z5
 	VBROADCASTSS (DI)(R10*4), Z14
 	VPXORD       Z12, Z14, Z15
 	VPOPCNTD     Z15, Z15
-	VPADDD       Z15, Z6, Z6
+	VPSUBD       Z15, Z6, Z6
 	VPXORD       Z13, Z14, Z14
 	VPOPCNTD     Z14, Z14
-	VPADDD       Z14, Z7, Z7
+	VPSUBD       Z14, Z7, Z7
 	VBROADCASTSS (R8)(R10*4), Z14
 	VPXORD       Z12, Z14, Z15
 	VPOPCNTD     Z15, Z15
-	VPADDD       Z15, Z8, Z8
+	VPSUBD       Z15, Z8, Z8
 	VPXORD       Z13, Z14, Z14
 	VPOPCNTD     Z14, Z14
-	VPADDD       Z14, Z9, Z9
+	VPSUBD       Z14, Z9, Z9
 	VBROADCASTSS (R9)(R10*4), Z14
 	VPXORD       Z12, Z14, Z12
 	VPOPCNTD     Z12, Z12
-	VPADDD       Z12, Z10, Z10
+	VPSUBD       Z12, Z10, Z10
 	VPXORD       Z13, Z14, Z12
 	VPOPCNTD     Z12, Z12
-	VPADDD       Z12, Z11, Z11
+	VPSUBD       Z12, Z11, Z11
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -12589,10 +21497,10 @@ loop26:
 	VBROADCASTSS (DX)(BX*4), Z4
 	VPXORD       Z2, Z4, Z2
 	VPOPCNTD     Z2, Z2
-	VPADDD       Z2, Z0, Z0
+	VPSUBD       Z2, Z0, Z0
 	VPXORD       Z3, Z4, Z2
 	VPOPCNTD     Z2, Z2
-	VPADDD       Z2, Z1, Z1
+	VPSUBD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
@@ -12662,25 +21570,927 @@ loop30:
 	VBROADCASTSS (DX)(R10*4), Z7
 	VPXORD       Z6, Z7, Z7
 	VPOPCNTD     Z7, Z7
-	VPADDD       Z7, Z0, Z0
+	VPSUBD       Z7, Z0, Z0
 	VBROADCASTSS (BX)(R10*4), Z7
 	VPXORD       Z6, Z7, Z7
 	VPOPCNTD     Z7, Z7
-	VPADDD       Z7, Z1, Z1
+	VPSUBD       Z7, Z1, Z1
 	VBROADCASTSS (SI)(R10*4), Z7
 	VPXORD       Z6, Z7, Z7
 	VPOPCNTD     Z7, Z7
-	VPADDD       Z7, Z2, Z2
+	VPSUBD       Z7, Z2, Z2
 	VBROADCASTSS (DI)(R10*4), Z7
 	VPXORD       Z6, Z7, Z7
 	VPOPCNTD     Z7, Z7
-	VPADDD       Z7, Z3, Z3
+	VPSUBD       Z7, Z3, Z3
 	VBROADCASTSS (R8)(R10*4), Z7
 	VPXORD       Z6, Z7, Z7
 	VPOPCNTD     Z7, Z7
-	VPADDD       Z7, Z4, Z4
+	VPSUBD       Z7, Z4, Z4
 	VBROADCASTSS (R9)(R10*4), Z7
 	VPXORD       Z6, Z7, Z6
+	VPOPCNTD     Z6, Z6
+	VPSUBD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z1, Z0
+	VMOVUPS      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VMOVUPS      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VMOVUPS      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VMOVUPS      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z5, Z0
+	VMOVUPS      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VPXORD       Z1, Z2, Z1
+	VPOPCNTD     Z1, Z1
+	VPSUBD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+// func sharedBitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512F, AVX512VPOPCNTDQ
+TEXT ·sharedBitsAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	VMOVUPS bits0AVX512F32<>+0(SB), Z18
+	VMOVUPS bits0AVX512F32<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z20
+	VMOVUPS bits0AVX512F32<>+0(SB), Z21
+	VMOVUPS bits0AVX512F32<>+0(SB), Z22
+	VMOVUPS bits0AVX512F32<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VPANDD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z0, Z0
+	VPANDD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z1, Z1
+	VPANDD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VPANDD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z3, Z3
+	VBROADCASTSS (BX)(R10*4), Z28
+	VPANDD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z4, Z4
+	VPANDD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z5, Z5
+	VPANDD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VPANDD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z7, Z7
+	VBROADCASTSS (SI)(R10*4), Z28
+	VPANDD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z8, Z8
+	VPANDD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z9, Z9
+	VPANDD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VPANDD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z11, Z11
+	VBROADCASTSS (DI)(R10*4), Z28
+	VPANDD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z12, Z12
+	VPANDD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z13, Z13
+	VPANDD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VPANDD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z15, Z15
+	VBROADCASTSS (R8)(R10*4), Z28
+	VPANDD       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z16, Z16
+	VPANDD       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z17, Z17
+	VPANDD       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VPANDD       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VBROADCASTSS (R9)(R10*4), Z28
+	VPANDD       Z24, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z20, Z20
+	VPANDD       Z25, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z21, Z21
+	VPANDD       Z26, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z22, Z22
+	VPANDD       Z27, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z23, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VCVTDQ2PS    Z6, Z2
+	VCVTDQ2PS    Z7, Z3
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	VMOVUPS      Z3, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VCVTDQ2PS    Z10, Z2
+	VCVTDQ2PS    Z11, Z3
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	VMOVUPS      Z3, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VCVTDQ2PS    Z15, Z3
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	VMOVUPS      Z3, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z16, Z0
+	VCVTDQ2PS    Z17, Z1
+	VCVTDQ2PS    Z18, Z2
+	VCVTDQ2PS    Z19, Z3
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	VMOVUPS      Z3, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z20, Z0
+	VCVTDQ2PS    Z21, Z1
+	VCVTDQ2PS    Z22, Z2
+	VCVTDQ2PS    Z23, Z3
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	VMOVUPS      Z3, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VPANDD       Z4, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VPANDD       Z5, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	VPANDD       Z6, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z2, Z2
+	VPANDD       Z7, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z12
+	VMOVUPS bits0AVX512F32<>+0(SB), Z13
+	VMOVUPS bits0AVX512F32<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	VMOVUPS bits0AVX512F32<>+0(SB), Z16
+	VMOVUPS bits0AVX512F32<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VPANDD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z0, Z0
+	VPANDD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z1, Z1
+	VPANDD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VBROADCASTSS (BX)(R10*4), Z21
+	VPANDD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VPANDD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z4, Z4
+	VPANDD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (SI)(R10*4), Z21
+	VPANDD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z6, Z6
+	VPANDD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VPANDD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VBROADCASTSS (DI)(R10*4), Z21
+	VPANDD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z9, Z9
+	VPANDD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z10, Z10
+	VPANDD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (R8)(R10*4), Z21
+	VPANDD       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z12, Z12
+	VPANDD       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z13, Z13
+	VPANDD       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VBROADCASTSS (R9)(R10*4), Z21
+	VPANDD       Z18, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z15, Z15
+	VPANDD       Z19, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z16, Z16
+	VPANDD       Z20, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z17, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VCVTDQ2PS    Z4, Z1
+	VCVTDQ2PS    Z5, Z2
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VCVTDQ2PS    Z8, Z2
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z9, Z0
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z15, Z0
+	VCVTDQ2PS    Z16, Z1
+	VCVTDQ2PS    Z17, Z2
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VPANDD       Z3, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	VPANDD       Z4, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z1, Z1
+	VPANDD       Z5, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z2, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VPANDD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VPANDD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPANDD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VPANDD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPANDD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VPANDD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPANDD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VPANDD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VPANDD       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VPANDD       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VPANDD       Z12, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPADDD       Z12, Z10, Z10
+	VPANDD       Z13, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VPANDD       Z2, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	VPANDD       Z3, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VPANDD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPANDD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPANDD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPANDD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VPANDD       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VPANDD       Z6, Z7, Z6
 	VPOPCNTD     Z6, Z6
 	VPADDD       Z6, Z5, Z5
 	ADDQ         $0x00000100, R11
@@ -12749,7 +22559,7 @@ loop32:
 loop34:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (DX)(BX*4), Z2
-	VPXORD       Z1, Z2, Z1
+	VPANDD       Z1, Z2, Z1
 	VPOPCNTD     Z1, Z1
 	VPADDD       Z1, Z0, Z0
 	ADDQ         $0x00000100, SI
@@ -13282,14 +23092,570 @@ done20:
 	VZEROUPPER
 	RET
 
-// func plainStoreAVX512F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+// func overlapsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, index *int32, start *int, end *int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·overlapsAVX512F32(SB), NOSPLIT, $0-88
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	MOVQ count+56(FP), DX
+	MOVQ values+32(FP), BX
+	MOVQ index+64(FP), SI
+	MOVQ panel+8(FP), DI
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ DX, $0x00000001
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z0, Z1
+	VADDPS       64(R8), Z0, Z2
+	VADDPS       128(R8), Z0, Z3
+	VADDPS       192(R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done5
+
+loop4:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z8
+	VMINPS       bits0AVX512F32<>+0(SB), Z8, Z9
+	VMAXPS       bits0AVX512F32<>+0(SB), Z8, Z10
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z8, Z8
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z8, Z8
+	VMAXPS       (R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z1
+	VMAXPS       64(R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z2
+	VMAXPS       128(R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z3
+	VMAXPS       192(R8), Z9, Z9
+	VMINPS       Z10, Z9, Z9
+	VFMADD231PS  Z8, Z9, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z8
+	VMINPS       bits0AVX512F32<>+0(SB), Z8, Z9
+	VMAXPS       bits0AVX512F32<>+0(SB), Z8, Z10
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z8, Z8
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z8, Z8
+	VMAXPS       (R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z4
+	VMAXPS       64(R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z5
+	VMAXPS       128(R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z6
+	VMAXPS       192(R8), Z9, Z9
+	VMINPS       Z10, Z9, Z9
+	VFMADD231PS  Z8, Z9, Z7
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop4
+
+done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z8
+	VMINPS       bits0AVX512F32<>+0(SB), Z8, Z9
+	VMAXPS       bits0AVX512F32<>+0(SB), Z8, Z10
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z8, Z8
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z8, Z8
+	VMAXPS       (R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z1
+	VMAXPS       64(R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z2
+	VMAXPS       128(R8), Z9, Z11
+	VMINPS       Z10, Z11, Z11
+	VFMADD231PS  Z8, Z11, Z3
+	VMAXPS       192(R8), Z9, Z9
+	VMINPS       Z10, Z9, Z9
+	VFMADD231PS  Z8, Z9, Z0
+
+even6:
+	VADDPS  Z4, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VADDPS  Z5, Z2, Z1
+	VMOVUPS Z1, 64(AX)
+	VADDPS  Z6, Z3, Z1
+	VMOVUPS Z1, 128(AX)
+	VADDPS  Z7, Z0, Z0
+	VMOVUPS Z0, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower7
+	CMPQ DX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z0, Z1
+	VADDPS       64(R8), Z0, Z2
+	VADDPS       128(R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done11
+
+loop10:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z6
+	VMINPS       bits0AVX512F32<>+0(SB), Z6, Z7
+	VMAXPS       bits0AVX512F32<>+0(SB), Z6, Z8
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z6, Z6
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z6, Z6
+	VMAXPS       (R8), Z7, Z9
+	VMINPS       Z8, Z9, Z9
+	VFMADD231PS  Z6, Z9, Z1
+	VMAXPS       64(R8), Z7, Z9
+	VMINPS       Z8, Z9, Z9
+	VFMADD231PS  Z6, Z9, Z2
+	VMAXPS       128(R8), Z7, Z7
+	VMINPS       Z8, Z7, Z7
+	VFMADD231PS  Z6, Z7, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z6
+	VMINPS       bits0AVX512F32<>+0(SB), Z6, Z7
+	VMAXPS       bits0AVX512F32<>+0(SB), Z6, Z8
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z6, Z6
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z6, Z6
+	VMAXPS       (R8), Z7, Z9
+	VMINPS       Z8, Z9, Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VMAXPS       64(R8), Z7, Z9
+	VMINPS       Z8, Z9, Z9
+	VFMADD231PS  Z6, Z9, Z4
+	VMAXPS       128(R8), Z7, Z7
+	VMINPS       Z8, Z7, Z7
+	VFMADD231PS  Z6, Z7, Z5
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop10
+
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z6
+	VMINPS       bits0AVX512F32<>+0(SB), Z6, Z7
+	VMAXPS       bits0AVX512F32<>+0(SB), Z6, Z8
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z6, Z6
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z6, Z6
+	VMAXPS       (R8), Z7, Z9
+	VMINPS       Z8, Z9, Z9
+	VFMADD231PS  Z6, Z9, Z1
+	VMAXPS       64(R8), Z7, Z9
+	VMINPS       Z8, Z9, Z9
+	VFMADD231PS  Z6, Z9, Z2
+	VMAXPS       128(R8), Z7, Z7
+	VMINPS       Z8, Z7, Z7
+	VFMADD231PS  Z6, Z7, Z0
+
+even12:
+	VADDPS  Z3, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VADDPS  Z4, Z2, Z1
+	VMOVUPS Z1, 64(AX)
+	VADDPS  Z5, Z0, Z0
+	VMOVUPS Z0, 128(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower13
+	CMPQ DX, $0x00000001
+	JL   done15
+
+loop14:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z0, Z1
+	VADDPS       64(R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done17
+
+loop16:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z4
+	VMINPS       bits0AVX512F32<>+0(SB), Z4, Z5
+	VMAXPS       bits0AVX512F32<>+0(SB), Z4, Z6
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z4, Z4
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z4, Z4
+	VMAXPS       (R8), Z5, Z7
+	VMINPS       Z6, Z7, Z7
+	VFMADD231PS  Z4, Z7, Z1
+	VMAXPS       64(R8), Z5, Z5
+	VMINPS       Z6, Z5, Z5
+	VFMADD231PS  Z4, Z5, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z4
+	VMINPS       bits0AVX512F32<>+0(SB), Z4, Z5
+	VMAXPS       bits0AVX512F32<>+0(SB), Z4, Z6
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z4, Z4
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z4, Z4
+	VMAXPS       (R8), Z5, Z7
+	VMINPS       Z6, Z7, Z7
+	VFMADD231PS  Z4, Z7, Z2
+	VMAXPS       64(R8), Z5, Z5
+	VMINPS       Z6, Z5, Z5
+	VFMADD231PS  Z4, Z5, Z3
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop16
+
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z4
+	VMINPS       bits0AVX512F32<>+0(SB), Z4, Z5
+	VMAXPS       bits0AVX512F32<>+0(SB), Z4, Z6
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z4, Z4
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z4, Z4
+	VMAXPS       (R8), Z5, Z7
+	VMINPS       Z6, Z7, Z7
+	VFMADD231PS  Z4, Z7, Z1
+	VMAXPS       64(R8), Z5, Z5
+	VMINPS       Z6, Z5, Z5
+	VFMADD231PS  Z4, Z5, Z0
+
+even18:
+	VADDPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)
+	VADDPS  Z3, Z0, Z0
+	VMOVUPS Z0, 64(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop14
+
+done15:
+	VZEROUPPER
+	RET
+
+narrower13:
+	CMPQ DX, $0x00000001
+	JL   done20
+
+loop19:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSS (R11)(R8*4), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPS       (R8), Z0, Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done22
+
+loop21:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z2
+	VMINPS       bits0AVX512F32<>+0(SB), Z2, Z3
+	VMAXPS       bits0AVX512F32<>+0(SB), Z2, Z4
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z2, Z2
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z2, Z2
+	VMAXPS       (R8), Z3, Z3
+	VMINPS       Z4, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS 4(BX)(R9*4), Z2
+	VMINPS       bits0AVX512F32<>+0(SB), Z2, Z3
+	VMAXPS       bits0AVX512F32<>+0(SB), Z2, Z4
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z2, Z2
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z2, Z2
+	VMAXPS       (R8), Z3, Z3
+	VMINPS       Z4, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z1
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop21
+
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSS (BX)(R9*4), Z2
+	VMINPS       bits0AVX512F32<>+0(SB), Z2, Z3
+	VMAXPS       bits0AVX512F32<>+0(SB), Z2, Z4
+	VANDPS       bits80000000AVX512F32<>+0(SB), Z2, Z2
+	VORPS        bits3f800000AVX512F32<>+0(SB), Z2, Z2
+	VMAXPS       (R8), Z3, Z3
+	VMINPS       Z4, Z3, Z3
+	VFMADD231PS  Z2, Z3, Z0
+
+even23:
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop19
+
+done20:
+	VZEROUPPER
+	RET
+
+DATA bits3f800000AVX512F32<>+0(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX512F32<>+8(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX512F32<>+16(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX512F32<>+24(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX512F32<>+32(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX512F32<>+40(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX512F32<>+48(SB)/8, $0x3f8000003f800000
+DATA bits3f800000AVX512F32<>+56(SB)/8, $0x3f8000003f800000
+GLOBL bits3f800000AVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA bits80000000AVX512F32<>+0(SB)/8, $0x8000000080000000
+DATA bits80000000AVX512F32<>+8(SB)/8, $0x8000000080000000
+DATA bits80000000AVX512F32<>+16(SB)/8, $0x8000000080000000
+DATA bits80000000AVX512F32<>+24(SB)/8, $0x8000000080000000
+DATA bits80000000AVX512F32<>+32(SB)/8, $0x8000000080000000
+DATA bits80000000AVX512F32<>+40(SB)/8, $0x8000000080000000
+DATA bits80000000AVX512F32<>+48(SB)/8, $0x8000000080000000
+DATA bits80000000AVX512F32<>+56(SB)/8, $0x8000000080000000
+GLOBL bits80000000AVX512F32<>(SB), RODATA|NOPTR, $64
+
+// func aboveAVX512F32(masks *uint64, tile *float32, vectors int, offsets *float32, rows *int32, count int, share float32)
 // Requires: AVX, AVX512F
-TEXT ·plainStoreAVX512F32(SB), NOSPLIT, $0-48
-	MOVQ out+32(FP), AX
-	MOVQ stride+40(FP), CX
+TEXT ·aboveAVX512F32(SB), NOSPLIT, $0-52
+	MOVQ         masks+0(FP), AX
+	MOVQ         tile+8(FP), CX
+	MOVQ         rows+32(FP), DX
+	MOVQ         count+40(FP), BX
+	MOVQ         offsets+24(FP), SI
+	VBROADCASTSS share+48(FP), Z0
+	CMPQ         vectors+16(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Z1
+	VMULPS       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPS      (CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPS      64(CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x10, R8
+	ORQ          R8, DI
+	VMOVUPS      128(CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x20, R8
+	ORQ          R8, DI
+	VMOVUPS      192(CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x30, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+16(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Z1
+	VMULPS       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPS      (CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPS      64(CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x10, R8
+	ORQ          R8, DI
+	VMOVUPS      128(CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x20, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+16(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Z1
+	VMULPS       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPS      (CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPS      64(CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x10, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	MOVLQSX      (DX), DI
+	VBROADCASTSS (SI)(DI*4), Z1
+	VMULPS       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPS      (CX), Z2
+	VCMPPS       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func plainStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+// Requires: AVX, AVX512F
+TEXT ·plainStoreAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ out+48(FP), AX
+	MOVQ stride+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -13375,14 +23741,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func plainSumAVX512F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+// func plainSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
 // Requires: AVX, AVX512F
-TEXT ·plainSumAVX512F32(SB), NOSPLIT, $0-48
-	MOVQ weights+32(FP), AX
-	MOVQ partial+40(FP), CX
+TEXT ·plainSumAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ weights+48(FP), AX
+	MOVQ partial+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -13476,14 +23842,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func radialStoreAVX512F32(tile *float32, vectors int, count int, values *float32, out *float32, stride int)
+// func radialStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·radialStoreAVX512F32(SB), NOSPLIT, $0-48
-	MOVQ         out+32(FP), AX
-	MOVQ         stride+40(FP), CX
+TEXT ·radialStoreAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSS 16(SI), Z0
 	VMULPS       bits3fb8aa3bAVX512F32<>+0(SB), Z0, Z0
 	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z1
@@ -13688,16 +24054,6 @@ DATA bits3fb8aa3bAVX512F32<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
 DATA bits3fb8aa3bAVX512F32<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL bits3fb8aa3bAVX512F32<>(SB), RODATA|NOPTR, $64
 
-DATA bits3f800000AVX512F32<>+0(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX512F32<>+8(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX512F32<>+16(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX512F32<>+24(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX512F32<>+32(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX512F32<>+40(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX512F32<>+48(SB)/8, $0x3f8000003f800000
-DATA bits3f800000AVX512F32<>+56(SB)/8, $0x3f8000003f800000
-GLOBL bits3f800000AVX512F32<>(SB), RODATA|NOPTR, $64
-
 DATA bits3f317276AVX512F32<>+0(SB)/8, $0x3f3172763f317276
 DATA bits3f317276AVX512F32<>+8(SB)/8, $0x3f3172763f317276
 DATA bits3f317276AVX512F32<>+16(SB)/8, $0x3f3172763f317276
@@ -13758,14 +24114,14 @@ DATA bitsc2c80000AVX512F32<>+48(SB)/8, $0xc2c80000c2c80000
 DATA bitsc2c80000AVX512F32<>+56(SB)/8, $0xc2c80000c2c80000
 GLOBL bitsc2c80000AVX512F32<>(SB), RODATA|NOPTR, $64
 
-// func radialSumAVX512F32(tile *float32, vectors int, count int, values *float32, weights *float32, partial *float32)
+// func radialSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·radialSumAVX512F32(SB), NOSPLIT, $0-48
-	MOVQ         weights+32(FP), AX
-	MOVQ         partial+40(FP), CX
+TEXT ·radialSumAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSS 16(SI), Z0
 	VMULPS       bits3fb8aa3bAVX512F32<>+0(SB), Z0, Z0
 	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z1
@@ -13963,6 +24319,998 @@ loop10:
 	SUBQ        $0x00000001, BX
 	CMPQ        BX, $0x00000001
 	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·exponentialStoreAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSS 16(SI), Z0
+	VMULPS       bits3fb8aa3bAVX512F32<>+0(SB), Z0, Z0
+	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z1
+	VMOVUPS      bits3f317276AVX512F32<>+0(SB), Z2
+	VMOVUPS      bits3e75e99bAVX512F32<>+0(SB), Z3
+	VMOVUPS      bits3d64c2deAVX512F32<>+0(SB), Z4
+	VMOVUPS      bits3c12b3e5AVX512F32<>+0(SB), Z5
+	VMOVUPS      bits3af84b63AVX512F32<>+0(SB), Z6
+	VMOVUPS      bitsc2c80000AVX512F32<>+0(SB), Z7
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VMOVUPS      128(DX), Z10
+	VMOVUPS      192(DX), Z11
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z9, Z9
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z10, Z10
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z11, Z11
+	VRSQRT14PS   Z8, Z12
+	VMOVUPS      Z8, Z13
+	VMULPS       Z12, Z8, Z14
+	VFNMADD231PS Z14, Z14, Z13
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z12, Z12
+	VFMADD231PS  Z12, Z13, Z14
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z14, K1, Z14
+	VRSQRT14PS   Z9, Z8
+	VMOVUPS      Z9, Z12
+	VMULPS       Z8, Z9, Z13
+	VFNMADD231PS Z13, Z13, Z12
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z12, Z13
+	VFPCLASSPSZ  $0x0e, Z9, K1
+	VBLENDMPS    Z9, Z13, K1, Z13
+	VRSQRT14PS   Z10, Z8
+	VMOVUPS      Z10, Z9
+	VMULPS       Z8, Z10, Z12
+	VFNMADD231PS Z12, Z12, Z9
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z9, Z12
+	VFPCLASSPSZ  $0x0e, Z10, K1
+	VBLENDMPS    Z10, Z12, K1, Z12
+	VRSQRT14PS   Z11, Z8
+	VMOVUPS      Z11, Z9
+	VMULPS       Z8, Z11, Z10
+	VFNMADD231PS Z10, Z10, Z9
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z9, Z10
+	VFPCLASSPSZ  $0x0e, Z11, K1
+	VBLENDMPS    Z11, Z10, K1, Z10
+	VMULPS       Z0, Z14, Z8
+	VMULPS       Z0, Z13, Z9
+	VMULPS       Z0, Z12, Z11
+	VMULPS       Z0, Z10, Z10
+	VREDUCEPS    $0x09, Z8, Z12
+	VREDUCEPS    $0x09, Z9, Z13
+	VREDUCEPS    $0x09, Z11, Z14
+	VREDUCEPS    $0x09, Z10, Z15
+	VMOVUPS      Z6, Z16
+	VMOVUPS      Z6, Z17
+	VMOVUPS      Z6, Z18
+	VMOVUPS      Z6, Z19
+	VFMADD213PS  Z5, Z12, Z16
+	VFMADD213PS  Z5, Z13, Z17
+	VFMADD213PS  Z5, Z14, Z18
+	VFMADD213PS  Z5, Z15, Z19
+	VFMADD213PS  Z4, Z12, Z16
+	VFMADD213PS  Z4, Z13, Z17
+	VFMADD213PS  Z4, Z14, Z18
+	VFMADD213PS  Z4, Z15, Z19
+	VFMADD213PS  Z3, Z12, Z16
+	VFMADD213PS  Z3, Z13, Z17
+	VFMADD213PS  Z3, Z14, Z18
+	VFMADD213PS  Z3, Z15, Z19
+	VFMADD213PS  Z2, Z12, Z16
+	VFMADD213PS  Z2, Z13, Z17
+	VFMADD213PS  Z2, Z14, Z18
+	VFMADD213PS  Z2, Z15, Z19
+	VFMADD213PS  Z1, Z12, Z16
+	VFMADD213PS  Z1, Z13, Z17
+	VFMADD213PS  Z1, Z14, Z18
+	VFMADD213PS  Z1, Z15, Z19
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z16, K1, Z16
+	VCMPPS       $0x15, Z7, Z9, K1
+	VSCALEFPS.Z  Z9, Z17, K1, Z17
+	VCMPPS       $0x15, Z7, Z11, K1
+	VSCALEFPS.Z  Z11, Z18, K1, Z18
+	VCMPPS       $0x15, Z7, Z10, K1
+	VSCALEFPS.Z  Z10, Z19, K1, Z19
+	VMOVUPS      Z16, (AX)
+	VMOVUPS      Z17, 64(AX)
+	VMOVUPS      Z18, 128(AX)
+	VMOVUPS      Z19, 192(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VMOVUPS      128(DX), Z10
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z9, Z9
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z10, Z10
+	VRSQRT14PS   Z8, Z11
+	VMOVUPS      Z8, Z12
+	VMULPS       Z11, Z8, Z13
+	VFNMADD231PS Z13, Z13, Z12
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z11, Z11
+	VFMADD231PS  Z11, Z12, Z13
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z13, K1, Z13
+	VRSQRT14PS   Z9, Z8
+	VMOVUPS      Z9, Z11
+	VMULPS       Z8, Z9, Z12
+	VFNMADD231PS Z12, Z12, Z11
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z11, Z12
+	VFPCLASSPSZ  $0x0e, Z9, K1
+	VBLENDMPS    Z9, Z12, K1, Z12
+	VRSQRT14PS   Z10, Z8
+	VMOVUPS      Z10, Z9
+	VMULPS       Z8, Z10, Z11
+	VFNMADD231PS Z11, Z11, Z9
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z9, Z11
+	VFPCLASSPSZ  $0x0e, Z10, K1
+	VBLENDMPS    Z10, Z11, K1, Z11
+	VMULPS       Z0, Z13, Z8
+	VMULPS       Z0, Z12, Z9
+	VMULPS       Z0, Z11, Z10
+	VREDUCEPS    $0x09, Z8, Z11
+	VREDUCEPS    $0x09, Z9, Z12
+	VREDUCEPS    $0x09, Z10, Z13
+	VMOVUPS      Z6, Z14
+	VMOVUPS      Z6, Z15
+	VMOVUPS      Z6, Z16
+	VFMADD213PS  Z5, Z11, Z14
+	VFMADD213PS  Z5, Z12, Z15
+	VFMADD213PS  Z5, Z13, Z16
+	VFMADD213PS  Z4, Z11, Z14
+	VFMADD213PS  Z4, Z12, Z15
+	VFMADD213PS  Z4, Z13, Z16
+	VFMADD213PS  Z3, Z11, Z14
+	VFMADD213PS  Z3, Z12, Z15
+	VFMADD213PS  Z3, Z13, Z16
+	VFMADD213PS  Z2, Z11, Z14
+	VFMADD213PS  Z2, Z12, Z15
+	VFMADD213PS  Z2, Z13, Z16
+	VFMADD213PS  Z1, Z11, Z14
+	VFMADD213PS  Z1, Z12, Z15
+	VFMADD213PS  Z1, Z13, Z16
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z14, K1, Z14
+	VCMPPS       $0x15, Z7, Z9, K1
+	VSCALEFPS.Z  Z9, Z15, K1, Z15
+	VCMPPS       $0x15, Z7, Z10, K1
+	VSCALEFPS.Z  Z10, Z16, K1, Z16
+	VMOVUPS      Z14, (AX)
+	VMOVUPS      Z15, 64(AX)
+	VMOVUPS      Z16, 128(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z9, Z9
+	VRSQRT14PS   Z8, Z10
+	VMOVUPS      Z8, Z11
+	VMULPS       Z10, Z8, Z12
+	VFNMADD231PS Z12, Z12, Z11
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z10, Z10
+	VFMADD231PS  Z10, Z11, Z12
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z12, K1, Z12
+	VRSQRT14PS   Z9, Z8
+	VMOVUPS      Z9, Z10
+	VMULPS       Z8, Z9, Z11
+	VFNMADD231PS Z11, Z11, Z10
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z10, Z11
+	VFPCLASSPSZ  $0x0e, Z9, K1
+	VBLENDMPS    Z9, Z11, K1, Z11
+	VMULPS       Z0, Z12, Z8
+	VMULPS       Z0, Z11, Z9
+	VREDUCEPS    $0x09, Z8, Z10
+	VREDUCEPS    $0x09, Z9, Z11
+	VMOVUPS      Z6, Z12
+	VMOVUPS      Z6, Z13
+	VFMADD213PS  Z5, Z10, Z12
+	VFMADD213PS  Z5, Z11, Z13
+	VFMADD213PS  Z4, Z10, Z12
+	VFMADD213PS  Z4, Z11, Z13
+	VFMADD213PS  Z3, Z10, Z12
+	VFMADD213PS  Z3, Z11, Z13
+	VFMADD213PS  Z2, Z10, Z12
+	VFMADD213PS  Z2, Z11, Z13
+	VFMADD213PS  Z1, Z10, Z12
+	VFMADD213PS  Z1, Z11, Z13
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z12, K1, Z12
+	VCMPPS       $0x15, Z7, Z9, K1
+	VSCALEFPS.Z  Z9, Z13, K1, Z13
+	VMOVUPS      Z12, (AX)
+	VMOVUPS      Z13, 64(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPS      (DX), Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VRSQRT14PS   Z8, Z9
+	VMOVUPS      Z8, Z10
+	VMULPS       Z9, Z8, Z11
+	VFNMADD231PS Z11, Z11, Z10
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z9, Z9
+	VFMADD231PS  Z9, Z10, Z11
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z11, K1, Z11
+	VMULPS       Z0, Z11, Z8
+	VREDUCEPS    $0x09, Z8, Z9
+	VMOVUPS      Z6, Z10
+	VFMADD213PS  Z5, Z9, Z10
+	VFMADD213PS  Z4, Z9, Z10
+	VFMADD213PS  Z3, Z9, Z10
+	VFMADD213PS  Z2, Z9, Z10
+	VFMADD213PS  Z1, Z9, Z10
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z10, K1, Z10
+	VMOVUPS      Z10, (AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·exponentialSumAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSS 16(SI), Z0
+	VMULPS       bits3fb8aa3bAVX512F32<>+0(SB), Z0, Z0
+	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z1
+	VMOVUPS      bits3f317276AVX512F32<>+0(SB), Z2
+	VMOVUPS      bits3e75e99bAVX512F32<>+0(SB), Z3
+	VMOVUPS      bits3d64c2deAVX512F32<>+0(SB), Z4
+	VMOVUPS      bits3c12b3e5AVX512F32<>+0(SB), Z5
+	VMOVUPS      bits3af84b63AVX512F32<>+0(SB), Z6
+	VMOVUPS      bitsc2c80000AVX512F32<>+0(SB), Z7
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VMOVUPS      128(DX), Z10
+	VMOVUPS      192(DX), Z11
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z9, Z9
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z10, Z10
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z11, Z11
+	VRSQRT14PS   Z8, Z12
+	VMOVUPS      Z8, Z13
+	VMULPS       Z12, Z8, Z14
+	VFNMADD231PS Z14, Z14, Z13
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z12, Z12
+	VFMADD231PS  Z12, Z13, Z14
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z14, K1, Z14
+	VRSQRT14PS   Z9, Z8
+	VMOVUPS      Z9, Z12
+	VMULPS       Z8, Z9, Z13
+	VFNMADD231PS Z13, Z13, Z12
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z12, Z13
+	VFPCLASSPSZ  $0x0e, Z9, K1
+	VBLENDMPS    Z9, Z13, K1, Z13
+	VRSQRT14PS   Z10, Z8
+	VMOVUPS      Z10, Z9
+	VMULPS       Z8, Z10, Z12
+	VFNMADD231PS Z12, Z12, Z9
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z9, Z12
+	VFPCLASSPSZ  $0x0e, Z10, K1
+	VBLENDMPS    Z10, Z12, K1, Z12
+	VRSQRT14PS   Z11, Z8
+	VMOVUPS      Z11, Z9
+	VMULPS       Z8, Z11, Z10
+	VFNMADD231PS Z10, Z10, Z9
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z9, Z10
+	VFPCLASSPSZ  $0x0e, Z11, K1
+	VBLENDMPS    Z11, Z10, K1, Z10
+	VMULPS       Z0, Z14, Z8
+	VMULPS       Z0, Z13, Z9
+	VMULPS       Z0, Z12, Z11
+	VMULPS       Z0, Z10, Z10
+	VREDUCEPS    $0x09, Z8, Z12
+	VREDUCEPS    $0x09, Z9, Z13
+	VREDUCEPS    $0x09, Z11, Z14
+	VREDUCEPS    $0x09, Z10, Z15
+	VMOVUPS      Z6, Z16
+	VMOVUPS      Z6, Z17
+	VMOVUPS      Z6, Z18
+	VMOVUPS      Z6, Z19
+	VFMADD213PS  Z5, Z12, Z16
+	VFMADD213PS  Z5, Z13, Z17
+	VFMADD213PS  Z5, Z14, Z18
+	VFMADD213PS  Z5, Z15, Z19
+	VFMADD213PS  Z4, Z12, Z16
+	VFMADD213PS  Z4, Z13, Z17
+	VFMADD213PS  Z4, Z14, Z18
+	VFMADD213PS  Z4, Z15, Z19
+	VFMADD213PS  Z3, Z12, Z16
+	VFMADD213PS  Z3, Z13, Z17
+	VFMADD213PS  Z3, Z14, Z18
+	VFMADD213PS  Z3, Z15, Z19
+	VFMADD213PS  Z2, Z12, Z16
+	VFMADD213PS  Z2, Z13, Z17
+	VFMADD213PS  Z2, Z14, Z18
+	VFMADD213PS  Z2, Z15, Z19
+	VFMADD213PS  Z1, Z12, Z16
+	VFMADD213PS  Z1, Z13, Z17
+	VFMADD213PS  Z1, Z14, Z18
+	VFMADD213PS  Z1, Z15, Z19
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z16, K1, Z16
+	VCMPPS       $0x15, Z7, Z9, K1
+	VSCALEFPS.Z  Z9, Z17, K1, Z17
+	VCMPPS       $0x15, Z7, Z11, K1
+	VSCALEFPS.Z  Z11, Z18, K1, Z18
+	VCMPPS       $0x15, Z7, Z10, K1
+	VSCALEFPS.Z  Z10, Z19, K1, Z19
+	VMOVUPS      (CX), Z8
+	VFMADD231PS  (AX), Z16, Z8
+	VFMADD231PS  64(AX), Z17, Z8
+	VFMADD231PS  128(AX), Z18, Z8
+	VFMADD231PS  192(AX), Z19, Z8
+	VMOVUPS      Z8, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VMOVUPS      128(DX), Z10
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z9, Z9
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z10, Z10
+	VRSQRT14PS   Z8, Z11
+	VMOVUPS      Z8, Z12
+	VMULPS       Z11, Z8, Z13
+	VFNMADD231PS Z13, Z13, Z12
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z11, Z11
+	VFMADD231PS  Z11, Z12, Z13
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z13, K1, Z13
+	VRSQRT14PS   Z9, Z8
+	VMOVUPS      Z9, Z11
+	VMULPS       Z8, Z9, Z12
+	VFNMADD231PS Z12, Z12, Z11
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z11, Z12
+	VFPCLASSPSZ  $0x0e, Z9, K1
+	VBLENDMPS    Z9, Z12, K1, Z12
+	VRSQRT14PS   Z10, Z8
+	VMOVUPS      Z10, Z9
+	VMULPS       Z8, Z10, Z11
+	VFNMADD231PS Z11, Z11, Z9
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z9, Z11
+	VFPCLASSPSZ  $0x0e, Z10, K1
+	VBLENDMPS    Z10, Z11, K1, Z11
+	VMULPS       Z0, Z13, Z8
+	VMULPS       Z0, Z12, Z9
+	VMULPS       Z0, Z11, Z10
+	VREDUCEPS    $0x09, Z8, Z11
+	VREDUCEPS    $0x09, Z9, Z12
+	VREDUCEPS    $0x09, Z10, Z13
+	VMOVUPS      Z6, Z14
+	VMOVUPS      Z6, Z15
+	VMOVUPS      Z6, Z16
+	VFMADD213PS  Z5, Z11, Z14
+	VFMADD213PS  Z5, Z12, Z15
+	VFMADD213PS  Z5, Z13, Z16
+	VFMADD213PS  Z4, Z11, Z14
+	VFMADD213PS  Z4, Z12, Z15
+	VFMADD213PS  Z4, Z13, Z16
+	VFMADD213PS  Z3, Z11, Z14
+	VFMADD213PS  Z3, Z12, Z15
+	VFMADD213PS  Z3, Z13, Z16
+	VFMADD213PS  Z2, Z11, Z14
+	VFMADD213PS  Z2, Z12, Z15
+	VFMADD213PS  Z2, Z13, Z16
+	VFMADD213PS  Z1, Z11, Z14
+	VFMADD213PS  Z1, Z12, Z15
+	VFMADD213PS  Z1, Z13, Z16
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z14, K1, Z14
+	VCMPPS       $0x15, Z7, Z9, K1
+	VSCALEFPS.Z  Z9, Z15, K1, Z15
+	VCMPPS       $0x15, Z7, Z10, K1
+	VSCALEFPS.Z  Z10, Z16, K1, Z16
+	VMOVUPS      (CX), Z8
+	VFMADD231PS  (AX), Z14, Z8
+	VFMADD231PS  64(AX), Z15, Z8
+	VFMADD231PS  128(AX), Z16, Z8
+	VMOVUPS      Z8, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPS      (DX), Z8
+	VMOVUPS      64(DX), Z9
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z9, Z9
+	VRSQRT14PS   Z8, Z10
+	VMOVUPS      Z8, Z11
+	VMULPS       Z10, Z8, Z12
+	VFNMADD231PS Z12, Z12, Z11
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z10, Z10
+	VFMADD231PS  Z10, Z11, Z12
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z12, K1, Z12
+	VRSQRT14PS   Z9, Z8
+	VMOVUPS      Z9, Z10
+	VMULPS       Z8, Z9, Z11
+	VFNMADD231PS Z11, Z11, Z10
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z8, Z8
+	VFMADD231PS  Z8, Z10, Z11
+	VFPCLASSPSZ  $0x0e, Z9, K1
+	VBLENDMPS    Z9, Z11, K1, Z11
+	VMULPS       Z0, Z12, Z8
+	VMULPS       Z0, Z11, Z9
+	VREDUCEPS    $0x09, Z8, Z10
+	VREDUCEPS    $0x09, Z9, Z11
+	VMOVUPS      Z6, Z12
+	VMOVUPS      Z6, Z13
+	VFMADD213PS  Z5, Z10, Z12
+	VFMADD213PS  Z5, Z11, Z13
+	VFMADD213PS  Z4, Z10, Z12
+	VFMADD213PS  Z4, Z11, Z13
+	VFMADD213PS  Z3, Z10, Z12
+	VFMADD213PS  Z3, Z11, Z13
+	VFMADD213PS  Z2, Z10, Z12
+	VFMADD213PS  Z2, Z11, Z13
+	VFMADD213PS  Z1, Z10, Z12
+	VFMADD213PS  Z1, Z11, Z13
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z12, K1, Z12
+	VCMPPS       $0x15, Z7, Z9, K1
+	VSCALEFPS.Z  Z9, Z13, K1, Z13
+	VMOVUPS      (CX), Z8
+	VFMADD231PS  (AX), Z12, Z8
+	VFMADD231PS  64(AX), Z13, Z8
+	VMOVUPS      Z8, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPS      (DX), Z8
+	VANDPS       bits7fffffffAVX512F32<>+0(SB), Z8, Z8
+	VRSQRT14PS   Z8, Z9
+	VMOVUPS      Z8, Z10
+	VMULPS       Z9, Z8, Z11
+	VFNMADD231PS Z11, Z11, Z10
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z9, Z9
+	VFMADD231PS  Z9, Z10, Z11
+	VFPCLASSPSZ  $0x0e, Z8, K1
+	VBLENDMPS    Z8, Z11, K1, Z11
+	VMULPS       Z0, Z11, Z8
+	VREDUCEPS    $0x09, Z8, Z9
+	VMOVUPS      Z6, Z10
+	VFMADD213PS  Z5, Z9, Z10
+	VFMADD213PS  Z4, Z9, Z10
+	VFMADD213PS  Z3, Z9, Z10
+	VFMADD213PS  Z2, Z9, Z10
+	VFMADD213PS  Z1, Z9, Z10
+	VCMPPS       $0x15, Z7, Z8, K1
+	VSCALEFPS.Z  Z8, Z10, K1, Z10
+	VMOVUPS      (CX), Z8
+	VFMADD231PS  (AX), Z10, Z8
+	VMOVUPS      Z8, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoStoreAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, out *float32, stride int)
+// Requires: AVX, AVX512F
+TEXT ·tanimotoStoreAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z0
+	VBROADCASTSS 20(SI), Z1
+	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z2
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z4
+	VSUBPS       Z3, Z4, Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z4, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z5, Z4, Z4
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      64(DI), Z5
+	VADDPS       Z5, Z2, Z5
+	VSUBPS       Z4, Z5, Z5
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VCMPPS       $0x00, Z1, Z5, K1
+	VBLENDMPS    Z0, Z6, K1, Z6
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VDIVPS       Z5, Z4, Z4
+	VMOVUPS      128(DX), Z5
+	VMOVUPS      128(DI), Z6
+	VADDPS       Z6, Z2, Z6
+	VSUBPS       Z5, Z6, Z6
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	VCMPPS       $0x00, Z1, Z6, K1
+	VBLENDMPS    Z0, Z7, K1, Z7
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z7, Z6, Z6
+	VDIVPS       Z6, Z5, Z5
+	VMOVUPS      192(DX), Z6
+	VMOVUPS      192(DI), Z7
+	VADDPS       Z7, Z2, Z2
+	VSUBPS       Z6, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z7, K1, Z7
+	VADDPS       Z7, Z6, Z6
+	VADDPS       Z7, Z2, Z2
+	VDIVPS       Z2, Z6, Z2
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z4, 64(AX)
+	VMOVUPS      Z5, 128(AX)
+	VMOVUPS      Z2, 192(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z4
+	VSUBPS       Z3, Z4, Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z4, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z5, Z4, Z4
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      64(DI), Z5
+	VADDPS       Z5, Z2, Z5
+	VSUBPS       Z4, Z5, Z5
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VCMPPS       $0x00, Z1, Z5, K1
+	VBLENDMPS    Z0, Z6, K1, Z6
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VDIVPS       Z5, Z4, Z4
+	VMOVUPS      128(DX), Z5
+	VMOVUPS      128(DI), Z6
+	VADDPS       Z6, Z2, Z2
+	VSUBPS       Z5, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z6, K1, Z6
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z6, Z2, Z2
+	VDIVPS       Z2, Z5, Z2
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z4, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z4
+	VSUBPS       Z3, Z4, Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z4, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z5, Z4, Z4
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      64(DI), Z5
+	VADDPS       Z5, Z2, Z2
+	VSUBPS       Z4, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z2, Z2
+	VDIVPS       Z2, Z4, Z2
+	VMOVUPS      Z3, (AX)
+	VMOVUPS      Z2, 64(AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z2
+	VSUBPS       Z3, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z4, K1, Z4
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z2, Z2
+	VDIVPS       Z2, Z3, Z2
+	VMOVUPS      Z2, (AX)
+	LEAQ         (AX)(CX*4), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoSumAVX512F32(tile *float32, vectors int, count int, rowNorms *float32, pointNorms *float32, values *float32, weights *float32, partial *float32)
+// Requires: AVX, AVX512F
+TEXT ·tanimotoSumAVX512F32(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z0
+	VBROADCASTSS 20(SI), Z1
+	VMOVUPS      bits3f800000AVX512F32<>+0(SB), Z2
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z4
+	VSUBPS       Z3, Z4, Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z4, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z5, Z4, Z4
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      64(DI), Z5
+	VADDPS       Z5, Z2, Z5
+	VSUBPS       Z4, Z5, Z5
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VCMPPS       $0x00, Z1, Z5, K1
+	VBLENDMPS    Z0, Z6, K1, Z6
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VDIVPS       Z5, Z4, Z4
+	VMOVUPS      128(DX), Z5
+	VMOVUPS      128(DI), Z6
+	VADDPS       Z6, Z2, Z6
+	VSUBPS       Z5, Z6, Z6
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	VCMPPS       $0x00, Z1, Z6, K1
+	VBLENDMPS    Z0, Z7, K1, Z7
+	VADDPS       Z7, Z5, Z5
+	VADDPS       Z7, Z6, Z6
+	VDIVPS       Z6, Z5, Z5
+	VMOVUPS      192(DX), Z6
+	VMOVUPS      192(DI), Z7
+	VADDPS       Z7, Z2, Z2
+	VSUBPS       Z6, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z7, K1, Z7
+	VADDPS       Z7, Z6, Z6
+	VADDPS       Z7, Z2, Z2
+	VDIVPS       Z2, Z6, Z2
+	VMOVUPS      (CX), Z6
+	VFMADD231PS  (AX), Z3, Z6
+	VFMADD231PS  64(AX), Z4, Z6
+	VFMADD231PS  128(AX), Z5, Z6
+	VFMADD231PS  192(AX), Z2, Z6
+	VMOVUPS      Z6, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z4
+	VSUBPS       Z3, Z4, Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z4, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z5, Z4, Z4
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      64(DI), Z5
+	VADDPS       Z5, Z2, Z5
+	VSUBPS       Z4, Z5, Z5
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VCMPPS       $0x00, Z1, Z5, K1
+	VBLENDMPS    Z0, Z6, K1, Z6
+	VADDPS       Z6, Z4, Z4
+	VADDPS       Z6, Z5, Z5
+	VDIVPS       Z5, Z4, Z4
+	VMOVUPS      128(DX), Z5
+	VMOVUPS      128(DI), Z6
+	VADDPS       Z6, Z2, Z2
+	VSUBPS       Z5, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z6, K1, Z6
+	VADDPS       Z6, Z5, Z5
+	VADDPS       Z6, Z2, Z2
+	VDIVPS       Z2, Z5, Z2
+	VMOVUPS      (CX), Z5
+	VFMADD231PS  (AX), Z3, Z5
+	VFMADD231PS  64(AX), Z4, Z5
+	VFMADD231PS  128(AX), Z2, Z5
+	VMOVUPS      Z5, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z4
+	VSUBPS       Z3, Z4, Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z4, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z3, Z3
+	VADDPS       Z5, Z4, Z4
+	VDIVPS       Z4, Z3, Z3
+	VMOVUPS      64(DX), Z4
+	VMOVUPS      64(DI), Z5
+	VADDPS       Z5, Z2, Z2
+	VSUBPS       Z4, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z5, K1, Z5
+	VADDPS       Z5, Z4, Z4
+	VADDPS       Z5, Z2, Z2
+	VDIVPS       Z2, Z4, Z2
+	VMOVUPS      (CX), Z4
+	VFMADD231PS  (AX), Z3, Z4
+	VFMADD231PS  64(AX), Z2, Z4
+	VMOVUPS      Z4, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSS (SI), Z2
+	ADDQ         $0x04, SI
+	VMOVUPS      (DX), Z3
+	VMOVUPS      (DI), Z4
+	VADDPS       Z4, Z2, Z2
+	VSUBPS       Z3, Z2, Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VCMPPS       $0x00, Z1, Z2, K1
+	VBLENDMPS    Z0, Z4, K1, Z4
+	VADDPS       Z4, Z3, Z3
+	VADDPS       Z4, Z2, Z2
+	VDIVPS       Z2, Z3, Z2
+	VMOVUPS      (CX), Z3
+	VFMADD231PS  (AX), Z2, Z3
+	VMOVUPS      Z3, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
 
 done11:
 	VZEROUPPER
@@ -14305,18 +25653,8 @@ done2:
 	VZEROUPPER
 	RET
 
-DATA bits7fffffffAVX512F32<>+0(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX512F32<>+8(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX512F32<>+16(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX512F32<>+24(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX512F32<>+32(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX512F32<>+40(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX512F32<>+48(SB)/8, $0x7fffffff7fffffff
-DATA bits7fffffffAVX512F32<>+56(SB)/8, $0x7fffffff7fffffff
-GLOBL bits7fffffffAVX512F32<>(SB), RODATA|NOPTR, $64
-
 // func elementwiseSqrtAVX512F32(out *float32, a *float32, b *float32, n int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F
 TEXT ·elementwiseSqrtAVX512F32(SB), NOSPLIT, $0-32
 	MOVQ out+0(FP), AX
 	MOVQ a+8(FP), CX
@@ -14327,12 +25665,19 @@ TEXT ·elementwiseSqrtAVX512F32(SB), NOSPLIT, $0-32
 	JGE  done2
 
 loop1:
-	VMOVUPS (CX)(DX*4), Z0
-	VSQRTPS Z0, Z0
-	VMOVUPS Z0, (AX)(DX*4)
-	ADDQ    $0x00000010, DX
-	CMPQ    DX, BX
-	JL      loop1
+	VMOVUPS      (CX)(DX*4), Z0
+	VRSQRT14PS   Z0, Z1
+	VMOVUPS      Z0, Z2
+	VMULPS       Z1, Z0, Z3
+	VFNMADD231PS Z3, Z3, Z2
+	VMULPS       bits3f000000AVX512F32<>+0(SB), Z1, Z1
+	VFMADD231PS  Z1, Z2, Z3
+	VFPCLASSPSZ  $0x0e, Z0, K1
+	VBLENDMPS    Z0, Z3, K1, Z3
+	VMOVUPS      Z3, (AX)(DX*4)
+	ADDQ         $0x00000010, DX
+	CMPQ         DX, BX
+	JL           loop1
 
 done2:
 	VZEROUPPER
@@ -19339,6 +30684,1722 @@ DATA bits3fe0000000000000AVX512F64<>+48(SB)/8, $0x3fe0000000000000
 DATA bits3fe0000000000000AVX512F64<>+56(SB)/8, $0x3fe0000000000000
 GLOBL bits3fe0000000000000AVX512F64<>(SB), RODATA|NOPTR, $64
 
+// func minimaAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+// Requires: AVX, AVX512F
+TEXT ·minimaAVX512F64(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z1
+	VADDPD       64(BX), Z0, Z2
+	VADDPD       128(BX), Z0, Z3
+	VADDPD       192(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Z4
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Z4, Z5
+	VADDPD       64(SI), Z4, Z6
+	VADDPD       128(SI), Z4, Z7
+	VADDPD       192(SI), Z4, Z4
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Z8
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Z8, Z9
+	VADDPD       64(DI), Z8, Z10
+	VADDPD       128(DI), Z8, Z11
+	VADDPD       192(DI), Z8, Z8
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Z12
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z12, Z13
+	VADDPD       64(R8), Z12, Z14
+	VADDPD       128(R8), Z12, Z15
+	VADDPD       192(R8), Z12, Z12
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Z16
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Z16, Z17
+	VADDPD       64(R9), Z16, Z18
+	VADDPD       128(R9), Z16, Z19
+	VADDPD       192(R9), Z16, Z16
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Z20
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Z20, Z21
+	VADDPD       64(R10), Z20, Z22
+	VADDPD       128(R10), Z20, Z23
+	VADDPD       192(R10), Z20, Z20
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done5
+
+loop4:
+	VMOVUPD      (R11), Z24
+	VMOVUPD      64(R11), Z25
+	VMOVUPD      128(R11), Z26
+	VMOVUPD      192(R11), Z27
+	VBROADCASTSD (DX)(R10*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z1, Z1
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z2, Z2
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z3, Z3
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z0, Z0
+	VBROADCASTSD (BX)(R10*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z5, Z5
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z6, Z6
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z7, Z7
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z4, Z4
+	VBROADCASTSD (SI)(R10*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z9, Z9
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z10, Z10
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z11, Z11
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z8, Z8
+	VBROADCASTSD (DI)(R10*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z13, Z13
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z14, Z14
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z15, Z15
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z12, Z12
+	VBROADCASTSD (R8)(R10*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z17, Z17
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z18, Z18
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z19, Z19
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z16, Z16
+	VBROADCASTSD (R9)(R10*8), Z28
+	VMINPD       Z24, Z28, Z24
+	VADDPD       Z24, Z21, Z21
+	VMINPD       Z25, Z28, Z24
+	VADDPD       Z24, Z22, Z22
+	VMINPD       Z26, Z28, Z24
+	VADDPD       Z24, Z23, Z23
+	VMINPD       Z27, Z28, Z24
+	VADDPD       Z24, Z20, Z20
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	VMOVUPD Z1, (AX)
+	VMOVUPD Z2, 64(AX)
+	VMOVUPD Z3, 128(AX)
+	VMOVUPD Z0, 192(AX)
+	VMOVUPD Z5, 256(AX)
+	VMOVUPD Z6, 320(AX)
+	VMOVUPD Z7, 384(AX)
+	VMOVUPD Z4, 448(AX)
+	VMOVUPD Z9, 512(AX)
+	VMOVUPD Z10, 576(AX)
+	VMOVUPD Z11, 640(AX)
+	VMOVUPD Z8, 704(AX)
+	VMOVUPD Z13, 768(AX)
+	VMOVUPD Z14, 832(AX)
+	VMOVUPD Z15, 896(AX)
+	VMOVUPD Z12, 960(AX)
+	VMOVUPD Z17, 1024(AX)
+	VMOVUPD Z18, 1088(AX)
+	VMOVUPD Z19, 1152(AX)
+	VMOVUPD Z16, 1216(AX)
+	VMOVUPD Z21, 1280(AX)
+	VMOVUPD Z22, 1344(AX)
+	VMOVUPD Z23, 1408(AX)
+	VMOVUPD Z20, 1472(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z1
+	VADDPD       64(BX), Z0, Z2
+	VADDPD       128(BX), Z0, Z3
+	VADDPD       192(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done9
+
+loop8:
+	VMOVUPD      (SI), Z4
+	VMOVUPD      64(SI), Z5
+	VMOVUPD      128(SI), Z6
+	VMOVUPD      192(SI), Z7
+	VBROADCASTSD (DX)(BX*8), Z8
+	VMINPD       Z4, Z8, Z4
+	VADDPD       Z4, Z1, Z1
+	VMINPD       Z5, Z8, Z4
+	VADDPD       Z4, Z2, Z2
+	VMINPD       Z6, Z8, Z4
+	VADDPD       Z4, Z3, Z3
+	VMINPD       Z7, Z8, Z4
+	VADDPD       Z4, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	VMOVUPD Z1, (AX)
+	VMOVUPD Z2, 64(AX)
+	VMOVUPD Z3, 128(AX)
+	VMOVUPD Z0, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z1
+	VADDPD       64(BX), Z0, Z2
+	VADDPD       128(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Z3
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Z3, Z4
+	VADDPD       64(SI), Z3, Z5
+	VADDPD       128(SI), Z3, Z3
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Z6
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Z6, Z7
+	VADDPD       64(DI), Z6, Z8
+	VADDPD       128(DI), Z6, Z6
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Z9
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z9, Z10
+	VADDPD       64(R8), Z9, Z11
+	VADDPD       128(R8), Z9, Z9
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Z12
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Z12, Z13
+	VADDPD       64(R9), Z12, Z14
+	VADDPD       128(R9), Z12, Z12
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Z15
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Z15, Z16
+	VADDPD       64(R10), Z15, Z17
+	VADDPD       128(R10), Z15, Z15
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done14
+
+loop13:
+	VMOVUPD      (R11), Z18
+	VMOVUPD      64(R11), Z19
+	VMOVUPD      128(R11), Z20
+	VBROADCASTSD (DX)(R10*8), Z21
+	VMINPD       Z18, Z21, Z22
+	VADDPD       Z22, Z1, Z1
+	VMINPD       Z19, Z21, Z22
+	VADDPD       Z22, Z2, Z2
+	VMINPD       Z20, Z21, Z21
+	VADDPD       Z21, Z0, Z0
+	VBROADCASTSD (BX)(R10*8), Z21
+	VMINPD       Z18, Z21, Z22
+	VADDPD       Z22, Z4, Z4
+	VMINPD       Z19, Z21, Z22
+	VADDPD       Z22, Z5, Z5
+	VMINPD       Z20, Z21, Z21
+	VADDPD       Z21, Z3, Z3
+	VBROADCASTSD (SI)(R10*8), Z21
+	VMINPD       Z18, Z21, Z22
+	VADDPD       Z22, Z7, Z7
+	VMINPD       Z19, Z21, Z22
+	VADDPD       Z22, Z8, Z8
+	VMINPD       Z20, Z21, Z21
+	VADDPD       Z21, Z6, Z6
+	VBROADCASTSD (DI)(R10*8), Z21
+	VMINPD       Z18, Z21, Z22
+	VADDPD       Z22, Z10, Z10
+	VMINPD       Z19, Z21, Z22
+	VADDPD       Z22, Z11, Z11
+	VMINPD       Z20, Z21, Z21
+	VADDPD       Z21, Z9, Z9
+	VBROADCASTSD (R8)(R10*8), Z21
+	VMINPD       Z18, Z21, Z22
+	VADDPD       Z22, Z13, Z13
+	VMINPD       Z19, Z21, Z22
+	VADDPD       Z22, Z14, Z14
+	VMINPD       Z20, Z21, Z21
+	VADDPD       Z21, Z12, Z12
+	VBROADCASTSD (R9)(R10*8), Z21
+	VMINPD       Z18, Z21, Z18
+	VADDPD       Z18, Z16, Z16
+	VMINPD       Z19, Z21, Z18
+	VADDPD       Z18, Z17, Z17
+	VMINPD       Z20, Z21, Z18
+	VADDPD       Z18, Z15, Z15
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	VMOVUPD Z1, (AX)
+	VMOVUPD Z2, 64(AX)
+	VMOVUPD Z0, 128(AX)
+	VMOVUPD Z4, 256(AX)
+	VMOVUPD Z5, 320(AX)
+	VMOVUPD Z3, 384(AX)
+	VMOVUPD Z7, 512(AX)
+	VMOVUPD Z8, 576(AX)
+	VMOVUPD Z6, 640(AX)
+	VMOVUPD Z10, 768(AX)
+	VMOVUPD Z11, 832(AX)
+	VMOVUPD Z9, 896(AX)
+	VMOVUPD Z13, 1024(AX)
+	VMOVUPD Z14, 1088(AX)
+	VMOVUPD Z12, 1152(AX)
+	VMOVUPD Z16, 1280(AX)
+	VMOVUPD Z17, 1344(AX)
+	VMOVUPD Z15, 1408(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z1
+	VADDPD       64(BX), Z0, Z2
+	VADDPD       128(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done18
+
+loop17:
+	VMOVUPD      (SI), Z3
+	VMOVUPD      64(SI), Z4
+	VMOVUPD      128(SI), Z5
+	VBROADCASTSD (DX)(BX*8), Z6
+	VMINPD       Z3, Z6, Z3
+	VADDPD       Z3, Z1, Z1
+	VMINPD       Z4, Z6, Z3
+	VADDPD       Z3, Z2, Z2
+	VMINPD       Z5, Z6, Z3
+	VADDPD       Z3, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	VMOVUPD Z1, (AX)
+	VMOVUPD Z2, 64(AX)
+	VMOVUPD Z0, 128(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z1
+	VADDPD       64(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Z2
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Z2, Z3
+	VADDPD       64(SI), Z2, Z2
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Z4
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Z4, Z5
+	VADDPD       64(DI), Z4, Z4
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Z6
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z6, Z7
+	VADDPD       64(R8), Z6, Z6
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Z8
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Z8, Z9
+	VADDPD       64(R9), Z8, Z8
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Z10
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Z10, Z11
+	VADDPD       64(R10), Z10, Z10
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done23
+
+loop22:
+	VMOVUPD      (R11), Z12
+	VMOVUPD      64(R11), Z13
+	VBROADCASTSD (DX)(R10*8), Z14
+	VMINPD       Z12, Z14, Z15
+	VADDPD       Z15, Z1, Z1
+	VMINPD       Z13, Z14, Z14
+	VADDPD       Z14, Z0, Z0
+	VBROADCASTSD (BX)(R10*8), Z14
+	VMINPD       Z12, Z14, Z15
+	VADDPD       Z15, Z3, Z3
+	VMINPD       Z13, Z14, Z14
+	VADDPD       Z14, Z2, Z2
+	VBROADCASTSD (SI)(R10*8), Z14
+	VMINPD       Z12, Z14, Z15
+	VADDPD       Z15, Z5, Z5
+	VMINPD       Z13, Z14, Z14
+	VADDPD       Z14, Z4, Z4
+	VBROADCASTSD (DI)(R10*8), Z14
+	VMINPD       Z12, Z14, Z15
+	VADDPD       Z15, Z7, Z7
+	VMINPD       Z13, Z14, Z14
+	VADDPD       Z14, Z6, Z6
+	VBROADCASTSD (R8)(R10*8), Z14
+	VMINPD       Z12, Z14, Z15
+	VADDPD       Z15, Z9, Z9
+	VMINPD       Z13, Z14, Z14
+	VADDPD       Z14, Z8, Z8
+	VBROADCASTSD (R9)(R10*8), Z14
+	VMINPD       Z12, Z14, Z12
+	VADDPD       Z12, Z11, Z11
+	VMINPD       Z13, Z14, Z12
+	VADDPD       Z12, Z10, Z10
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	VMOVUPD Z1, (AX)
+	VMOVUPD Z0, 64(AX)
+	VMOVUPD Z3, 256(AX)
+	VMOVUPD Z2, 320(AX)
+	VMOVUPD Z5, 512(AX)
+	VMOVUPD Z4, 576(AX)
+	VMOVUPD Z7, 768(AX)
+	VMOVUPD Z6, 832(AX)
+	VMOVUPD Z9, 1024(AX)
+	VMOVUPD Z8, 1088(AX)
+	VMOVUPD Z11, 1280(AX)
+	VMOVUPD Z10, 1344(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z1
+	VADDPD       64(BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done27
+
+loop26:
+	VMOVUPD      (SI), Z2
+	VMOVUPD      64(SI), Z3
+	VBROADCASTSD (DX)(BX*8), Z4
+	VMINPD       Z2, Z4, Z2
+	VADDPD       Z2, Z1, Z1
+	VMINPD       Z3, Z4, Z2
+	VADDPD       Z2, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	VMOVUPD Z1, (AX)
+	VMOVUPD Z0, 64(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	MOVLQSX      4(CX), BX
+	MOVQ         offsets+40(FP), SI
+	VBROADCASTSD (SI)(BX*8), Z1
+	MOVQ         bias+16(FP), SI
+	VADDPD       (SI), Z1, Z1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*8), BX
+	MOVLQSX      8(CX), SI
+	MOVQ         offsets+40(FP), DI
+	VBROADCASTSD (DI)(SI*8), Z2
+	MOVQ         bias+16(FP), DI
+	VADDPD       (DI), Z2, Z2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*8), SI
+	MOVLQSX      12(CX), DI
+	MOVQ         offsets+40(FP), R8
+	VBROADCASTSD (R8)(DI*8), Z3
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z3, Z3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*8), DI
+	MOVLQSX      16(CX), R8
+	MOVQ         offsets+40(FP), R9
+	VBROADCASTSD (R9)(R8*8), Z4
+	MOVQ         bias+16(FP), R9
+	VADDPD       (R9), Z4, Z4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*8), R8
+	MOVLQSX      20(CX), R9
+	MOVQ         offsets+40(FP), R10
+	VBROADCASTSD (R10)(R9*8), Z5
+	MOVQ         bias+16(FP), R10
+	VADDPD       (R10), Z5, Z5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*8), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done31
+
+loop30:
+	VMOVUPD      (R11), Z6
+	VBROADCASTSD (DX)(R10*8), Z7
+	VMINPD       Z6, Z7, Z7
+	VADDPD       Z7, Z0, Z0
+	VBROADCASTSD (BX)(R10*8), Z7
+	VMINPD       Z6, Z7, Z7
+	VADDPD       Z7, Z1, Z1
+	VBROADCASTSD (SI)(R10*8), Z7
+	VMINPD       Z6, Z7, Z7
+	VADDPD       Z7, Z2, Z2
+	VBROADCASTSD (DI)(R10*8), Z7
+	VMINPD       Z6, Z7, Z7
+	VADDPD       Z7, Z3, Z3
+	VBROADCASTSD (R8)(R10*8), Z7
+	VMINPD       Z6, Z7, Z7
+	VADDPD       Z7, Z4, Z4
+	VBROADCASTSD (R9)(R10*8), Z7
+	VMINPD       Z6, Z7, Z6
+	VADDPD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	VMOVUPD Z0, (AX)
+	VMOVUPD Z1, 256(AX)
+	VMOVUPD Z2, 512(AX)
+	VMOVUPD Z3, 768(AX)
+	VMOVUPD Z4, 1024(AX)
+	VMOVUPD Z5, 1280(AX)
+	ADDQ    $0x00000600, AX
+	ADDQ    $0x00000018, CX
+	SUBQ    $0x00000006, count+56(FP)
+	CMPQ    count+56(FP), $0x00000006
+	JGE     loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX      (CX), DX
+	MOVQ         offsets+40(FP), BX
+	VBROADCASTSD (BX)(DX*8), Z0
+	MOVQ         bias+16(FP), BX
+	VADDPD       (BX), Z0, Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*8), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done35
+
+loop34:
+	VMOVUPD      (SI), Z1
+	VBROADCASTSD (DX)(BX*8), Z2
+	VMINPD       Z1, Z2, Z1
+	VADDPD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000004, CX
+	SUBQ    $0x00000001, count+56(FP)
+	CMPQ    count+56(FP), $0x00000001
+	JGE     loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+// func manhattanAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·manhattanAVX512F64(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	VMOVUPD bits0AVX512F64<>+0(SB), Z1
+	VMOVUPD bits0AVX512F64<>+0(SB), Z2
+	VMOVUPD bits0AVX512F64<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z4
+	VMOVUPD bits0AVX512F64<>+0(SB), Z5
+	VMOVUPD bits0AVX512F64<>+0(SB), Z6
+	VMOVUPD bits0AVX512F64<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z8
+	VMOVUPD bits0AVX512F64<>+0(SB), Z9
+	VMOVUPD bits0AVX512F64<>+0(SB), Z10
+	VMOVUPD bits0AVX512F64<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z12
+	VMOVUPD bits0AVX512F64<>+0(SB), Z13
+	VMOVUPD bits0AVX512F64<>+0(SB), Z14
+	VMOVUPD bits0AVX512F64<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX512F64<>+0(SB), Z16
+	VMOVUPD bits0AVX512F64<>+0(SB), Z17
+	VMOVUPD bits0AVX512F64<>+0(SB), Z18
+	VMOVUPD bits0AVX512F64<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX512F64<>+0(SB), Z20
+	VMOVUPD bits0AVX512F64<>+0(SB), Z21
+	VMOVUPD bits0AVX512F64<>+0(SB), Z22
+	VMOVUPD bits0AVX512F64<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPD      (R11), Z24
+	VMOVUPD      64(R11), Z25
+	VMOVUPD      128(R11), Z26
+	VMOVUPD      192(R11), Z27
+	VBROADCASTSD (DX)(R10*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z0, Z0
+	VSUBPD       Z25, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z1, Z1
+	VSUBPD       Z26, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z2, Z2
+	VSUBPD       Z27, Z28, Z28
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z28, Z28
+	VADDPD       Z28, Z3, Z3
+	VBROADCASTSD (BX)(R10*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z4, Z4
+	VSUBPD       Z25, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z5, Z5
+	VSUBPD       Z26, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z6, Z6
+	VSUBPD       Z27, Z28, Z28
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z28, Z28
+	VADDPD       Z28, Z7, Z7
+	VBROADCASTSD (SI)(R10*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z8, Z8
+	VSUBPD       Z25, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z9, Z9
+	VSUBPD       Z26, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z10, Z10
+	VSUBPD       Z27, Z28, Z28
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z28, Z28
+	VADDPD       Z28, Z11, Z11
+	VBROADCASTSD (DI)(R10*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z12, Z12
+	VSUBPD       Z25, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z13, Z13
+	VSUBPD       Z26, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z14, Z14
+	VSUBPD       Z27, Z28, Z28
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z28, Z28
+	VADDPD       Z28, Z15, Z15
+	VBROADCASTSD (R8)(R10*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z16, Z16
+	VSUBPD       Z25, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z17, Z17
+	VSUBPD       Z26, Z28, Z29
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z29, Z29
+	VADDPD       Z29, Z18, Z18
+	VSUBPD       Z27, Z28, Z28
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z28, Z28
+	VADDPD       Z28, Z19, Z19
+	VBROADCASTSD (R9)(R10*8), Z28
+	VSUBPD       Z24, Z28, Z24
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z24, Z24
+	VADDPD       Z24, Z20, Z20
+	VSUBPD       Z25, Z28, Z24
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z24, Z24
+	VADDPD       Z24, Z21, Z21
+	VSUBPD       Z26, Z28, Z24
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z24, Z24
+	VADDPD       Z24, Z22, Z22
+	VSUBPD       Z27, Z28, Z24
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z24, Z24
+	VADDPD       Z24, Z23, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z24
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z24, Z25
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z25
+	VADDPD       64(DX), Z24, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z24, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VADDPD       192(DX), Z24, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z2
+	VMOVUPD      Z25, (AX)
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
+	VMOVUPD      Z2, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z2
+	VADDPD       128(DX), Z0, Z3
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z6, Z3
+	VADDPD       192(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z7, Z0
+	VMOVUPD      Z1, 256(AX)
+	VMOVUPD      Z2, 320(AX)
+	VMOVUPD      Z3, 384(AX)
+	VMOVUPD      Z0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z8, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z9, Z2
+	VADDPD       128(DX), Z0, Z3
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z10, Z3
+	VADDPD       192(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z11, Z0
+	VMOVUPD      Z1, 512(AX)
+	VMOVUPD      Z2, 576(AX)
+	VMOVUPD      Z3, 640(AX)
+	VMOVUPD      Z0, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z12, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z13, Z2
+	VADDPD       128(DX), Z0, Z3
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z14, Z3
+	VADDPD       192(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z15, Z0
+	VMOVUPD      Z1, 768(AX)
+	VMOVUPD      Z2, 832(AX)
+	VMOVUPD      Z3, 896(AX)
+	VMOVUPD      Z0, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z16, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z17, Z2
+	VADDPD       128(DX), Z0, Z3
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z18, Z3
+	VADDPD       192(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z19, Z0
+	VMOVUPD      Z1, 1024(AX)
+	VMOVUPD      Z2, 1088(AX)
+	VMOVUPD      Z3, 1152(AX)
+	VMOVUPD      Z0, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z20, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z21, Z2
+	VADDPD       128(DX), Z0, Z3
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z22, Z3
+	VADDPD       192(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z23, Z0
+	VMOVUPD      Z1, 1280(AX)
+	VMOVUPD      Z2, 1344(AX)
+	VMOVUPD      Z3, 1408(AX)
+	VMOVUPD      Z0, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	VMOVUPD bits0AVX512F64<>+0(SB), Z1
+	VMOVUPD bits0AVX512F64<>+0(SB), Z2
+	VMOVUPD bits0AVX512F64<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPD      (SI), Z4
+	VMOVUPD      64(SI), Z5
+	VMOVUPD      128(SI), Z6
+	VMOVUPD      192(SI), Z7
+	VBROADCASTSD (DX)(BX*8), Z8
+	VSUBPD       Z4, Z8, Z4
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z4, Z4
+	VADDPD       Z4, Z0, Z0
+	VSUBPD       Z5, Z8, Z4
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z4, Z4
+	VADDPD       Z4, Z1, Z1
+	VSUBPD       Z6, Z8, Z4
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z4, Z4
+	VADDPD       Z4, Z2, Z2
+	VSUBPD       Z7, Z8, Z4
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z4, Z4
+	VADDPD       Z4, Z3, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z4
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z4, Z5
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z5
+	VADDPD       64(DX), Z4, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z4, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VADDPD       192(DX), Z4, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z2
+	VMOVUPD      Z5, (AX)
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
+	VMOVUPD      Z2, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	VMOVUPD bits0AVX512F64<>+0(SB), Z1
+	VMOVUPD bits0AVX512F64<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z3
+	VMOVUPD bits0AVX512F64<>+0(SB), Z4
+	VMOVUPD bits0AVX512F64<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z6
+	VMOVUPD bits0AVX512F64<>+0(SB), Z7
+	VMOVUPD bits0AVX512F64<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z9
+	VMOVUPD bits0AVX512F64<>+0(SB), Z10
+	VMOVUPD bits0AVX512F64<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX512F64<>+0(SB), Z12
+	VMOVUPD bits0AVX512F64<>+0(SB), Z13
+	VMOVUPD bits0AVX512F64<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX512F64<>+0(SB), Z15
+	VMOVUPD bits0AVX512F64<>+0(SB), Z16
+	VMOVUPD bits0AVX512F64<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPD      (R11), Z18
+	VMOVUPD      64(R11), Z19
+	VMOVUPD      128(R11), Z20
+	VBROADCASTSD (DX)(R10*8), Z21
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z0, Z0
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z1, Z1
+	VSUBPD       Z20, Z21, Z21
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z21, Z21
+	VADDPD       Z21, Z2, Z2
+	VBROADCASTSD (BX)(R10*8), Z21
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z3, Z3
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z4, Z4
+	VSUBPD       Z20, Z21, Z21
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z21, Z21
+	VADDPD       Z21, Z5, Z5
+	VBROADCASTSD (SI)(R10*8), Z21
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z6, Z6
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z7, Z7
+	VSUBPD       Z20, Z21, Z21
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z21, Z21
+	VADDPD       Z21, Z8, Z8
+	VBROADCASTSD (DI)(R10*8), Z21
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z9, Z9
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z10, Z10
+	VSUBPD       Z20, Z21, Z21
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z21, Z21
+	VADDPD       Z21, Z11, Z11
+	VBROADCASTSD (R8)(R10*8), Z21
+	VSUBPD       Z18, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z12, Z12
+	VSUBPD       Z19, Z21, Z22
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z22, Z22
+	VADDPD       Z22, Z13, Z13
+	VSUBPD       Z20, Z21, Z21
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z21, Z21
+	VADDPD       Z21, Z14, Z14
+	VBROADCASTSD (R9)(R10*8), Z21
+	VSUBPD       Z18, Z21, Z18
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z18, Z18
+	VADDPD       Z18, Z15, Z15
+	VSUBPD       Z19, Z21, Z18
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z18, Z18
+	VADDPD       Z18, Z16, Z16
+	VSUBPD       Z20, Z21, Z18
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z18, Z18
+	VADDPD       Z18, Z17, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z18
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z18, Z19
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z19
+	VADDPD       64(DX), Z18, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z18, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VMOVUPD      Z19, (AX)
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z2
+	VADDPD       128(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z0
+	VMOVUPD      Z1, 256(AX)
+	VMOVUPD      Z2, 320(AX)
+	VMOVUPD      Z0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z6, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z7, Z2
+	VADDPD       128(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z8, Z0
+	VMOVUPD      Z1, 512(AX)
+	VMOVUPD      Z2, 576(AX)
+	VMOVUPD      Z0, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z9, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z10, Z2
+	VADDPD       128(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z11, Z0
+	VMOVUPD      Z1, 768(AX)
+	VMOVUPD      Z2, 832(AX)
+	VMOVUPD      Z0, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z12, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z13, Z2
+	VADDPD       128(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z14, Z0
+	VMOVUPD      Z1, 1024(AX)
+	VMOVUPD      Z2, 1088(AX)
+	VMOVUPD      Z0, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z15, Z1
+	VADDPD       64(DX), Z0, Z2
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z16, Z2
+	VADDPD       128(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z17, Z0
+	VMOVUPD      Z1, 1280(AX)
+	VMOVUPD      Z2, 1344(AX)
+	VMOVUPD      Z0, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	VMOVUPD bits0AVX512F64<>+0(SB), Z1
+	VMOVUPD bits0AVX512F64<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPD      (SI), Z3
+	VMOVUPD      64(SI), Z4
+	VMOVUPD      128(SI), Z5
+	VBROADCASTSD (DX)(BX*8), Z6
+	VSUBPD       Z3, Z6, Z3
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z3, Z3
+	VADDPD       Z3, Z0, Z0
+	VSUBPD       Z4, Z6, Z3
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z3, Z3
+	VADDPD       Z3, Z1, Z1
+	VSUBPD       Z5, Z6, Z3
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z3, Z3
+	VADDPD       Z3, Z2, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z3
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z3, Z4
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z4
+	VADDPD       64(DX), Z3, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VADDPD       128(DX), Z3, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VMOVUPD      Z4, (AX)
+	VMOVUPD      Z0, 64(AX)
+	VMOVUPD      Z1, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	VMOVUPD bits0AVX512F64<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z2
+	VMOVUPD bits0AVX512F64<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z4
+	VMOVUPD bits0AVX512F64<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z6
+	VMOVUPD bits0AVX512F64<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX512F64<>+0(SB), Z8
+	VMOVUPD bits0AVX512F64<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX512F64<>+0(SB), Z10
+	VMOVUPD bits0AVX512F64<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPD      (R11), Z12
+	VMOVUPD      64(R11), Z13
+	VBROADCASTSD (DX)(R10*8), Z14
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VADDPD       Z15, Z0, Z0
+	VSUBPD       Z13, Z14, Z14
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VADDPD       Z14, Z1, Z1
+	VBROADCASTSD (BX)(R10*8), Z14
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VADDPD       Z15, Z2, Z2
+	VSUBPD       Z13, Z14, Z14
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VADDPD       Z14, Z3, Z3
+	VBROADCASTSD (SI)(R10*8), Z14
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VADDPD       Z15, Z4, Z4
+	VSUBPD       Z13, Z14, Z14
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VADDPD       Z14, Z5, Z5
+	VBROADCASTSD (DI)(R10*8), Z14
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VADDPD       Z15, Z6, Z6
+	VSUBPD       Z13, Z14, Z14
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VADDPD       Z14, Z7, Z7
+	VBROADCASTSD (R8)(R10*8), Z14
+	VSUBPD       Z12, Z14, Z15
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VADDPD       Z15, Z8, Z8
+	VSUBPD       Z13, Z14, Z14
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VADDPD       Z14, Z9, Z9
+	VBROADCASTSD (R9)(R10*8), Z14
+	VSUBPD       Z12, Z14, Z12
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z12, Z12
+	VADDPD       Z12, Z10, Z10
+	VSUBPD       Z13, Z14, Z12
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z12, Z12
+	VADDPD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z12
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z12, Z13
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z13
+	VADDPD       64(DX), Z12, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VMOVUPD      Z13, (AX)
+	VMOVUPD      Z0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z1
+	VADDPD       64(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z0
+	VMOVUPD      Z1, 256(AX)
+	VMOVUPD      Z0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z1
+	VADDPD       64(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z0
+	VMOVUPD      Z1, 512(AX)
+	VMOVUPD      Z0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z6, Z1
+	VADDPD       64(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z7, Z0
+	VMOVUPD      Z1, 768(AX)
+	VMOVUPD      Z0, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z8, Z1
+	VADDPD       64(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z9, Z0
+	VMOVUPD      Z1, 1024(AX)
+	VMOVUPD      Z0, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z10, Z1
+	VADDPD       64(DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z11, Z0
+	VMOVUPD      Z1, 1280(AX)
+	VMOVUPD      Z0, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	VMOVUPD bits0AVX512F64<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPD      (SI), Z2
+	VMOVUPD      64(SI), Z3
+	VBROADCASTSD (DX)(BX*8), Z4
+	VSUBPD       Z2, Z4, Z2
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z2, Z2
+	VADDPD       Z2, Z0, Z0
+	VSUBPD       Z3, Z4, Z2
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z2, Z2
+	VADDPD       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z2
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z2, Z3
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z3
+	VADDPD       64(DX), Z2, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VMOVUPD      Z3, (AX)
+	VMOVUPD      Z0, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*8), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*8), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPD bits0AVX512F64<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*8), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPD bits0AVX512F64<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*8), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPD bits0AVX512F64<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*8), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPD      (R11), Z6
+	VBROADCASTSD (DX)(R10*8), Z7
+	VSUBPD       Z6, Z7, Z7
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z7, Z7
+	VADDPD       Z7, Z0, Z0
+	VBROADCASTSD (BX)(R10*8), Z7
+	VSUBPD       Z6, Z7, Z7
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z7, Z7
+	VADDPD       Z7, Z1, Z1
+	VBROADCASTSD (SI)(R10*8), Z7
+	VSUBPD       Z6, Z7, Z7
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z7, Z7
+	VADDPD       Z7, Z2, Z2
+	VBROADCASTSD (DI)(R10*8), Z7
+	VSUBPD       Z6, Z7, Z7
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z7, Z7
+	VADDPD       Z7, Z3, Z3
+	VBROADCASTSD (R8)(R10*8), Z7
+	VSUBPD       Z6, Z7, Z7
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z7, Z7
+	VADDPD       Z7, Z4, Z4
+	VBROADCASTSD (R9)(R10*8), Z7
+	VSUBPD       Z6, Z7, Z6
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z6, Z6
+	VADDPD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z6
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z6, Z6
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z6
+	VMOVUPD      Z6, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z1, Z0
+	VMOVUPD      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z2, Z0
+	VMOVUPD      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z3, Z0
+	VMOVUPD      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z4, Z0
+	VMOVUPD      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSD (DX)(BX*8), Z0
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z0, Z0
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z5, Z0
+	VMOVUPD      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPD bits0AVX512F64<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*8), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPD      (SI), Z1
+	VBROADCASTSD (DX)(BX*8), Z2
+	VSUBPD       Z1, Z2, Z1
+	VANDPD       bits7fffffffffffffffAVX512F64<>+0(SB), Z1, Z1
+	VADDPD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSD (DX)(BX*8), Z1
+	MOVQ         bias+16(FP), DX
+	VADDPD       (DX), Z1, Z1
+	VFNMADD231PD bits3fe0000000000000AVX512F64<>+0(SB), Z0, Z1
+	VMOVUPD      Z1, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+DATA bits7fffffffffffffffAVX512F64<>+0(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX512F64<>+8(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX512F64<>+16(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX512F64<>+24(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX512F64<>+32(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX512F64<>+40(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX512F64<>+48(SB)/8, $0x7fffffffffffffff
+DATA bits7fffffffffffffffAVX512F64<>+56(SB)/8, $0x7fffffffffffffff
+GLOBL bits7fffffffffffffffAVX512F64<>(SB), RODATA|NOPTR, $64
+
 // func transposeAVX512F64(to **float64, from **float64, toFirst int, fromFirst int)
 // Requires: AVX, AVX512F
 TEXT ·transposeAVX512F64(SB), NOSPLIT, $0-32
@@ -19737,14 +32798,570 @@ done20:
 	VZEROUPPER
 	RET
 
-// func plainStoreAVX512F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+// func overlapsAVX512F64(tile *float64, panel *float64, bias *float64, vectors int, values *float64, offsets *float64, rows *int32, count int, index *int32, start *int, end *int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·overlapsAVX512F64(SB), NOSPLIT, $0-88
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	MOVQ count+56(FP), DX
+	MOVQ values+32(FP), BX
+	MOVQ index+64(FP), SI
+	MOVQ panel+8(FP), DI
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ DX, $0x00000001
+	JL   done3
+
+loop2:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z0, Z1
+	VADDPD       64(R8), Z0, Z2
+	VADDPD       128(R8), Z0, Z3
+	VADDPD       192(R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z7
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done5
+
+loop4:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z8
+	VMINPD       bits0AVX512F64<>+0(SB), Z8, Z9
+	VMAXPD       bits0AVX512F64<>+0(SB), Z8, Z10
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z8, Z8
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z8, Z8
+	VMAXPD       (R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z1
+	VMAXPD       64(R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z2
+	VMAXPD       128(R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z3
+	VMAXPD       192(R8), Z9, Z9
+	VMINPD       Z10, Z9, Z9
+	VFMADD231PD  Z8, Z9, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z8
+	VMINPD       bits0AVX512F64<>+0(SB), Z8, Z9
+	VMAXPD       bits0AVX512F64<>+0(SB), Z8, Z10
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z8, Z8
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z8, Z8
+	VMAXPD       (R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z4
+	VMAXPD       64(R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z5
+	VMAXPD       128(R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z6
+	VMAXPD       192(R8), Z9, Z9
+	VMINPD       Z10, Z9, Z9
+	VFMADD231PD  Z8, Z9, Z7
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop4
+
+done5:
+	CMPQ         R9, R10
+	JNE          even6
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z8
+	VMINPD       bits0AVX512F64<>+0(SB), Z8, Z9
+	VMAXPD       bits0AVX512F64<>+0(SB), Z8, Z10
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z8, Z8
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z8, Z8
+	VMAXPD       (R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z1
+	VMAXPD       64(R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z2
+	VMAXPD       128(R8), Z9, Z11
+	VMINPD       Z10, Z11, Z11
+	VFMADD231PD  Z8, Z11, Z3
+	VMAXPD       192(R8), Z9, Z9
+	VMINPD       Z10, Z9, Z9
+	VFMADD231PD  Z8, Z9, Z0
+
+even6:
+	VADDPD  Z4, Z1, Z1
+	VMOVUPD Z1, (AX)
+	VADDPD  Z5, Z2, Z1
+	VMOVUPD Z1, 64(AX)
+	VADDPD  Z6, Z3, Z1
+	VMOVUPD Z1, 128(AX)
+	VADDPD  Z7, Z0, Z0
+	VMOVUPD Z0, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower7
+	CMPQ DX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z0, Z1
+	VADDPD       64(R8), Z0, Z2
+	VADDPD       128(R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z3
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done11
+
+loop10:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z6
+	VMINPD       bits0AVX512F64<>+0(SB), Z6, Z7
+	VMAXPD       bits0AVX512F64<>+0(SB), Z6, Z8
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z6, Z6
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z6, Z6
+	VMAXPD       (R8), Z7, Z9
+	VMINPD       Z8, Z9, Z9
+	VFMADD231PD  Z6, Z9, Z1
+	VMAXPD       64(R8), Z7, Z9
+	VMINPD       Z8, Z9, Z9
+	VFMADD231PD  Z6, Z9, Z2
+	VMAXPD       128(R8), Z7, Z7
+	VMINPD       Z8, Z7, Z7
+	VFMADD231PD  Z6, Z7, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z6
+	VMINPD       bits0AVX512F64<>+0(SB), Z6, Z7
+	VMAXPD       bits0AVX512F64<>+0(SB), Z6, Z8
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z6, Z6
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z6, Z6
+	VMAXPD       (R8), Z7, Z9
+	VMINPD       Z8, Z9, Z9
+	VFMADD231PD  Z6, Z9, Z3
+	VMAXPD       64(R8), Z7, Z9
+	VMINPD       Z8, Z9, Z9
+	VFMADD231PD  Z6, Z9, Z4
+	VMAXPD       128(R8), Z7, Z7
+	VMINPD       Z8, Z7, Z7
+	VFMADD231PD  Z6, Z7, Z5
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop10
+
+done11:
+	CMPQ         R9, R10
+	JNE          even12
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z6
+	VMINPD       bits0AVX512F64<>+0(SB), Z6, Z7
+	VMAXPD       bits0AVX512F64<>+0(SB), Z6, Z8
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z6, Z6
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z6, Z6
+	VMAXPD       (R8), Z7, Z9
+	VMINPD       Z8, Z9, Z9
+	VFMADD231PD  Z6, Z9, Z1
+	VMAXPD       64(R8), Z7, Z9
+	VMINPD       Z8, Z9, Z9
+	VFMADD231PD  Z6, Z9, Z2
+	VMAXPD       128(R8), Z7, Z7
+	VMINPD       Z8, Z7, Z7
+	VFMADD231PD  Z6, Z7, Z0
+
+even12:
+	VADDPD  Z3, Z1, Z1
+	VMOVUPD Z1, (AX)
+	VADDPD  Z4, Z2, Z1
+	VMOVUPD Z1, 64(AX)
+	VADDPD  Z5, Z0, Z0
+	VMOVUPD Z0, 128(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower13
+	CMPQ DX, $0x00000001
+	JL   done15
+
+loop14:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z0, Z1
+	VADDPD       64(R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z3
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done17
+
+loop16:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z4
+	VMINPD       bits0AVX512F64<>+0(SB), Z4, Z5
+	VMAXPD       bits0AVX512F64<>+0(SB), Z4, Z6
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z4, Z4
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z4, Z4
+	VMAXPD       (R8), Z5, Z7
+	VMINPD       Z6, Z7, Z7
+	VFMADD231PD  Z4, Z7, Z1
+	VMAXPD       64(R8), Z5, Z5
+	VMINPD       Z6, Z5, Z5
+	VFMADD231PD  Z4, Z5, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z4
+	VMINPD       bits0AVX512F64<>+0(SB), Z4, Z5
+	VMAXPD       bits0AVX512F64<>+0(SB), Z4, Z6
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z4, Z4
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z4, Z4
+	VMAXPD       (R8), Z5, Z7
+	VMINPD       Z6, Z7, Z7
+	VFMADD231PD  Z4, Z7, Z2
+	VMAXPD       64(R8), Z5, Z5
+	VMINPD       Z6, Z5, Z5
+	VFMADD231PD  Z4, Z5, Z3
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop16
+
+done17:
+	CMPQ         R9, R10
+	JNE          even18
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z4
+	VMINPD       bits0AVX512F64<>+0(SB), Z4, Z5
+	VMAXPD       bits0AVX512F64<>+0(SB), Z4, Z6
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z4, Z4
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z4, Z4
+	VMAXPD       (R8), Z5, Z7
+	VMINPD       Z6, Z7, Z7
+	VFMADD231PD  Z4, Z7, Z1
+	VMAXPD       64(R8), Z5, Z5
+	VMINPD       Z6, Z5, Z5
+	VFMADD231PD  Z4, Z5, Z0
+
+even18:
+	VADDPD  Z2, Z1, Z1
+	VMOVUPD Z1, (AX)
+	VADDPD  Z3, Z0, Z0
+	VMOVUPD Z0, 64(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop14
+
+done15:
+	VZEROUPPER
+	RET
+
+narrower13:
+	CMPQ DX, $0x00000001
+	JL   done20
+
+loop19:
+	MOVLQSX      (CX), R8
+	MOVQ         start+72(FP), R9
+	MOVQ         end+80(FP), R10
+	MOVQ         (R9)(R8*8), R9
+	MOVQ         (R10)(R8*8), R10
+	MOVQ         offsets+40(FP), R11
+	VBROADCASTSD (R11)(R8*8), Z0
+	MOVQ         bias+16(FP), R8
+	VADDPD       (R8), Z0, Z0
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z1
+	DECQ         R10
+	CMPQ         R9, R10
+	JGE          done22
+
+loop21:
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z2
+	VMINPD       bits0AVX512F64<>+0(SB), Z2, Z3
+	VMAXPD       bits0AVX512F64<>+0(SB), Z2, Z4
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z2, Z2
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z2, Z2
+	VMAXPD       (R8), Z3, Z3
+	VMINPD       Z4, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z0
+	MOVLQSX      4(SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD 8(BX)(R9*8), Z2
+	VMINPD       bits0AVX512F64<>+0(SB), Z2, Z3
+	VMAXPD       bits0AVX512F64<>+0(SB), Z2, Z4
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z2, Z2
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z2, Z2
+	VMAXPD       (R8), Z3, Z3
+	VMINPD       Z4, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z1
+	ADDQ         $0x00000002, R9
+	CMPQ         R9, R10
+	JL           loop21
+
+done22:
+	CMPQ         R9, R10
+	JNE          even23
+	MOVLQSX      (SI)(R9*4), R8
+	SHLQ         $0x08, R8
+	ADDQ         DI, R8
+	VBROADCASTSD (BX)(R9*8), Z2
+	VMINPD       bits0AVX512F64<>+0(SB), Z2, Z3
+	VMAXPD       bits0AVX512F64<>+0(SB), Z2, Z4
+	VANDPD       bits8000000000000000AVX512F64<>+0(SB), Z2, Z2
+	VORPD        bits3ff0000000000000AVX512F64<>+0(SB), Z2, Z2
+	VMAXPD       (R8), Z3, Z3
+	VMINPD       Z4, Z3, Z3
+	VFMADD231PD  Z2, Z3, Z0
+
+even23:
+	VADDPD  Z1, Z0, Z0
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, CX
+	SUBQ    $0x00000001, DX
+	CMPQ    DX, $0x00000001
+	JGE     loop19
+
+done20:
+	VZEROUPPER
+	RET
+
+DATA bits3ff0000000000000AVX512F64<>+0(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX512F64<>+8(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX512F64<>+16(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX512F64<>+24(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX512F64<>+32(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX512F64<>+40(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX512F64<>+48(SB)/8, $0x3ff0000000000000
+DATA bits3ff0000000000000AVX512F64<>+56(SB)/8, $0x3ff0000000000000
+GLOBL bits3ff0000000000000AVX512F64<>(SB), RODATA|NOPTR, $64
+
+DATA bits8000000000000000AVX512F64<>+0(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX512F64<>+8(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX512F64<>+16(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX512F64<>+24(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX512F64<>+32(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX512F64<>+40(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX512F64<>+48(SB)/8, $0x8000000000000000
+DATA bits8000000000000000AVX512F64<>+56(SB)/8, $0x8000000000000000
+GLOBL bits8000000000000000AVX512F64<>(SB), RODATA|NOPTR, $64
+
+// func aboveAVX512F64(masks *uint64, tile *float64, vectors int, offsets *float64, rows *int32, count int, share float64)
 // Requires: AVX, AVX512F
-TEXT ·plainStoreAVX512F64(SB), NOSPLIT, $0-48
-	MOVQ out+32(FP), AX
-	MOVQ stride+40(FP), CX
+TEXT ·aboveAVX512F64(SB), NOSPLIT, $0-56
+	MOVQ         masks+0(FP), AX
+	MOVQ         tile+8(FP), CX
+	MOVQ         rows+32(FP), DX
+	MOVQ         count+40(FP), BX
+	MOVQ         offsets+24(FP), SI
+	VBROADCASTSD share+48(FP), Z0
+	CMPQ         vectors+16(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Z1
+	VMULPD       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPD      (CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPD      64(CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	VMOVUPD      128(CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x10, R8
+	ORQ          R8, DI
+	VMOVUPD      192(CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x18, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+16(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Z1
+	VMULPD       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPD      (CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPD      64(CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	VMOVUPD      128(CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x10, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+16(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Z1
+	VMULPD       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPD      (CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	VMOVUPD      64(CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x08, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	MOVLQSX      (DX), DI
+	VBROADCASTSD (SI)(DI*8), Z1
+	VMULPD       Z1, Z0, Z1
+	XORL         DI, DI
+	VMOVUPD      (CX), Z2
+	VCMPPD       $0x1e, Z1, Z2, K1
+	KMOVW        K1, R8
+	SHLQ         $0x00, R8
+	ORQ          R8, DI
+	MOVQ         DI, (AX)
+	ADDQ         $0x08, AX
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x04, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func plainStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·plainStoreAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ out+48(FP), AX
+	MOVQ stride+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -19830,14 +33447,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func plainSumAVX512F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+// func plainSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
 // Requires: AVX, AVX512F
-TEXT ·plainSumAVX512F64(SB), NOSPLIT, $0-48
-	MOVQ weights+32(FP), AX
-	MOVQ partial+40(FP), CX
+TEXT ·plainSumAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ weights+48(FP), AX
+	MOVQ partial+56(FP), CX
 	MOVQ tile+0(FP), DX
 	MOVQ count+16(FP), BX
-	MOVQ values+24(FP), SI
+	MOVQ values+40(FP), SI
 	CMPQ vectors+8(FP), $0x04
 	JNE  narrower1
 	CMPQ BX, $0x00000001
@@ -19931,14 +33548,14 @@ done11:
 	VZEROUPPER
 	RET
 
-// func radialStoreAVX512F64(tile *float64, vectors int, count int, values *float64, out *float64, stride int)
+// func radialStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·radialStoreAVX512F64(SB), NOSPLIT, $0-48
-	MOVQ         out+32(FP), AX
-	MOVQ         stride+40(FP), CX
+TEXT ·radialStoreAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSD 32(SI), Z0
 	VMULPD       bits3ff71547652b82feAVX512F64<>+0(SB), Z0, Z0
 	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z1
@@ -20209,16 +33826,6 @@ DATA bits3ff71547652b82feAVX512F64<>+48(SB)/8, $0x3ff71547652b82fe
 DATA bits3ff71547652b82feAVX512F64<>+56(SB)/8, $0x3ff71547652b82fe
 GLOBL bits3ff71547652b82feAVX512F64<>(SB), RODATA|NOPTR, $64
 
-DATA bits3ff0000000000000AVX512F64<>+0(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX512F64<>+8(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX512F64<>+16(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX512F64<>+24(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX512F64<>+32(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX512F64<>+40(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX512F64<>+48(SB)/8, $0x3ff0000000000000
-DATA bits3ff0000000000000AVX512F64<>+56(SB)/8, $0x3ff0000000000000
-GLOBL bits3ff0000000000000AVX512F64<>(SB), RODATA|NOPTR, $64
-
 DATA bits3fe62e42fefa39c9AVX512F64<>+0(SB)/8, $0x3fe62e42fefa39c9
 DATA bits3fe62e42fefa39c9AVX512F64<>+8(SB)/8, $0x3fe62e42fefa39c9
 DATA bits3fe62e42fefa39c9AVX512F64<>+16(SB)/8, $0x3fe62e42fefa39c9
@@ -20339,14 +33946,14 @@ DATA bitsc08f200000000000AVX512F64<>+48(SB)/8, $0xc08f200000000000
 DATA bitsc08f200000000000AVX512F64<>+56(SB)/8, $0xc08f200000000000
 GLOBL bitsc08f200000000000AVX512F64<>(SB), RODATA|NOPTR, $64
 
-// func radialSumAVX512F64(tile *float64, vectors int, count int, values *float64, weights *float64, partial *float64)
+// func radialSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·radialSumAVX512F64(SB), NOSPLIT, $0-48
-	MOVQ         weights+32(FP), AX
-	MOVQ         partial+40(FP), CX
+TEXT ·radialSumAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
 	MOVQ         tile+0(FP), DX
 	MOVQ         count+16(FP), BX
-	MOVQ         values+24(FP), SI
+	MOVQ         values+40(FP), SI
 	VBROADCASTSD 32(SI), Z0
 	VMULPD       bits3ff71547652b82feAVX512F64<>+0(SB), Z0, Z0
 	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z1
@@ -20610,6 +34217,990 @@ loop10:
 	SUBQ        $0x00000001, BX
 	CMPQ        BX, $0x00000001
 	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·exponentialStoreAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSD 32(SI), Z0
+	VMULPD       bits3ff71547652b82feAVX512F64<>+0(SB), Z0, Z0
+	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z1
+	VMOVUPD      bits3fe62e42fefa39c9AVX512F64<>+0(SB), Z2
+	VMOVUPD      bits3fcebfbdff82cd6eAVX512F64<>+0(SB), Z3
+	VMOVUPD      bits3fac6b08d70682ceAVX512F64<>+0(SB), Z4
+	VMOVUPD      bits3f83b2ab6f1f75aaAVX512F64<>+0(SB), Z5
+	VMOVUPD      bits3f55d880090f0e69AVX512F64<>+0(SB), Z6
+	VMOVUPD      bits3f24308d46f133f8AVX512F64<>+0(SB), Z7
+	VMOVUPD      bits3eeffd4de9990a68AVX512F64<>+0(SB), Z8
+	VMOVUPD      bits3eb62596ba645c3eAVX512F64<>+0(SB), Z9
+	VMOVUPD      bits3e7bb0c09b21ca4aAVX512F64<>+0(SB), Z10
+	VMOVUPD      bits3e3afe11bc61440eAVX512F64<>+0(SB), Z11
+	VMOVUPD      bits3e074c7a663f4c9eAVX512F64<>+0(SB), Z12
+	VMOVUPD      bitsc08f200000000000AVX512F64<>+0(SB), Z13
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPD     (DX), Z14
+	VMOVUPD     64(DX), Z15
+	VMOVUPD     128(DX), Z16
+	VMOVUPD     192(DX), Z17
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z16, Z16
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z17, Z17
+	VSQRTPD     Z14, Z14
+	VSQRTPD     Z15, Z15
+	VSQRTPD     Z16, Z16
+	VSQRTPD     Z17, Z17
+	VMULPD      Z0, Z14, Z14
+	VMULPD      Z0, Z15, Z15
+	VMULPD      Z0, Z16, Z16
+	VMULPD      Z0, Z17, Z17
+	VREDUCEPD   $0x09, Z14, Z18
+	VREDUCEPD   $0x09, Z15, Z19
+	VREDUCEPD   $0x09, Z16, Z20
+	VREDUCEPD   $0x09, Z17, Z21
+	VMOVUPD     Z12, Z22
+	VMOVUPD     Z12, Z23
+	VMOVUPD     Z12, Z24
+	VMOVUPD     Z12, Z25
+	VFMADD213PD Z11, Z18, Z22
+	VFMADD213PD Z11, Z19, Z23
+	VFMADD213PD Z11, Z20, Z24
+	VFMADD213PD Z11, Z21, Z25
+	VFMADD213PD Z10, Z18, Z22
+	VFMADD213PD Z10, Z19, Z23
+	VFMADD213PD Z10, Z20, Z24
+	VFMADD213PD Z10, Z21, Z25
+	VFMADD213PD Z9, Z18, Z22
+	VFMADD213PD Z9, Z19, Z23
+	VFMADD213PD Z9, Z20, Z24
+	VFMADD213PD Z9, Z21, Z25
+	VFMADD213PD Z8, Z18, Z22
+	VFMADD213PD Z8, Z19, Z23
+	VFMADD213PD Z8, Z20, Z24
+	VFMADD213PD Z8, Z21, Z25
+	VFMADD213PD Z7, Z18, Z22
+	VFMADD213PD Z7, Z19, Z23
+	VFMADD213PD Z7, Z20, Z24
+	VFMADD213PD Z7, Z21, Z25
+	VFMADD213PD Z6, Z18, Z22
+	VFMADD213PD Z6, Z19, Z23
+	VFMADD213PD Z6, Z20, Z24
+	VFMADD213PD Z6, Z21, Z25
+	VFMADD213PD Z5, Z18, Z22
+	VFMADD213PD Z5, Z19, Z23
+	VFMADD213PD Z5, Z20, Z24
+	VFMADD213PD Z5, Z21, Z25
+	VFMADD213PD Z4, Z18, Z22
+	VFMADD213PD Z4, Z19, Z23
+	VFMADD213PD Z4, Z20, Z24
+	VFMADD213PD Z4, Z21, Z25
+	VFMADD213PD Z3, Z18, Z22
+	VFMADD213PD Z3, Z19, Z23
+	VFMADD213PD Z3, Z20, Z24
+	VFMADD213PD Z3, Z21, Z25
+	VFMADD213PD Z2, Z18, Z22
+	VFMADD213PD Z2, Z19, Z23
+	VFMADD213PD Z2, Z20, Z24
+	VFMADD213PD Z2, Z21, Z25
+	VFMADD213PD Z1, Z18, Z22
+	VFMADD213PD Z1, Z19, Z23
+	VFMADD213PD Z1, Z20, Z24
+	VFMADD213PD Z1, Z21, Z25
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z22, K1, Z22
+	VCMPPD      $0x15, Z13, Z15, K1
+	VSCALEFPD.Z Z15, Z23, K1, Z23
+	VCMPPD      $0x15, Z13, Z16, K1
+	VSCALEFPD.Z Z16, Z24, K1, Z24
+	VCMPPD      $0x15, Z13, Z17, K1
+	VSCALEFPD.Z Z17, Z25, K1, Z25
+	VMOVUPD     Z22, (AX)
+	VMOVUPD     Z23, 64(AX)
+	VMOVUPD     Z24, 128(AX)
+	VMOVUPD     Z25, 192(AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPD     (DX), Z14
+	VMOVUPD     64(DX), Z15
+	VMOVUPD     128(DX), Z16
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z16, Z16
+	VSQRTPD     Z14, Z14
+	VSQRTPD     Z15, Z15
+	VSQRTPD     Z16, Z16
+	VMULPD      Z0, Z14, Z14
+	VMULPD      Z0, Z15, Z15
+	VMULPD      Z0, Z16, Z16
+	VREDUCEPD   $0x09, Z14, Z17
+	VREDUCEPD   $0x09, Z15, Z18
+	VREDUCEPD   $0x09, Z16, Z19
+	VMOVUPD     Z12, Z20
+	VMOVUPD     Z12, Z21
+	VMOVUPD     Z12, Z22
+	VFMADD213PD Z11, Z17, Z20
+	VFMADD213PD Z11, Z18, Z21
+	VFMADD213PD Z11, Z19, Z22
+	VFMADD213PD Z10, Z17, Z20
+	VFMADD213PD Z10, Z18, Z21
+	VFMADD213PD Z10, Z19, Z22
+	VFMADD213PD Z9, Z17, Z20
+	VFMADD213PD Z9, Z18, Z21
+	VFMADD213PD Z9, Z19, Z22
+	VFMADD213PD Z8, Z17, Z20
+	VFMADD213PD Z8, Z18, Z21
+	VFMADD213PD Z8, Z19, Z22
+	VFMADD213PD Z7, Z17, Z20
+	VFMADD213PD Z7, Z18, Z21
+	VFMADD213PD Z7, Z19, Z22
+	VFMADD213PD Z6, Z17, Z20
+	VFMADD213PD Z6, Z18, Z21
+	VFMADD213PD Z6, Z19, Z22
+	VFMADD213PD Z5, Z17, Z20
+	VFMADD213PD Z5, Z18, Z21
+	VFMADD213PD Z5, Z19, Z22
+	VFMADD213PD Z4, Z17, Z20
+	VFMADD213PD Z4, Z18, Z21
+	VFMADD213PD Z4, Z19, Z22
+	VFMADD213PD Z3, Z17, Z20
+	VFMADD213PD Z3, Z18, Z21
+	VFMADD213PD Z3, Z19, Z22
+	VFMADD213PD Z2, Z17, Z20
+	VFMADD213PD Z2, Z18, Z21
+	VFMADD213PD Z2, Z19, Z22
+	VFMADD213PD Z1, Z17, Z20
+	VFMADD213PD Z1, Z18, Z21
+	VFMADD213PD Z1, Z19, Z22
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z20, K1, Z20
+	VCMPPD      $0x15, Z13, Z15, K1
+	VSCALEFPD.Z Z15, Z21, K1, Z21
+	VCMPPD      $0x15, Z13, Z16, K1
+	VSCALEFPD.Z Z16, Z22, K1, Z22
+	VMOVUPD     Z20, (AX)
+	VMOVUPD     Z21, 64(AX)
+	VMOVUPD     Z22, 128(AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPD     (DX), Z14
+	VMOVUPD     64(DX), Z15
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VSQRTPD     Z14, Z14
+	VSQRTPD     Z15, Z15
+	VMULPD      Z0, Z14, Z14
+	VMULPD      Z0, Z15, Z15
+	VREDUCEPD   $0x09, Z14, Z16
+	VREDUCEPD   $0x09, Z15, Z17
+	VMOVUPD     Z12, Z18
+	VMOVUPD     Z12, Z19
+	VFMADD213PD Z11, Z16, Z18
+	VFMADD213PD Z11, Z17, Z19
+	VFMADD213PD Z10, Z16, Z18
+	VFMADD213PD Z10, Z17, Z19
+	VFMADD213PD Z9, Z16, Z18
+	VFMADD213PD Z9, Z17, Z19
+	VFMADD213PD Z8, Z16, Z18
+	VFMADD213PD Z8, Z17, Z19
+	VFMADD213PD Z7, Z16, Z18
+	VFMADD213PD Z7, Z17, Z19
+	VFMADD213PD Z6, Z16, Z18
+	VFMADD213PD Z6, Z17, Z19
+	VFMADD213PD Z5, Z16, Z18
+	VFMADD213PD Z5, Z17, Z19
+	VFMADD213PD Z4, Z16, Z18
+	VFMADD213PD Z4, Z17, Z19
+	VFMADD213PD Z3, Z16, Z18
+	VFMADD213PD Z3, Z17, Z19
+	VFMADD213PD Z2, Z16, Z18
+	VFMADD213PD Z2, Z17, Z19
+	VFMADD213PD Z1, Z16, Z18
+	VFMADD213PD Z1, Z17, Z19
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z18, K1, Z18
+	VCMPPD      $0x15, Z13, Z15, K1
+	VSCALEFPD.Z Z15, Z19, K1, Z19
+	VMOVUPD     Z18, (AX)
+	VMOVUPD     Z19, 64(AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPD     (DX), Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VSQRTPD     Z14, Z14
+	VMULPD      Z0, Z14, Z14
+	VREDUCEPD   $0x09, Z14, Z15
+	VMOVUPD     Z12, Z16
+	VFMADD213PD Z11, Z15, Z16
+	VFMADD213PD Z10, Z15, Z16
+	VFMADD213PD Z9, Z15, Z16
+	VFMADD213PD Z8, Z15, Z16
+	VFMADD213PD Z7, Z15, Z16
+	VFMADD213PD Z6, Z15, Z16
+	VFMADD213PD Z5, Z15, Z16
+	VFMADD213PD Z4, Z15, Z16
+	VFMADD213PD Z3, Z15, Z16
+	VFMADD213PD Z2, Z15, Z16
+	VFMADD213PD Z1, Z15, Z16
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z16, K1, Z16
+	VMOVUPD     Z16, (AX)
+	LEAQ        (AX)(CX*8), AX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func exponentialSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·exponentialSumAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VBROADCASTSD 32(SI), Z0
+	VMULPD       bits3ff71547652b82feAVX512F64<>+0(SB), Z0, Z0
+	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z1
+	VMOVUPD      bits3fe62e42fefa39c9AVX512F64<>+0(SB), Z2
+	VMOVUPD      bits3fcebfbdff82cd6eAVX512F64<>+0(SB), Z3
+	VMOVUPD      bits3fac6b08d70682ceAVX512F64<>+0(SB), Z4
+	VMOVUPD      bits3f83b2ab6f1f75aaAVX512F64<>+0(SB), Z5
+	VMOVUPD      bits3f55d880090f0e69AVX512F64<>+0(SB), Z6
+	VMOVUPD      bits3f24308d46f133f8AVX512F64<>+0(SB), Z7
+	VMOVUPD      bits3eeffd4de9990a68AVX512F64<>+0(SB), Z8
+	VMOVUPD      bits3eb62596ba645c3eAVX512F64<>+0(SB), Z9
+	VMOVUPD      bits3e7bb0c09b21ca4aAVX512F64<>+0(SB), Z10
+	VMOVUPD      bits3e3afe11bc61440eAVX512F64<>+0(SB), Z11
+	VMOVUPD      bits3e074c7a663f4c9eAVX512F64<>+0(SB), Z12
+	VMOVUPD      bitsc08f200000000000AVX512F64<>+0(SB), Z13
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VMOVUPD     (DX), Z14
+	VMOVUPD     64(DX), Z15
+	VMOVUPD     128(DX), Z16
+	VMOVUPD     192(DX), Z17
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z16, Z16
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z17, Z17
+	VSQRTPD     Z14, Z14
+	VSQRTPD     Z15, Z15
+	VSQRTPD     Z16, Z16
+	VSQRTPD     Z17, Z17
+	VMULPD      Z0, Z14, Z14
+	VMULPD      Z0, Z15, Z15
+	VMULPD      Z0, Z16, Z16
+	VMULPD      Z0, Z17, Z17
+	VREDUCEPD   $0x09, Z14, Z18
+	VREDUCEPD   $0x09, Z15, Z19
+	VREDUCEPD   $0x09, Z16, Z20
+	VREDUCEPD   $0x09, Z17, Z21
+	VMOVUPD     Z12, Z22
+	VMOVUPD     Z12, Z23
+	VMOVUPD     Z12, Z24
+	VMOVUPD     Z12, Z25
+	VFMADD213PD Z11, Z18, Z22
+	VFMADD213PD Z11, Z19, Z23
+	VFMADD213PD Z11, Z20, Z24
+	VFMADD213PD Z11, Z21, Z25
+	VFMADD213PD Z10, Z18, Z22
+	VFMADD213PD Z10, Z19, Z23
+	VFMADD213PD Z10, Z20, Z24
+	VFMADD213PD Z10, Z21, Z25
+	VFMADD213PD Z9, Z18, Z22
+	VFMADD213PD Z9, Z19, Z23
+	VFMADD213PD Z9, Z20, Z24
+	VFMADD213PD Z9, Z21, Z25
+	VFMADD213PD Z8, Z18, Z22
+	VFMADD213PD Z8, Z19, Z23
+	VFMADD213PD Z8, Z20, Z24
+	VFMADD213PD Z8, Z21, Z25
+	VFMADD213PD Z7, Z18, Z22
+	VFMADD213PD Z7, Z19, Z23
+	VFMADD213PD Z7, Z20, Z24
+	VFMADD213PD Z7, Z21, Z25
+	VFMADD213PD Z6, Z18, Z22
+	VFMADD213PD Z6, Z19, Z23
+	VFMADD213PD Z6, Z20, Z24
+	VFMADD213PD Z6, Z21, Z25
+	VFMADD213PD Z5, Z18, Z22
+	VFMADD213PD Z5, Z19, Z23
+	VFMADD213PD Z5, Z20, Z24
+	VFMADD213PD Z5, Z21, Z25
+	VFMADD213PD Z4, Z18, Z22
+	VFMADD213PD Z4, Z19, Z23
+	VFMADD213PD Z4, Z20, Z24
+	VFMADD213PD Z4, Z21, Z25
+	VFMADD213PD Z3, Z18, Z22
+	VFMADD213PD Z3, Z19, Z23
+	VFMADD213PD Z3, Z20, Z24
+	VFMADD213PD Z3, Z21, Z25
+	VFMADD213PD Z2, Z18, Z22
+	VFMADD213PD Z2, Z19, Z23
+	VFMADD213PD Z2, Z20, Z24
+	VFMADD213PD Z2, Z21, Z25
+	VFMADD213PD Z1, Z18, Z22
+	VFMADD213PD Z1, Z19, Z23
+	VFMADD213PD Z1, Z20, Z24
+	VFMADD213PD Z1, Z21, Z25
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z22, K1, Z22
+	VCMPPD      $0x15, Z13, Z15, K1
+	VSCALEFPD.Z Z15, Z23, K1, Z23
+	VCMPPD      $0x15, Z13, Z16, K1
+	VSCALEFPD.Z Z16, Z24, K1, Z24
+	VCMPPD      $0x15, Z13, Z17, K1
+	VSCALEFPD.Z Z17, Z25, K1, Z25
+	VMOVUPD     (CX), Z14
+	VFMADD231PD (AX), Z22, Z14
+	VFMADD231PD 64(AX), Z23, Z14
+	VFMADD231PD 128(AX), Z24, Z14
+	VFMADD231PD 192(AX), Z25, Z14
+	VMOVUPD     Z14, (CX)
+	ADDQ        $0x40, CX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VMOVUPD     (DX), Z14
+	VMOVUPD     64(DX), Z15
+	VMOVUPD     128(DX), Z16
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z16, Z16
+	VSQRTPD     Z14, Z14
+	VSQRTPD     Z15, Z15
+	VSQRTPD     Z16, Z16
+	VMULPD      Z0, Z14, Z14
+	VMULPD      Z0, Z15, Z15
+	VMULPD      Z0, Z16, Z16
+	VREDUCEPD   $0x09, Z14, Z17
+	VREDUCEPD   $0x09, Z15, Z18
+	VREDUCEPD   $0x09, Z16, Z19
+	VMOVUPD     Z12, Z20
+	VMOVUPD     Z12, Z21
+	VMOVUPD     Z12, Z22
+	VFMADD213PD Z11, Z17, Z20
+	VFMADD213PD Z11, Z18, Z21
+	VFMADD213PD Z11, Z19, Z22
+	VFMADD213PD Z10, Z17, Z20
+	VFMADD213PD Z10, Z18, Z21
+	VFMADD213PD Z10, Z19, Z22
+	VFMADD213PD Z9, Z17, Z20
+	VFMADD213PD Z9, Z18, Z21
+	VFMADD213PD Z9, Z19, Z22
+	VFMADD213PD Z8, Z17, Z20
+	VFMADD213PD Z8, Z18, Z21
+	VFMADD213PD Z8, Z19, Z22
+	VFMADD213PD Z7, Z17, Z20
+	VFMADD213PD Z7, Z18, Z21
+	VFMADD213PD Z7, Z19, Z22
+	VFMADD213PD Z6, Z17, Z20
+	VFMADD213PD Z6, Z18, Z21
+	VFMADD213PD Z6, Z19, Z22
+	VFMADD213PD Z5, Z17, Z20
+	VFMADD213PD Z5, Z18, Z21
+	VFMADD213PD Z5, Z19, Z22
+	VFMADD213PD Z4, Z17, Z20
+	VFMADD213PD Z4, Z18, Z21
+	VFMADD213PD Z4, Z19, Z22
+	VFMADD213PD Z3, Z17, Z20
+	VFMADD213PD Z3, Z18, Z21
+	VFMADD213PD Z3, Z19, Z22
+	VFMADD213PD Z2, Z17, Z20
+	VFMADD213PD Z2, Z18, Z21
+	VFMADD213PD Z2, Z19, Z22
+	VFMADD213PD Z1, Z17, Z20
+	VFMADD213PD Z1, Z18, Z21
+	VFMADD213PD Z1, Z19, Z22
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z20, K1, Z20
+	VCMPPD      $0x15, Z13, Z15, K1
+	VSCALEFPD.Z Z15, Z21, K1, Z21
+	VCMPPD      $0x15, Z13, Z16, K1
+	VSCALEFPD.Z Z16, Z22, K1, Z22
+	VMOVUPD     (CX), Z14
+	VFMADD231PD (AX), Z20, Z14
+	VFMADD231PD 64(AX), Z21, Z14
+	VFMADD231PD 128(AX), Z22, Z14
+	VMOVUPD     Z14, (CX)
+	ADDQ        $0x40, CX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VMOVUPD     (DX), Z14
+	VMOVUPD     64(DX), Z15
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z15, Z15
+	VSQRTPD     Z14, Z14
+	VSQRTPD     Z15, Z15
+	VMULPD      Z0, Z14, Z14
+	VMULPD      Z0, Z15, Z15
+	VREDUCEPD   $0x09, Z14, Z16
+	VREDUCEPD   $0x09, Z15, Z17
+	VMOVUPD     Z12, Z18
+	VMOVUPD     Z12, Z19
+	VFMADD213PD Z11, Z16, Z18
+	VFMADD213PD Z11, Z17, Z19
+	VFMADD213PD Z10, Z16, Z18
+	VFMADD213PD Z10, Z17, Z19
+	VFMADD213PD Z9, Z16, Z18
+	VFMADD213PD Z9, Z17, Z19
+	VFMADD213PD Z8, Z16, Z18
+	VFMADD213PD Z8, Z17, Z19
+	VFMADD213PD Z7, Z16, Z18
+	VFMADD213PD Z7, Z17, Z19
+	VFMADD213PD Z6, Z16, Z18
+	VFMADD213PD Z6, Z17, Z19
+	VFMADD213PD Z5, Z16, Z18
+	VFMADD213PD Z5, Z17, Z19
+	VFMADD213PD Z4, Z16, Z18
+	VFMADD213PD Z4, Z17, Z19
+	VFMADD213PD Z3, Z16, Z18
+	VFMADD213PD Z3, Z17, Z19
+	VFMADD213PD Z2, Z16, Z18
+	VFMADD213PD Z2, Z17, Z19
+	VFMADD213PD Z1, Z16, Z18
+	VFMADD213PD Z1, Z17, Z19
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z18, K1, Z18
+	VCMPPD      $0x15, Z13, Z15, K1
+	VSCALEFPD.Z Z15, Z19, K1, Z19
+	VMOVUPD     (CX), Z14
+	VFMADD231PD (AX), Z18, Z14
+	VFMADD231PD 64(AX), Z19, Z14
+	VMOVUPD     Z14, (CX)
+	ADDQ        $0x40, CX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VMOVUPD     (DX), Z14
+	VANDPD      bits7fffffffffffffffAVX512F64<>+0(SB), Z14, Z14
+	VSQRTPD     Z14, Z14
+	VMULPD      Z0, Z14, Z14
+	VREDUCEPD   $0x09, Z14, Z15
+	VMOVUPD     Z12, Z16
+	VFMADD213PD Z11, Z15, Z16
+	VFMADD213PD Z10, Z15, Z16
+	VFMADD213PD Z9, Z15, Z16
+	VFMADD213PD Z8, Z15, Z16
+	VFMADD213PD Z7, Z15, Z16
+	VFMADD213PD Z6, Z15, Z16
+	VFMADD213PD Z5, Z15, Z16
+	VFMADD213PD Z4, Z15, Z16
+	VFMADD213PD Z3, Z15, Z16
+	VFMADD213PD Z2, Z15, Z16
+	VFMADD213PD Z1, Z15, Z16
+	VCMPPD      $0x15, Z13, Z14, K1
+	VSCALEFPD.Z Z14, Z16, K1, Z16
+	VMOVUPD     (CX), Z14
+	VFMADD231PD (AX), Z16, Z14
+	VMOVUPD     Z14, (CX)
+	ADDQ        $0x40, CX
+	ADDQ        $0x00000100, DX
+	SUBQ        $0x00000001, BX
+	CMPQ        BX, $0x00000001
+	JGE         loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoStoreAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, out *float64, stride int)
+// Requires: AVX, AVX512F
+TEXT ·tanimotoStoreAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ         out+48(FP), AX
+	MOVQ         stride+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z0
+	VBROADCASTSD 40(SI), Z1
+	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z2
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z4
+	VSUBPD       Z3, Z4, Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z4, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z5, Z4, Z4
+	VDIVPD       Z4, Z3, Z3
+	VMOVUPD      64(DX), Z4
+	VMOVUPD      64(DI), Z5
+	VADDPD       Z5, Z2, Z5
+	VSUBPD       Z4, Z5, Z5
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VCMPPD       $0x00, Z1, Z5, K1
+	VBLENDMPD    Z0, Z6, K1, Z6
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z6, Z5, Z5
+	VDIVPD       Z5, Z4, Z4
+	VMOVUPD      128(DX), Z5
+	VMOVUPD      128(DI), Z6
+	VADDPD       Z6, Z2, Z6
+	VSUBPD       Z5, Z6, Z6
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z7
+	VCMPPD       $0x00, Z1, Z6, K1
+	VBLENDMPD    Z0, Z7, K1, Z7
+	VADDPD       Z7, Z5, Z5
+	VADDPD       Z7, Z6, Z6
+	VDIVPD       Z6, Z5, Z5
+	VMOVUPD      192(DX), Z6
+	VMOVUPD      192(DI), Z7
+	VADDPD       Z7, Z2, Z2
+	VSUBPD       Z6, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z7
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z7, K1, Z7
+	VADDPD       Z7, Z6, Z6
+	VADDPD       Z7, Z2, Z2
+	VDIVPD       Z2, Z6, Z2
+	VMOVUPD      Z3, (AX)
+	VMOVUPD      Z4, 64(AX)
+	VMOVUPD      Z5, 128(AX)
+	VMOVUPD      Z2, 192(AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z4
+	VSUBPD       Z3, Z4, Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z4, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z5, Z4, Z4
+	VDIVPD       Z4, Z3, Z3
+	VMOVUPD      64(DX), Z4
+	VMOVUPD      64(DI), Z5
+	VADDPD       Z5, Z2, Z5
+	VSUBPD       Z4, Z5, Z5
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VCMPPD       $0x00, Z1, Z5, K1
+	VBLENDMPD    Z0, Z6, K1, Z6
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z6, Z5, Z5
+	VDIVPD       Z5, Z4, Z4
+	VMOVUPD      128(DX), Z5
+	VMOVUPD      128(DI), Z6
+	VADDPD       Z6, Z2, Z2
+	VSUBPD       Z5, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z6, K1, Z6
+	VADDPD       Z6, Z5, Z5
+	VADDPD       Z6, Z2, Z2
+	VDIVPD       Z2, Z5, Z2
+	VMOVUPD      Z3, (AX)
+	VMOVUPD      Z4, 64(AX)
+	VMOVUPD      Z2, 128(AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z4
+	VSUBPD       Z3, Z4, Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z4, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z5, Z4, Z4
+	VDIVPD       Z4, Z3, Z3
+	VMOVUPD      64(DX), Z4
+	VMOVUPD      64(DI), Z5
+	VADDPD       Z5, Z2, Z2
+	VSUBPD       Z4, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z4, Z4
+	VADDPD       Z5, Z2, Z2
+	VDIVPD       Z2, Z4, Z2
+	VMOVUPD      Z3, (AX)
+	VMOVUPD      Z2, 64(AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z2
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z4
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z4, K1, Z4
+	VADDPD       Z4, Z3, Z3
+	VADDPD       Z4, Z2, Z2
+	VDIVPD       Z2, Z3, Z2
+	VMOVUPD      Z2, (AX)
+	LEAQ         (AX)(CX*8), AX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
+
+done11:
+	VZEROUPPER
+	RET
+
+// func tanimotoSumAVX512F64(tile *float64, vectors int, count int, rowNorms *float64, pointNorms *float64, values *float64, weights *float64, partial *float64)
+// Requires: AVX, AVX512F
+TEXT ·tanimotoSumAVX512F64(SB), NOSPLIT, $0-64
+	MOVQ         weights+48(FP), AX
+	MOVQ         partial+56(FP), CX
+	MOVQ         tile+0(FP), DX
+	MOVQ         count+16(FP), BX
+	MOVQ         values+40(FP), SI
+	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z0
+	VBROADCASTSD 40(SI), Z1
+	VMOVUPD      bits3ff0000000000000AVX512F64<>+0(SB), Z2
+	MOVQ         rowNorms+24(FP), SI
+	MOVQ         pointNorms+32(FP), DI
+	CMPQ         vectors+8(FP), $0x04
+	JNE          narrower1
+	CMPQ         BX, $0x00000001
+	JL           done3
+
+loop2:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z4
+	VSUBPD       Z3, Z4, Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z4, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z5, Z4, Z4
+	VDIVPD       Z4, Z3, Z3
+	VMOVUPD      64(DX), Z4
+	VMOVUPD      64(DI), Z5
+	VADDPD       Z5, Z2, Z5
+	VSUBPD       Z4, Z5, Z5
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VCMPPD       $0x00, Z1, Z5, K1
+	VBLENDMPD    Z0, Z6, K1, Z6
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z6, Z5, Z5
+	VDIVPD       Z5, Z4, Z4
+	VMOVUPD      128(DX), Z5
+	VMOVUPD      128(DI), Z6
+	VADDPD       Z6, Z2, Z6
+	VSUBPD       Z5, Z6, Z6
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z7
+	VCMPPD       $0x00, Z1, Z6, K1
+	VBLENDMPD    Z0, Z7, K1, Z7
+	VADDPD       Z7, Z5, Z5
+	VADDPD       Z7, Z6, Z6
+	VDIVPD       Z6, Z5, Z5
+	VMOVUPD      192(DX), Z6
+	VMOVUPD      192(DI), Z7
+	VADDPD       Z7, Z2, Z2
+	VSUBPD       Z6, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z7
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z7, K1, Z7
+	VADDPD       Z7, Z6, Z6
+	VADDPD       Z7, Z2, Z2
+	VDIVPD       Z2, Z6, Z2
+	VMOVUPD      (CX), Z6
+	VFMADD231PD  (AX), Z3, Z6
+	VFMADD231PD  64(AX), Z4, Z6
+	VFMADD231PD  128(AX), Z5, Z6
+	VFMADD231PD  192(AX), Z2, Z6
+	VMOVUPD      Z6, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop2
+
+done3:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+8(FP), $0x03
+	JNE  narrower4
+	CMPQ BX, $0x00000001
+	JL   done6
+
+loop5:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z4
+	VSUBPD       Z3, Z4, Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z4, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z5, Z4, Z4
+	VDIVPD       Z4, Z3, Z3
+	VMOVUPD      64(DX), Z4
+	VMOVUPD      64(DI), Z5
+	VADDPD       Z5, Z2, Z5
+	VSUBPD       Z4, Z5, Z5
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VCMPPD       $0x00, Z1, Z5, K1
+	VBLENDMPD    Z0, Z6, K1, Z6
+	VADDPD       Z6, Z4, Z4
+	VADDPD       Z6, Z5, Z5
+	VDIVPD       Z5, Z4, Z4
+	VMOVUPD      128(DX), Z5
+	VMOVUPD      128(DI), Z6
+	VADDPD       Z6, Z2, Z2
+	VSUBPD       Z5, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z6
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z6, K1, Z6
+	VADDPD       Z6, Z5, Z5
+	VADDPD       Z6, Z2, Z2
+	VDIVPD       Z2, Z5, Z2
+	VMOVUPD      (CX), Z5
+	VFMADD231PD  (AX), Z3, Z5
+	VFMADD231PD  64(AX), Z4, Z5
+	VFMADD231PD  128(AX), Z2, Z5
+	VMOVUPD      Z5, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop5
+
+done6:
+	VZEROUPPER
+	RET
+
+narrower4:
+	CMPQ vectors+8(FP), $0x02
+	JNE  narrower7
+	CMPQ BX, $0x00000001
+	JL   done9
+
+loop8:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z4
+	VSUBPD       Z3, Z4, Z4
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z4, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z3, Z3
+	VADDPD       Z5, Z4, Z4
+	VDIVPD       Z4, Z3, Z3
+	VMOVUPD      64(DX), Z4
+	VMOVUPD      64(DI), Z5
+	VADDPD       Z5, Z2, Z2
+	VSUBPD       Z4, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z5
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z5, K1, Z5
+	VADDPD       Z5, Z4, Z4
+	VADDPD       Z5, Z2, Z2
+	VDIVPD       Z2, Z4, Z2
+	VMOVUPD      (CX), Z4
+	VFMADD231PD  (AX), Z3, Z4
+	VFMADD231PD  64(AX), Z2, Z4
+	VMOVUPD      Z4, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower7:
+	CMPQ BX, $0x00000001
+	JL   done11
+
+loop10:
+	VBROADCASTSD (SI), Z2
+	ADDQ         $0x08, SI
+	VMOVUPD      (DX), Z3
+	VMOVUPD      (DI), Z4
+	VADDPD       Z4, Z2, Z2
+	VSUBPD       Z3, Z2, Z2
+	VMOVUPD      bits0AVX512F64<>+0(SB), Z4
+	VCMPPD       $0x00, Z1, Z2, K1
+	VBLENDMPD    Z0, Z4, K1, Z4
+	VADDPD       Z4, Z3, Z3
+	VADDPD       Z4, Z2, Z2
+	VDIVPD       Z2, Z3, Z2
+	VMOVUPD      (CX), Z3
+	VFMADD231PD  (AX), Z2, Z3
+	VMOVUPD      Z3, (CX)
+	ADDQ         $0x40, CX
+	ADDQ         $0x00000100, DX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          loop10
 
 done11:
 	VZEROUPPER
@@ -20937,16 +35528,6 @@ loop1:
 done2:
 	VZEROUPPER
 	RET
-
-DATA bits7fffffffffffffffAVX512F64<>+0(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX512F64<>+8(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX512F64<>+16(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX512F64<>+24(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX512F64<>+32(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX512F64<>+40(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX512F64<>+48(SB)/8, $0x7fffffffffffffff
-DATA bits7fffffffffffffffAVX512F64<>+56(SB)/8, $0x7fffffffffffffff
-GLOBL bits7fffffffffffffffAVX512F64<>(SB), RODATA|NOPTR, $64
 
 // func elementwiseSqrtAVX512F64(out *float64, a *float64, b *float64, n int)
 // Requires: AVX, AVX512F

@@ -61,18 +61,31 @@ type Routines[T matrix.Float] struct {
 	Dense DenseProduct[T]
 	// Distances is Dense with −(value − panel)²/2 in place of each product.
 	Distances DenseProduct[T]
+	// Manhattan is Dense with −|value − panel|/2 in place of each product.
+	Manhattan DenseProduct[T]
+	// Minima is Dense with min(value, panel) in place of each product. That is (value + panel)/2 more than
+	// the term of Manhattan, and a third cheaper.
+	Minima DenseProduct[T]
 	// Bytes is Dense for float32 elements that each hold four unsigned bytes, with int32 bits in bias and
 	// offsets: tile[i][j] = bias[j] + offsets[r] + 2·Σ (value − 128)·panel, exactly until it is
 	// converted. It is nil unless the processor has byte products.
 	Bytes DenseProduct[T]
-	// Bits is Dense for float32 elements that each hold 32 bits: tile[i][j] counts those in which the row
+	// Bits is Dense for float32 elements that each hold 32 bits: −tile[i][j] counts those in which the row
 	// and the point differ. It takes no bias or offsets, and is nil unless the processor counts bits in vectors.
 	Bits DenseProduct[T]
+	// SharedBits is Bits where tile[i][j] counts the bits that both have set.
+	SharedBits DenseProduct[T]
 	// Sparse is Dense for rows whose entries run from start[r] to end[r] in values and index.
-	Sparse func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count int, index *int32, start, end *int)
+	Sparse SparseProduct[T]
+	// Overlaps is Sparse with Overlap(value, panel) in place of each product.
+	Overlaps SparseProduct[T]
+	// Above sets bit j of masks[i] if tile[i][j] > share·offsets[rows[i]], and clears the other bits.
+	Above func(masks *uint64, tile *T, vectors int, offsets *T, rows *int32, count int, share T)
 
-	// Plain and Radial finish a tile, as it is or through the RBF kernel's program.
-	Plain, Radial Finishers[T]
+	// Plain finishes a tile as it is.
+	Plain Finishers[T]
+	// These finish it through a kernel's program. Radial has that of the RBF and Laplacian kernels.
+	Radial, Exponential, Tanimoto Finishers[T]
 	// Total adds the sum of each of count vectors to out[i], and zeroes the vectors.
 	Total func(out *float64, partial *T, count int)
 
@@ -102,13 +115,22 @@ type Routines[T matrix.Float] struct {
 // DenseProduct fills a tile from a panel and dense rows.
 type DenseProduct[T matrix.Float] func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count, columns int)
 
-// Finishers apply one program to a tile. values holds, by instruction, the results of those that do
-// not depend on the first input.
+// SparseProduct fills a tile from a panel and sparse rows.
+type SparseProduct[T matrix.Float] func(tile, panel, bias *T, vectors int, values, offsets *T, rows *int32, count int,
+	index *int32, start, end *int)
+
+// Overlap returns the length that the intervals from 0 to x and from 0 to z share. It is (|x| + |z| − |x − z|)/2,
+// and is 0 where either value is, as a product is.
+func Overlap[T matrix.Float](x, z T) T { return max(0, min(x, z), -max(x, z)) }
+
+// Finishers apply one program to a tile. A program that takes norms finds one for each line in rowNorms, and
+// one for each element of a line in pointNorms. values holds, by instruction, the results that are the same
+// for the whole tile.
 type Finishers[T matrix.Float] struct {
 	// Store writes the results to rows of out that are stride apart.
-	Store func(tile *T, vectors, count int, values, out *T, stride int)
+	Store func(tile *T, vectors, count int, rowNorms, pointNorms, values, out *T, stride int)
 	// Sum adds weights[j]·result[j] to the elements of the vector partial[i].
-	Sum func(tile *T, vectors, count int, values, weights, partial *T)
+	Sum func(tile *T, vectors, count int, rowNorms, pointNorms, values, weights, partial *T)
 }
 
 // PanelSize returns the number of elements in a line of a panel or a tile.

@@ -75,26 +75,41 @@ func products[T matrix.Float](r *rig[T]) {
 		for k := range index {
 			index[k], start[k/columns], end[k/columns] = r.random.Int32N(int32(columns)), k/columns*columns, k/columns*columns+r.random.IntN(columns+1)
 		}
-		dot, distance, sparse := r.values(count*elements), r.values(count*elements), r.values(count*elements)
-		r.Dense(&dot[0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count, columns)
-		r.Distances(&distance[0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count, columns)
-		r.Sparse(&sparse[0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count, &index[0], &start[0], &end[0])
+		var tiles [][]T
+		for _, product := range []DenseProduct[T]{r.Dense, r.Distances, r.Manhattan, r.Minima} {
+			tiles = append(tiles, r.values(count*elements))
+			product(&tiles[len(tiles)-1][0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count, columns)
+		}
+		for _, product := range []SparseProduct[T]{r.Sparse, r.Overlaps} {
+			tiles = append(tiles, r.values(count*elements))
+			product(&tiles[len(tiles)-1][0], &panel[0], &bias[0], vectors, &values[0], &offsets[0], &rows[0], count,
+				&index[0], &start[0], &end[0])
+		}
+		masks := make([]uint64, count)
+		r.Above(&masks[0], &tiles[0][0], vectors, &offsets[0], &rows[0], count, 0.5)
 		for i, row := range rows {
+			var above uint64
 			for element := range vectors * r.Width {
 				base := float64(bias[element]) + float64(offsets[row])
-				want := [3]float64{base, base, base}
+				want := slices.Repeat([]float64{base}, len(tiles))
 				for k := range columns {
 					place := int(row)*columns + k
 					x, z := float64(values[place]), float64(panel[k*elements+element])
 					want[0], want[1] = want[0]+x*z, want[1]-(x-z)*(x-z)/2
+					want[2], want[3] = want[2]-math.Abs(x-z)/2, want[3]+min(x, z)
 					if place < end[row] {
-						want[2] += x * float64(panel[int(index[place])*elements+element])
+						z = float64(panel[int(index[place])*elements+element])
+						want[4], want[5] = want[4]+x*z, want[5]+(math.Abs(x)+math.Abs(z)-math.Abs(x-z))/2
 					}
 				}
-				for k, tile := range [][]T{dot, distance, sparse} {
+				for k, tile := range tiles {
 					r.near(want[k], tile[i*elements+element], 50)
 				}
+				if tiles[0][i*elements+element] > offsets[row]/2 {
+					above |= 1 << element
+				}
 			}
+			require.Equal(r, above, masks[i])
 		}
 	}
 }
@@ -119,14 +134,18 @@ func TestIntegerProductsAreExact(t *testing.T) {
 	r.Bytes(&tile[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
 	distances := make([]float32, len(tile))
 	r.Bits(&distances[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
+	shared := make([]float32, len(tile))
+	r.SharedBits(&shared[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
 	for place := range tile {
-		product, distance := 10, 0
+		product, distance, both := 10, 0, 0
 		for k := range 4 * words {
 			a, b := x[place/elements*4*words+k], z[(k/4*elements+place%elements)*4+k%4]
 			product, distance = product+2*(int(a)-128)*int(b), distance+bits.OnesCount8(a^b)
+			both += bits.OnesCount8(a & b)
 		}
 		require.EqualValues(t, product, tile[place])
-		require.EqualValues(t, distance, distances[place])
+		require.EqualValues(t, -distance, distances[place])
+		require.EqualValues(t, both, shared[place])
 	}
 }
 
@@ -155,32 +174,49 @@ func elementwise[T matrix.Float](r *rig[T]) {
 	r.Elementwise[graph.Exp](&extremes[0], &extremes[0], &extremes[0], n)
 	require.Equal(r, []T{1, 0, T(math.Inf(1))}, extremes[:3])
 	require.True(r, math.IsNaN(float64(extremes[3])))
+
+	copy(extremes, []T{0, T(math.Inf(1)), 0x1p-140, -1})
+	r.Elementwise[graph.Sqrt](&extremes[0], &extremes[0], &extremes[0], n)
+	require.Equal(r, []T{0, T(math.Inf(1)), 0x1p-70}, extremes[:3])
+	require.True(r, math.IsNaN(float64(extremes[3])))
 }
 
 func TestFinishers(t *testing.T) { onEveryTarget(t, finishers[float32], finishers[float64]) }
 
 func finishers[T matrix.Float](r *rig[T]) {
 	const count, gamma = 5, 0.3
-	program, err := kernels.Kernel{Kind: kernels.RBF}.Program()
-	require.NoError(r, err)
-	interpreter := NewInterpreter(r.Routines, program, 1)
-	interpreter.Bind(gamma, 0)
-	for radial, f := range map[bool]Finishers[T]{false: r.Plain, true: r.Radial} {
+	for kind, f := range map[kernels.Kind]Finishers[T]{
+		kernels.Linear: r.Plain, kernels.RBF: r.Radial, kernels.Exponential: r.Exponential, kernels.Tanimoto: r.Tanimoto,
+	} {
+		kernel := kernels.Kernel{Kind: kind, Gamma: gamma}
+		program, err := kernel.Program()
+		require.NoError(r, err)
+		interpreter := NewInterpreter(r.Routines, program, len(program.Inputs)-len(kernel.Parameters()))
+		interpreter.Bind(kernel.Parameters()...)
 		for vectors := 1; vectors <= PanelVectors && f.Sum != nil; vectors++ {
 			stride := vectors * r.Width
 			tile, weights, out, partial := r.values(count*r.PanelSize()), r.values(stride), r.values(count*stride), r.values(count*r.Width)
 			clear(partial)
+			rowNorms, pointNorms := r.values(count), r.values(stride)
+			for i := range rowNorms {
+				rowNorms[i] += 20
+			}
 			sums := slices.Repeat([]float64{1}, count)
-			f.Store(&tile[0], vectors, count, interpreter.Uniforms(), &out[0], stride)
-			f.Sum(&tile[0], vectors, count, interpreter.Uniforms(), &weights[0], &partial[0])
+			f.Store(&tile[0], vectors, count, &rowNorms[0], &pointNorms[0], interpreter.Uniforms(), &out[0], stride)
+			f.Sum(&tile[0], vectors, count, &rowNorms[0], &pointNorms[0], interpreter.Uniforms(), &weights[0], &partial[0])
 			r.Total(&sums[0], &partial[0], count)
 			require.Equal(r, make([]T, len(partial)), partial)
 			for i, got := range sums {
 				sum := 1.0
 				for element, weight := range weights {
 					want := float64(tile[i*r.PanelSize()+element])
-					if radial {
+					switch kind {
+					case kernels.RBF:
 						want = math.Exp(2 * gamma * want)
+					case kernels.Exponential:
+						want = math.Exp(-gamma * math.Sqrt(2*math.Abs(want)))
+					case kernels.Tanimoto:
+						want /= float64(rowNorms[i]) + float64(pointNorms[element]) - want
 					}
 					r.near(want, out[i*stride+element], 4*math.Abs(want))
 					sum += float64(weight) * want

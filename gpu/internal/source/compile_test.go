@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/gpu/gputest"
 	"gputrain/gpu/internal/cuda"
@@ -25,14 +26,19 @@ import (
 // modules lists every kernel in each form that its code takes.
 func modules(t *testing.T) map[string]source.Module {
 	all := map[string]source.Module{"common": source.Common(), "bandwidth": source.Bandwidth()}
-	for _, kind := range []kernels.Kind{kernels.RBF, kernels.Linear, kernels.Polynomial, kernels.Sigmoid} {
-		program, err := kernels.Kernel{Kind: kind, Degree: 7}.Program()
+	functions := []kernels.Kernel{backendtest.OwnKernel()}
+	for _, kind := range kernels.Kinds() {
+		if kind != kernels.Precomputed { // It has the code of the linear kernel.
+			functions = append(functions, kernels.Kernel{Kind: kind, Degree: 7})
+		}
+	}
+	for _, kernel := range functions {
+		program, err := kernel.Program()
 		require.NoError(t, err)
-		for precision, doubles := range map[string]bool{"single": false, "double": true} {
-			for layout, sparse := range map[string]bool{"dense": false, "sparse": true} {
-				all[fmt.Sprint(kind, "-", layout, "-", precision)] = source.Products(source.Variant{
-					Program: program, Doubles: doubles, Sparse: sparse, Differences: doubles && !sparse && kind.Radial(),
-				})
+		for width, precision := range map[string]backend.Precision{"single": backend.Single, "double": backend.Double} {
+			for layout, dense := range map[string]bool{"dense": true, "sparse": false} {
+				space := &backend.Space{Kernel: kernel, Program: program, Dense: dense}
+				all[fmt.Sprint(kernel.Kind, "-", layout, "-", width)] = source.Products(source.VariantFor(space, precision))
 			}
 		}
 	}

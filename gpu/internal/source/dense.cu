@@ -32,7 +32,7 @@ __device__ __forceinline__ void multiply(Real (&patch)[Patch][Patch], const Slab
 #pragma unroll
       for (int i = 0; i < Patch; i++) {
         const Real a = x[i / Width].at[i % Width], b = z[j / Width].at[j % Width];
-        patch[j][i] += Differences ? (a - b) * (a - b) : a * b;
+        patch[j][i] += Manhattan ? fabs(a - b) : Differences ? (a - b) * (a - b) : a * b;
       }
     }
   }

@@ -41,7 +41,8 @@ struct Formula {
   // The offsets are added to each other first, so that the value is symmetric.
   __device__ __forceinline__ Real operator()(Real product, Real targetOffset, Real sourceOffset) const {
     Real value;
-    kernelFunction(product + (targetOffset + sourceOffset), gamma, coef0, value);
+    if constexpr (UsesNorms) kernelFunction(product, targetOffset, sourceOffset, value);
+    else kernelFunction(product + (targetOffset + sourceOffset), gamma, coef0, value);
     return value;
   }
 };

@@ -28,8 +28,9 @@ type Rows struct {
 	Values  uint64 `to:"const Real"`
 	Columns uint64 `to:"const int"`       // of the values of sparse points
 	Start   uint64 `to:"const long long"` // of each sparse point's values
-	Offset  uint64 `to:"const Real"`
-	List    uint64 `to:"const int"` // which points; null is First, First + 1, …
+	Offset  uint64 `to:"const Real"`      // each point's squared norm instead, if the kernel uses norms
+	Outside uint64 `to:"const Real"`      // only where near pairs are refined; null for the space's own points
+	List    uint64 `to:"const int"`       // which points; null is First, First + 1, …
 	First   int
 	Count   int
 }

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"strings"
 
+	"gputrain/backend"
 	"gputrain/graph"
+	"gputrain/kernels"
 )
 
 //go:embed *.cu
@@ -41,25 +43,45 @@ func Common() Module {
 // Variant is all that the code of the product kernels depends on.
 type Variant struct {
 	Program     *graph.Program // of the kernel function
+	Similarity  kernels.Similarity
 	Doubles     bool
 	Sparse      bool
-	Differences bool // Dense similarities come from squared differences, not from products.
+	Differences bool // Dense similarities come from differences, not from products.
+	Refines     bool // Sparse near pairs are computed again, from their differences.
+}
+
+// VariantFor returns the variant that serves a space in one precision. An absolute value costs a GPU nothing,
+// so dense Manhattan distances always come from differences.
+func VariantFor(space *backend.Space, precision backend.Precision) Variant {
+	similarity := space.Kernel.Kind.Similarity()
+	return Variant{
+		Program: space.Program, Similarity: similarity, Doubles: precision == backend.Double, Sparse: !space.Dense,
+		Differences: space.NeedsDifferences(precision) || space.Dense && similarity == kernels.Manhattan,
+		Refines:     space.RefinesNearPairs(),
+	}
+}
+
+// switches declares the variant's choices as constants.
+func (v Variant) switches() string {
+	return fmt.Sprintf("[[maybe_unused]] constexpr bool Differences = %t, Manhattan = %t, UsesNorms = %t, Refines = %t;\n",
+		v.Differences, v.Similarity == kernels.Manhattan, v.Similarity == kernels.ProductAndNorms, v.Refines) +
+		fmt.Sprintf("[[maybe_unused]] constexpr Real NearShare = %s;\n", literal(backend.NearShare))
 }
 
 // Products returns the kernels that compute kernel values, and weighted sums of them.
 func Products(v Variant) Module {
-	element, layout, kernels := "float", "dense.cu", []string{"denseSums", "denseValues", "gatherRows"}
+	element, layout, names := "float", "dense.cu", []string{"denseSums", "denseValues", "gatherRows"}
 	if v.Doubles {
 		element = "double"
 	}
 	if v.Sparse {
-		layout, kernels = "sparse.cu", []string{"sparseTiles", "fillPanels"}
+		layout, names = "sparse.cu", []string{"sparseTiles", "fillPanels"}
 	}
 	return Module{
-		Text: sizes() + fmt.Sprintf("typedef %s Real;\n[[maybe_unused]] constexpr bool Differences = %t;\n", element, v.Differences) +
+		Text: sizes() + fmt.Sprintf("typedef %s Real;\n", element) + v.switches() +
 			Declare(Rows{}, Gather{}, Panel{}, Job{}) + Function("kernelFunction", v.Program) +
 			embedded("vector.cu", "job.cu", "table.cu", layout),
-		Kernels: append(kernels, "tableTiles", "collectSums"),
+		Kernels: append(names, "tableTiles", "collectSums"),
 	}
 }
 

@@ -53,6 +53,29 @@ struct __align__(8) Hit {
   int line;
 };
 
+// Returns one column's term of a similarity. It is 0 if either value is. The Manhattan one is the length that
+// the intervals from 0 to x and from 0 to z share.
+__device__ __forceinline__ Real term(Real x, Real z) {
+  if (!Manhattan) return x * z;
+  return fabs(min(max(z, min(x, Real(0))), max(x, Real(0))));
+}
+
+// Returns the Euclidean similarity of a target and a source from their differences. Their columns rise.
+[[maybe_unused]] __device__ __forceinline__ Real nearSimilarity(const Rows &targets, int target, const Rows &sources, int source) {
+  constexpr int NoColumn = 0x7fffffff;
+  long long a = targets.start[target], b = sources.start[source];
+  const long long aEnd = targets.start[target + 1], bEnd = sources.start[source + 1];
+  Real squares = 0;
+  while (a < aEnd || b < bEnd) {
+    const int aColumn = a < aEnd ? targets.columns[a] : NoColumn, bColumn = b < bEnd ? sources.columns[b] : NoColumn;
+    Real difference = 0;
+    if (aColumn <= bColumn) difference = targets.values[a++];
+    if (bColumn <= aColumn) difference -= sources.values[b++];
+    squares += difference * difference;
+  }
+  return (targets.outside ? targets.outside[target] : Real(0)) - squares / 2;
+}
+
 // Returns the products of a point with this lane's sources of a panel. The whole warp calls it. Its
 // lanes look up 32 non-zeros at once, and list those that the panel has, in their order, in hits.
 __device__ __forceinline__ Vector multiply(const Rows &rows, int point, const Panel &panel, Hit (&hits)[32]) {
@@ -71,7 +94,7 @@ __device__ __forceinline__ Vector multiply(const Rows &rows, int point, const Pa
       const Hit hit = hits[h];
       const Vector z = readVector(panel.lines + (long long)hit.line * Tile + lane * Width);
 #pragma unroll
-      for (int j = 0; j < Width; j++) products.at[j] += hit.value * z.at[j];
+      for (int j = 0; j < Width; j++) products.at[j] += term(hit.value, z.at[j]);
     }
     __syncwarp();
   }
@@ -79,7 +102,7 @@ __device__ __forceinline__ Vector multiply(const Rows &rows, int point, const Pa
 }
 
 // The kernel waits on memory, so a multiprocessor should hold as many blocks as fit without spills.
-constexpr int SparseBlocks = sizeof(Real) == 4 ? 3 : 2;
+constexpr int SparseBlocks = sizeof(Real) == 4 && !Refines ? 3 : 2;
 
 // The block's targets all pass over one panel before the next, so that its lines stay in the L1 cache.
 extern "C" __global__ void __launch_bounds__(Threads, SparseBlocks) sparseTiles(const Job *__restrict__ jobs) {
@@ -112,7 +135,12 @@ extern "C" __global__ void __launch_bounds__(Threads, SparseBlocks) sparseTiles(
 #pragma unroll
       for (int j = 0; j < Width; j++) {
         if (source + j >= share.endSource) continue;
-        const Real value = formula(products.at[j], offset, offsets.at[j]);
+        Real product = products.at[j], bothOffsets = offset + offsets.at[j];
+        if (Refines && product + bothOffsets > NearShare * offset) {
+          product = nearSimilarity(job.targets, point, job.sources, pointOf(job.sources, source + j));
+          bothOffsets = 0;
+        }
+        const Real value = Refines ? formula(product, bothOffsets, 0) : formula(product, offset, offsets.at[j]);
         if (!job.weights) outLine(job, source + j)[placeOf(job.outPlaces, target)] = value;
         sum += value * weights.at[j];
       }

@@ -30,7 +30,7 @@ func RandomProblems(t *testing.T, solver qp.Solver, check Check, forms ...Form) 
 		if rapid.Bool().Draw(r, "sparse") {
 			rows = backendtest.SparseRows(random, n, 40*columns, columns+3)
 		}
-		kernel := kernels.Kernel{Kind: rapid.SampledFrom(kernels.Kinds()[:4]).Draw(r, "kind"), Gamma: 1 / float64(columns), Degree: 2}
+		kernel := kernels.Kernel{Kind: rapid.SampledFrom(kernels.Kinds()[:7]).Draw(r, "kind"), Gamma: 1 / float64(columns), Degree: 2}
 		cost := rapid.SampledFrom([]float64{0.01, 1, 30}).Draw(r, "cost")
 		plan := backend.Plan{Lanes: rapid.IntRange(1, 2).Draw(r, "lanes"), Slots: rapid.IntRange(1, 3).Draw(r, "slots")}
 		plan.WorkingSet = rapid.SampledFrom([]int{32, 64, 1024}).Draw(r, "working set")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
@@ -43,12 +45,27 @@ func (t *target) distanceTerms() terms {
 			d := t.sub(x, z)
 			t.addProduct(d, d, sum)
 		},
-		finish: func(squares reg.VecVirtual, offset, bias Op) reg.VecVirtual {
-			result := t.add(offset, bias)
-			t.subProduct(squares, t.constant(0.5), result)
-			return result
-		},
+		finish: t.subtractHalf,
 	}
+}
+
+func (t *target) manhattanTerms() terms {
+	return terms{
+		broadcast: t.broadcast,
+		add:       func(x, z, sum Op) { t.addTo(t.and(t.sub(x, z), t.magnitudeBits()), sum) },
+		finish:    t.subtractHalf,
+	}
+}
+
+func (t *target) minimumTerms() terms {
+	return terms{broadcast: t.broadcast, add: func(x, z, sum Op) { t.addTo(t.min(x, z), sum) }}
+}
+
+// subtractHalf returns offset + bias − distance/2.
+func (t *target) subtractHalf(distance reg.VecVirtual, offset, bias Op) reg.VecVirtual {
+	result := t.add(offset, bias)
+	t.subProduct(distance, t.constant(0.5), result)
+	return result
 }
 
 // byteTerms uses VPDPBUSD, which multiplies signed bytes by unsigned ones.
@@ -63,13 +80,14 @@ func (t *target) byteTerms() terms {
 	}
 }
 
-func (t *target) bitTerms() terms {
+// bitTerms combines the bits of a row and a point, and tallies those that are then set.
+func (t *target) bitTerms(combine, tally func(...Op)) terms {
 	return terms{
 		broadcast: t.broadcast,
 		add: func(x, z, sum Op) {
-			different := t.op(VPXORD, nil, z, x)
-			VPOPCNTD(different, different)
-			VPADDD(different, sum, sum)
+			bits := t.op(combine, nil, z, x)
+			VPOPCNTD(bits, bits)
+			tally(bits, sum, sum)
 		},
 		finish: func(sum reg.VecVirtual, _, _ Op) reg.VecVirtual { return t.op(VCVTDQ2PS, nil, sum) },
 	}
@@ -134,11 +152,25 @@ func (t *target) densePatch(tile, rows Mem, height, first, vectors int, terms te
 	}
 }
 
-// sparseProduct emits Sparse:
+// sparseEntry prepares a row's value x. It returns what adds the term of x and a vector of the panel to a sum.
+type sparseEntry func(x reg.VecVirtual) (add func(z, sum Op))
+
+func (t *target) productEntry(x reg.VecVirtual) func(z, sum Op) {
+	return func(z, sum Op) { t.addProduct(x, z, sum) }
+}
+
+// overlapEntry clamps z between 0 and x. That leaves the overlap, with the sign of x.
+func (t *target) overlapEntry(x reg.VecVirtual) func(z, sum Op) {
+	low, high := t.min(x, t.constant(0)), t.max(x, t.constant(0))
+	sign := t.op(VORPS, VORPD, t.constant(1), t.and(x, t.constant(math.Copysign(0, -1))))
+	return func(z, sum Op) { t.addProduct(t.min(t.max(low, z), high), sign, sum) }
+}
+
+// sparseProduct emits a routine like Sparse:
 //
-//	for each row { for k := start; k < end; k++ { line += values[k] * panel[index[k]] } }
-func (t *target) sparseProduct() {
-	t.routine("Sparse", "func("+productParameters+", index *int32, start, end *int)")
+//	for each row { for k := start; k < end; k++ { line += term(values[k], panel[index[k]]) } }
+func (t *target) sparseProduct(field string, entry sparseEntry) {
+	t.routine(field, "func("+productParameters+", index *int32, start, end *int)")
 	tile, rows, count := pointer("tile"), pointer("rows"), argument("count")
 	values, index, panel := pointer("values"), pointer("index"), pointer("panel")
 	t.byVectors(func(vectors int) {
@@ -152,9 +184,9 @@ func (t *target) sparseProduct() {
 				line := rowNumber(index.Idx(k, 4), ahead)
 				SHLQ(U8(choose(t.avx512(), 8, 7)), line)
 				ADDQ(panel.Base, line)
-				x := t.broadcast(t.index(values, k).Offset(ahead * t.size))
+				add := entry(t.broadcast(t.index(values, k).Offset(ahead * t.size)))
 				for v, sum := range sums {
-					t.addProduct(x, Mem{Base: line, Disp: v * t.bytes}, sum)
+					add(Mem{Base: line, Disp: v * t.bytes}, sum)
 				}
 			}
 			DECQ(end)
@@ -170,6 +202,29 @@ func (t *target) sparseProduct() {
 			for v, sum := range sums {
 				t.store(t.add(sum, others[v]), tile.Offset(v*t.bytes))
 			}
+			ADDQ(U32(t.line()), tile.Base)
+			ADDQ(U8(4), rows.Base)
+		})
+	})
+}
+
+// above emits Above:
+//
+//	for each line { for j := range line { if line[j] > share*offsets[row] { mask |= 1 << j } } }
+func (t *target) above() {
+	t.routine("Above", "func(masks *uint64, tile *T, vectors int, offsets *T, rows *int32, count int, share T)")
+	masks, tile, rows, count := pointer("masks"), pointer("tile"), pointer("rows"), argument("count")
+	offsets, share := pointer("offsets"), t.broadcast(home("share"))
+	t.byVectors(func(vectors int) {
+		t.while(count, 1, func() {
+			bound, mask := t.mul(share, t.broadcast(t.index(offsets, rowNumber(rows, 0)))), zero()
+			for v := range vectors {
+				bits := t.maskBits(t.compare(greater, t.load(tile.Offset(v*t.bytes)), bound))
+				SHLQ(U8(v*t.width()), bits)
+				ORQ(bits, mask)
+			}
+			MOVQ(mask, masks)
+			ADDQ(U8(8), masks.Base)
 			ADDQ(U32(t.line()), tile.Base)
 			ADDQ(U8(4), rows.Base)
 		})

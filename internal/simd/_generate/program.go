@@ -1,13 +1,16 @@
 package main
 
 import (
+	"maps"
 	"math"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 
 	"gputrain/graph"
+	"gputrain/kernels"
 )
 
 // batch is the same value for several vectors. Emitting each operation for all of them in turn keeps
@@ -55,7 +58,7 @@ func (t *target) primitive(op graph.Op) func(a, b batch) batch {
 	case graph.Abs:
 		return lanewise(func(a, _ Op) reg.VecVirtual { return t.and(a, t.magnitudeBits()) })
 	case graph.Sqrt:
-		return lanewise(func(a, _ Op) reg.VecVirtual { return t.op(VSQRTPS, VSQRTPD, a) })
+		return lanewise(func(a, _ Op) reg.VecVirtual { return t.sqrt(a) })
 	case graph.Exp:
 		exp := t.scaledExp(t.load(t.constant(math.Log2E)))
 		return func(a, _ batch) batch { return exp(a) }
@@ -63,10 +66,26 @@ func (t *target) primitive(op graph.Op) func(a, b batch) batch {
 	return lanewise(t.log)
 }
 
-// compile loads what a program needs outside its loop, and returns the emitter of the loop body. The
-// first input varies; values holds the results that do not depend on it, by instruction.
-func (t *target) compile(p *graph.Program, values Mem) func(input batch) batch {
-	varying := p.Varying(1)
+// sqrt emits a square root. The instruction takes 19 cycles for 16 float32 values, so there it takes one
+// Newton step from an estimate of the inverse root instead, which is right to about the last bit.
+func (t *target) sqrt(x Op) reg.VecVirtual {
+	if !t.avx512() || !t.single() {
+		return t.op(VSQRTPS, VSQRTPD, x)
+	}
+	const zeroOrInfinite = 0x0e // the classes +0, −0 and +∞, which are their own roots
+	inverse, rest, special := t.op(VRSQRT14PS, nil, x), t.load(x), K()
+	root := t.mul(x, inverse)
+	t.subProduct(root, root, rest)
+	t.addProduct(rest, t.mul(inverse, t.constant(0.5)), root)
+	VFPCLASSPSZ(U8(zeroOrInfinite), x, special)
+	t.assignWhere(special, x, root)
+	return root
+}
+
+// compile loads what a program needs outside its loop, and returns the emitter of the loop body. So many
+// leading inputs vary; values holds the results that do not depend on them, by instruction.
+func (t *target) compile(p *graph.Program, streams int, values Mem) func(inputs ...batch) batch {
+	varying := p.Varying(streams)
 	uniforms := map[int]reg.VecVirtual{}
 	uniform := func(place int) reg.VecVirtual {
 		if uniforms[place] == nil {
@@ -99,34 +118,49 @@ func (t *target) compile(p *graph.Program, values Mem) func(input batch) batch {
 		}
 	}
 	output := plan(p.Outputs[0])
-	return func(input batch) batch { return output(map[int]batch{0: input}) }
+	return func(inputs ...batch) batch { return output(maps.Collect(slices.All(inputs))) }
 }
 
-// finishers emits the Store and Sum routines of a program.
-func (t *target) finishers(field string, p *graph.Program) {
-	overTile := func(use func(results batch)) {
-		tile, count := pointer("tile"), argument("count")
-		apply := t.compile(p, pointer("values"))
-		t.byVectors(func(vectors int) {
-			t.while(count, 1, func() {
-				use(apply(each(vectors, func(v int) reg.VecVirtual { return t.load(tile.Offset(v * t.bytes)) })))
-				ADDQ(U32(t.line()), tile.Base)
-			})
-		})
+// eachLine emits a loop that applies a kernel's program to each line of a tile.
+func (t *target) eachLine(kind kernels.Kind, use func(results batch)) {
+	tile, count := pointer("tile"), argument("count")
+	line := func(from Mem, first, vectors int) batch {
+		return each(vectors, func(v int) reg.VecVirtual { return t.load(from.Offset((first + v) * t.bytes)) })
 	}
+	apply := t.compile(program(kind), choose(kind.UsesNorms(), 3, 1), pointer("values"))
+	results := func(vectors int) batch { return apply(line(tile, 0, vectors)) }
+	if kind.UsesNorms() {
+		rowNorms, pointNorms := pointer("rowNorms"), pointer("pointNorms")
+		results = func(vectors int) batch {
+			rowNorm := batch{t.broadcast(rowNorms)}
+			ADDQ(U8(t.size), rowNorms.Base)
+			// Three inputs of a whole line would not fit in the registers.
+			return each(vectors, func(v int) reg.VecVirtual { return apply(line(tile, v, 1), rowNorm, line(pointNorms, v, 1))[0] })
+		}
+	}
+	t.byVectors(func(vectors int) {
+		t.while(count, 1, func() {
+			use(results(vectors))
+			ADDQ(U32(t.line()), tile.Base)
+		})
+	})
+}
 
-	t.routine(field+".Store", "func(tile *T, vectors, count int, values, out *T, stride int)")
+// finishers emits the Store and Sum routines of a kernel.
+func (t *target) finishers(field string, kind kernels.Kind) {
+	const parameters = "tile *T, vectors, count int, rowNorms, pointNorms, values"
+	t.routine(field+".Store", "func("+parameters+", out *T, stride int)")
 	out, stride := pointer("out"), argument("stride")
-	overTile(func(results batch) {
+	t.eachLine(kind, func(results batch) {
 		for v, result := range results {
 			t.store(result, out.Offset(v*t.bytes))
 		}
 		LEAQ(t.index(out, stride), out.Base)
 	})
 
-	t.routine(field+".Sum", "func(tile *T, vectors, count int, values, weights, partial *T)")
+	t.routine(field+".Sum", "func("+parameters+", weights, partial *T)")
 	weights, partial := pointer("weights"), pointer("partial")
-	overTile(func(results batch) {
+	t.eachLine(kind, func(results batch) {
 		sum := t.load(partial)
 		for v, result := range results {
 			t.addProduct(result, weights.Offset(v*t.bytes), sum)

@@ -170,6 +170,9 @@ func (t *target) addProduct(a, b, sum Op) { choose(t.single(), VFMADD231PS, VFMA
 func (t *target) subProduct(a, b, sum Op) { choose(t.single(), VFNMADD231PS, VFNMADD231PD)(b, a, sum) }
 func (t *target) horner(x, c, p Op)       { choose(t.single(), VFMADD213PS, VFMADD213PD)(c, x, p) }
 
+// addTo is sum += value.
+func (t *target) addTo(value, sum Op) { choose(t.single(), VADDPS, VADDPD)(value, sum, sum) }
+
 // raise is best = max(best, value), ignoring a NaN value.
 func (t *target) raise(value, best Op) { choose(t.single(), VMAXPS, VMAXPD)(best, value, best) }
 
@@ -180,6 +183,17 @@ func (t *target) compare(predicate int, a, b Op) reg.Register {
 	}
 	choose(t.single(), VCMPPS, VCMPPD)(U8(predicate), b, a, mask)
 	return mask
+}
+
+// maskBits returns the result of a comparison as a number, with a bit for each lane.
+func (t *target) maskBits(mask reg.Register) reg.Register {
+	bits := GP64()
+	if t.avx512() {
+		KMOVW(mask, bits.As32())
+	} else {
+		choose(t.single(), VMOVMSKPS, VMOVMSKPD)(mask, bits.As32())
+	}
+	return bits
 }
 
 // assignWhere copies the lanes of value that the mask selects.

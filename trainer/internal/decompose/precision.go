@@ -18,7 +18,7 @@ const (
 
 	singleRange  = 1e15 // of kernel values, leaving room to square them in float32
 	doubleRange  = 1e290
-	singleSpread = 1e5 // of γ‖x‖², past which float32 distances lose all but two digits
+	singleSpread = 1e5 // of the space's Spread, past which float32 distances lose all but two digits
 )
 
 // ErrRounding is why a problem is left unfinished when even float64 cannot resolve its gradient.
@@ -35,12 +35,19 @@ func (s *State) choosePrecision() error {
 		s.Solution.Precision = backend.Double
 	}
 	if kernel.Kind.Radial() {
-		if !(kernel.Gamma*space.MaxSquaredNorm < singleSpread && space.MaxSquaredNorm < singleRange*singleRange) {
+		if !(space.Spread(kernel) < singleSpread && space.MaxSquaredNorm < singleRange*singleRange) {
 			s.Solution.Precision = backend.Double
 		}
 		return nil
 	}
-	largest := max(space.MaxSquaredNorm, math.Abs(s.kernelAt(space.MaxSquaredNorm)), math.Abs(s.kernelAt(-space.MaxSquaredNorm)))
+	opposite := -space.MaxSquaredNorm
+	if kernel.Kind.UsesNorms() { // It may have no value for opposite rows, and may divide by the norms of short ones.
+		opposite = space.MinSquaredNorm
+		if space.MinSquaredNorm < 1/singleRange {
+			s.Solution.Precision = backend.Double
+		}
+	}
+	largest := max(space.MaxSquaredNorm, math.Abs(s.kernelAt(space.MaxSquaredNorm)), math.Abs(s.kernelAt(opposite)))
 	if !(largest < doubleRange) {
 		return ErrOverflow
 	}
@@ -50,8 +57,12 @@ func (s *State) choosePrecision() error {
 	return nil
 }
 
-func (s *State) kernelAt(similarity float64) float64 {
-	return s.Slot.Space.Program.Eval(append([]float64{similarity}, s.Problem.Kernel.Parameters()...)...)[0]
+// kernelAt returns the kernel value of a row with itself or, for a negative product, with its opposite.
+func (s *State) kernelAt(product float64) float64 {
+	if s.Problem.Kernel.Kind.UsesNorms() {
+		return s.Slot.Space.Program.Eval(product, math.Abs(product), math.Abs(product))[0]
+	}
+	return s.Slot.Space.Program.Eval(append([]float64{product}, s.Problem.Kernel.Parameters()...)...)[0]
 }
 
 // bearable returns the typical error that the outputs may have. The worst may be twice that.
@@ -65,7 +76,7 @@ func (s *State) plainlySound() bool {
 		return false
 	}
 	unit := [...]float64{backend.Single: 0x1p-24, backend.Double: 0x1p-53}[s.Solution.Precision]
-	perValue := unit * (4 + 2*kernel.Gamma*space.MaxSquaredNorm*math.Sqrt(space.EntryCost()))
+	perValue := unit * (4 + 2*space.Spread(kernel)*math.Sqrt(space.EntryCost()))
 	length := math.Sqrt(floats.Dot(s.Solution.Beta, s.Solution.Beta)) + math.Sqrt(s.Solution.SquaredStepSum)
 	if perValue*length > s.bearable() {
 		return false
@@ -116,7 +127,7 @@ func (s *State) Verify() (sound bool, err error) {
 // gradient can bear. Recomputing cannot show that, since it rounds in the same way.
 func (s *State) beyondDoubles(row int32) bool {
 	space := s.Slot.Space
-	if s.Problem.Kernel.Kind.Radial() || space.Table {
+	if s.Problem.Kernel.Kind.Normalised() || space.Table {
 		return false
 	}
 	length := min(space.SquaredLength(s.Problem.Rows[row]), space.MaxSquaredNorm)

@@ -163,7 +163,7 @@ func (s *State) radius() float64 {
 	kernel := s.Problem.Kernel
 	switch {
 	case !s.hasFree(0) || !s.hasFree(s.Problem.Groups()-1):
-	case kernel.Kind.Radial():
+	case kernel.Kind.Normalised():
 		return 1
 	case kernel.Kind == kernels.Linear, kernel.Kind == kernels.Polynomial && kernel.Coef0 >= 0:
 		return math.Sqrt(s.kernelAt(s.Slot.Space.MaxSquaredNorm))

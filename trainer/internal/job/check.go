@@ -59,6 +59,7 @@ func CheckAmount(field option.Field, name any, amount float64) error {
 func (j *Job) Given() map[option.Field]bool {
 	return map[option.Field]bool{
 		option.Kernel:       j.Kernel != "",
+		option.OwnKernel:    j.LoweredKernel != nil,
 		option.Gamma:        j.Gamma != 0,
 		option.Degree:       j.Degree != nil,
 		option.Coef0:        j.Coef0 != nil,

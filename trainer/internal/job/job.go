@@ -41,6 +41,7 @@ type Settings struct {
 	Gamma, Cost, Nu float64
 	Coef0           *float64
 	WorkingSet      int
+	LoweredKernel   *graph.Program `json:",omitempty"` // of OwnKernel
 
 	// Of the descent family:
 	Loss, Penalty      string

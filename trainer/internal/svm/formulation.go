@@ -184,7 +184,7 @@ func (p parameters) boundaryAllowance(bias float64) float64 {
 	switch {
 	case p.libsvmRules:
 		return 0
-	case p.kernel.Kind.Radial(): // A row far from all others scores the bias, which must stay negative.
+	case p.kernel.Kind.Normalised(): // A row far from all others scores the bias, which must stay negative.
 		return min(p.tolerance, math.Abs(bias)/2)
 	}
 	return p.tolerance

@@ -44,6 +44,9 @@ func formulationOf(j *job.Job, task dataset.Task) model.Formulation {
 // kernelOf returns the kernel as given: its γ is 0 if that is left to the data.
 func kernelOf(j *job.Job) kernels.Kernel {
 	kernel := kernels.Kernel{Kind: cmp.Or(j.Kernel, kernels.RBF), Gamma: j.Gamma, Coef0: job.ValueOr(j.Coef0, 0)}
+	if j.LoweredKernel != nil {
+		kernel.Kind, kernel.Own = cmp.Or(j.Kernel, kernels.Own), j.LoweredKernel
+	}
 	if kernel.Kind == kernels.Polynomial {
 		kernel.Degree = job.ValueOr(j.Degree, 3)
 	}
@@ -65,13 +68,10 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 		p.suitTargets(data, j, !s.penalisesBias)
 	}
 	if p.kernel.Kind.UsesGamma() && p.kernel.Gamma == 0 {
-		variance, err := dataset.TotalVariance(ctx, data.X, j.Pool.Threads())
+		var err error
+		p.kernel.Gamma, err = DefaultGamma(ctx, j.Pool, p.kernel.Kind, data.X)
 		if err != nil {
 			return p, err
-		}
-		p.kernel.Gamma = 1 / cmp.Or(variance, 1)
-		if p.kernel.Gamma == 0 || math.IsInf(p.kernel.Gamma, 0) {
-			return p, option.Errorf("the features' variance, %v, is out of range: use %s", variance, option.Scale.Is(dataset.ScaleStandard))
 		}
 	}
 	return p, p.checkAgainst(data)

@@ -55,6 +55,9 @@ func (p *plan) Axes() (axes []search.Axis) {
 	case kernel.Kind == kernels.Polynomial: // A step in γ is one of up to step^degree in C, and large C is slow.
 		step := math.Pow(4, 1/float64(max(1, kernel.Degree)))
 		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, step, -2, 2, 2))
+	case kernel.Kind == kernels.Laplacian, kernel.Kind == kernels.Exponential:
+		// γ multiplies a distance and not its square, so three values span the widths that five do for RBF.
+		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, 4, -1, 1, 4))
 	case kernel.Kind.UsesGamma():
 		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, 4, -2, 2, 5))
 	}

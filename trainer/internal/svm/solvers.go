@@ -83,7 +83,7 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 		return option.Invalid(option.Folds, "%s does not apply without %s", option.Folds, option.Probability)
 	}
 	return j.RefuseIgnored(option.Textf("%s with the %s kernel", formulation, kernel.Kind), map[option.Field]bool{
-		option.Kernel: true, option.Nu: true, option.Probability: true,
+		option.Kernel: true, option.OwnKernel: true, option.Nu: true, option.Probability: true,
 		option.Gamma:        kernel.Kind.UsesGamma(),
 		option.Coef0:        kernel.Kind.UsesCoef0(),
 		option.Degree:       kernel.Kind == kernels.Polynomial,

@@ -28,7 +28,8 @@ const (
 // tablePays reports whether a table of similarities would save time, and fit in its memory.
 func tablePays(space *backend.Space, use family.Use) bool {
 	n := int64(space.Rows.Rows())
-	dear := space.Kernel.Kind.UsesGamma() && space.EntryCost() >= tableCost
+	kind := space.Kernel.Kind
+	dear := kind.UsesGamma() && backend.Tabulates(kind) && space.EntryCost() >= tableCost
 	return dear && use.Paths >= tableReuse && n*n*tableBytes <= use.TableBytes
 }
 
