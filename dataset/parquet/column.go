@@ -140,6 +140,11 @@ func (c *column) readCells(rows int) error {
 		taken := c.pending[:min(len(c.pending), rows-row)]
 		c.pending = c.pending[len(taken):]
 		for _, v := range taken {
+			if v.Kind() == parquet.Double && !isDuration { // The commonest type is spared the call of its converter.
+				c.numbers[row] = v.Double()
+				row++
+				continue
+			}
 			number, text := math.NaN(), ""
 			if !v.IsNull() {
 				number, text = c.current.convert(v, c.rounded)
