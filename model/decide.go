@@ -52,6 +52,21 @@ func (d *decider) decide(scores, noise, probabilities []float64) (class int, sur
 	return class, sure
 }
 
+// ProbabilitiesOf returns the probabilities that a model which has them gives to rows with these scores.
+// Both are by row.
+func (m *Model) ProbabilitiesOf(scores []float64) []float64 {
+	classes, width := m.Classes.Len(), PairCount(m.Classes.Len())
+	if m.AgainstRest {
+		width = classes
+	}
+	d := decider{model: m}
+	probabilities := make([]float64, len(scores)/width*classes)
+	for row := range len(scores) / width {
+		d.decide(scores[row*width:][:width], nil, probabilities[row*classes:][:classes])
+	}
+	return probabilities
+}
+
 // picksMostProbable reports whether a classifier takes its class from its probabilities.
 func (m *Model) picksMostProbable() bool {
 	return m.classifies() && m.Calibration != nil && !m.Calibration.KeepsVote

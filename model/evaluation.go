@@ -18,10 +18,14 @@ type Evaluation struct {
 	classes   dataset.Classes
 	predicted []int // by class
 
+	// For probabilities: the rows that came with them, and the sum of their losses.
+	probableRows int
+	logLosses    float64
+
 	// For values: running means, and sums of products of deviations from them.
 	meanTrue, meanPredicted                    float64
 	squaresTrue, squaresPredicted, comovements float64
-	squaredErrors                              float64
+	squaredErrors, absoluteErrors              float64
 }
 
 // NewEvaluation returns an empty Evaluation. Regression has no classes.
@@ -50,9 +54,25 @@ func (e *Evaluation) Add(predictions *Predictions, labels *dataset.Labels) error
 		} else {
 			e.Confusion[class][predictions.Classes[row]]++
 		}
+		if predictions.Probabilities != nil {
+			e.addProbabilities(class, predictions.Probabilities[row*e.classes.Len():])
+		}
 	}
 	return nil
 }
+
+func (e *Evaluation) addProbabilities(class int32, probabilities []float64) {
+	probability := 0.0
+	if class >= 0 {
+		probability = probabilities[class]
+	}
+	e.probableRows++
+	e.logLosses += LogLoss(probability)
+}
+
+// LogLoss returns the loss of a row whose own class was given a probability. As in scikit-learn, a
+// probability counts as at least 2⁻⁵², so that the loss is at most about 36.
+func LogLoss(probability float64) float64 { return -math.Log(max(probability, 0x1p-52)) }
 
 func (e *Evaluation) addValue(target, predicted float64) {
 	e.Rows++
@@ -63,6 +83,7 @@ func (e *Evaluation) addValue(target, predicted float64) {
 	e.squaresPredicted += offPredicted * (predicted - e.meanPredicted)
 	e.comovements += offTrue * (predicted - e.meanPredicted)
 	e.squaredErrors += (predicted - target) * (predicted - target)
+	e.absoluteErrors += math.Abs(predicted - target)
 }
 
 // Correct returns the number of rows that got their own class.
@@ -76,6 +97,9 @@ func (e *Evaluation) Correct() int {
 
 // Accuracy returns the share of rows that got their own class.
 func (e *Evaluation) Accuracy() float64 { return share(e.Correct(), e.Rows) }
+
+// LogLoss returns the mean log loss of the rows that came with probabilities, or NaN if none did.
+func (e *Evaluation) LogLoss() float64 { return e.logLosses / float64(e.probableRows) }
 
 // ClassScores says how well one class is predicted. A share of no rows is 0.
 type ClassScores struct {
@@ -106,6 +130,9 @@ func (e *Evaluation) MeanSquaredError() float64 { return e.squaredErrors / float
 
 // RMSE returns the root of the mean squared error.
 func (e *Evaluation) RMSE() float64 { return math.Sqrt(e.MeanSquaredError()) }
+
+// MAE returns the mean absolute error of a regression.
+func (e *Evaluation) MAE() float64 { return e.absoluteErrors / float64(e.Rows) }
 
 // R2 returns the share of the targets' variance that is explained. It is not finite if they have none.
 func (e *Evaluation) R2() float64 { return 1 - e.squaredErrors/e.squaresTrue }

@@ -44,6 +44,8 @@ type PredictOptions struct {
 	// Vote takes the class from the scores even if the model is calibrated, as LIBSVM does by default.
 	// That changes nothing where Calibration.KeepsVote is set, as it is in the SVMs that Train calibrates.
 	Vote bool
+	// Rough lets the scores and probabilities be only as exact as the classes need, which is enough for a metric.
+	Rough bool
 }
 
 // Predictions holds the results for some rows. What was not asked for, or does not apply, is nil.
@@ -158,7 +160,7 @@ func (p *Predictor) bearable(sample []float64) float64 {
 	} else if p.models[0].detects() {
 		scale = math.Abs(p.models[0].Bias[0])
 	}
-	if p.models[0].regresses() || p.options.Scores || p.options.Probabilities {
+	if p.models[0].regresses() || (p.options.Scores || p.options.Probabilities) && !p.options.Rough {
 		return bearableInValue * scale
 	}
 	return bearableInClass * scale

@@ -21,7 +21,7 @@ import (
 // Search says what Tune tries. With the zero value it searches every parameter that applies and is not
 // set in the Options, around the data's own scale.
 type Search struct {
-	Metric Metric // by default the task's usual one
+	Metric Metric // by default as in CrossValidate, but with LIBSVMGrid always the task's usual one
 	// LIBSVMGrid takes C and γ from the 110 points of LIBSVM's grid.py.
 	LIBSVMGrid bool
 	// Values gives the values to try for some parameters. With these or LIBSVMGrid, no other parameter is
@@ -46,7 +46,7 @@ type Tuning struct {
 // If it stops early, the error wraps ErrStopped. The result is then nil, unless the search was over and
 // the last fit left a partial model.
 func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search) (tuning *Tuning, err error) {
-	err = perform(ctx, &options, true, func(ctx context.Context, r *run) (err error) {
+	err = performScoring(ctx, options, s.Metric, func(ctx context.Context, r *run) (err error) {
 		tuning, err = r.tune(ctx, data, s)
 		return err
 	})
@@ -57,6 +57,9 @@ func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tunin
 	scorer, err := r.newScorer(ctx, data, s.Metric)
 	if err != nil {
 		return nil, err
+	}
+	if s.LIBSVMGrid && s.Metric == "" {
+		scorer.Metric = UsualMetric(r.data.Task)
 	}
 	plan := search.Plan{Race: !s.LIBSVMGrid && len(s.Values) == 0}
 	if plan.Axes, err = r.axes(s); err != nil {

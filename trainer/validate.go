@@ -20,13 +20,17 @@ const MaxFolds = 10_000
 // Metric is a way to score predictions.
 type Metric = validate.Metric
 
-// The metrics. All but RMSE are for classes, and higher is better.
+// The metrics. RMSE and MAE are for regression, and the others for classes. Lower is better for those two
+// and LogLoss, and higher for the rest.
 const (
 	Accuracy         = validate.Accuracy
 	BalancedAccuracy = validate.BalancedAccuracy // the mean of the classes' recalls
 	F1               = validate.F1               // of the later of two classes; with more, the mean over them
 	AUC              = validate.AUC              // the mean over the model's scores, each on its own classes
+	AveragePrecision = validate.AveragePrecision // of the later of two classes; with more, the mean over them
+	LogLoss          = validate.LogLoss          // of the probabilities, so it implies Options.Probability
 	RMSE             = validate.RMSE
+	MAE              = validate.MAE // the mean absolute error
 )
 
 // Metrics lists the metrics.
@@ -44,7 +48,7 @@ type Validation struct {
 	// FoldScores has the score of each fold, and Spread is their standard deviation.
 	FoldScores []float64
 	Spread     float64
-	// Baseline is the score of always predicting the commonest class, or the mean.
+	// Baseline is the score of always predicting the commonest class, the classes' shares, the mean or the median.
 	Baseline float64
 	// Folds lists the rows that each fold holds out. Rows of weight 0 are not counted.
 	Folds [][]int32
@@ -57,16 +61,17 @@ type Validation struct {
 }
 
 // CrossValidate scores the model that Train would fit, on Options.Folds shuffled folds that keep the
-// classes' shares. Encoding and scaling are fitted inside each fold. An empty metric is the task's usual
-// one. If a fit stops before convergence, the error wraps ErrStopped.
+// classes' shares. Encoding and scaling are fitted inside each fold. An empty metric is LogLoss under
+// Options.Probability, and otherwise the task's usual one. If a fit stops before convergence, the error
+// wraps ErrStopped.
 func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, metric Metric) (v *Validation, err error) {
-	if options.Probability {
-		return nil, option.Invalid(option.Probability, "%s does not apply to cross-validation, since it changes no class and no value", option.Probability)
-	}
-	err = perform(ctx, &options, true, func(ctx context.Context, r *run) error {
+	err = performScoring(ctx, options, metric, func(ctx context.Context, r *run) error {
 		scorer, err := r.newScorer(ctx, data, metric)
 		if err != nil {
 			return err
+		}
+		if r.Probability && r.data.Task != dataset.Classify {
+			return option.Invalid(option.Probability, "%s changes no score of the task %s", option.Probability, r.data.Task)
 		}
 		var plan search.Plan
 		outcome, err := r.search(ctx, scorer, &plan)
@@ -82,6 +87,17 @@ func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, 
 		return nil
 	})
 	return unlessFailed(v, err)
+}
+
+// performScoring is perform for work that scores models by a metric. The log loss asks for probabilities.
+func performScoring(ctx context.Context, options Options, metric Metric, work func(context.Context, *run) error) error {
+	implied := metric == LogLoss && !options.Probability
+	options.Probability = options.Probability || implied
+	err := perform(ctx, &options, true, work)
+	if invalid, found := errors.AsType[*OptionError](err); found && implied && invalid.Field == option.Probability {
+		return option.Invalid(option.Metric, "%s needs probabilities, and %v", option.Metric.Is(metric), err)
+	}
+	return err
 }
 
 // newScorer prepares the data, and deals it into folds.

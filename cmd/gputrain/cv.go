@@ -42,7 +42,7 @@ func cvCommand() *cobra.Command {
 }
 
 func addMetricFlag(command *cobra.Command, metric *trainer.Metric) {
-	addChoice(command, metric, "metric", "the score, which for regression is rmse", trainer.Metrics()...)
+	addChoice(command, metric, "metric", "the score (by default rmse for regression, and log-loss with --probability)", trainer.Metrics()...)
 }
 
 // settleFolds is settle for a command that has a use of its own for --folds.

@@ -36,6 +36,6 @@ func TestTheReadmeExample(t *testing.T) {
 
 func TestTheWalkFromATable(t *testing.T) {
 	output := runPage(t, "docs/tuning.md")
-	require.Regexp(t, `best of \d+ candidates: .*\ncross-validated accuracy: [89]\d`, output)
+	require.Regexp(t, `best of \d+ candidates: .*\ncross-validated log-loss: 0\.\d.*\n.*\ncross-validated accuracy: [89]\d`, output)
 	require.Regexp(t, `id,\w+,probability_cooking,probability_juice,probability_table\n(A160\d,(cooking|juice|table)(,[-+.e\d]+){3}\n){5}$`, output)
 }

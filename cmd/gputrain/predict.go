@@ -14,7 +14,7 @@ import (
 )
 
 func predictCommand() *cobra.Command {
-	var p job.Prediction
+	p := job.Prediction{AllMetrics: true}
 	command := &cobra.Command{
 		Use:   "predict [flags] DATA MODEL [OUTPUT]",
 		Short: "Predict each row of a file, and score the predictions if it has labels",

@@ -32,8 +32,8 @@ type Plan struct {
 	Axes []Axis
 	// FoldRows counts the rows that each fold holds out.
 	FoldRows []int
-	// Errors says that scores are root mean squared errors. Otherwise they are shares, and higher is better.
-	Errors bool
+	// Chosen and Usual are the kinds of the two parts of a Score.
+	Chosen, Usual Kind
 	// Baseline is the score of a model that ignores the features.
 	Baseline float64
 	// Race drops a point once its first folds put it well behind the leader.
@@ -165,26 +165,14 @@ func (s *search) score(ctx context.Context, candidates []*Candidate, from, to in
 
 // Pool returns the score over the rows of the first folds together.
 func (p *Plan) Pool(scores []Score) Score {
-	power := 1.0
-	if p.Errors {
-		power = 2
+	var chosen, usual []float64
+	for _, score := range scores {
+		chosen, usual = append(chosen, score.Chosen), append(usual, score.Usual)
 	}
-	var sum Score
-	rows := 0.0
-	for fold, score := range scores {
-		weight := float64(p.FoldRows[fold])
-		sum.Chosen, sum.Usual, rows = sum.Chosen+weight*math.Pow(score.Chosen, power), sum.Usual+weight*math.Pow(score.Usual, power), rows+weight
-	}
-	return Score{math.Pow(sum.Chosen/rows, 1/power), math.Pow(sum.Usual/rows, 1/power)}
+	return Score{p.Chosen.pool(chosen, p.FoldRows), p.Usual.pool(usual, p.FoldRows)}
 }
 
-// merit is a score with the sign that makes higher better.
-func (s *search) merit(score Score) float64 {
-	if s.Errors {
-		return -score.Chosen
-	}
-	return score.Chosen
-}
+func (s *search) merit(score Score) float64 { return s.Chosen.Merit(score.Chosen) }
 
 func (s *search) beats(c, best *Candidate) bool {
 	if best == nil {
@@ -202,11 +190,7 @@ func (s *search) margin(merit float64, folds int) float64 {
 	for _, count := range s.FoldRows[:folds] {
 		rows += float64(count)
 	}
-	spread := math.Sqrt(max(merit*(1-merit), 4/rows)) // of one row's score; a perfect fold may be luck
-	if s.Errors {
-		spread = -merit // Errors with heavier tails than normal ones spread as widely as they are large.
-	}
-	return 2 * spread / math.Sqrt(rows)
+	return 2 * s.Chosen.spread(math.Abs(merit), rows) / math.Sqrt(rows)
 }
 
 // contenders returns those that are within the margin of the leader on the first folds.

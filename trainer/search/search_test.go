@@ -68,7 +68,7 @@ func TestLIBSVMGridIsScoredWhole(t *testing.T) {
 }
 
 func TestErrorsArePooledAsSquaresAndTiesGoToTheSimplerModel(t *testing.T) {
-	plan := search.Plan{Axes: []search.Axis{search.Given(search.Cost, 4, 1, 2, 8)}, FoldRows: []int{1, 3}, Errors: true}
+	plan := search.Plan{Axes: []search.Axis{search.Given(search.Cost, 4, 1, 2, 8)}, FoldRows: []int{1, 3}, Chosen: search.RootMeanSquare, Usual: search.RootMeanSquare}
 	outcome, err := search.Run(t.Context(), plan, func(_ context.Context, trials []search.Trial, report func([]search.Trial, []search.Score) error) error {
 		scores := make([]search.Score, len(trials))
 		for i, trial := range trials {
@@ -121,4 +121,11 @@ func TestAnotherKindOfFileIsLeftAlone(t *testing.T) {
 	text, err := os.ReadFile(path)
 	require.NoError(t, err)
 	require.Equal(t, "precious", string(text))
+}
+
+func TestEachPartOfAScorePoolsByItsKind(t *testing.T) {
+	plan := search.Plan{FoldRows: []int{1, 3}, Chosen: search.MeanError, Usual: search.RootMeanSquare}
+	pooled := plan.Pool([]search.Score{{Chosen: 5, Usual: 1}, {Chosen: 1, Usual: 3}})
+	require.InDelta(t, 2, pooled.Chosen, 1e-12)
+	require.InDelta(t, math.Sqrt(7), pooled.Usual, 1e-12)
 }

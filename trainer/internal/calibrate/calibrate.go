@@ -23,9 +23,9 @@ func Fit(ctx context.Context, m *model.Model, loop *validate.Loop, point search.
 	if loop.Data.Task == dataset.Classify {
 		return fitPairs(ctx, loop, point)
 	}
-	errs := make([][]observation, len(loop.Folds))
+	errs := make([][]residual, len(loop.Folds))
 	err := eachHeldOut(ctx, loop, point, func(fold int, row int32, scores []float64) {
-		errs[fold] = append(errs[fold], observation{scores[0], loop.Data.Targets[row], loop.Data.Weight(row)})
+		errs[fold] = append(errs[fold], residual{math.Abs(loop.Data.Targets[row] - scores[0]), loop.Data.Weight(row)})
 	})
 	return fitLaplace(slices.Concat(errs...)), err
 }
@@ -43,13 +43,16 @@ func eachHeldOut(ctx context.Context, loop *validate.Loop, point search.Point, u
 	})
 }
 
+// residual is the size of a held-out row's error, with the row's weight.
+type residual struct{ size, weight float64 }
+
 // fitLaplace takes the mean size of the errors, without those beyond five standard deviations.
-func fitLaplace(observations []observation) *model.Calibration {
+func fitLaplace(residuals []residual) *model.Calibration {
 	meanUpTo := func(limit float64) float64 {
 		var sum, weight float64
-		for _, o := range observations {
-			if size := math.Abs(o.target - o.score); size <= limit {
-				sum, weight = sum+o.weight*size, weight+o.weight
+		for _, r := range residuals {
+			if r.size <= limit {
+				sum, weight = sum+r.weight*r.size, weight+r.weight
 			}
 		}
 		return sum / weight

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gputrain/model"
+	"gputrain/trainer/internal/calibrate/sigmoid"
 	"gputrain/trainer/internal/validate"
 	"gputrain/trainer/search"
 )
@@ -33,7 +34,7 @@ func fitPairs(ctx context.Context, loop *validate.Loop, point search.Point) (*mo
 	err := loop.Job.Pool.For(ctx, h.classes, 1, func(earlier, _ int) {
 		for later := earlier + 1; later < h.classes; later++ {
 			pair := model.PairNumber(h.classes, earlier, later)
-			c.Slopes[pair], c.Intercepts[pair] = fitSigmoid(append(h.observe(earlier, later), h.observe(later, earlier)...))
+			c.Slopes[pair], c.Intercepts[pair] = sigmoid.Fit(append(h.observe(earlier, later), h.observe(later, earlier)...))
 		}
 	})
 	if err != nil || loop.Job.LIBSVMRules {
@@ -76,18 +77,18 @@ func (h *heldOut) keep(_ int, row int32, scores []float64) {
 }
 
 // observe returns the rows of one class, as the pair of that and another sees them.
-func (h *heldOut) observe(class, other int) (observations []observation) {
+func (h *heldOut) observe(class, other int) (observations []sigmoid.Observation) {
 	target, margin := 0.0, -1.0
 	if class > other {
 		target, margin = 1, 1
 	}
 	for _, row := range h.byClass[class] {
-		o := observation{h.against[row][other], target, h.Data.Weight(row)}
+		o := sigmoid.Observation{Score: h.against[row][other], Target: target, Weight: h.Data.Weight(row)}
 		if h.oneFold[class] { // Its score says nothing, and a support vector lies on its margin.
-			o.score = margin
+			o.Score = margin
 		}
 		if h.Job.LIBSVMRules { // LIBSVM leaves the class weights out.
-			o.weight = 1
+			o.Weight = 1
 		}
 		observations = append(observations, o)
 	}

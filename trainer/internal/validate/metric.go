@@ -2,9 +2,7 @@ package validate
 
 import (
 	"math"
-	"slices"
 
-	"gonum.org/v1/gonum/integrate"
 	"gonum.org/v1/gonum/stat"
 
 	"gputrain/dataset"
@@ -15,17 +13,22 @@ import (
 // Metric is a way to score predictions.
 type Metric string
 
-// The metrics. All but RMSE are for classes, and higher is better.
+// The metrics. Package trainer describes each.
 const (
 	Accuracy         Metric = "accuracy"
-	BalancedAccuracy Metric = "balanced-accuracy" // the mean of the classes' recalls
-	F1               Metric = "f1"                // of the later of two classes; with more, the mean over them
-	AUC              Metric = "auc"               // the mean over the model's scores, each on its own classes
+	BalancedAccuracy Metric = "balanced-accuracy"
+	F1               Metric = "f1"
+	AUC              Metric = "auc"
+	AveragePrecision Metric = "average-precision"
+	LogLoss          Metric = "log-loss"
 	RMSE             Metric = "rmse"
+	MAE              Metric = "mae"
 )
 
 // Metrics lists the metrics.
-func Metrics() []Metric { return []Metric{Accuracy, BalancedAccuracy, F1, AUC, RMSE} }
+func Metrics() []Metric {
+	return []Metric{Accuracy, BalancedAccuracy, F1, AUC, AveragePrecision, LogLoss, RMSE, MAE}
+}
 
 // UsualMetric returns a task's default metric.
 func UsualMetric(task dataset.Task) Metric {
@@ -35,74 +38,107 @@ func UsualMetric(task dataset.Task) Metric {
 	return Accuracy
 }
 
-// metricAccumulator scores one model's predictions for held-out rows, which may come in batches.
-type metricAccumulator struct {
+// Kind says how the metric's scores combine and compare.
+func (m Metric) Kind() search.Kind {
+	switch m {
+	case RMSE:
+		return search.RootMeanSquare
+	case MAE:
+		return search.MeanError
+	case LogLoss:
+		return search.LogLoss
+	default:
+		return search.Share
+	}
+}
+
+// AppliesTo reports whether the metric can score a task. A one-class model's probabilities are only ranks,
+// so it has no log loss.
+func (m Metric) AppliesTo(task dataset.Task) bool {
+	switch m {
+	case RMSE, MAE:
+		return task == dataset.Regress
+	case LogLoss:
+		return task == dataset.Classify
+	case Accuracy, BalancedAccuracy, F1, AUC, AveragePrecision:
+		return task != dataset.Regress
+	}
+	return false
+}
+
+// ranks reports whether the metric judges the order of the decision values.
+func (m Metric) ranks() bool { return m == AUC || m == AveragePrecision }
+
+// Needs returns what predictions must have to be scored by the metric.
+func (m Metric) Needs() model.PredictOptions {
+	return model.PredictOptions{Scores: m.ranks(), Probabilities: m == LogLoss}
+}
+
+// Accumulator scores one model's predictions, which may come in batches.
+type Accumulator struct {
 	metric     Metric
-	model      *model.Model // for its task and classes
 	evaluation *model.Evaluation
-	rankings   []ranking // by score, for the AUC
+	ranking    *model.Ranking // nil unless the metric ranks
 }
 
-type ranking struct {
-	scores   []float64
-	positive []bool
+// NewAccumulator returns an empty Accumulator.
+func NewAccumulator(metric Metric, m *model.Model) *Accumulator {
+	a := &Accumulator{metric: metric, evaluation: model.NewEvaluation(m.Classes)}
+	if metric.ranks() {
+		a.ranking = model.NewRanking(m)
+	}
+	return a
 }
 
-func newMetricAccumulator(metric Metric, m *model.Model) *metricAccumulator {
-	return &metricAccumulator{metric: metric, model: m, evaluation: model.NewEvaluation(m.Classes)}
-}
-
-// add takes predictions, which must have their scores if the metric is the AUC.
-func (a *metricAccumulator) add(predictions *model.Predictions, labels *dataset.Labels) error {
-	if a.metric == AUC {
-		outputs, classes := len(predictions.Scores)/labels.Len(), a.model.Classes.Len()
-		a.rankings = append(a.rankings, make([]ranking, outputs-len(a.rankings))...)
-		for row, own := range a.model.Classes.Index(labels) {
-			for class := 0; class < classes && own >= 0; class++ {
-				output, positive := class, class == int(own)
-				if !a.model.AgainstRest {
-					if positive {
-						continue
-					}
-					output, positive = model.PairNumber(classes, min(class, int(own)), max(class, int(own))), int(own) > class
-				}
-				r := &a.rankings[output]
-				r.scores, r.positive = append(r.scores, predictions.Scores[row*outputs+output]), append(r.positive, positive)
-			}
-		}
+// Add takes predictions that have what the metric Needs.
+func (a *Accumulator) Add(predictions *model.Predictions, labels *dataset.Labels) error {
+	if a.ranking != nil {
+		a.ranking.Add(predictions, labels)
 	}
 	return a.evaluation.Add(predictions, labels)
 }
 
-func (a *metricAccumulator) score() search.Score {
-	if a.metric == RMSE {
-		return search.Score{Chosen: a.evaluation.RMSE(), Usual: a.evaluation.RMSE()}
+// Score returns the score of the rows so far.
+func (a *Accumulator) Score() search.Score {
+	if a.metric.AppliesTo(dataset.Regress) {
+		return search.Score{Chosen: a.chosen(), Usual: a.evaluation.RMSE()}
 	}
-	var parts []float64
-	classes := a.evaluation.ByClass()
-	switch {
-	case a.metric == Accuracy:
-		parts = []float64{a.evaluation.Accuracy()}
-	case a.metric == F1 && len(classes) == 2:
-		parts = []float64{classes[1].F1}
-	case a.metric == AUC:
-		for _, r := range a.rankings {
-			if slices.Contains(r.positive, true) && slices.Contains(r.positive, false) {
-				stat.SortWeightedLabeled(r.scores, r.positive, nil)
-				hits, falseAlarms, _ := stat.ROC(nil, r.scores, r.positive, nil)
-				parts = append(parts, integrate.Trapezoidal(falseAlarms, hits))
-			}
+	return search.Score{Chosen: a.chosen(), Usual: a.evaluation.Accuracy()}
+}
+
+func (a *Accumulator) chosen() float64 {
+	switch a.metric {
+	case BalancedAccuracy:
+		return a.meanOverClasses(func(class model.ClassScores) float64 { return class.Recall })
+	case F1:
+		if classes := a.evaluation.ByClass(); len(classes) == 2 {
+			return classes[1].F1
 		}
+		return a.meanOverClasses(func(class model.ClassScores) float64 { return class.F1 })
+	case AUC:
+		return a.ranking.AUC()
+	case AveragePrecision:
+		return a.ranking.AveragePrecision()
+	case LogLoss:
+		return a.evaluation.LogLoss()
+	case RMSE:
+		return a.evaluation.RMSE()
+	case MAE:
+		return a.evaluation.MAE()
 	default:
-		for _, class := range classes {
-			if class.Rows > 0 && a.metric == F1 {
-				parts = append(parts, class.F1)
-			} else if class.Rows > 0 {
-				parts = append(parts, class.Recall)
-			}
+		return a.evaluation.Accuracy()
+	}
+}
+
+// meanOverClasses leaves out the classes that have no rows.
+func (a *Accumulator) meanOverClasses(of func(model.ClassScores) float64) float64 {
+	var parts []float64
+	for _, class := range a.evaluation.ByClass() {
+		if class.Rows > 0 {
+			parts = append(parts, of(class))
 		}
 	}
-	return search.Score{Chosen: stat.Mean(parts, nil), Usual: a.evaluation.Accuracy()}
+	return stat.Mean(parts, nil)
 }
 
 // failed is the score of parameters that admit no model.

@@ -26,11 +26,15 @@ type Scorer struct {
 	FirstTrouble error // of those
 }
 
-// NewScorer refuses a metric that the loop's folds cannot give. An empty metric is the task's usual one.
+// NewScorer refuses a metric that the loop's folds cannot give. An empty metric is the log loss for a
+// classifier whose probabilities are wanted, and otherwise the task's usual one.
 func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
 	data := loop.Data
+	if metric == "" && loop.Job.Probability && data.Task == dataset.Classify {
+		metric = LogLoss
+	}
 	s := &Scorer{Loop: loop, Metric: cmp.Or(metric, UsualMetric(data.Task))}
-	if !slices.Contains(Metrics(), s.Metric) || (s.Metric == RMSE) != (data.Task == dataset.Regress) {
+	if !s.Metric.AppliesTo(data.Task) {
 		return nil, option.Invalid(option.Metric, "%s does not apply to the task %s", option.Metric.Is(s.Metric), data.Task)
 	}
 	if data.Task == dataset.Regress {
@@ -45,7 +49,7 @@ func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
 	}
 	for _, fold := range loop.Folds {
 		mixed := slices.ContainsFunc(fold, func(row int32) bool { return truth[row] != truth[fold[0]] })
-		if !mixed && s.Metric != Accuracy {
+		if !mixed && s.Metric != Accuracy && s.Metric != LogLoss {
 			return nil, option.Errorf("a fold holds one class only, so it has no %s: lower %s", s.Metric, option.Folds)
 		}
 	}
@@ -54,7 +58,7 @@ func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
 
 // Search runs a plan on the folds. It fills in what the plan needs to know of them.
 func (s *Scorer) Search(ctx context.Context, plan *search.Plan) (*search.Outcome, error) {
-	plan.Errors = s.Metric == RMSE
+	plan.Chosen, plan.Usual = s.Metric.Kind(), UsualMetric(s.Data.Task).Kind()
 	baselines := make([]search.Score, len(s.Folds))
 	for fold, rows := range s.Folds {
 		plan.FoldRows = append(plan.FoldRows, len(rows))
@@ -84,23 +88,40 @@ func (s *Scorer) evaluate(ctx context.Context, trials []search.Trial, report fun
 	})
 }
 
-// score scores each fit of a path by its class or value, leaving any calibration aside.
+// score scores each fit of a path.
 func (s *Scorer) score(ctx context.Context, path *Path) ([]search.Score, error) {
-	accumulators := make([]*metricAccumulator, len(path.Fits))
-	options := model.PredictOptions{Vote: true, Scores: s.Metric == AUC}
-	err := path.Predict(ctx, options, func(fit int, rows []int32, batch *model.Predictions) error {
-		if accumulators[fit] == nil {
-			accumulators[fit] = newMetricAccumulator(s.Metric, path.Fits[fit].Model)
+	accumulators := make([]*Accumulator, len(path.Fits))
+	estimates := make([]*logLossEstimate, len(path.Fits))
+	options := s.Metric.Needs()
+	options.Vote = true
+	for i, fit := range path.Fits {
+		if fit.Model == nil {
+			continue
 		}
-		return accumulators[fit].add(batch, s.Data.Source.Labels.Take(rows))
-	})
-	scores := slices.Repeat([]search.Score{failed()}, len(path.Fits))
-	for fit, accumulator := range accumulators {
-		if accumulator != nil {
-			scores[fit] = accumulator.score()
+		accumulators[i] = NewAccumulator(s.Metric, fit.Model)
+		if s.Metric == LogLoss && !fit.Model.HasProbabilities() {
+			estimates[i] = newLogLossEstimate(s.Data, len(s.Folds[path.Fold]))
+			options.Scores, options.Probabilities, options.Rough = true, false, true
 		}
 	}
-	return scores, err
+	err := path.Predict(ctx, options, func(fit int, rows []int32, batch *model.Predictions) error {
+		if estimates[fit] != nil {
+			estimates[fit].add(rows, batch.Scores)
+		}
+		return accumulators[fit].Add(batch, s.Data.Source.Labels.Take(rows))
+	})
+	if err != nil {
+		return nil, err
+	}
+	scores := slices.Repeat([]search.Score{failed()}, len(path.Fits))
+	return scores, s.Job.Pool.For(ctx, len(scores), 1, func(fit, _ int) {
+		if accumulators[fit] != nil {
+			scores[fit] = accumulators[fit].Score()
+		}
+		if estimates[fit] != nil {
+			scores[fit].Chosen = estimates[fit].logLoss()
+		}
+	})
 }
 
 func (s *Scorer) count(path *Path) {
@@ -117,25 +138,50 @@ func (s *Scorer) count(path *Path) {
 
 // baseline scores a fold by what its training rows say with no features.
 func (s *Scorer) baseline(fold int) (search.Score, error) {
-	if s.Metric == AUC { // Equal scores rank nothing.
-		return search.Score{Chosen: 0.5}, nil
-	}
-	data, heldOut, training := s.Data, s.Folds[fold], s.Folds.Others(fold)
-	mean, counts := 0.0, make([]float64, max(1, data.Classes.Len()))
-	for _, row := range training {
-		mean += data.Targets[row] / float64(len(training))
-		if data.Task == dataset.Classify {
-			counts[data.Class(row)]++
+	data, training := s.Data, s.Folds.Others(fold)
+	labels := data.Source.Labels.Take(s.Folds[fold])
+	m, rows := data.NewModel(), labels.Len()
+	constant := &model.Predictions{}
+	if data.Task == dataset.Regress {
+		constant.Values = slices.Repeat([]float64{s.bestConstant(training)}, rows)
+	} else {
+		shares := s.classShares(training)
+		constant.Classes = slices.Repeat([]int32{int32(floats.MaxIdx(shares))}, rows)
+		if s.Metric == LogLoss {
+			constant.Probabilities = slices.Repeat(shares, rows)
+		}
+		if s.Metric.ranks() { // All scores are equal.
+			m.AgainstRest = len(shares) > 2
+			constant.Scores = make([]float64, rows*len(shares))
 		}
 	}
-	if data.Task == dataset.OneClass {
-		counts[1] = 1
+	accumulator := NewAccumulator(s.Metric, m)
+	err := accumulator.Add(constant, labels)
+	return accumulator.Score(), err
+}
+
+// bestConstant returns the value with the least error on some rows: their median for the MAE, or their mean.
+func (s *Scorer) bestConstant(rows []int32) float64 {
+	targets := make([]float64, len(rows))
+	for i, row := range rows {
+		targets[i] = s.Data.Targets[row]
 	}
-	constant := &model.Predictions{
-		Values:  slices.Repeat([]float64{mean}, len(heldOut)),
-		Classes: slices.Repeat([]int32{int32(floats.MaxIdx(counts))}, len(heldOut)),
+	if s.Metric == MAE {
+		slices.Sort(targets)
+		return targets[len(targets)/2]
 	}
-	accumulator := newMetricAccumulator(s.Metric, data.NewModel())
-	err := accumulator.add(constant, data.Source.Labels.Take(heldOut))
-	return accumulator.score(), err
+	floats.Scale(1/float64(len(targets)), targets) // Their sum could overflow.
+	return floats.Sum(targets)
+}
+
+// classShares returns the share of some rows that each class has. A one-class model takes all for normal.
+func (s *Scorer) classShares(rows []int32) []float64 {
+	if s.Data.Task == dataset.OneClass {
+		return []float64{0, 1}
+	}
+	shares := make([]float64, s.Data.Classes.Len())
+	for _, row := range rows {
+		shares[s.Data.Class(row)] += 1 / float64(len(rows))
+	}
+	return shares
 }

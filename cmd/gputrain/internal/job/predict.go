@@ -14,15 +14,20 @@ import (
 	"gputrain/trainer"
 )
 
+// maxRankedScores bounds the numbers that are kept for the AUC and the average precision: 80 MB of them.
+const maxRankedScores = 10_000_000
+
 // Prediction is one pass of a model over a file.
 type Prediction struct {
 	Job
 	Model      *model.Model
 	Wanted     model.PredictOptions
+	AllMetrics bool              // also find the metrics that need scores or probabilities
 	Evaluation *model.Evaluation // of the rows that have labels, once Run has begun
 
 	choice    *trainer.Choice
 	predictor *model.Predictor
+	ranking   *model.Ranking // nil if it is not wanted, or has grown too large
 	unseen    dataset.Unseen
 	rows      int
 	outliers  int
@@ -53,7 +58,7 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 			if err := p.count(chunk, first, batch); err != nil || write == nil {
 				return err
 			}
-			return write(batch, chunk.IDs[min(first, len(chunk.IDs)):])
+			return write(p.wantedOf(*batch), chunk.IDs[min(first, len(chunk.IDs)):])
 		})
 	})
 	if p.predictor != nil {
@@ -79,10 +84,28 @@ func (p *Prediction) open(ctx context.Context, path string, first *dataset.Datas
 		return err
 	}
 	started := time.Now()
-	p.Wanted.Device, p.Wanted.Threads, p.Wanted.Memory = p.choice.Device, p.Options.Threads, p.Options.Memory
-	p.predictor, err = p.Model.NewPredictor(ctx, p.Wanted)
+	options := p.Wanted
+	options.Device, options.Threads, options.Memory = p.choice.Device, p.Options.Threads, p.Options.Memory
+	if p.AllMetrics && first.Labels != nil && p.Model.Task != dataset.Regress {
+		p.ranking = model.NewRanking(p.Model)
+		options.Rough = !options.Scores && !options.Probabilities
+		options.Scores = true
+		options.Probabilities = options.Probabilities || trainer.LogLoss.AppliesTo(p.Model.Task) && p.Model.HasProbabilities()
+	}
+	p.predictor, err = p.Model.NewPredictor(ctx, options)
 	p.elapsed += time.Since(started)
 	return err
+}
+
+// wantedOf returns a batch without what was computed for the metrics alone.
+func (p *Prediction) wantedOf(batch model.Predictions) *model.Predictions {
+	if !p.Wanted.Scores {
+		batch.Scores = nil
+	}
+	if !p.Wanted.Probabilities {
+		batch.Probabilities = nil
+	}
+	return &batch
 }
 
 func (p *Prediction) count(chunk *dataset.Dataset, first int, batch *model.Predictions) error {
@@ -98,6 +121,16 @@ func (p *Prediction) count(chunk *dataset.Dataset, first int, batch *model.Predi
 	}
 	labels := *chunk.Labels
 	labels.Values = labels.Values[first:][:batch.Rows()]
+	if p.ranking != nil {
+		p.ranking.Add(batch, &labels)
+		if p.ranking.Size() > maxRankedScores {
+			p.ranking = nil
+			p.Notice("there are too many rows for the AUC and the average precision, which are left out")
+		}
+	}
+	if p.Model.Task == dataset.OneClass { // Its probabilities are only ranks, and have no log loss.
+		batch = &model.Predictions{Classes: batch.Classes}
+	}
 	return p.Evaluation.Add(batch, &labels)
 }
 
@@ -119,7 +152,7 @@ func (p *Prediction) Report() *report.Report {
 		r.Linef("outliers: %d (%.4g%%)", p.outliers, 100*float64(p.outliers)/float64(p.rows))
 	}
 	if e.Rows == p.rows && (!oneClass || e.Unknown == 0) { // A one-class model is scored only by labels of ±1.
-		r.AddScores(e)
+		r.AddScores(e, p.ranking)
 		if e.Unknown > 0 {
 			p.Notice(fmt.Sprintf("%d rows have a label that training never had, and count as wrong", e.Unknown))
 		}

@@ -26,10 +26,7 @@ type scoreGrid struct {
 }
 
 func newScoreGrid(t *trainer.Tuning) *scoreGrid {
-	g := &scoreGrid{values: [2][]float64{nil, {0}}, cells: map[[2]int]*search.Candidate{}, sign: 1}
-	if t.Metric == trainer.RMSE {
-		g.sign = -1
-	}
+	g := &scoreGrid{values: [2][]float64{nil, {0}}, cells: map[[2]int]*search.Candidate{}, sign: t.Metric.Kind().Merit(1)}
 	axes := t.Axes[:min(2, len(t.Axes))]
 	for k, axis := range axes {
 		g.values[k] = nil

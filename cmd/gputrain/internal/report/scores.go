@@ -12,18 +12,20 @@ import (
 // maxShownClasses is the largest confusion matrix that is printed as text. JSON always has it.
 const maxShownClasses = 30
 
-// AddScores adds how well predictions matched their labels.
-func (r *Report) AddScores(e *model.Evaluation) {
+// addScore adds a score, unless the rows leave it undefined.
+func (r *Report) addScore(key, name string, value float64) {
+	if !math.IsNaN(value) && !math.IsInf(value, 0) {
+		r.Set(key, value)
+		r.Linef("%s: %.6g", name, value)
+	}
+}
+
+// AddScores adds how well predictions matched their labels. The ranking may be nil.
+func (r *Report) AddScores(e *model.Evaluation, ranking *model.Ranking) {
 	if e.Confusion == nil {
-		for _, score := range []struct {
-			key, name string
-			value     float64
-		}{{"rmse", "RMSE", e.RMSE()}, {"r2", "R²", e.R2()}} {
-			if !math.IsNaN(score.value) && !math.IsInf(score.value, 0) {
-				r.Set(score.key, score.value)
-				r.Linef("%s: %.6g", score.name, score.value)
-			}
-		}
+		r.addScore("rmse", "RMSE", e.RMSE())
+		r.addScore("mae", "MAE", e.MAE())
+		r.addScore("r2", "R²", e.R2())
 		return
 	}
 	classes := e.ByClass()
@@ -31,6 +33,11 @@ func (r *Report) AddScores(e *model.Evaluation) {
 	r.Set("per_class", classes)
 	r.Set("confusion", e.Confusion)
 	r.Linef("accuracy: %.5g%% (%d of %d)", 100*e.Accuracy(), e.Correct(), e.Rows)
+	r.addScore("log_loss", "log loss", e.LogLoss())
+	if ranking != nil {
+		r.addScore("auc", "AUC", ranking.AUC())
+		r.addScore("average_precision", "average precision", ranking.AveragePrecision())
+	}
 
 	share := func(value float64) string { return fmt.Sprintf("%.4f", value) }
 	scores := [][]any{{"class", "rows", "precision", "recall", "F1"}}
@@ -88,10 +95,20 @@ func (r *Report) AddValidation(v *trainer.Validation) {
 	if v.Metric != usual {
 		r.Linef("cross-validated %s: %s", usual, FormatScore(usual, v.Usual))
 	}
-	guess := "commonest class"
-	if usual == trainer.RMSE {
-		guess = "mean"
-	}
-	r.Linef("baseline, always the %s: %s", guess, FormatScore(v.Metric, v.Baseline))
+	r.Linef("baseline, always the %s: %s", baselineGuess(v.Metric), FormatScore(v.Metric, v.Baseline))
 	r.Linef("%d fits in %.3g s on %s", v.Fits, v.Elapsed.Seconds(), v.Device)
+}
+
+// baselineGuess names what a model that ignores the features would predict.
+func baselineGuess(metric trainer.Metric) string {
+	switch metric {
+	case trainer.RMSE:
+		return "mean"
+	case trainer.MAE:
+		return "median"
+	case trainer.LogLoss:
+		return "classes' shares"
+	default:
+		return "commonest class"
+	}
 }

@@ -1,17 +1,19 @@
-package calibrate
+// Package sigmoid fits the curve that turns the score of a pair of classes into a probability.
+package sigmoid
 
 import "math"
 
-// observation is a held-out score, with its target: for a pair of classes, 1 for the later and 0 for
+// Observation is a held-out score, with its target: for a pair of classes, 1 for the later and 0 for
 // the earlier.
-type observation struct{ score, target, weight float64 }
+type Observation struct{ Score, Target, Weight float64 }
 
-// fitSigmoid is Platt's scaling: the logistic regression of the class on the score, with the targets
+// Fit is Platt's scaling: the logistic regression of the class on the score, with the targets
 // moved in from 0 and 1 by Laplace's rule of succession, so that separable scores give a finite slope.
-func fitSigmoid(observations []observation) (slope, intercept float64) {
+// It overwrites the observations.
+func Fit(observations []Observation) (slope, intercept float64) {
 	var earlier, later, unit float64
 	for _, o := range observations {
-		earlier, later, unit = earlier+(1-o.target)*o.weight, later+o.target*o.weight, max(unit, math.Abs(o.score))
+		earlier, later, unit = earlier+(1-o.Target)*o.Weight, later+o.Target*o.Weight, max(unit, math.Abs(o.Score))
 	}
 	if unit == 0 {
 		return 0, math.Log((later + 1) / (earlier + 1))
@@ -20,7 +22,7 @@ func fitSigmoid(observations []observation) (slope, intercept float64) {
 	earlier, later = earlier/perRow, later/perRow
 	low, high, prior := 1/(earlier+2), (later+1)/(later+2), math.Log((later+1)/(earlier+1))
 	for i, o := range observations {
-		observations[i] = observation{o.score / unit, low + (high-low)*o.target, o.weight / perRow}
+		observations[i] = Observation{o.Score / unit, low + (high-low)*o.Target, o.Weight / perRow}
 	}
 
 	const maxSteps, enough, leastStep = 100, 1e-10, 1e-10
@@ -44,21 +46,21 @@ func fitSigmoid(observations []observation) (slope, intercept float64) {
 
 // logisticLoss returns the cross-entropy at a slope and intercept, Newton's step from there, and twice
 // the gain that the step promises.
-func logisticLoss(observations []observation, slope, intercept float64) (loss float64, newton [2]float64, gain float64) {
+func logisticLoss(observations []Observation, slope, intercept float64) (loss float64, newton [2]float64, gain float64) {
 	const ridge = 1e-12
 	var bySlope, byIntercept float64
 	ss, si, ii := ridge, 0.0, ridge // the Hessian
 	for _, o := range observations {
-		logit := slope*o.score + intercept
+		logit := slope*o.Score + intercept
 		tail := math.Exp(-math.Abs(logit))
 		chance := 1 / (1 + tail)
 		if logit < 0 {
 			chance *= tail
 		}
-		loss += o.weight * (max(logit, 0) + math.Log1p(tail) - o.target*logit)
-		miss, curve := o.weight*(o.target-chance), o.weight*chance*(1-chance)
-		bySlope, byIntercept = bySlope+miss*o.score, byIntercept+miss
-		ss, si, ii = ss+curve*o.score*o.score, si+curve*o.score, ii+curve
+		loss += o.Weight * (max(logit, 0) + math.Log1p(tail) - o.Target*logit)
+		miss, curve := o.Weight*(o.Target-chance), o.Weight*chance*(1-chance)
+		bySlope, byIntercept = bySlope+miss*o.Score, byIntercept+miss
+		ss, si, ii = ss+curve*o.Score*o.Score, si+curve*o.Score, ii+curve
 	}
 	determinant := ss*ii - si*si
 	newton = [2]float64{(ii*bySlope - si*byIntercept) / determinant, (ss*byIntercept - si*bySlope) / determinant}
