@@ -37,7 +37,8 @@ func (s *Schema) Describe() []string {
 	return lines
 }
 
-// Describe returns a line each for the columns that are encoded, filled and scaled, where there are any.
+// Describe returns a line each for the columns that are encoded, filled, clipped, dropped and scaled,
+// where there are any.
 func (t *Transform) Describe() []string {
 	var encoded, filled []string
 	for j, cells := range t.saved.Filled {
@@ -51,7 +52,18 @@ func (t *Transform) Describe() []string {
 		}
 	}
 	lines := appendList(appendList(nil, "encoded, a column for each category", encoded), "filled", filled)
-	return appendList(appendList(lines, "categories read alike", t.saved.Merged), "scaled", t.describeScaling())
+	lines = appendList(lines, "categories read alike", t.saved.Merged)
+	var clipped, dropped []string
+	for _, c := range t.saved.Scaling.Clips {
+		clipped = append(clipped, fmt.Sprintf("%s (%s such as %.6g, to the range from %.6g to %.6g)",
+			t.Name(c.Column), counted(c.Cells, "cell"), c.Example, c.Low, c.High))
+	}
+	for _, column := range t.saved.Scaling.Dropped {
+		dropped = append(dropped, t.Name(column))
+	}
+	lines = appendList(lines, "wild cells, clipped", clipped)
+	lines = appendList(lines, "constant, left out", dropped)
+	return appendList(lines, "scaled", t.describeScaling())
 }
 
 func (t *Transform) describeScaling() []string {
@@ -65,12 +77,20 @@ func (t *Transform) describeScaling() []string {
 		shifted, divided = "mapped onto [0, 1]", "divided by the range"
 	case ScaleNone:
 	}
-	var parts []string
-	if count := len(t.scaler.zero.columns); count > 0 {
-		parts = append(parts, counted(count, "column")+" "+shifted)
+	var shifts, divisions int
+	for k, centre := range t.saved.Scaling.Centre {
+		if centre != 0 {
+			shifts++
+		} else if t.saved.Scaling.Spread[k] != 1 {
+			divisions++
+		}
 	}
-	if count := len(t.saved.Scaling.Columns) - len(t.scaler.zero.columns); count > 0 {
-		parts = append(parts, counted(count, "column")+" "+divided)
+	var parts []string
+	if shifts > 0 {
+		parts = append(parts, counted(shifts, "column")+" "+shifted)
+	}
+	if divisions > 0 {
+		parts = append(parts, counted(divisions, "column")+" "+divided)
 	}
 	return parts
 }

@@ -1,43 +1,95 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
+
+// Rule is a Scale, with what ScaleAuto must allow for in the model.
+type Rule struct {
+	Scale Scale
+	// KeepUnits leaves data that lies in [-1, 1] as it is, however small. A given γ needs that.
+	KeepUnits bool
+	// KeepOrigin shifts no column. A one-class model whose kernel depends on the origin needs that.
+	KeepOrigin bool
+	// KeepOutliers leaves clipped cells far from the others, for a model that is to find outliers.
+	KeepOutliers bool
+}
 
 // Fit returns the Transform for the training rows d. It uses all processors if threads is 0.
 func Fit(ctx context.Context, d *Dataset, scale Scale, threads int) (*Transform, error) {
-	fitter := NewFitter(scale, threads)
-	if err := fitter.Add(ctx, d); err != nil {
+	fitter := NewFitter(Rule{Scale: scale}, threads)
+	if err := fitter.AddAll(ctx, d); err != nil {
 		return nil, err
 	}
 	return fitter.Transform()
 }
 
+// Refit returns the Transform for some of the rows that t was fitted on. It keeps what t found in all
+// of them: which cells are wild, and whether the data is scaled already.
+func (t *Transform) Refit(ctx context.Context, d *Dataset, threads int) (*Transform, error) {
+	f := NewFitter(t.findings.rule, threads)
+	d, err := withClips(ctx, f.pool, d, t.findings.clips)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.count(ctx, d); err != nil {
+		return nil, err
+	}
+	saved := savedTransform{Scale: f.rule.Scale, Width: f.width}
+	numeric := f.numericColumns(&saved, nil)
+	return t.findings.transform(saved, numeric)
+}
+
+// findings is what a Fitter decides from all rows.
+type findings struct {
+	rule      Rule
+	clips     []Clip  // by rising feature, which their Column holds
+	unit      float64 // see commonUnit
+	explained bool
+}
+
 // Fitter fits a Transform on training rows that come in chunks. Its memory follows the columns in
 // use, not the rows.
 type Fitter struct {
-	scale      Scale
+	rule       Rule
 	pool       *parallel.Pool
 	started    bool
 	width      int
 	schema     *Schema
 	statistics columns.Statistics
-	missing    []int            // by feature
-	categories []map[string]int // by feature: how often each occurs
+	histograms map[int32]*columns.Histogram // by feature
+	missing    []int                        // by feature
+	categories []map[string]int             // by feature: how often each occurs
 }
 
 // NewFitter returns a Fitter that has seen no rows.
-func NewFitter(scale Scale, threads int) *Fitter {
-	return &Fitter{scale: scale, pool: parallel.NewPool(threads)}
+func NewFitter(rule Rule, threads int) *Fitter {
+	rule.Scale = cmp.Or(rule.Scale, ScaleAuto)
+	return &Fitter{rule: rule, pool: parallel.NewPool(threads), histograms: map[int32]*columns.Histogram{}}
 }
 
 // Add counts more training rows. All chunks must have the same layout.
-func (f *Fitter) Add(ctx context.Context, d *Dataset) error {
+func (f *Fitter) Add(ctx context.Context, d *Dataset) error { return f.add(ctx, d, false) }
+
+// AddAll is a quicker Add for the only chunk.
+func (f *Fitter) AddAll(ctx context.Context, d *Dataset) error { return f.add(ctx, d, true) }
+
+func (f *Fitter) add(ctx context.Context, d *Dataset, allRows bool) error {
+	if err := f.count(ctx, d); err != nil || f.rule.Scale != ScaleAuto {
+		return err
+	}
+	return f.watch(ctx, d, allRows)
+}
+
+func (f *Fitter) count(ctx context.Context, d *Dataset) error {
 	if err := d.Validate(); err != nil {
 		return err
 	}
@@ -52,7 +104,7 @@ func (f *Fitter) Add(ctx context.Context, d *Dataset) error {
 		if err := f.addCells(d); err != nil {
 			return err
 		}
-	} else if f.scale == ScaleNone {
+	} else if f.rule.Scale == ScaleNone {
 		return nil
 	}
 	return f.statistics.Add(ctx, f.pool, d.X)
@@ -89,26 +141,99 @@ func (f *Fitter) addCells(d *Dataset) error {
 
 // Transform returns the Transform for the rows so far.
 func (f *Fitter) Transform() (*Transform, error) {
-	scale, err := ParseScale(string(f.scale))
-	if err != nil {
+	if _, err := ParseScale(string(f.rule.Scale)); err != nil {
 		return nil, err
 	}
-	saved := savedTransform{Scale: scale, Width: f.width}
-	var used []usedColumn
-	if f.schema != nil {
-		used = f.fitTable(&saved)
-	} else {
-		for index, column := range f.statistics.Used {
-			used = append(used, usedColumn{index, column})
-		}
+	found := findings{rule: f.rule}
+	if f.rule.Scale == ScaleAuto && f.rule.KeepUnits && withinUnit(f.numericColumns(&savedTransform{}, nil)) {
+		found.rule.Scale = ScaleNone
+		clear(f.histograms)
 	}
-	saved.Scaling = fitScaling(scale, used, f.statistics.Rows)
-	return newTransform(saved)
+	wild, explained := f.findWild()
+	found.explained = explained
+	for _, feature := range slices.Sorted(maps.Keys(wild)) {
+		clip := newClip(wild[feature], f.rule.KeepOutliers)
+		clip.Column = feature
+		found.clips = append(found.clips, clip)
+	}
+	saved := savedTransform{Scale: found.rule.Scale, Width: f.width}
+	numeric := f.numericColumns(&saved, wild)
+	if found.rule.Scale == ScaleAuto {
+		found.unit = commonUnit(numeric)
+	}
+	return found.transform(saved, numeric)
 }
 
-// fitTable sets the categories and the fills. It returns the numeric columns as they are once encoded
-// and filled.
-func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
+func (found findings) transform(saved savedTransform, numeric []numericColumn) (*Transform, error) {
+	if saved.Scale != ScaleNone {
+		saved.Scaling = fitScaling(found, numeric, saved.Schema == nil)
+	}
+	t, err := newTransform(saved)
+	if err == nil {
+		t.findings = found
+	}
+	return t, err
+}
+
+// Extend returns the Transform of a model that goes on training on the rows so far. It is the model's
+// own, but clips these rows' wild cells too, and lets new features in.
+func (f *Fitter) Extend(t *Transform) (*Transform, error) {
+	saved := t.saved
+	saved.Scaling.Closed = false
+	clips := map[int32]Clip{}
+	for _, clip := range saved.Scaling.Clips {
+		clips[clip.Column] = clip
+	}
+	wild, explained := f.findWild()
+	for feature, split := range wild {
+		clip := newClip(split, false)
+		clip.Column = feature
+		if t.encoder != nil {
+			place := slices.Index(f.sourcesIn(t), int(feature))
+			if place < 0 {
+				continue
+			}
+			clip.Column = t.encoder.start[place]
+		}
+		clips[clip.Column] = clip
+	}
+	saved.Scaling.Clips = nil
+	for _, column := range slices.Sorted(maps.Keys(clips)) {
+		saved.Scaling.Clips = append(saved.Scaling.Clips, clips[column])
+	}
+	extended, err := newTransform(saved)
+	if err == nil {
+		extended.findings.explained = explained
+	}
+	return extended, err
+}
+
+// sourcesIn returns where the rows have each feature of a table's Transform. It is nil if they lack one,
+// which Apply reports.
+func (f *Fitter) sourcesIn(t *Transform) []int {
+	empty, _ := matrix.NewSparse(f.width, matrix.CSR{Start: []int{0}})
+	sources, _ := t.findFeatures(&Dataset{X: empty, Schema: f.schema})
+	return sources
+}
+
+// numericColumns returns the numeric columns as they are once encoded and filled, without their wild
+// cells. For a table, it sets the categories and the fills.
+func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Split) (numeric []numericColumn) {
+	describe := func(feature, output int32) numericColumn {
+		nonZeros := f.statistics.NonZeros.Get(feature)
+		column := numericColumn{feature, output, nonZeros.Count, nonZeros.Padded(nonZeros.Count + f.zeros(feature))}
+		if split, found := wild[feature]; found {
+			column.Moments = split.Tame
+		}
+		return column
+	}
+	if f.schema == nil {
+		numeric = make([]numericColumn, 0, min(f.width, f.statistics.Stored, 1<<16))
+		for feature := range f.statistics.Used {
+			numeric = append(numeric, describe(feature, feature))
+		}
+		return numeric
+	}
 	saved.Schema = &Schema{Columns: slices.Clone(f.schema.Columns), Named: f.schema.Named}
 	saved.Fill, saved.Filled = make([]float64, f.width), slices.Clone(f.missing)
 	output := int32(0)
@@ -120,15 +245,14 @@ func (f *Fitter) fitTable(saved *savedTransform) (used []usedColumn) {
 			output += int32(len(feature.Categories))
 			continue
 		}
-		column := f.statistics.NonZeros.Get(int32(j))
-		saved.Fill[j], _ = column.Padded(f.statistics.Rows - f.missing[j]).Summary()
+		column := describe(int32(j), output)
+		saved.Fill[j], _ = column.Summary()
+		column.Merge(columns.Repeated(saved.Fill[j], f.missing[j]))
 		if saved.Fill[j] != 0 {
-			column.Merge(columns.Repeated(saved.Fill[j], f.missing[j]))
+			column.nonZeros += f.missing[j]
 		}
-		if column.Count > 0 {
-			used = append(used, usedColumn{output, &column})
-		}
+		numeric = append(numeric, column)
 		output++
 	}
-	return used
+	return numeric
 }

@@ -3,7 +3,10 @@ package dataset
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 
+	"gputrain/internal/columns"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
@@ -18,40 +21,63 @@ func rowGrain(pool *parallel.Pool, rows, values int) int {
 
 // scaler is a Scaling arranged for speed.
 type scaler struct {
-	scaling Scaling
-	low     []affine // by column, as far as that is in proportion to the scaling
-	zero    entries  // what becomes of a row of zeros
-	width   int      // one more than the last column of zero
+	maps  columns.Table[columnMap] // with a spread of 0 for the other columns
+	other columnMap
+	zero  entries // what becomes of a row of zeros
+	width int     // one more than the last column of zero
 }
 
-type affine struct{ centre, spread float64 }
+// columnMap is what becomes of one column's values.
+type columnMap struct {
+	centre, spread float64 // An infinite spread drops the column.
+	clip           *Clip   // may be nil
+}
 
-func (a affine) of(v float64) float64 { return (v - a.centre) / a.spread }
+func (c columnMap) of(v float64) float64 {
+	if c.clip != nil {
+		v = c.clip.of(v)
+	}
+	return (v - c.centre) / c.spread
+}
 
 func newScaler(scaling Scaling) scaler {
-	s := scaler{scaling: scaling}
+	s, dropped := scaler{other: columnMap{spread: 1}}, columnMap{spread: math.Inf(1)}
+	if scaling.Closed {
+		s.other = dropped
+	}
+	listed := slices.Concat(scaling.Columns, scaling.Dropped)
+	for _, clip := range scaling.Clips {
+		listed = append(listed, clip.Column)
+	}
+	slices.Sort(listed)
+	if len(listed) > 0 {
+		s.maps.Cover(min(int(listed[len(listed)-1])+1, 16*len(listed)+1<<12), len(listed))
+	}
 	for k, column := range scaling.Columns {
-		a := affine{scaling.Centre[k], scaling.Spread[k]}
-		if int(column) < 16*len(scaling.Columns)+1<<12 {
-			for len(s.low) < int(column) {
-				s.low = append(s.low, affine{0, 1})
-			}
-			s.low = append(s.low, a)
-		}
-		if a.centre != 0 {
-			s.zero.add(column, a.of(0))
+		*s.maps.At(column) = columnMap{centre: scaling.Centre[k], spread: scaling.Spread[k]}
+	}
+	for k, clip := range scaling.Clips {
+		clipped := s.at(clip.Column)
+		clipped.clip = &scaling.Clips[k]
+		*s.maps.At(clip.Column) = clipped
+	}
+	for _, column := range scaling.Dropped {
+		*s.maps.At(column) = dropped
+	}
+	for _, column := range slices.Compact(listed) {
+		if moved := s.at(column).of(0); moved != 0 {
+			s.zero.add(column, moved)
 			s.width = int(column) + 1
 		}
 	}
 	return s
 }
 
-func (s *scaler) at(column int32) affine {
-	if int(column) < len(s.low) {
-		return s.low[column]
+func (s *scaler) at(column int32) columnMap {
+	if listed := s.maps.Get(column); listed.spread != 0 {
+		return listed
 	}
-	centre, spread := s.scaling.Of(column)
-	return affine{centre, spread}
+	return s.other
 }
 
 // row scales the stored entries of a row, and adds those of its zeros that do not stay zero.
@@ -83,7 +109,7 @@ func (s *scaler) matrix(ctx context.Context, pool *parallel.Pool, m *matrix.Matr
 }
 
 func (s *scaler) dense(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix) (*matrix.Matrix, error) {
-	maps := make([]affine, m.Columns())
+	maps := make([]columnMap, m.Columns())
 	for column := range maps {
 		maps[column] = s.at(int32(column))
 	}

@@ -17,13 +17,15 @@ const maxColumns = matrix.MaxSize
 
 // Transform turns rows as they were read into the rows that a model works on. It encodes each
 // category as a 0/1 column, fills a missing number with its column's mean, and scales. Numbered
-// features keep their numbers, and those that training never had pass through unchanged.
+// features keep their numbers.
 //
 // A Transform is saved and loaded as JSON, and is safe for concurrent use.
 type Transform struct {
 	saved   savedTransform
 	encoder *encoder // nil for numbered features
 	scaler  scaler
+
+	findings findings // only of one that was fitted, not loaded
 }
 
 // savedTransform is all that defines a Transform. Saved models depend on its JSON form.
@@ -38,7 +40,9 @@ type savedTransform struct {
 }
 
 // Identity returns the Transform that changes nothing.
-func Identity() *Transform { return &Transform{saved: savedTransform{Scale: ScaleNone}} }
+func Identity() *Transform {
+	return &Transform{saved: savedTransform{Scale: ScaleNone}, scaler: newScaler(Scaling{})}
+}
 
 func newTransform(saved savedTransform) (*Transform, error) {
 	if err := saved.Scaling.validate(); err != nil {
@@ -82,7 +86,17 @@ func (t *Transform) Schema() *Schema { return t.saved.Schema }
 func (t *Transform) Scaling() Scaling { return t.saved.Scaling }
 
 // Rescales reports whether the scaling changes any column.
-func (t *Transform) Rescales() bool { return len(t.saved.Scaling.Columns) > 0 }
+func (t *Transform) Rescales() bool {
+	s := &t.saved.Scaling
+	return len(s.Columns)+len(s.Clips)+len(s.Dropped) > 0 || s.Closed
+}
+
+// Scale returns the rule that the Transform follows.
+func (t *Transform) Scale() Scale { return t.saved.Scale }
+
+// ExplainsFarTargets reports whether some training rows were far from the others in both a feature and
+// the target, which shows that neither is an error.
+func (t *Transform) ExplainsFarTargets() bool { return t.findings.explained }
 
 // Encodes reports whether the training rows had categories or missing cells.
 func (t *Transform) Encodes() bool {

@@ -64,7 +64,7 @@ func scaledColumn(scale dataset.Scale, column []float64) []float64 {
 	nonZeros := len(slices.DeleteFunc(slices.Clone(column), func(v float64) bool { return v == 0 }))
 	switch {
 	case low == high:
-		centre, spread = low, 1
+		return make([]float64, len(column))
 	case scale == dataset.ScaleMinMax:
 		centre, spread = low, high-low
 	case scale == dataset.ScaleAuto && 2*nonZeros < len(column):
@@ -108,7 +108,7 @@ func TestScalingFollowsItsRule(t *testing.T) {
 		rows := randomRows(random, 4+random.IntN(40), 1+random.IntN(8))
 		d := fromRows(t, rapid.Bool().Draw(r, "sparse"), rows)
 
-		fitter, all := dataset.NewFitter(scale, 0), buffer.Sequence(len(rows))
+		fitter, all := dataset.NewFitter(dataset.Rule{Scale: scale}, 0), buffer.Sequence(len(rows))
 		for chunk := range slices.Chunk(all, 1+random.IntN(len(rows))) {
 			require.NoError(r, fitter.Add(t.Context(), d.Take(chunk)))
 		}
@@ -118,7 +118,10 @@ func TestScalingFollowsItsRule(t *testing.T) {
 		for _, transform := range []*dataset.Transform{fit(t, d, scale), streamed} {
 			got := datatest.Cells(apply(t, transform, d))
 			for j := range rows[0] {
-				require.InDeltaSlice(r, scaledColumn(scale, columnOf(rows, j)), columnOf(got, j), 1e-9)
+				isClipped := func(c dataset.Clip) bool { return int(c.Column) == j }
+				if scale != dataset.ScaleAuto || !slices.ContainsFunc(transform.Scaling().Clips, isClipped) {
+					require.InDeltaSlice(r, scaledColumn(scale, columnOf(rows, j)), columnOf(got, j), 1e-9)
+				}
 			}
 			_, values, err := transform.Row(nil, rows[1], &dataset.RowBuffer{})
 			require.NoError(r, err)
@@ -145,7 +148,7 @@ func TestThreadsDoNotChangeTheScaling(t *testing.T) {
 }
 
 func TestAnIdentityMakesNoCopy(t *testing.T) {
-	small, large := fromRows(t, false, [][]float64{{-1, 0.5}, {1, 0.2}}), fromRows(t, true, [][]float64{{7}, {9}})
+	small, large := fromRows(t, false, [][]float64{{-1, 0.9}, {1, 0.2}}), fromRows(t, true, [][]float64{{7}, {9}})
 	require.Same(t, small.X, apply(t, fit(t, small, dataset.ScaleAuto), small))
 	require.Same(t, large.X, apply(t, fit(t, large, dataset.ScaleNone), large))
 	require.Same(t, large.X, apply(t, dataset.Identity(), large))
@@ -162,7 +165,7 @@ func TestExtremeMagnitudesAreScaled(t *testing.T) {
 func TestLaterRowsMayBeWiderOrNarrower(t *testing.T) {
 	transform := fit(t, fromRows(t, false, [][]float64{{1, 0, 10}, {3, 0, 30}}), dataset.ScaleAuto)
 	for _, sparse := range []bool{false, true} {
-		require.Equal(t, [][]float64{{0, 7, -2, 9}}, datatest.Cells(apply(t, transform, fromRows(t, sparse, [][]float64{{2, 7, 0, 9}}))))
+		require.Equal(t, [][]float64{{0, 0, -2, 0}}, datatest.Cells(apply(t, transform, fromRows(t, sparse, [][]float64{{2, 7, 0, 9}}))))
 		require.Equal(t, [][]float64{{1, 0, -2}}, datatest.Cells(apply(t, transform, fromRows(t, sparse, [][]float64{{3}}))))
 	}
 }
@@ -177,6 +180,66 @@ func TestWideDataStaysSparse(t *testing.T) {
 	for _, scale := range []dataset.Scale{dataset.ScaleAuto, dataset.ScaleStandard, dataset.ScaleMinMax} {
 		require.Equal(t, len(rows), apply(t, fit(t, d, scale), d).Stored())
 	}
+}
+
+func TestWildCellsAreClippedInEveryWayOfFitting(t *testing.T) {
+	var cells [][]any
+	for i := range 200 {
+		cells = append(cells, []any{fmt.Sprint("c", i/50), 1990 + i%21})
+	}
+	cells[3][1], cells[77][1], cells[150][1], cells[151][1] = 99999, 0, nil, nil
+	d, all := table(t, []string{"kind", "year"}, cells...), buffer.Sequence(len(cells))
+	whole, err := dataset.Fit(t.Context(), d, dataset.ScaleAuto, 0)
+	require.NoError(t, err)
+	fitter := dataset.NewFitter(dataset.Rule{}, 0)
+	for chunk := range slices.Chunk(all, 7) {
+		require.NoError(t, fitter.Add(t.Context(), d.Take(chunk)))
+	}
+	streamed, err := fitter.Transform()
+	require.NoError(t, err)
+	fold, err := whole.Refit(t.Context(), d.Take(all[100:]), 0) // It has no wild cell, and fewer categories.
+	require.NoError(t, err)
+	tame := fit(t, d.Take(all[100:]), dataset.ScaleAuto)
+	require.Empty(t, tame.Scaling().Clips)
+	require.Equal(t, tame.Scaling().Centre, fold.Scaling().Centre)
+	extended, err := fitter.Extend(tame)
+	require.NoError(t, err)
+
+	for _, transform := range []*dataset.Transform{fit(t, d, dataset.ScaleAuto), streamed, fold, extended} {
+		require.Contains(t, transform.Describe(), "wild cells, clipped: year (2 cells such as 99999, to the range from 1990 to 2010)")
+		centre, spread := transform.Scaling().Centre[0], transform.Scaling().Spread[0]
+		require.InDelta(t, 2000, centre, 1)
+		require.InDelta(t, 6, spread, 0.5)
+		x := datatest.Cells(apply(t, transform, d))
+		require.InDelta(t, 1990, centre+spread*x[77][len(x[77])-1], 1e-9)
+		for year, want := range map[float64]float64{99999: 2010, -5: 1990, 2030: 2030} {
+			_, values, err := transform.Row(nil, []float64{math.NaN(), year}, &dataset.RowBuffer{})
+			require.NoError(t, err)
+			require.InDelta(t, want, centre+spread*values[0], 1e-9)
+		}
+	}
+}
+
+func TestTextKeepsItsCommonUnit(t *testing.T) {
+	random, rows := rand.New(rand.NewPCG(1, 2)), make([][]float64, 300)
+	for i := range rows {
+		rows[i] = make([]float64, 600)
+		rows[i][0] = 0.05 * random.Float64() // a word that every row has
+		for range 20 {
+			rows[i][1+random.IntN(599)] = 0.3 * random.Float64()
+		}
+	}
+	require.False(t, fit(t, fromRows(t, true, rows), dataset.ScaleAuto).Rescales())
+	rows[5][7] = 99999
+	require.Equal(t, []int32{7}, fit(t, fromRows(t, true, rows), dataset.ScaleAuto).Scaling().Columns)
+}
+
+func TestOnlyRoundingCountsAsConstant(t *testing.T) {
+	d := fromRows(t, false, [][]float64{
+		{0.3, 0.3, 1.7e9, 1e-30, 1000.0000123},
+		{math.Nextafter(0.3, 1), float64(float32(0.3)), 1.7e9 + 1, 2e-30, 1000.0000246},
+	})
+	require.Equal(t, []int32{0, 1}, fit(t, d, dataset.ScaleAuto).Scaling().Dropped)
 }
 
 // table returns a Dataset of numbers (as int), categories and missing cells (nil).

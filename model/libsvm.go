@@ -198,6 +198,8 @@ func (m *Model) CheckLIBSVM() error {
 		return errors.New("LIBSVM's format holds pairs of classes, and this model has a score for each class")
 	case m.Transform.Encodes():
 		return errors.New("LIBSVM's format cannot hold the model's categories and its fills for missing cells")
+	case len(m.Transform.Scaling().Clips) > 0:
+		return errors.New("a range file cannot hold the clipping of wild cells: correct those cells, or train with another scaling")
 	case len(scaled) > 0 && scaled[0]+m.libsvmShift() == 0:
 		return errors.New("a range file cannot hold the scaling of feature 0")
 	}
@@ -243,7 +245,7 @@ func (m *Model) Ranges() (*ranges.Ranges, error) {
 	slices.Sort(columns)
 	r := &ranges.Ranges{Limits: ranges.Interval{Low: -1, High: 1}}
 	for _, column := range slices.Compact(columns) {
-		if centre, spread := scaling.Of(column); column+m.libsvmShift() > 0 {
+		if centre, spread := scaling.Of(column); column+m.libsvmShift() > 0 && !scaling.Drops(column) {
 			r.Features = append(r.Features, ranges.Feature{
 				Index: column + m.libsvmShift(), Interval: ranges.Interval{Low: centre - spread, High: centre + spread},
 			})

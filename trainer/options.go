@@ -35,7 +35,7 @@ type Options struct {
 	Kernel kernels.Kind // RBF by default
 	Gamma  float64      // by default, 1 over the sum of the scaled columns' variances, or over a typical distance
 	Degree *int         // 3 by default
-	Coef0  *float64     // 0 by default
+	Coef0  *float64     // by default 0, or 1 for a polynomial that the scaling would blind
 	// OwnKernel is a graph to use instead of Kernel. It is saved in the model.
 	OwnKernel kernels.Graph `json:"-"`
 

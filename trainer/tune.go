@@ -54,6 +54,7 @@ func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search)
 }
 
 func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tuning, error) {
+	r.GammaGrid = s.LIBSVMGrid || len(s.Values[search.Gamma]) > 0
 	scorer, err := r.newScorer(ctx, data, s.Metric)
 	if err != nil {
 		return nil, err

@@ -342,7 +342,7 @@ func TestProgressMovesWithinAFold(t *testing.T) {
 
 // Without a constant, γ is another C, and a search over both would reach values that take minutes.
 func TestAPolynomialSearchKeepsItsCostInReach(t *testing.T) {
-	tuning, err := Tune(t.Context(), table(blobs(4, 100, 2)), Options{Kernel: kernels.Polynomial}, Search{})
+	tuning, err := Tune(t.Context(), table(blobs(4, 100, 2)), Options{Kernel: kernels.Polynomial, Coef0: new(0.0)}, Search{})
 	require.NoError(t, err)
 	for _, c := range tuning.Candidates {
 		require.InDelta(t, tuning.Final.Model.Kernel.Gamma, c.Point[search.Gamma], 0)

@@ -1,6 +1,9 @@
 package columns
 
-import "math"
+import (
+	"math"
+	"strconv"
+)
 
 // Moments sums up some values. The sums are of distances from the first value, so that a large offset
 // costs no precision. The zero value holds none.
@@ -72,3 +75,9 @@ func (m Moments) Summary() (mean, deviation float64) {
 }
 
 func finite(value float64) bool { return math.Abs(value) <= math.MaxFloat64 }
+
+// isSingle reports whether a value is a float32, exactly or as that is printed.
+func isSingle(value float64) bool {
+	printed, err := strconv.ParseFloat(strconv.FormatFloat(value, 'g', -1, 32), 64)
+	return float64(float32(value)) == value || err == nil && printed == value
+}

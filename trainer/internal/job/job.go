@@ -65,6 +65,7 @@ type Job struct {
 	Probability    bool
 	History        bool
 	Folds          int  // as given
+	GammaGrid      bool // a search tries values of γ that do not come from the data
 	CrossValidates bool // the folds score the model, and do not just calibrate it
 
 	Pool     *parallel.Pool

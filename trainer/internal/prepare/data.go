@@ -19,9 +19,12 @@ type Data struct {
 	Task         dataset.Task
 	Classes      dataset.Classes
 	ClassWeights []float64 // by class; nil for all ones
-	Deviation    float64   // of a regression's targets; 1 if they are all the same
-	Transform    *dataset.Transform
-	Training     model.Training // as far as the data tells it
+	// The standard deviation of a regression's targets, without and with the wild ones; 1 if they are all the same.
+	Deviation, FullDeviation float64
+	Transform                *dataset.Transform
+	Training                 model.Training // as far as the data tells it
+
+	targetRange *[2]float64 // what targets are clipped to; nil for none
 
 	// The rows are in the Chunk, or else in the Stream.
 	Chunk
@@ -57,7 +60,7 @@ func Rows(ctx context.Context, j *job.Job, source *dataset.Dataset, check CheckT
 	if j.Notice != nil {
 		j.Notices(source.Describe())
 	}
-	s := newSurvey(j)
+	s := newSurvey(j, true)
 	rows, kept, err := s.add(ctx, source)
 	if err != nil {
 		return nil, err
@@ -84,6 +87,7 @@ func (d *Data) chunkOf(ctx context.Context, j *job.Job, rows *dataset.Dataset) (
 		c.Targets = make([]float64, rows.Rows())
 	case dataset.Regress:
 		c.Targets, err = rows.Labels.Targets()
+		c.Targets = d.clipped(c.Targets)
 	default:
 		c.Targets, err = d.numberClasses(rows.Labels)
 	}
@@ -116,7 +120,7 @@ func (d *Data) numberClasses(labels *dataset.Labels) ([]float64, error) {
 func (d *Data) Refit(ctx context.Context, j *job.Job, rows []int32) (_ *Data, err error) {
 	part := *d
 	part.Source, part.Kept = d.Source.Take(rows), nil
-	if part.Transform, err = dataset.Fit(ctx, part.Source, j.Scale, j.Pool.Threads()); err != nil {
+	if part.Transform, err = d.Transform.Refit(ctx, part.Source, j.Pool.Threads()); err != nil {
 		return nil, err
 	}
 	part.Chunk, err = part.chunkOf(ctx, j, part.Source)

@@ -105,7 +105,7 @@ func (r *fileReader) inOrder(ctx context.Context, use func(*dataset.Dataset) err
 }
 
 func (r *fileReader) survey(ctx context.Context, check CheckTask) (err error) {
-	s := newSurvey(r.job)
+	s := newSurvey(r.job, false)
 	err = r.inOrder(ctx, func(chunk *dataset.Dataset) error {
 		if first := s.training.Format == ""; first && chunk.Schema != nil {
 			r.job.Notices(chunk.Schema.Describe())

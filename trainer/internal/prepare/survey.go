@@ -13,6 +13,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
+	"gputrain/internal/columns"
 	"gputrain/kernels"
 	"gputrain/model"
 	"gputrain/option"
@@ -25,6 +26,9 @@ type survey struct {
 	training model.Training
 	tally    dataset.Tally
 	fitter   *dataset.Fitter
+	targets  columns.Histogram // of the labels that are numbers other than 0
+	zeros    int               // the labels that are 0
+	oneChunk bool
 
 	weightless     int                // rows that are left out
 	droppedClasses map[string]string  // as the data spells them, by their name in the class weights
@@ -32,14 +36,27 @@ type survey struct {
 	firstLabels    *dataset.Labels    // of the first chunk, for LIBSVM's order of classes
 }
 
-func newSurvey(j *job.Job) *survey {
-	scale := j.Scale
-	if j.Kernel == kernels.Precomputed {
-		scale = dataset.ScaleNone
-	}
+func newSurvey(j *job.Job, oneChunk bool) *survey {
 	return &survey{
-		job: j, fitter: dataset.NewFitter(scale, j.Pool.Threads()),
+		job: j, fitter: dataset.NewFitter(scalingRule(j), j.Pool.Threads()), oneChunk: oneChunk,
 		droppedClasses: map[string]string{}, totals: map[string]float64{},
+	}
+}
+
+// scalingRule returns the scaling that suits a job's model.
+func scalingRule(j *job.Job) dataset.Rule {
+	switch {
+	case j.Kernel == kernels.Precomputed:
+		return dataset.Rule{Scale: dataset.ScaleNone}
+	case j.Resume != nil:
+		return dataset.Rule{Scale: j.Resume.Transform.Scale()}
+	}
+	oneClass := j.Task == dataset.OneClass
+	return dataset.Rule{
+		Scale:        j.Scale,
+		KeepUnits:    j.Gamma != 0 || j.GammaGrid,
+		KeepOrigin:   oneClass && cmp.Or(j.Kernel, kernels.RBF) != kernels.RBF,
+		KeepOutliers: oneClass,
 	}
 }
 
@@ -61,15 +78,16 @@ func (s *survey) add(ctx context.Context, chunk *dataset.Dataset) (rows *dataset
 	}
 	if s.job.Task != dataset.OneClass {
 		s.tally.Add(rows.Labels)
+		s.addTargets(rows.Labels)
 		s.firstLabels = cmp.Or(s.firstLabels, rows.Labels)
 	}
 	if s.job.Balanced {
 		s.addTotals(rows)
 	}
-	if s.job.Resume == nil {
-		err = s.fitter.Add(ctx, rows)
+	if s.oneChunk {
+		return rows, kept, s.fitter.AddAll(ctx, rows)
 	}
-	return rows, kept, err
+	return rows, kept, s.fitter.Add(ctx, rows)
 }
 
 func (s *survey) addTotals(rows *dataset.Dataset) {
@@ -144,10 +162,15 @@ func (s *survey) finish(check CheckTask) (d *Data, err error) {
 
 	d = &Data{Task: j.Task, Training: s.training}
 	d.Training.Solver = j.Solver
-	_, deviation := s.tally.Moments()
-	d.Deviation = cmp.Or(deviation, 1)
 	if m := j.Resume; m != nil {
-		d.Task, d.Classes, d.Transform = m.Task, m.Classes, m.Transform
+		d.Task, d.Classes = m.Task, m.Classes
+		if d.Transform, err = s.fitter.Extend(m.Transform); err != nil {
+			return nil, err
+		}
+		if !slices.Equal(d.Transform.Scaling().Clips, m.Transform.Scaling().Clips) {
+			j.Notices(d.Transform.Describe())
+		}
+		s.measureTargets(d)
 		return d, s.weighClasses(d)
 	}
 	if err := s.settleTask(d, check); err != nil {
@@ -165,6 +188,7 @@ func (s *survey) finish(check CheckTask) (d *Data, err error) {
 	if j.Kernel != kernels.Precomputed {
 		j.Notices(d.Transform.Describe())
 	}
+	s.measureTargets(d)
 	return d, nil
 }
 

@@ -65,7 +65,7 @@ func (p *parameters) suitTargets(data *prepare.Data, j *job.Job, centre bool) {
 	}
 	p.noise = min(p.tolerance, noiseShare) * spread
 	// An outlier, and the ε that it sets, must stay within float32 too.
-	_, p.frame.exponent = math.Frexp(max(cmp.Or(spread, data.Deviation), max(data.Deviation, p.epsilon)/largestInFrame))
+	_, p.frame.exponent = math.Frexp(max(cmp.Or(spread, data.Deviation), max(data.FullDeviation, p.epsilon)/largestInFrame))
 	if centre {
 		p.frame.origin = sample[len(sample)/2]
 	}

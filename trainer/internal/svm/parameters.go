@@ -67,6 +67,9 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 	if data.Task == dataset.Regress {
 		p.suitTargets(data, j, !s.penalisesBias)
 	}
+	if j.Coef0 == nil && needsCoef0(p.kernel, data.Transform) {
+		p.kernel.Coef0 = 1
+	}
 	if p.kernel.Kind.UsesGamma() && p.kernel.Gamma == 0 {
 		var err error
 		p.kernel.Gamma, err = DefaultGamma(ctx, j.Pool, p.kernel.Kind, data.X)
@@ -75,6 +78,16 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 		}
 	}
 	return p, p.checkAgainst(data)
+}
+
+// needsCoef0 reports whether a polynomial kernel would be blind without its lower degrees. One of even
+// degree cannot tell x from −x, and one of odd degree must give them opposite scores about its bias.
+func needsCoef0(kernel kernels.Kernel, transform *dataset.Transform) bool {
+	if kernel.Kind != kernels.Polynomial || kernel.Degree < 2 || transform.Scale() == dataset.ScaleNone {
+		return false
+	}
+	shifted := slices.ContainsFunc(transform.Scaling().Centre, func(centre float64) bool { return centre != 0 })
+	return shifted || kernel.Degree%2 == 0
 }
 
 // checkAgainst refuses parameters that leave the data no solution.

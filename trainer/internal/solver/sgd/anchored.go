@@ -37,7 +37,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 	}
 	rate, ceiling, previous, streak, gained := s.Rate, mostGrown*s.Rate, start, 0, math.Inf(1)
 	for {
-		s.reclaim(here.weights, here.gradient, previous)
+		s.reclaim(here.weights, here.gradient, previous, s.best.gradient)
 		result, err := s.round(ctx, here, rate)
 		if err != nil {
 			return s.salvage(ctx, result, err)

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
-	"gputrain/internal/buffer"
 	"gputrain/option"
 )
 
@@ -171,19 +170,11 @@ func (s *solver) choose(curvature float64) {
 // squared length of a typical row.
 func rowCurvatures(p *packed, batch int) (shared, own float64) {
 	const iterations = 8
-	list := make([]int32, min(p.Rows, max(256, min(4*batch, 4096))))
-	backend.Order{Sampling: backend.Shuffle}.Over(p.Rows).Fill(list, 0)
-	var entries []backend.Entry
+	list := p.sampleOf(max(256, min(4*batch, 4096)))
+	var scratch []backend.Entry
 	each := func(use func(row []backend.Entry, weight float64)) {
 		for _, i := range list {
-			if p.Dense == nil {
-				entries = p.Entries[p.Start[i]:p.Start[i+1]]
-			} else {
-				entries = buffer.Resize(entries, p.Used)
-				for j, v := range p.values[int(i)*p.Columns:][:p.Used] {
-					entries[j] = backend.Entry{Column: int32(j), Value: v}
-				}
-			}
+			entries := p.row(i, &scratch)
 			if p.Weights == nil {
 				use(entries, 1)
 			} else {

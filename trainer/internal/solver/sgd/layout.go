@@ -106,6 +106,10 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 			if next = &nextInHead; conditioned {
 				l.centres[*next], moment = mean, variance
 			}
+			// A mean that a few far values set would round away the other values, in float32.
+			if s.common(m) && math.Abs(mean) < deviation/4 && m.MayBeWild() {
+				l.centres[*next] = 0
+			}
 		}
 		tooLarge = tooLarge || !(moment < math.Inf(1)) || !conditioned && moment > largestValue*largestValue
 		if conditioned && moment > 0 {

@@ -30,6 +30,25 @@ type packed struct {
 	direct bool
 }
 
+// sampleOf returns the numbers of up to so many rows, the same on every call.
+func (p *packed) sampleOf(rows int) []int32 {
+	list := make([]int32, min(p.Rows, rows))
+	backend.Order{Sampling: backend.Shuffle}.Over(p.Rows).Fill(list, 0)
+	return list
+}
+
+// row returns the entries of a row, the head's first. Those of a dense row are put in scratch.
+func (p *packed) row(i int32, scratch *[]backend.Entry) []backend.Entry {
+	if p.Dense == nil {
+		return p.Entries[p.Start[i]:p.Start[i+1]]
+	}
+	*scratch = buffer.Resize(*scratch, p.Used)
+	for j, v := range p.values[int(i)*p.Columns:][:p.Used] {
+		(*scratch)[j] = backend.Entry{Column: int32(j), Value: v}
+	}
+	return *scratch
+}
+
 // pack fills p with a chunk that has rows. It reuses p's storage.
 func (l *layout) pack(ctx context.Context, pool *parallel.Pool, c Chunk, p *packed) error {
 	n := c.X.Rows()

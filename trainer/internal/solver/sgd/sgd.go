@@ -56,7 +56,7 @@ type Settings struct {
 	Seed               uint64
 
 	// Epochs is the exact number of passes over the rows. With 0, descent ends when the last quarter of
-	// its epochs have lowered H by less than Tolerance times H.
+	// its epochs have lowered H by less than Tolerance times H, and the gradient promises little more.
 	Epochs    int
 	Tolerance float64
 
@@ -139,11 +139,16 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 	} else if s.Schedule == Adaptive {
 		descend = s.descendAnchored
 	}
-	if err = descend(ctx, s.start); err == nil {
+	err = descend(ctx, s.start)
+	if err == nil && s.Epochs == 0 {
+		err = s.confirm(ctx)
+	}
+	if err == nil {
 		err = s.prune(ctx)
 	}
 	unfinished := err
-	if err != nil && !errors.Is(err, errTooSlow) && (s.best == nil || !errors.Is(err, ctx.Err())) {
+	unconverged := errors.Is(err, errTooSlow) || errors.Is(err, errStalled)
+	if err != nil && !unconverged && (s.best == nil || !errors.Is(err, ctx.Err())) {
 		return nil, err
 	}
 	models, err := s.models(s.best)
@@ -156,13 +161,14 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 // solver is one call of Solve. Its weights are flat, as backend.Objective lays them out.
 type solver struct {
 	Settings
-	layout    *layout
-	objective *backend.Objective
-	rows      *rows
-	descent   backend.Descent
-	kinked    bool // the loss has no Lipschitz gradient
-	givenRate bool
-	safeRate  float64 // about the largest that the rows allow
+	layout        *layout
+	objective     *backend.Objective
+	rows          *rows
+	descent       backend.Descent
+	kinked        bool    // the loss has no Lipschitz gradient
+	lossCurvature float64 // a bound on its second derivative
+	givenRate     bool
+	safeRate      float64 // about the largest that the rows allow
 
 	vectors      vectors
 	start        []float64
@@ -213,15 +219,15 @@ func (s *solver) prepare(ctx context.Context, device backend.Descender, pool *pa
 		return err
 	}
 	s.objective, s.givenRate = o, s.Rate != 0
-	curvature := s.curvature(survey)
-	if s.layout, err = newLayout(survey, o, &s.Settings, curvature); err != nil {
+	s.lossCurvature = s.curvature(survey)
+	if s.layout, err = newLayout(survey, o, &s.Settings, s.lossCurvature); err != nil {
 		return err
 	}
 	o.Columns, o.Units, o.Sparse = s.layout.columns, s.layout.units, !s.layout.dense
 	if s.rows, err = openRows(ctx, device, pool, data, s.layout); err != nil {
 		return err
 	}
-	s.choose(curvature)
+	s.choose(s.lossCurvature)
 	if s.start, err = s.startingWeights(); err != nil {
 		return err
 	}

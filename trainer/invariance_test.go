@@ -1,0 +1,193 @@
+package trainer
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/stat"
+
+	"gputrain/dataset"
+	"gputrain/kernels"
+	"gputrain/model"
+)
+
+// halves is a problem whose first half is for training, and whose second is held out.
+type halves struct {
+	rows   [][]float64
+	labels []float64
+	task   dataset.Task
+}
+
+const halfRows = 300
+
+// newHalves returns rows in [0, 1] whose first two columns decide the label.
+func newHalves(random *rand.Rand, task dataset.Task) *halves {
+	h := &halves{task: task}
+	for range 2 * halfRows {
+		row := []float64{random.Float64(), random.Float64(), random.Float64()}
+		label := 2*row[0] - row[1] + random.NormFloat64()/20
+		if task == dataset.Classify {
+			label = math.Copysign(1, label-0.5)
+		}
+		h.rows, h.labels = append(h.rows, row), append(h.labels, label)
+	}
+	return h
+}
+
+func (h *halves) training() *dataset.Dataset { return table(h.rows[:halfRows], h.labels[:halfRows]) }
+
+// score returns the accuracy or R² on the held-out half.
+func (h *halves) score(t *testing.T, m *model.Model) float64 {
+	labels := h.labels[halfRows:]
+	scores := scoresOf(t, m, table(h.rows[halfRows:], labels))
+	if h.task == dataset.Regress {
+		return stat.RSquaredFrom(scores, labels, nil)
+	}
+	right := 0.0
+	for i, score := range scores {
+		right += max(0, math.Copysign(1, score*labels[i]))
+	}
+	return right / halfRows
+}
+
+var harmlessChanges = map[string]func(*halves, *rand.Rand){
+	"unit": func(h *halves, random *rand.Rand) {
+		unit := []float64{1e-9, 1e-3, 0.1, 1e6}[random.IntN(4)]
+		for _, row := range h.rows {
+			row[0] *= unit
+		}
+	},
+	"origin": func(h *halves, random *rand.Rand) {
+		origin := []float64{-1, 2000, 1.7e9}[random.IntN(3)]
+		for _, row := range h.rows {
+			row[0] += origin
+		}
+	},
+	"constant column": func(h *halves, random *rand.Rand) {
+		constant := []float64{0.3, 2023}[random.IntN(2)]
+		for i := range h.rows {
+			h.rows[i] = append(h.rows[i], constant+float64(4*(i/halfRows)))
+		}
+	},
+	"wild cells": func(h *halves, random *rand.Rand) {
+		for _, first := range []int{0, 0, 0, halfRows} { // The held-out row itself is beyond help.
+			h.rows[first+random.IntN(halfRows)][0] = []float64{99999, -999, 1e30}[random.IntN(3)]
+		}
+	},
+	"wild targets": func(h *halves, random *rand.Rand) {
+		for i := 0; i < 2 && h.task == dataset.Regress; i++ {
+			h.labels[random.IntN(halfRows)] = []float64{99999, -999}[random.IntN(2)]
+		}
+	},
+	"order of rows": func(h *halves, random *rand.Rand) {
+		random.Shuffle(halfRows, func(i, j int) {
+			h.rows[i], h.rows[j] = h.rows[j], h.rows[i]
+			h.labels[i], h.labels[j] = h.labels[j], h.labels[i]
+		})
+	},
+	"order of columns": func(h *halves, _ *rand.Rand) {
+		for _, row := range h.rows {
+			slices.Reverse(row)
+		}
+	},
+}
+
+func TestHarmlessChangesKeepTheHeldOutScore(t *testing.T) {
+	for _, solver := range []string{"smo", "sgd"} {
+		for _, task := range []dataset.Task{dataset.Classify, dataset.Regress} {
+			for seed := range uint64(4) {
+				options := Options{Solver: solver, Task: task}
+				plain := newHalves(rand.New(rand.NewPCG(seed, 0)), task)
+				want := plain.score(t, fit(t, plain.training(), options).Model)
+				require.Greater(t, want, 0.9)
+				for name, change := range harmlessChanges {
+					random := rand.New(rand.NewPCG(seed, 0))
+					h := newHalves(random, task)
+					change(h, random)
+					got := h.score(t, fit(t, h.training(), options).Model)
+					require.Greater(t, got, want-0.03, "%s, %s, seed %d: %s", solver, task, seed, name)
+				}
+			}
+		}
+	}
+}
+
+func TestAWildCellIsClippedInEveryFoldAndOnResuming(t *testing.T) {
+	h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Regress)
+	options := Options{Solver: "sgd"}
+	clean := fit(t, h.training(), options).Model
+	h.rows[5][0], h.labels[9] = 99999, -999
+	resumed := options
+	resumed.Resume = clean
+	require.Greater(t, h.score(t, fit(t, h.training(), resumed).Model), 0.95)
+
+	h.labels[9] = 0
+	require.Less(t, must(CrossValidate(t.Context(), h.training(), options, "rmse")).Score, 0.2)
+}
+
+func TestFarValuesThatAreRealAreKept(t *testing.T) {
+	for seed := range uint64(10) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		h := newHalves(random, dataset.Regress)
+		for i, row := range h.rows {
+			row[0] = math.Exp(2 * random.NormFloat64())
+			if i%halfRows == 7 {
+				row[0] = 1e6
+			}
+			h.labels[i] = 3*row[0] + random.NormFloat64()
+		}
+		require.Greater(t, h.score(t, fit(t, h.training(), Options{Solver: "sgd"}).Model), 0.99, "seed %d", seed)
+	}
+}
+
+func TestAGivenGammaKeepsSmallUnits(t *testing.T) {
+	data := table([][]float64{{0.001}, {0.002}, {0.008}, {0.009}}, []float64{0, 0, 1, 1})
+	require.True(t, fit(t, data, Options{}).Model.Transform.Rescales())
+	require.False(t, fit(t, data, Options{Gamma: 1e4}).Model.Transform.Rescales())
+}
+
+func TestScalingDoesNotBlindAKernel(t *testing.T) {
+	h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Classify)
+	for _, row := range h.rows {
+		row[0], row[1], row[2] = row[0]+10, row[1]+10, row[2]+10
+	}
+	require.Greater(t, h.score(t, fit(t, h.training(), Options{Kernel: kernels.Polynomial, Degree: new(2)}).Model), 0.9)
+
+	m := fit(t, h.training(), Options{Task: dataset.OneClass, Nu: 0.05, Kernel: kernels.Linear}).Model
+	scores := scoresOf(t, m, table([][]float64{{10.5, 10.5, 10.5}, {2, 2, 2}}, []float64{1, 1}))
+	require.Positive(t, scores[0])
+	require.Negative(t, scores[1])
+}
+
+func TestExportDropsConstantsAndRefusesClips(t *testing.T) {
+	h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Classify)
+	for _, row := range h.rows {
+		row[1] = 2023
+	}
+	features := must(fit(t, h.training(), Options{}).Model.Ranges()).Features
+	require.Len(t, features, 2)
+	require.Equal(t, []int32{1, 3}, []int32{features[0].Index, features[1].Index})
+
+	h.rows[0][0] = 99999
+	require.ErrorContains(t, fit(t, h.training(), Options{}).Model.CheckLIBSVM(), "wild cells")
+}
+
+// A far row on its own side of the boundary has no loss, so the optimum is that of the other rows.
+func TestAFarRowDoesNotEndADescentEarly(t *testing.T) {
+	for _, solver := range []string{"sgd", "gd"} {
+		for _, far := range []float64{1e7, 1e12} {
+			t.Run(fmt.Sprint(solver, far), func(t *testing.T) {
+				h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Classify)
+				options := Options{Solver: solver, Scale: dataset.ScaleNone}
+				h.rows[0][0], h.labels[0] = 10, 1
+				want := fit(t, h.training(), options).Model.Training.Objective
+				h.rows[0][0] = far
+				require.InEpsilon(t, want, fit(t, h.training(), options).Model.Training.Objective, 0.01)
+			})
+		}
+	}
+}
