@@ -65,7 +65,7 @@ func perform(ctx context.Context, options *Options, crossValidates bool, work fu
 // withWayOut adds advice to the error of a job that does not fit in memory.
 func (r *run) withWayOut(err error) error {
 	if r.data != nil && r.data.Stream != nil {
-		return option.Errorf("%v: take fewer features or classes, or lower %s", err, option.Memory)
+		return option.Errorf("%v: set %s to half of what is at hand, or take fewer features or classes", err, option.Memory)
 	}
 	return option.Errorf("%v: take fewer rows, features or classes, or train with %s and %s, which holds few rows at a time",
 		err, option.Solver.Is("sgd"), option.Stream)

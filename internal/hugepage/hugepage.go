@@ -18,16 +18,20 @@ func Make[T any](n int) []T {
 	if n*size < pageBytes/2 {
 		return make([]T, n)
 	}
-	if err := memory.Check(int64(n * size)); err != nil {
-		panic(err)
-	}
 	if pageBytes%size != 0 {
-		return make([]T, n)
+		return checked[T](n, size)
 	}
 	// Whole pages, from a page's start. The slack on either side is never touched.
 	length := (n*size + pageBytes - 1) / pageBytes * pageBytes
-	values := make([]T, (length+pageBytes)/size)
+	values := checked[T]((length+pageBytes)/size, size)
 	values = values[int(-uintptr(unsafe.Pointer(&values[0]))%pageBytes)/size:]
 	advise(unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), length))
 	return values[:n:n]
+}
+
+func checked[T any](n, size int) (values []T) {
+	if err := memory.Allocate(int64(n*size), func() { values = make([]T, n) }); err != nil {
+		panic(err)
+	}
+	return values
 }

@@ -21,8 +21,14 @@ import (
 const (
 	unlimited   = math.MaxInt64 / 2
 	heapObjects = "/memory/classes/heap/objects:bytes" // garbage included
+	mappedBytes = "/memory/classes/total:bytes"
+
 	// residentShare leaves a part of the machine's or the cgroup's memory for all that is not the heap.
 	residentShare = 0.9
+	// mappedShare allows for the heap's holes. They count against an rlimit, since Go never unmaps them.
+	mappedShare = 0.75
+	// mappedMargin is kept below an rlimit for small objects and new threads.
+	mappedMargin = 16 << 20
 	// watchPeriod is short enough that many threads fill only a few megabytes in it.
 	watchPeriod = 5 * time.Millisecond
 )
@@ -57,7 +63,7 @@ var residentLimit = sync.OnceValue(func() int64 {
 })
 
 // Limit returns the most that the heap may hold, by the machine's memory, the cgroup's limit and the rlimits.
-func Limit() int64 { return min(residentLimit(), mappedLimit()) }
+func Limit() int64 { return min(residentLimit(), int64(mappedShare*float64(mappable()))) }
 
 // Metric returns one of the figures of package runtime/metrics.
 func Metric(name string) int64 {
@@ -93,6 +99,26 @@ func Check(need int64) error {
 	}
 	_, err := Spare(need)
 	return err
+}
+
+// allocating keeps two blocks from counting on the same room below an rlimit.
+var allocating sync.Mutex
+
+// Allocate calls allocate, which takes one block of so many bytes, or returns an *Error if that may not fit.
+func Allocate(bytes int64, allocate func()) error {
+	if err := Check(bytes); err != nil {
+		return err
+	}
+	if mappable() < unlimited {
+		allocating.Lock()
+		defer allocating.Unlock()
+		// No hole in the heap may be large enough, so there must be room to map the whole block.
+		if need, limit := Metric(mappedBytes)+bytes+mappedMargin, mappable(); need > limit {
+			return &Error{Need: need, Limit: limit}
+		}
+	}
+	allocate()
+	return nil
 }
 
 // Watch calls work, whose need is not known beforehand. If the heap outgrows the limit, it cancels work's

@@ -43,3 +43,14 @@ func TestWatchStopsWorkThatKeepsGrowing(t *testing.T) {
 	require.True(t, Exceeded(err), "%v", err)
 	require.NoError(t, Check(testCap/4), "garbage is not counted")
 }
+
+func TestABlockNeedsRoomBesideTheHeapsHoles(t *testing.T) {
+	capData(t)
+	var block []byte
+	var err error
+	for size := 8 << 20; err == nil; size += 8 << 20 { // No block fits where an earlier one was.
+		err = Allocate(int64(size), func() { block = make([]byte, size) })
+	}
+	require.True(t, Exceeded(err), "%v", err)
+	require.NotEmpty(t, block)
+}

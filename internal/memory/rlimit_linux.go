@@ -7,15 +7,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// mappedShare allows for the heap's holes. They count against an rlimit, since Go never unmaps them.
-	mappedShare = 0.7
-	// arenaBytes is how much address space the heap reserves at a time.
-	arenaBytes = 64 << 20
-)
+// arenaBytes is how much address space the heap reserves at a time.
+const arenaBytes = 64 << 20
 
-// mappedLimit returns the most that the heap may hold under the rlimits on data and on address space.
-func mappedLimit() int64 {
+// mappable returns how much Go's runtime may map in all, under the rlimits on data and on address space.
+func mappable() int64 {
 	data, space := rlimit(unix.RLIMIT_DATA), rlimit(unix.RLIMIT_AS)
 	if min(data, space) == unlimited {
 		return unlimited
@@ -24,10 +20,10 @@ func mappedLimit() int64 {
 	if sizes, err := os.ReadFile("/proc/self/statm"); err == nil {
 		_, _ = fmt.Sscan(string(sizes), &spacePages, &other, &other, &other, &other, &dataPages) // What is not known counts as 0.
 	}
-	own, page := Metric("/memory/classes/total:bytes"), int64(os.Getpagesize())
+	own, page := Metric(mappedBytes), int64(os.Getpagesize())
 	data -= max(0, dataPages*page-own)
 	space -= max(0, spacePages*page-own) + arenaBytes
-	return int64(mappedShare * float64(max(0, min(data, space))))
+	return max(0, min(data, space))
 }
 
 func rlimit(resource int) int64 {

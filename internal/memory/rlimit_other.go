@@ -2,5 +2,5 @@
 
 package memory
 
-// mappedLimit is no limit, since only Linux's rlimits are known to bind the heap.
-func mappedLimit() int64 { return unlimited }
+// mappable is no limit, since only Linux's rlimits are known to bind the heap.
+func mappable() int64 { return unlimited }
