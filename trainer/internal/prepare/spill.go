@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"gputrain/internal/buffer"
+	"gputrain/internal/hugepage"
 	"gputrain/matrix"
 )
 
@@ -82,7 +83,8 @@ func (s *spill) read(ctx context.Context, pieces []int) (c Chunk, err error) {
 	for _, i := range pieces {
 		size += int(s.ends[i+1] - s.ends[i])
 	}
-	rows := matrix.CSR{Start: []int{0}, Index: make([]int32, 0, size/spillEntryBytes), Values: make([]float64, 0, size/spillEntryBytes)}
+	entries := size / spillEntryBytes
+	rows := matrix.CSR{Start: []int{0}, Index: hugepage.Make[int32](entries)[:0], Values: hugepage.Make[float64](entries)[:0]}
 	var record []byte
 	for _, i := range pieces {
 		record = buffer.Resize(record, int(s.ends[i+1]-s.ends[i]))

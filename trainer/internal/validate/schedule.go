@@ -17,6 +17,9 @@ const (
 	defaultTableBytes = 2 << 30
 )
 
+// largeFitBytes is the size from which a fit has so much work that the gap at its end hardly counts.
+const largeFitBytes = 256 << 20
+
 // budget is the memory that a loop has, and what its parts take.
 type budget struct {
 	family.Footprint
@@ -48,7 +51,8 @@ func (l *Loop) newBudget() (_ *budget, err error) {
 func (l *Loop) workersToFill() int {
 	problems := l.Plan.Traits().Problems
 	workers := (l.Job.Pool.Threads() + problems - 1) / problems
-	if problems > 1 { // One more fills the gap while a path's last problems end.
+	// One more fills the gap while a path's last problems end, which is not worth a second large model.
+	if problems > 1 && l.budget.MostFit <= largeFitBytes {
 		workers++
 	}
 	return workers

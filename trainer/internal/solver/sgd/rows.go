@@ -68,7 +68,7 @@ func (r *rows) pass(ctx context.Context, seed uint64, use func(held backend.Held
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	ready := make(chan piece) // Handing over a piece shows that the one before it is done with.
-	group.Go(func() error {
+	produce := func() error {
 		defer close(ready)
 		turn, seen := 0, 0
 		err := r.stream(ctx, seed, func(c Chunk) error {
@@ -95,14 +95,16 @@ func (r *rows) pass(ctx context.Context, seed uint64, use func(held backend.Held
 			return errChanged
 		}
 		return err
-	})
-	group.Go(func() error {
+	}
+	consume := func() error {
 		for p := range ready {
 			if err := errors.Join(use(p.held, p.rows), p.held.Close()); err != nil {
 				return err
 			}
 		}
 		return nil
-	})
+	}
+	group.Go(func() error { return parallel.Guard(produce) })
+	group.Go(func() error { return parallel.Guard(consume) })
 	return group.Wait()
 }
