@@ -96,7 +96,8 @@ func (d *decider) vote(scores, noise []float64) (winner int, sure bool) {
 		}
 		won[earlier], rest = won[earlier]+wins, rest[len(later):]
 	}
-	if noise != nil {
+	winner = slices.Index(won, slices.Max(won))
+	if noise != nil && !winsEveryPair(winner, k, scores, noise) {
 		for output, pair := range Pairs(k) {
 			if math.Abs(scores[output]) <= noise[output] {
 				side := branchless.Count(scores[output] < 0)
@@ -105,7 +106,6 @@ func (d *decider) vote(scores, noise []float64) (winner int, sure bool) {
 			}
 		}
 	}
-	winner = slices.Index(won, slices.Max(won))
 	for rival := range won {
 		lead := won[winner] - mayLose[winner] - won[rival] - mayWin[rival]
 		if rival != winner && (lead < 0 || lead == 0 && rival < winner) {
@@ -113,6 +113,21 @@ func (d *decider) vote(scores, noise []float64) (winner int, sure bool) {
 		}
 	}
 	return winner, true
+}
+
+// winsEveryPair reports whether a class beats each other by more than the noise. No other score then matters.
+func winsEveryPair(class, classes int, scores, noise []float64) bool {
+	for earlier := range class {
+		if pair := PairNumber(classes, earlier, class); scores[pair] <= noise[pair] {
+			return false
+		}
+	}
+	for later := class + 1; later < classes; later++ {
+		if pair := PairNumber(classes, class, later); scores[pair] >= -noise[pair] {
+			return false
+		}
+	}
+	return true
 }
 
 // rowDecider turns a scorer's sums into one model's results. It belongs to one goroutine.

@@ -12,7 +12,6 @@ import (
 	"gputrain/cpu"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
-	"gputrain/internal/hugepage"
 	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
@@ -218,7 +217,7 @@ func (p *Predictor) eachBatch(ctx context.Context, x *matrix.Matrix, unseen data
 	if err != nil {
 		return err
 	}
-	sums, rows := hugepage.Make[float64](size*p.sums), buffer.Sequence(x.Rows())
+	sums, rows := make([]float64, size*p.sums), buffer.Sequence(x.Rows())
 	batches := make([]Predictions, len(p.models))
 	for first := 0; first < x.Rows(); first += size {
 		queries := x

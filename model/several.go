@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"gputrain/internal/memory"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
 	"gputrain/matrix"
@@ -45,25 +46,42 @@ func stackWeights(first *matrix.Matrix, more []*Model) (stacked *matrix.Matrix, 
 	if len(more) == 0 {
 		return first, rowOf, nil
 	}
-	rows := matrix.CSR{Start: []int{0}}
-	add := func(columns []int32, values []float64) int32 {
-		rows.Index, rows.Values = append(rows.Index, columns...), append(rows.Values, values...)
-		rows.Start = append(rows.Start, len(rows.Index))
-		return int32(len(rows.Start) - 2)
+	type weights struct {
+		columns []int32
+		values  []float64
 	}
-	var scratch []float64
+	var distinct []weights
+	stored := 0
+	add := func(row weights) int32 {
+		distinct, stored = append(distinct, row), stored+len(row.values)
+		return int32(len(distinct) - 1)
+	}
+	rowAt := func(m *matrix.Matrix, score int) weights {
+		var scratch []float64 // A dense row is kept in it.
+		columns, values := m.Row(score, &scratch)
+		return weights{columns, values}
+	}
 	for score := range first.Rows() {
-		add(first.Row(score, &scratch))
+		add(rowAt(first, score))
 	}
 	for _, m := range more {
 		own := slices.Clone(rowOf[len(rowOf)-1])
 		for score, before := range own {
-			columns, values := m.Weights.Row(score, &scratch)
-			if oldColumns, oldValues := rows.Row(int(before)); !slices.Equal(values, oldValues) || !slices.Equal(columns, oldColumns) {
-				own[score] = add(columns, values)
+			row, old := rowAt(m.Weights, score), distinct[before]
+			if !slices.Equal(row.values, old.values) || !slices.Equal(row.columns, old.columns) {
+				own[score] = add(row)
 			}
 		}
 		rowOf = append(rowOf, own)
+	}
+
+	if err := memory.Check(12 * int64(stored)); err != nil {
+		return nil, nil, err
+	}
+	rows := matrix.CSR{Start: make([]int, 1, len(distinct)+1), Index: make([]int32, 0, stored), Values: make([]float64, 0, stored)}
+	for _, row := range distinct {
+		rows.Index, rows.Values = append(rows.Index, row.columns...), append(rows.Values, row.values...)
+		rows.Start = append(rows.Start, len(rows.Index))
 	}
 	stacked, err = matrix.NewSparse(first.Columns(), rows)
 	return stacked, rowOf, err
