@@ -69,7 +69,7 @@ func (t *Transform) Describe() []string {
 func (t *Transform) describeScaling() []string {
 	shifted, divided := "shifted and divided", "divided but not shifted"
 	switch t.saved.Scale {
-	case ScaleAuto:
+	case ScaleAuto, ScaleLearned:
 		shifted, divided = "standardised", "divided by the largest magnitude"
 	case ScaleStandard:
 		shifted, divided = "standardised", "divided by the standard deviation"
@@ -81,7 +81,7 @@ func (t *Transform) describeScaling() []string {
 	for k, centre := range t.saved.Scaling.Centre {
 		if centre != 0 {
 			shifts++
-		} else if t.saved.Scaling.Spread[k] != 1 {
+		} else if t.saved.Scaling.Spread[k] != 1/t.saved.Weights.of(t.saved.Scaling.Columns[k]) {
 			divisions++
 		}
 	}

@@ -40,8 +40,13 @@ func newEncoder(features []*Column, fill []float64) *encoder {
 
 func (e *encoder) width() int32 { return e.start[len(e.features)] }
 
+// featureOf returns the feature that a column of the result comes from.
+func (e *encoder) featureOf(column int32) int {
+	return sort.Search(len(e.features), func(j int) bool { return e.start[j+1] > column })
+}
+
 func (e *encoder) name(column int32) string {
-	j := sort.Search(len(e.features), func(j int) bool { return e.start[j+1] > column })
+	j := e.featureOf(column)
 	if e.codes[j] == nil {
 		return e.features[j].Name
 	}

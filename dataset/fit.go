@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -72,7 +71,9 @@ type Fitter struct {
 
 // NewFitter returns a Fitter that has seen no rows.
 func NewFitter(rule Rule, threads int) *Fitter {
-	rule.Scale = cmp.Or(rule.Scale, ScaleAuto)
+	if rule.Scale == "" || rule.Scale == ScaleLearned {
+		rule.Scale = ScaleAuto
+	}
 	return &Fitter{rule: rule, pool: parallel.NewPool(threads), histograms: map[int32]*columns.Histogram{}}
 }
 

@@ -24,6 +24,9 @@ const (
 	ScaleStandard Scale = "standard"
 	// ScaleMinMax maps each column onto [0, 1].
 	ScaleMinMax Scale = "minmax"
+	// ScaleLearned is ScaleAuto, and then a weight for each feature. The weights depend on the targets, so
+	// package trainer learns them, and [Fit] leaves them out.
+	ScaleLearned Scale = "learned"
 )
 
 // Shifting a column fills in its zeros. Mostly-zero columns are only divided, whatever the rule, where
@@ -45,10 +48,10 @@ func ParseScale(name string) (Scale, error) {
 	switch scale := Scale(name); scale {
 	case "":
 		return ScaleAuto, nil
-	case ScaleAuto, ScaleNone, ScaleStandard, ScaleMinMax:
+	case ScaleAuto, ScaleNone, ScaleStandard, ScaleMinMax, ScaleLearned:
 		return scale, nil
 	}
-	return "", fmt.Errorf("unknown scale %q: use auto, none, standard or minmax", name)
+	return "", fmt.Errorf("unknown scale %q: use auto, none, standard, minmax or learned", name)
 }
 
 // Scaling maps x in Columns[k] to (x − Centre[k]) / Spread[k]. It leaves other columns as they are,

@@ -37,6 +37,7 @@ type savedTransform struct {
 	Filled  []int     `json:"filled,omitempty"` // by feature: how many training cells were missing
 	Merged  []string  `json:"merged,omitempty"` // for the user: spellings that were taken for others
 	Scaling Scaling   `json:"scaling,omitzero"`
+	Weights Weights   `json:"weights,omitzero"` // for the user: they are folded into the Scaling
 }
 
 // Identity returns the Transform that changes nothing.
@@ -45,7 +46,7 @@ func Identity() *Transform {
 }
 
 func newTransform(saved savedTransform) (*Transform, error) {
-	if err := saved.Scaling.validate(); err != nil {
+	if err := errors.Join(saved.Scaling.validate(), saved.Weights.validate()); err != nil {
 		return nil, err
 	}
 	t := &Transform{saved: saved, scaler: newScaler(saved.Scaling)}

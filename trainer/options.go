@@ -17,6 +17,7 @@ import (
 	"gputrain/trainer/internal/devices"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/learned"
 	"gputrain/trainer/internal/solver/sgd"
 	"gputrain/trainer/internal/svm"
 )
@@ -152,7 +153,7 @@ func (o *Options) job() *job.Job {
 		},
 		OwnLoss: o.OwnLoss, OwnPenalty: o.OwnPenalty, Resume: o.Resume,
 		Probability: o.Probability, History: o.History, Folds: o.Folds,
-		Pool: parallel.NewPool(o.Threads), Memory: o.Memory,
+		Pool: parallel.NewPool(o.Threads), Memory: o.Memory, FeatureWeights: job.NewWeightCache(),
 		Notice: o.Notice, Spelling: o.Spelling, Progress: &job.Progress{Report: o.Progress},
 	}
 	if o.TimeLimit > 0 {
@@ -167,7 +168,7 @@ func (o *Options) check(j *job.Job) (family.Solver, error) {
 	if place < 0 {
 		return nil, option.Invalid(option.Solver, "unknown solver %q: choose from %s", j.Solver, strings.Join(Solvers(), ", "))
 	}
-	solver := solvers()[place]
+	solver := learned.Solver{Solver: solvers()[place]}
 	_, err := devices.Parse(o.Device)
 	err = cmp.Or(j.CheckRanges(), err,
 		job.CheckAmount(option.Threads, option.Threads, float64(o.Threads)),

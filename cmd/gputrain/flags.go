@@ -37,7 +37,7 @@ func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
 	addChoice(command, &o.Task, "task", "what to predict", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
 	addChoice(command, &o.Solver, "solver", "the method", trainer.Solvers()...)
 	addChoice(command, &o.Scale, "scale",
-		"how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax)
+		"how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax, dataset.ScaleLearned)
 
 	addChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
 	flags.VarP(positive(&o.Cost), "cost", "c", "C, as in LIBSVM (default 1; for regression, the target's standard deviation)")

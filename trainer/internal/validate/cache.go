@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"gputrain/backend"
+	"gputrain/dataset"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/search"
 )
@@ -82,6 +83,9 @@ func (l *Loop) fitterFor(ctx context.Context, device, fold int) (_ family.Fitter
 
 // sharesRows reports whether all folds share one copy of the rows. They do with no scaling or encoding to fit.
 func (l *Loop) sharesRows() bool {
+	if l.Job.Scale == dataset.ScaleLearned { // Weights come from the targets, so no fold may use those of all rows.
+		return false
+	}
 	return !l.Refit || !l.Data.Transform.Rescales() && !l.Data.Transform.Encodes()
 }
 

@@ -32,7 +32,13 @@ func NoticeMissedClasses(ctx context.Context, j *job.Job, data *prepare.Data, m 
 	if rows == nil {
 		return nil
 	}
-	predictions, err := m.PredictTransformed(ctx, chunk.X.Take(rows), j.Pool.Threads())
+	x := chunk.X.Take(rows)
+	if m.Transform != data.Transform { // The model's own has learned weights.
+		if x, _, err = m.Transform.Apply(ctx, data.Source.Take(rows), j.Pool.Threads()); err != nil {
+			return err
+		}
+	}
+	predictions, err := m.PredictTransformed(ctx, x, j.Pool.Threads())
 	if err != nil {
 		return err
 	}

@@ -90,6 +90,10 @@ func summary(m *model.Model) *Report {
 	if m.Vectors != nil {
 		r.Linef("support vectors: %d", m.SupportVectors())
 	}
+	if weights := m.Transform.FeatureWeights(); weights != nil {
+		r.Set("feature_weights", weights)
+		r.Lines = append(r.Lines, m.Transform.DescribeWeights()...)
+	}
 	if t.Solver != "" { // LIBSVM's models say nothing of their training.
 		r.Set("solver", t.Solver)
 		r.Set("rows", t.Rows)

@@ -1,0 +1,115 @@
+package learned
+
+import (
+	"context"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/dataset"
+	"gputrain/kernels"
+	"gputrain/option"
+	"gputrain/trainer/internal/family"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/prepare"
+	"gputrain/trainer/internal/svm"
+)
+
+// Solver is a solver that also takes dataset.ScaleLearned. Its plans learn the weights from the rows that
+// they are opened on, so each fold gets its own. Under any other scale it changes nothing.
+type Solver struct{ family.Solver }
+
+// Check implements family.Solver.
+func (s Solver) Check(j *job.Job, task dataset.Task) error {
+	linear := j.Kernel == kernels.Linear || s.Streams() && j.Kernel == "" && j.LoweredKernel == nil
+	if j.Scale == dataset.ScaleLearned && linear {
+		return option.Invalid(option.Scale, "%s needs a kernel that is not linear: a linear model learns its own weight for each feature",
+			option.Scale.Is(dataset.ScaleLearned))
+	}
+	return s.Solver.Check(j, task)
+}
+
+// Plan implements family.Solver.
+func (s Solver) Plan(ctx context.Context, j *job.Job, data *prepare.Data) (family.Plan, error) {
+	if j.Scale == dataset.ScaleLearned && data.Stream != nil {
+		return nil, option.Invalid(option.Scale, "%s does not apply to %s", option.Scale.Is(dataset.ScaleLearned), option.Stream)
+	}
+	inner, err := s.Solver.Plan(ctx, j, data)
+	if err != nil || j.Scale != dataset.ScaleLearned {
+		return inner, err
+	}
+	if data.Task == dataset.OneClass {
+		j.Noticef("every feature keeps the weight 1: one class gives no target to learn from, and an outlier may show in any feature")
+		return inner, nil
+	}
+	return &plan{Plan: inner, job: j, allRows: data}, nil
+}
+
+// plan keeps the defaults of the rows without weights. The weights are scaled so that those stay right.
+type plan struct {
+	family.Plan
+	job     *job.Job
+	allRows *prepare.Data
+}
+
+func (p *plan) Footprint() family.Footprint {
+	f := p.Plan.Footprint()
+	f.Fitter += family.MatrixBytes(p.allRows.X) + learningBytes(p.allRows)
+	return f
+}
+
+func (p *plan) Open(ctx context.Context, device family.Device, data *prepare.Data, use family.Use) (family.Fitter, error) {
+	inTime, cancel := p.job.WithTimeLimit(ctx, 0)
+	defer cancel()
+	weighted, err := p.weigh(inTime, device, data)
+	if err != nil && inTime.Err() != nil && ctx.Err() == nil {
+		weighted, err = data, nil // At the time limit, the solver still leaves a partial model.
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.Plan.Open(ctx, device, weighted, use)
+}
+
+// weigh returns the same rows under the weights that are learned from them.
+func (p *plan) weigh(ctx context.Context, openDevice family.Device, data *prepare.Data) (*prepare.Data, error) {
+	j := p.job
+	found, err := j.FeatureWeights.Get(fingerprint(j, data), func() (dataset.Weights, error) {
+		device, err := openDevice()
+		if err != nil {
+			return dataset.Weights{}, err
+		}
+		columns, weights, err := learn(ctx, j, device, data)
+		return dataset.Weights{Columns: columns, Values: weights}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	weighted, err := under(ctx, j, data, found)
+	if err != nil || j.Kernel != kernels.Laplacian {
+		return weighted, err
+	}
+
+	// This kernel's γ goes by the Manhattan distance, so that is kept in place of the variance.
+	before, err := svm.DefaultGamma(ctx, j.Pool, j.Kernel, data.X)
+	if err != nil {
+		return nil, err
+	}
+	after, err := svm.DefaultGamma(ctx, j.Pool, j.Kernel, weighted.X)
+	if err != nil {
+		return nil, err
+	}
+	found.Values = slices.Clone(found.Values)
+	floats.Scale(after/before, found.Values)
+	return under(ctx, j, data, found)
+}
+
+// under returns the data with weights folded into its transform.
+func under(ctx context.Context, j *job.Job, data *prepare.Data, weights dataset.Weights) (_ *prepare.Data, err error) {
+	weighted := *data
+	if weighted.Transform, err = data.Transform.Weighted(weights); err != nil {
+		return nil, err
+	}
+	weighted.X, _, err = weighted.Transform.Apply(ctx, data.Source, j.Pool.Threads())
+	return &weighted, err
+}
