@@ -41,7 +41,7 @@ func (s *solver) confirm(ctx context.Context) error {
 		// An exact fit has H = 0, and no fall is small beside that.
 		size := math.Abs(here.total()) + 1e-6*math.Abs(s.judged[0].total())
 		direction, promised := s.newtonStep(metric, here)
-		if !(promised > wanted*size/100) { // The curvature is a bound, and may be far too high.
+		if !(promised > wanted*size/10) { // The curvature is a bound, and may be far too high.
 			return nil
 		}
 		// A far row can put more into the gradient than all of H could give.
