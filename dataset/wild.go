@@ -110,8 +110,8 @@ func (f *Fitter) watchable(yield func(int32, *columns.Moments) bool) {
 	}
 	for feature, nonZeros := range f.statistics.Used {
 		categorical := f.schema != nil && f.categories[feature] != nil
-		mostlyZero := f.zeros(feature) > nonZeros.Count
-		if !categorical && !(mostlyZero && used > wideColumns) && !yield(feature, nonZeros) {
+		sparse := used > wideColumns && f.zeros(feature) > nonZeros.Count
+		if !categorical && !sparse && !yield(feature, nonZeros) {
 			return
 		}
 	}
