@@ -40,18 +40,23 @@ func (s *Schema) Describe() []string {
 // Describe returns a line each for the columns that are encoded, filled, clipped, dropped and scaled,
 // where there are any.
 func (t *Transform) Describe() []string {
-	var encoded, filled []string
+	var encoded, dated, filled []string
 	for j, cells := range t.saved.Filled {
 		feature := t.encoder.features[j]
 		fill := fmt.Sprintf("the mean, %.4g", t.saved.Fill[j])
 		if feature.Role == Categorical {
 			encoded, fill = append(encoded, fmt.Sprintf("%s (%d)", feature.Name, len(feature.Categories))), "no category"
 		}
+		if c := t.encoder.calendars[j]; c != nil {
+			dated, fill = append(dated, feature.Name+" ("+c.describe()+")"), "the mean date"
+		}
 		if cells > 0 {
 			filled = append(filled, fmt.Sprintf("%s (%s with %s)", feature.Name, counted(cells, "cell"), fill))
 		}
 	}
-	lines := appendList(appendList(nil, "encoded, a column for each category", encoded), "filled", filled)
+	lines := appendList(nil, "encoded, a column for each category", encoded)
+	lines = appendList(lines, "dates and times", dated)
+	lines = appendList(lines, "filled", filled)
 	lines = appendList(lines, "categories read alike", t.saved.Merged)
 	var clipped, dropped []string
 	for _, c := range t.saved.Scaling.Clips {

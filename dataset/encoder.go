@@ -12,30 +12,45 @@ import (
 )
 
 // encoder turns a table's cells into numbers. A numeric feature has one column of the result, and a
-// categorical one has a column for each category: all zeros if the cell is missing or unknown.
+// categorical one has a column for each category: all zeros if the cell is missing or unknown. A date has
+// the columns of its calendar.
 type encoder struct {
-	features []*Column
-	fill     []float64
-	start    []int32          // feature j has the columns from start[j] up to start[j+1]
-	codes    []map[string]int // nil for a numeric feature
+	features  []*Column
+	fill      []float64
+	start     []int32          // feature j has the columns from start[j] up to start[j+1]
+	codes     []map[string]int // nil except for a categorical feature
+	calendars []*calendar      // nil except for a date or a time
 
-	categorical int // how many features are
+	added int // a bound on the entries of a row that come from categories and dates; 0 if it has none
 }
 
-func newEncoder(features []*Column, fill []float64) *encoder {
-	e := &encoder{features, fill, make([]int32, len(features)+1), make([]map[string]int, len(features)), 0}
+func newEncoder(features []*Column, saved *savedTransform) (*encoder, error) {
+	count := len(features)
+	e := &encoder{
+		features: features, fill: saved.Fill, start: make([]int32, count+1),
+		codes: make([]map[string]int, count), calendars: make([]*calendar, count),
+	}
 	for j, feature := range features {
-		e.start[j+1] = e.start[j] + 1
-		if feature.Role == Categorical {
-			e.start[j+1] = e.start[j] + int32(len(feature.Categories))
-			e.categorical++
-			e.codes[j] = make(map[string]int, len(feature.Categories))
+		width := 1
+		switch {
+		case feature.Role == Categorical:
+			width = len(feature.Categories)
+			e.added++
+			e.codes[j] = make(map[string]int, width)
 			for code, name := range feature.Categories {
 				e.codes[j][name] = code
 			}
+		case feature.HoldsDates():
+			e.calendars[j] = saved.Calendars[j]
+			if err := e.calendars[j].validate(); err != nil {
+				return nil, err
+			}
+			width = len(e.calendars[j].names())
+			e.added += max(width, 1)
 		}
+		e.start[j+1] = e.start[j] + int32(width)
 	}
-	return e
+	return e, nil
 }
 
 func (e *encoder) width() int32 { return e.start[len(e.features)] }
@@ -45,12 +60,27 @@ func (e *encoder) featureOf(column int32) int {
 	return sort.Search(len(e.features), func(j int) bool { return e.start[j+1] > column })
 }
 
+// mostEntries returns how many entries a row can have.
+func (e *encoder) mostEntries() int {
+	most := e.added
+	for _, feature := range e.features {
+		if feature.Role == Numeric {
+			most++
+		}
+	}
+	return most
+}
+
 func (e *encoder) name(column int32) string {
 	j := e.featureOf(column)
-	if e.codes[j] == nil {
-		return e.features[j].Name
+	feature, place := e.features[j], column-e.start[j]
+	switch {
+	case e.codes[j] != nil:
+		return feature.Name + "=" + feature.Categories[place]
+	case e.calendars[j] != nil:
+		return feature.Name + ":" + e.calendars[j].names()[place]
 	}
-	return e.features[j].Name + "=" + e.features[j].Categories[column-e.start[j]]
+	return feature.Name
 }
 
 func (e *encoder) code(feature int, name string) float64 {
@@ -74,6 +104,8 @@ func (e *encoder) encode(cells []float64, out *entries) {
 			if v >= 0 && v < float64(e.start[j+1]-e.start[j]) {
 				out.add(e.start[j]+int32(v), 1)
 			}
+		case e.calendars[j] != nil:
+			e.calendars[j].encode(v, e.start[j], out)
 		case math.IsNaN(v):
 			out.add(e.start[j], e.fill[j])
 		case v != 0:
@@ -121,11 +153,12 @@ func countCategories(d *Dataset, features []*Column) ([][]int, error) {
 
 // encodeAll returns the encoded and scaled rows of a table.
 func (t *Transform) encodeAll(ctx context.Context, pool *parallel.Pool, d *Dataset, m *matching) (*matrix.Matrix, error) {
-	stored := d.X.Stored() + d.Rows()*(len(t.scaler.zero.columns)+t.encoder.categorical)
+	stored := d.X.Stored() + d.Rows()*(len(t.scaler.zero.columns)+t.encoder.added)
 	if d.Missing != nil {
 		stored += d.Missing.Stored()
 	}
-	shape := outputShape{d.Rows(), max(int(t.encoder.width()), t.scaler.width), min(stored, d.Rows()*len(m.source))}
+	stored = min(stored, d.Rows()*t.encoder.mostEntries())
+	shape := outputShape{d.Rows(), max(int(t.encoder.width()), t.scaler.width), stored}
 	return shape.build(ctx, pool, func(i int, buffer *RowBuffer) *entries {
 		cells := cellsOf(d, i, buffer)
 		ordered := slices.Grow(buffer.scaled.values[:0], len(m.source))

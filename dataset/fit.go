@@ -20,6 +20,9 @@ type Rule struct {
 	KeepOrigin bool
 	// KeepOutliers leaves clipped cells far from the others, for a model that is to find outliers.
 	KeepOutliers bool
+	// ExtendTrend lets the trend of a date go on beyond the training dates, for as long again as they span.
+	// That suits a linear model. Otherwise the trend stays level beyond them, under any Scale.
+	ExtendTrend bool
 }
 
 // Fit returns the Transform for the training rows d. It uses all processors if threads is 0.
@@ -67,6 +70,7 @@ type Fitter struct {
 	histograms map[int32]*columns.Histogram // by feature
 	missing    []int                        // by feature
 	categories []map[string]int             // by feature: how often each occurs
+	dates      map[int]*datePlaces          // by feature
 }
 
 // NewFitter returns a Fitter that has seen no rows.
@@ -74,7 +78,10 @@ func NewFitter(rule Rule, threads int) *Fitter {
 	if rule.Scale == "" || rule.Scale == ScaleLearned {
 		rule.Scale = ScaleAuto
 	}
-	return &Fitter{rule: rule, pool: parallel.NewPool(threads), histograms: map[int32]*columns.Histogram{}}
+	return &Fitter{
+		rule: rule, pool: parallel.NewPool(threads),
+		histograms: map[int32]*columns.Histogram{}, dates: map[int]*datePlaces{},
+	}
 }
 
 // Add counts more training rows. All chunks must have the same layout.
@@ -118,7 +125,7 @@ func sameLayout(a, b *Schema) bool {
 	return slices.EqualFunc(a.Features(), b.Features(), func(a, b *Column) bool { return a.Name == b.Name && a.Role == b.Role })
 }
 
-// addCells counts a table's missing cells and notes its categories.
+// addCells counts a table's missing cells and notes its categories and dates.
 func (f *Fitter) addCells(d *Dataset) error {
 	if d.Missing != nil {
 		for _, feature := range d.Missing.Sparse().Index {
@@ -126,6 +133,7 @@ func (f *Fitter) addCells(d *Dataset) error {
 		}
 	}
 	features := d.Schema.Features()
+	f.addDates(d, features)
 	counts, err := countCategories(d, features)
 	for j, byCode := range counts {
 		if f.categories[j] == nil && byCode != nil {
@@ -191,7 +199,7 @@ func (f *Fitter) Extend(t *Transform) (*Transform, error) {
 		clip.Column = feature
 		if t.encoder != nil {
 			place := slices.Index(f.sourcesIn(t), int(feature))
-			if place < 0 {
+			if place < 0 || t.encoder.features[place].Role != Numeric {
 				continue
 			}
 			clip.Column = t.encoder.start[place]
@@ -218,7 +226,7 @@ func (f *Fitter) sourcesIn(t *Transform) []int {
 }
 
 // numericColumns returns the numeric columns as they are once encoded and filled, without their wild
-// cells. For a table, it sets the categories and the fills.
+// cells. For a table, it sets the categories, the calendars and the fills.
 func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Split) (numeric []numericColumn) {
 	describe := func(feature, output int32) numericColumn {
 		nonZeros := f.statistics.NonZeros.Get(feature)
@@ -237,6 +245,7 @@ func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Sp
 	}
 	saved.Schema = &Schema{Columns: slices.Clone(f.schema.Columns), Named: f.schema.Named}
 	saved.Fill, saved.Filled = make([]float64, f.width), slices.Clone(f.missing)
+	saved.Calendars = map[int]*calendar{}
 	output := int32(0)
 	for j, feature := range saved.Schema.Features() {
 		if feature.Role == Categorical {
@@ -247,6 +256,11 @@ func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Sp
 			continue
 		}
 		column := describe(int32(j), output)
+		if feature.HoldsDates() {
+			saved.Calendars[j] = f.dates[j].calendar(feature.Role, column.Moments, f.rule.ExtendTrend)
+			output += int32(len(saved.Calendars[j].names()))
+			continue
+		}
 		saved.Fill[j], _ = column.Summary()
 		column.Merge(columns.Repeated(saved.Fill[j], f.missing[j]))
 		if saved.Fill[j] != 0 {

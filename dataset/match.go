@@ -36,7 +36,7 @@ func (t *Transform) match(d *Dataset) (*matching, error) {
 			return nil, err
 		}
 	}
-	if t.encoder.categorical == 0 && d.Missing == nil && len(source) == d.X.Columns() && slices.IsSorted(source) {
+	if t.encoder.added == 0 && d.Missing == nil && len(source) == d.X.Columns() && slices.IsSorted(source) {
 		return nil, nil
 	}
 	return m, nil
@@ -47,8 +47,8 @@ func (t *Transform) checkNumbered(d *Dataset) error {
 	if d.Schema == nil {
 		return nil
 	}
-	categorical := slices.ContainsFunc(d.Schema.Columns, func(c Column) bool { return c.Role == Categorical })
-	if categorical || d.Missing != nil || d.X.Columns() != t.saved.Width {
+	encoded := slices.ContainsFunc(d.Schema.Columns, func(c Column) bool { return c.IsFeature() && c.Role != Numeric })
+	if encoded || d.Missing != nil || d.X.Columns() != t.saved.Width {
 		return errors.New("the model was trained on numbered features, which this table's columns do not line up with: " +
 			"give the rows in the format of the training data")
 	}

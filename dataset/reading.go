@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,15 +31,16 @@ var ErrEmpty = errors.New("there are no rows of data")
 // Options says how to read a file. The zero value reads labelled training data. A column is given by
 // its name, or by its number from 1.
 type Options struct {
-	Threads  int    // 0 for all processors
-	Format   string // libsvm, csv, arff, parquet, npy or npz; empty to tell it from the content
-	Encoding string // of text without a byte-order mark, such as windows-1252; empty for UTF-8
-	Header   string // whether a table's first row names the columns: yes or no; empty to tell from the content
-	Decimal  string // a table's decimal mark: point or comma; empty to tell from the content
+	Threads   int    // 0 for all processors
+	Format    string // libsvm, csv, arff, parquet, npy or npz; empty to tell it from the content
+	Encoding  string // of text without a byte-order mark, such as windows-1252; empty for UTF-8
+	Header    string // whether a table's first row names the columns: yes or no; empty to tell from the content
+	Decimal   string // a table's decimal mark: point or comma; empty to tell from the content
+	DateOrder string // of dates such as 03/04/2024: dmy or mdy; empty to tell from the content
 
 	Label       string   // the column of labels; empty to find it
 	Ignore      []string // columns to leave out
-	Features    []string // columns to keep as features, even where they look like ids, dates or free text
+	Features    []string // columns to keep as features, even where they look like ids or names
 	Categorical []string // columns whose cells are categories, even where they are numbers; it may name the Label too
 	Weight      string   // the column of row weights
 	ID          string   // the column to keep as the rows' IDs
@@ -87,9 +89,8 @@ func ReadAll(ctx context.Context, options Options, open func(Options) (Stream, e
 			if err != nil {
 				return err
 			}
-			defer stream.Close()
 			data, err = stream.Next(ctx)
-			return err
+			return cmp.Or(err, stream.Close())
 		})
 	})
 	if memory.Exceeded(err) {

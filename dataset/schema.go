@@ -8,10 +8,12 @@ import (
 // Role is what a table's column is used for.
 type Role string
 
-// The roles of a column. Numeric and Categorical columns are the features.
+// The roles of a column. All but Label, Weight and Ignored are features.
 const (
 	Numeric     Role = "numeric"
 	Categorical Role = "categorical"
+	Date        Role = "date"        // with or without a time; X holds the seconds since 1970, in UTC
+	TimeOfDay   Role = "time of day" // X holds the seconds since midnight
 	Label       Role = "label"
 	Weight      Role = "weight"
 	Ignored     Role = "ignored"
@@ -28,13 +30,19 @@ type Column struct {
 
 	// Verbatim marks categories or labels that are kept as written: 1.10 is not 1.1, and NA may be one of
 	// the Categories. A column of labels lists its Categories only if it is Verbatim.
-	Verbatim bool   `json:"verbatim,omitempty"`
-	Decimal  string `json:"decimal,omitempty"` // the mark that numbers were read with: point or comma
-	Unit     string `json:"unit,omitempty"`    // seconds, if the file declared durations
+	Verbatim  bool   `json:"verbatim,omitempty"`
+	Decimal   string `json:"decimal,omitempty"`    // the mark that numbers were read with: point or comma
+	Unit      string `json:"unit,omitempty"`       // seconds, if the file declared durations
+	DateOrder string `json:"date_order,omitempty"` // dmy or mdy, if the dates needed one
 }
 
 // IsFeature reports whether the column is one of a Dataset's X.
-func (c *Column) IsFeature() bool { return c.Role == Numeric || c.Role == Categorical }
+func (c *Column) IsFeature() bool {
+	return c.Role == Numeric || c.Role == Categorical || c.HoldsDates()
+}
+
+// HoldsDates reports whether the column is a feature of dates or of times of day.
+func (c *Column) HoldsDates() bool { return c.Role == Date || c.Role == TimeOfDay }
 
 // Schema is the layout of a table.
 type Schema struct {

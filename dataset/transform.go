@@ -16,8 +16,8 @@ import (
 const maxColumns = matrix.MaxSize
 
 // Transform turns rows as they were read into the rows that a model works on. It encodes each
-// category as a 0/1 column, fills a missing number with its column's mean, and scales. Numbered
-// features keep their numbers.
+// category as a 0/1 column and each date as a trend and cycles, fills a missing number with its column's
+// mean, and scales. Numbered features keep their numbers.
 //
 // A Transform is saved and loaded as JSON, and is safe for concurrent use.
 type Transform struct {
@@ -38,6 +38,8 @@ type savedTransform struct {
 	Merged  []string  `json:"merged,omitempty"` // for the user: spellings that were taken for others
 	Scaling Scaling   `json:"scaling,omitzero"`
 	Weights Weights   `json:"weights,omitzero"` // for the user: they are folded into the Scaling
+
+	Calendars map[int]*calendar `json:"calendars,omitempty"` // by feature
 }
 
 // Identity returns the Transform that changes nothing.
@@ -53,7 +55,10 @@ func newTransform(saved savedTransform) (*Transform, error) {
 	var features []*Column
 	if saved.Schema != nil {
 		features = saved.Schema.Features()
-		t.encoder = newEncoder(features, saved.Fill)
+		var err error
+		if t.encoder, err = newEncoder(features, &saved); err != nil {
+			return nil, err
+		}
 	}
 	if len(saved.Fill) != len(features) || len(saved.Filled) != len(features) {
 		return nil, errors.New("a transform needs one fill for each feature of a table")
@@ -99,17 +104,17 @@ func (t *Transform) Scale() Scale { return t.saved.Scale }
 // the target, which shows that neither is an error.
 func (t *Transform) ExplainsFarTargets() bool { return t.findings.explained }
 
-// Encodes reports whether the training rows had categories or missing cells.
+// Encodes reports whether the training rows had missing cells, or features other than numbers.
 func (t *Transform) Encodes() bool {
 	for j, filled := range t.saved.Filled {
-		if filled > 0 || t.encoder.codes[j] != nil {
+		if filled > 0 || t.encoder.features[j].Role != Numeric {
 			return true
 		}
 	}
 	return false
 }
 
-// Name returns the name of a column of the result, such as "age", "sex=Male" or "17".
+// Name returns the name of a column of the result, such as "age", "sex=Male", "sold:trend" or "17".
 func (t *Transform) Name(column int32) string {
 	if t.encoder == nil || column >= t.encoder.width() {
 		return strconv.Itoa(int(column))
@@ -166,7 +171,8 @@ func (e *entries) add(column int32, value float64) {
 
 // Row transforms one row, given by rising columns and their values, or by values alone if columns is
 // nil. A table's row has the features of the Schema in their order, with NaN for a missing cell and
-// categories as [Transform.Category] gives them.
+// categories as [Transform.Category] gives them. A date is its seconds since 1970, as from
+// [time.Time.Unix], and a time of day its seconds since midnight.
 //
 // The results are read-only, and valid until the next use of scratch. Row allocates nothing once the
 // scratch has grown to the size of a row.

@@ -197,7 +197,7 @@ func (m *Model) CheckLIBSVM() error {
 	case m.AgainstRest:
 		return errors.New("LIBSVM's format holds pairs of classes, and this model has a score for each class")
 	case m.Transform.Encodes():
-		return errors.New("LIBSVM's format cannot hold the model's categories and its fills for missing cells")
+		return errors.New("LIBSVM's format cannot hold the model's categories, dates, text and fills for missing cells")
 	case len(m.Transform.Scaling().Clips) > 0:
 		return errors.New("a range file cannot hold the clipping of wild cells: correct those cells, or train with another scaling")
 	case len(scaled) > 0 && scaled[0]+m.libsvmShift() == 0:

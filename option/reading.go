@@ -6,6 +6,7 @@ const (
 	Encoding    Field = "Encoding"
 	Header      Field = "Header"
 	Decimal     Field = "Decimal"
+	DateOrder   Field = "DateOrder"
 	Label       Field = "Label"
 	Ignore      Field = "Ignore"
 	Features    Field = "Features"

@@ -22,6 +22,7 @@ func addReadingFlags(command *cobra.Command, j *job.Job) {
 	addChoice(command, &r.Format, "format", "DATA's format", append([]string{"auto"}, formats.Names()...)...)
 	addChoice(command, &r.Header, "header", "whether a table's first row names its columns", "auto", "yes", "no")
 	addChoice(command, &r.Decimal, "decimal", "a table's decimal mark", "auto", "point", "comma")
+	addChoice(command, &r.DateOrder, "date-order", "whether the day or the month comes first in 03/04/2024", "auto", "dmy", "mdy")
 	flags.StringVar(&r.Encoding, "encoding", "", "the `name` of the text's encoding, such as windows-1252 (default UTF-8)")
 }
 

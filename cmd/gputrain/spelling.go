@@ -17,6 +17,7 @@ import (
 var flagNames = map[option.Field]string{
 	option.Balanced:     "class-weight balanced",
 	option.ClassWeights: "class-weight",
+	option.DateOrder:    "date-order",
 	option.ID:           "id-column",
 	option.L1Ratio:      "l1-ratio",
 	option.LabelFile:    "labels",

@@ -29,7 +29,7 @@ const (
 )
 
 func read(t testing.TB, text string) (*dataset.Dataset, error) {
-	return arff.Read(t.Context(), strings.NewReader(text), "f", dataset.Options{})
+	return arff.Read(t.Context(), strings.NewReader(text), "f", dataset.Options{Ignore: []string{"seen"}})
 }
 
 func TestSpellingsOfOneFile(t *testing.T) {

@@ -80,12 +80,27 @@ func parseAttribute(s *scanner) (a attribute, err error) {
 	case "string":
 		a.kind.Text = true
 	case "date":
-		a.kind = table.Type{Role: dataset.Categorical, Ignore: "dates or times"}
+		a.kind = table.Type{Role: dataset.Categorical, Ignore: table.ReasonDates, Dates: dataset.Date}
+		if !s.ended() {
+			pattern, err := s.word()
+			a.kind.DateLayout = goLayout(pattern)
+			return a, err
+		}
 	default:
 		return a, fmt.Errorf("the attribute %s has the type %s; the supported ones are numeric, a list in braces, string and date",
 			lines.Quote(a.name), lines.Quote(kind))
 	}
 	return a, nil
+}
+
+// goLayout turns a pattern of Java's SimpleDateFormat into a layout of package time.
+func goLayout(pattern string) string {
+	return strings.NewReplacer(
+		"'T'", "T", "'Z'", "Z", "'", "",
+		"yyyy", "2006", "yy", "06", "MMMM", "January", "MMM", "Jan", "MM", "01", "M", "1", "dd", "02", "d", "2",
+		"EEEE", "Monday", "EEE", "Mon", "HH", "15", "H", "15", "hh", "03", "h", "3", "mm", "04", "ss", "05", "SSS", "000",
+		"a", "PM", "XXX", "Z07:00", "XX", "Z0700", "X", "Z07", "Z", "-0700",
+	).Replace(pattern)
 }
 
 func (a *attribute) parseValues(s *scanner) error {

@@ -56,7 +56,7 @@ func TestACounterThatMirrorsTheSortingIsNoFeature(t *testing.T) {
 
 func TestFeaturesKeepsAnyColumn(t *testing.T) {
 	text := build("id,name,seen,kind,x", "key,text,date,word,real")
-	require.Equal(t, "nccln", roles(mustRead(t, text, dataset.Options{Features: []string{"id", "name", "3", "x"}})))
+	require.Equal(t, "ncdln", roles(mustRead(t, text, dataset.Options{Features: []string{"id", "name", "3", "x"}})))
 	_, err := read(t, text, dataset.Options{Features: []string{"id"}, Ignore: []string{"1"}})
 	fault, isInvalid := errors.AsType[*option.Error](err)
 	require.True(t, isInvalid)

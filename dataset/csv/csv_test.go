@@ -181,7 +181,7 @@ func TestRolesOfColumns(t *testing.T) {
 		{"x,y,colour", "real,real,word", "nnl"},
 		{"x,y,z,price", "real,real,real,real", "nnnl"},
 		{"sex,age,bought", "word,real,binary", "cnl"},
-		{"a,b,c,d,e,f,g", "truth,doors,term,date,blank,word,text", "nccii" + "li"},
+		{"a,b,c,d,e,f,g", "truth,doors,term,date,blank,word,text", "nccdi" + "li"},
 	} {
 		require.Equal(t, c.want, roles(mustRead(t, build(c.names, c.kinds), dataset.Options{})), c)
 	}

@@ -110,7 +110,8 @@ func TestParquetTypes(t *testing.T) {
 
 	d, err := formats.Read(t.Context(), "testdata/types.parquet", dataset.Options{Ignore: []string{"list"}, ID: "id"})
 	require.NoError(t, err)
-	require.Equal(t, [][]any{{1.0, 4e9, -0.1, 0.5, nil}, {nil, 0.0, 12.34, nil, "Bern"}}, datatest.Table(d))
+	const newYear = 1704067200.0
+	require.Equal(t, [][]any{{1.0, 4e9, -0.1, 0.5, nil, newYear}, {nil, 0.0, 12.34, nil, "Bern", newYear}}, datatest.Table(d))
 	require.Equal(t, []string{"false", "true"}, datatest.Labels(d))
 	require.Equal(t, []string{"1152921504606846977", "5"}, d.IDs)
 }

@@ -21,8 +21,8 @@ func needsLayout(like *dataset.Schema, columns int) bool {
 	if like == nil {
 		return false
 	}
-	isCategorical := func(c *dataset.Column) bool { return c.Role == dataset.Categorical }
-	return columns != len(like.Features()) || slices.ContainsFunc(like.Features(), isCategorical)
+	isEncoded := func(c *dataset.Column) bool { return c.Role != dataset.Numeric }
+	return columns != len(like.Features()) || slices.ContainsFunc(like.Features(), isEncoded)
 }
 
 // asTable reads the array as a table without a header.

@@ -52,7 +52,7 @@ func readType(leaf *parquet.Column, n *note) (table.Type, converter) {
 	if n.categorical {
 		kind.Role = dataset.Categorical
 	}
-	if n.index {
+	if n.index && kind.Dates == "" {
 		kind.Ignore = "a saved row index"
 	}
 	return kind, convert
@@ -90,7 +90,7 @@ func numberConverter(physical parquet.Kind, logical format.LogicalTypeValue) con
 	}
 }
 
-// textConverter is for strings, and for the types that make no features but may be ids.
+// textConverter is for strings, dates and times, and for the types that make no features but may be ids.
 func textConverter(physical parquet.Kind, logical format.LogicalTypeValue) (table.Type, converter) {
 	const (
 		day       = 24 * 60 * 60
@@ -98,12 +98,13 @@ func textConverter(physical parquet.Kind, logical format.LogicalTypeValue) (tabl
 		clock     = "15:04:05.999999999"
 		moment    = time.DateOnly + " " + clock
 	)
-	reason := "dates or times"
+	reason, role := table.ReasonDates, dataset.Date
 	var write func(v parquet.Value) string
 	switch logical := logical.(type) {
 	case *format.DateType:
 		write = func(v parquet.Value) string { return time.Unix(int64(v.Int32())*day, 0).UTC().Format(time.DateOnly) }
 	case *format.TimeType:
+		role = dataset.TimeOfDay
 		write = func(v parquet.Value) string { return timeOf(v.Int64(), logical.Unit).Format(clock) }
 	case *format.TimestampType:
 		layout := moment
@@ -127,6 +128,9 @@ func textConverter(physical parquet.Kind, logical format.LogicalTypeValue) (tabl
 		reason, write = "binary data", func(v parquet.Value) string { return hex.EncodeToString(v.ByteArray()) }
 	}
 	kind := table.Type{Role: dataset.Categorical, Ignore: reason}
+	if reason == table.ReasonDates {
+		kind.Dates = role
+	}
 	return kind, func(v parquet.Value, _ bool) (float64, string) { return math.NaN(), write(v) }
 }
 

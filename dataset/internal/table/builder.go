@@ -15,6 +15,7 @@ import (
 	"gputrain/dataset/internal/label"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/pack"
+	"gputrain/internal/dates"
 	"gputrain/option"
 )
 
@@ -28,6 +29,8 @@ type Block struct {
 
 	unlabelled, firstUnlabelled int // how many rows lack their label, and the first one's line
 	labelledNA                  int // how many of those have NA in its place
+
+	malformed malformedDates
 
 	observed map[int]*observed // by watched column
 	misread  bool              // a cell of such a column was no number
@@ -54,8 +57,9 @@ func (d *dictionary) code(name string) int {
 // their order, then End. Columns that are Skipped, and zeros in Numeric ones, may be left out.
 type Builder struct {
 	layout        *Layout
-	dictionaries  []*dictionary    // by column
-	known         []map[string]int // by column: the codes that this builder has met
+	dictionaries  []*dictionary         // by column
+	known         []map[string]int      // by column: the codes that this builder has met
+	dateParsers   map[int]*dates.Parser // by column
 	rows, missing pack.Rows
 	block         *Block
 
@@ -101,6 +105,8 @@ func (b *Builder) Text(column int, text string) error {
 		}
 	case categoryUse:
 		err = b.addCategory(column, text)
+	case dateUse:
+		err = b.addDate(column, text)
 	case labelUse:
 		err = b.addLabel(f, text)
 	case weightUse:

@@ -33,6 +33,7 @@ const (
 	skipped use = iota
 	numberUse
 	categoryUse
+	dateUse
 	labelUse
 	weightUse
 )
@@ -47,6 +48,11 @@ func (l *Layout) setFields() error {
 		}
 		if err := errors.Join(l.declared(j).Err, lines.CheckText(column.Name)); err != nil {
 			return fmt.Errorf("column %s: %w", lines.Quote(column.Name), err)
+		}
+		if column.HoldsDates() && l.trained[j] != nil {
+			if err := l.followDates(j); err != nil {
+				return err
+			}
 		}
 		l.setField(j)
 	}
@@ -75,6 +81,8 @@ func (l *Layout) setField(j int) {
 		f.use = numberUse
 	case dataset.Categorical:
 		f.use = categoryUse
+	case dataset.Date, dataset.TimeOfDay:
+		f.use = dateUse
 	case dataset.Label:
 		f.use, l.label = labelUse, j
 		f.numbers = !f.verbatim && p.numbers > len(p.words)

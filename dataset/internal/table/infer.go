@@ -24,6 +24,7 @@ var (
 // The reasons to ignore a column that other rules ask about.
 const (
 	ReasonEmpty   = "empty"
+	ReasonDates   = "dates or times"
 	reasonID      = "an id"
 	reasonCounter = "it counts the rows"
 	reasonText    = "text that differs in nearly every row"
@@ -52,6 +53,7 @@ func (l *Layout) infer() error {
 	for _, j := range append(l.having(""), manyCategories...) {
 		l.makeFeature(j)
 	}
+	l.restoreDates()
 	return l.restoreCounters(counters)
 }
 
@@ -59,7 +61,7 @@ func (l *Layout) ignore(j int, reason string) {
 	l.columns[j].Role, l.columns[j].Reason = dataset.Ignored, reason
 }
 
-// makeFeature makes a column numeric or categorical.
+// makeFeature makes a column a feature of the kind that its cells call for.
 func (l *Layout) makeFeature(j int) {
 	declared, p := l.declared(j), &l.profiles[j]
 	if declared.Role == "" && p.cells() == 0 && !l.head.Complete {
@@ -68,6 +70,10 @@ func (l *Layout) makeFeature(j int) {
 		} else if found := l.survey.columns[j]; found != nil {
 			*p = newProfile(found.examples, cmp.Or(p.mark, provenMark(found.examples)))
 		}
+	}
+	holdsDates := declared.Dates != "" || declared.Role == "" && p.looksLikeDates()
+	if holdsDates && l.makeDate(j) {
+		return
 	}
 	role := dataset.Categorical
 	if p.numeric() && (!declared.Text || !p.padded) {
@@ -97,14 +103,14 @@ func (l *Layout) reasonToIgnore(j int) string {
 		return ""
 	case p.cells() == 0 && l.head.Complete:
 		return ReasonEmpty
+	case declared.Role == "" && j != l.id && p.looksLikeDates():
+		return ReasonDates
 	case l.head.Named && savedIndex && !p.fractional:
 		return "a saved row index"
 	case j == l.id, l.head.Named && namedID:
 		return reasonID
 	case declared.Role != "":
 		return ""
-	case p.dates():
-		return "dates or times"
 	case p.unique() && (!p.numeric() || declared.Text && p.padded):
 		return reasonText
 	}

@@ -48,6 +48,9 @@ type Type struct {
 	Err     error        // why the column cannot be read, unless it is left out
 	List    string       // the name of the file's column, if this is one element of its lists
 	Element int          // which element, from 0
+
+	Dates      dataset.Role // Date or TimeOfDay, if the cells are such
+	DateLayout string       // how those are written, as package time has it; may be empty
 }
 
 // Layout says how to read each column.
@@ -65,7 +68,8 @@ type Layout struct {
 	label    int // the column of labels, or −1
 	weighted bool
 
-	needsOrder bool // a column's role depends on whether all the rows are sorted by their labels
+	layoutNotices []string
+	needsOrder    bool // a column's role depends on whether all the rows are sorted by their labels
 }
 
 // newLayout decides the role of each column. The survey may be nil.
@@ -86,6 +90,10 @@ func (l *Layout) plan() error {
 		return dataset.ErrEmpty
 	case len(l.head.Names) > MaxColumns:
 		return ErrTooWide
+	}
+	l.options.DateOrder, err = parseDateOrder(l.options.DateOrder)
+	if err != nil {
+		return err
 	}
 	l.nameColumns()
 	l.fields = make([]field, len(l.columns))
@@ -117,6 +125,14 @@ func (l *Layout) plan() error {
 		}
 	}
 	return l.setFields()
+}
+
+// place returns the word for where a row is.
+func (h *Head) place() string {
+	if h.CountsRows {
+		return "row"
+	}
+	return "line"
 }
 
 // column appends the sample's cells of a column.

@@ -12,6 +12,7 @@ import (
 	"gputrain/dataset/internal/label"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/pack"
+	"gputrain/internal/dates"
 	"gputrain/internal/parallel"
 	"gputrain/option"
 )
@@ -51,7 +52,8 @@ type pass struct {
 }
 
 func newPass(l *Layout, source Source) *pass {
-	return &pass{Layout: l, source: source, pool: parallel.NewPool(l.options.Threads), notices: slices.Clone(l.head.Notices)}
+	notices := slices.Concat(l.head.Notices, l.layoutNotices)
+	return &pass{Layout: l, source: source, pool: parallel.NewPool(l.options.Threads), notices: notices}
 }
 
 // next returns the next chunk, as a Stream does.
@@ -112,9 +114,13 @@ func (p *pass) reviewCategories(dictionaries []*dictionary) error {
 
 func (p *pass) newBuilder(dictionaries []*dictionary) *Builder {
 	b := &Builder{layout: p.Layout, dictionaries: dictionaries, known: make([]map[string]int, len(p.fields)), block: &Block{}}
+	b.dateParsers = map[int]*dates.Parser{}
 	for j, d := range dictionaries {
 		if d != nil {
 			b.known[j] = map[string]int{}
+		}
+		if p.fields[j].use == dateUse {
+			b.dateParsers[j] = &dates.Parser{Order: dates.Order(p.columns[j].DateOrder), Layout: p.declared(j).DateLayout}
 		}
 	}
 	return b
@@ -130,6 +136,7 @@ func (p *pass) join(ctx context.Context, blocks []*Block) (*dataset.Dataset, err
 			p.survey.add(b)
 		}
 	}
+	p.noteMalformedDates(blocks)
 	var err error
 	if d.Labels, err = p.joinLabels(blocks); err != nil {
 		return nil, err
@@ -152,10 +159,7 @@ func (p *pass) joinLabels(blocks []*Block) (*dataset.Labels, error) {
 		unlabelled, first = unlabelled+b.unlabelled, cmp.Or(first, b.firstUnlabelled)
 		p.labelledNA += b.labelledNA
 	}
-	place, told := "line", p.unlabelled > 0
-	if p.head.CountsRows {
-		place = "row"
-	}
+	place, told := p.head.place(), p.unlabelled > 0
 	switch p.unlabelled += unlabelled; {
 	case unlabelled == 0:
 	case p.options.NeedsLabels():

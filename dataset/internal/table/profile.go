@@ -111,8 +111,6 @@ func (p *profile) amounts() bool {
 	return varied && p.mostWordsMatch(decoratedNumber())
 }
 
-func (p *profile) dates() bool { return len(p.words) > p.numbers && p.mostWordsMatch(dateOrTime()) }
-
 func (p *profile) mostWordsMatch(expression *regexp.Regexp) bool {
 	words, matches := p.words[:min(len(p.words), patternCells)], 0
 	for _, word := range words {

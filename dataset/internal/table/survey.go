@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gputrain/dataset"
+	"gputrain/internal/dates"
 )
 
 const (
@@ -20,9 +21,10 @@ const (
 type watch uint8
 
 const (
-	unwatched     watch = iota
-	watchRepeats        // its text differs in every row of the sample, but may repeat later
-	watchExamples       // it is empty in the sample, and is read as numbers until its cells are known
+	unwatched      watch = iota
+	watchRepeats         // its text differs in every row of the sample, but may repeat later
+	watchExamples        // it is empty in the sample, and is read as numbers until its cells are known
+	watchDateOrder       // no date in the sample shows whether the day or the month comes first
 )
 
 // inDoubt reports whether rows beyond the sample may change the layout.
@@ -34,6 +36,7 @@ func (l *Layout) inDoubt() bool {
 type observed struct {
 	hashes   []uint64
 	examples []string
+	dates    dates.Evidence
 }
 
 // observe notes a cell of a watched column.
@@ -49,12 +52,22 @@ func (b *Block) observe(column int, w watch, text string) {
 		seen = &observed{}
 		b.observed[column] = seen
 	}
-	if w == watchRepeats {
+	switch {
+	case w == watchDateOrder:
+		seen.addDate(text)
+	case w == watchRepeats:
 		hash := fnv.New64a()
 		_, _ = hash.Write([]byte(text)) // A hash does not fail.
 		seen.hashes = append(seen.hashes, mix(hash.Sum64()))
-	} else if len(seen.examples) < blockExamples {
+	case len(seen.examples) < blockExamples:
 		seen.examples = append(seen.examples, strings.Clone(text))
+	}
+}
+
+// addDate looks at the dates of a block until one proves their order.
+func (o *observed) addDate(text string) {
+	if order, _ := o.dates.Order(); order == "" {
+		o.dates.Add(text)
 	}
 }
 
@@ -72,6 +85,7 @@ type survey struct {
 type findings struct {
 	cells    int
 	examples []string
+	dates    dates.Evidence
 	// hashes holds those that start with level zero bits, which is one in 2^level of all.
 	hashes map[uint64]struct{}
 	level  int
@@ -88,6 +102,7 @@ func (s *survey) add(b *Block) {
 		if len(found.examples) < maxExamples {
 			found.examples = append(found.examples, seen.examples...)
 		}
+		found.dates.Merge(&seen.dates)
 		for _, hash := range seen.hashes {
 			found.add(hash)
 		}
