@@ -12,6 +12,8 @@ func TestProgramsFollowTheirFormulas(t *testing.T) {
 		affine := 0.3*similarity - 1
 		for kernel, want := range map[Kernel]float64{
 			{Kind: RBF, Gamma: 0.3}:                              math.Exp(0.6 * similarity),
+			{Kind: Laplacian, Gamma: 0.3}:                        math.Exp(0.6 * similarity),
+			{Kind: Exponential, Gamma: 0.3}:                      math.Exp(-0.3 * math.Sqrt(2*math.Abs(similarity))),
 			{Kind: Linear}:                                       similarity,
 			{Kind: Precomputed}:                                  similarity,
 			{Kind: Sigmoid, Gamma: 0.3, Coef0: -1}:               math.Tanh(affine),
@@ -25,6 +27,14 @@ func TestProgramsFollowTheirFormulas(t *testing.T) {
 			require.InDelta(t, want, got, 1e-14*max(1, math.Abs(want)), "%+v at %v", kernel, similarity)
 		}
 	}
+}
+
+func TestTanimotoIsTheShareOfIndicatorsInCommon(t *testing.T) {
+	program, err := Kernel{Kind: Tanimoto}.Program()
+	require.NoError(t, err)
+	require.Equal(t, []float64{0.25}, program.Eval(2, 4, 6))
+	require.Equal(t, []float64{0}, program.Eval(0, 0, 6))
+	require.Equal(t, []float64{1}, program.Eval(0, 0, 0))
 }
 
 func TestValidateNamesTheParameter(t *testing.T) {

@@ -40,6 +40,9 @@ func TestEverySettingOfAJobIsTheOptionOfItsName(t *testing.T) {
 	options := everyOption()
 	settings := reflect.ValueOf(options.job().Settings)
 	for _, field := range reflect.VisibleFields(settings.Type()) {
+		if field.Name == "LoweredKernel" { // It is made from OwnKernel.
+			continue
+		}
 		require.Equal(t, reflect.ValueOf(options).FieldByName(field.Name).Interface(), settings.FieldByIndex(field.Index).Interface(), field.Name)
 	}
 }
