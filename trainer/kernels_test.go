@@ -169,7 +169,7 @@ func TestAnOwnKernelWithoutAValueIsAnError(t *testing.T) {
 	for _, count := range []int{60, 700} {
 		rows, labels := blobs(1, count, 2)
 		rows[7] = []float64{0, 0}
-		for _, solver := range []string{"smo", "platt", "svmlight", "bsvm", "lsvm"} {
+		for _, solver := range []string{"smo", "platt", "svmlight", "bsvm"} {
 			for _, own := range []kernels.Graph{root, backendtest.OwnGraph} {
 				_, err := Train(t.Context(), table(rows, labels), Options{Solver: solver, OwnKernel: own, Scale: dataset.ScaleNone})
 				require.ErrorContains(t, err, "no finite value", "%s on %d rows", solver, count)

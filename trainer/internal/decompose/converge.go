@@ -17,6 +17,12 @@ func (s *State) Converge(pass func(stepLimit int64) error) error {
 	n := int64(len(s.Problem.Rows))
 	limit, patience := max(minStepLimit, rowStepLimit*n), 100_000+200*n
 	for s.Solution.Unfinished == nil {
+		if !finite(s.Solution.Objective) { // Some output is not finite, and the gap may have left that row out.
+			if err := s.Sharpen(); err != nil {
+				return err
+			}
+			continue
+		}
 		// A problem that takes very many steps may be chasing rounding errors, so it is checked early.
 		if s.Solution.Gap < s.Tolerance() || s.Solution.Steps > min(limit, patience) {
 			if err := s.Confirm(); err != nil {

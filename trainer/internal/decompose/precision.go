@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
+	"gputrain/kernels"
 )
 
 const (
@@ -27,6 +28,18 @@ var ErrRounding = errors.New(
 
 // ErrOverflow says that the kernel's values do not fit in float64.
 var ErrOverflow = errors.New("the kernel overflows on these features: scale them, or lower gamma or the degree")
+
+// ErrNoValue is ErrOverflow for a program's own kernel, which may also be undefined for some rows.
+var ErrNoValue = errors.New("the kernel has no finite value for some rows, or none that is accurate enough: " +
+	"look for a division by a zero norm or a root of a negative number, and scale the features")
+
+// notFinite returns the error for kernel values that are not finite.
+func notFinite(kernel kernels.Kernel) error {
+	if kernel.Kind == kernels.Own {
+		return ErrNoValue
+	}
+	return ErrOverflow
+}
 
 // choosePrecision starts in float64 where float32 plainly cannot work.
 func (s *State) choosePrecision() error {
@@ -49,7 +62,7 @@ func (s *State) choosePrecision() error {
 	}
 	largest := max(space.MaxSquaredNorm, math.Abs(s.kernelAt(space.MaxSquaredNorm)), math.Abs(s.kernelAt(opposite)))
 	if !(largest < doubleRange) {
-		return ErrOverflow
+		return notFinite(kernel)
 	}
 	if largest > singleRange {
 		s.Solution.Precision = backend.Double
@@ -199,10 +212,13 @@ func (s *State) Sharpen() error {
 	s.Assess()
 	if !finite(s.Solution.Objective) {
 		s.Solution = before
-		return ErrOverflow
+		return notFinite(s.Problem.Kernel)
 	}
 	s.recomputed++
 	if s.recomputed > maxRecomputations {
+		if s.Problem.Kernel.Kind == kernels.Own { // A NaN in the block stops every step, and so reaches no output.
+			return ErrNoValue
+		}
 		s.Solution.Unfinished = ErrRounding
 	}
 	return nil

@@ -95,7 +95,7 @@ func (r *fitter) Fit(ctx context.Context, rows []int32, path []search.Point) ([]
 		return noModels(err), nil
 	}
 	solved, err := r.fitPath(ctx, rows, settings)
-	if errors.Is(err, decompose.ErrOverflow) {
+	if errors.Is(err, decompose.ErrOverflow) || errors.Is(err, decompose.ErrNoValue) {
 		return noModels(err), nil
 	} else if err != nil {
 		return nil, err
