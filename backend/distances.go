@@ -11,20 +11,25 @@ import (
 // the Offset of the first. They lie within about a sixteenth of their length of each other.
 const NearShare = 1.0 / 256
 
+// exactColumns is the number of dense columns up to which all of the exponential kernel's distances come from
+// differences. Narrow rows have many near pairs, and their differences cost little.
+const exactColumns = 24
+
 // NeedsDifferences reports whether a device must take the distances of dense points from their differences,
 // and not from products and offsets, which lose the digits of a short distance.
 func (s *Space) NeedsDifferences(precision Precision) bool {
 	kind := s.Kernel.Kind
-	return s.Dense && kind.Radial() && (precision == Double || kind == kernels.Exponential)
+	return s.Dense && kind.Radial() && (precision == Double || kind == kernels.Exponential && !s.RefinesNearPairs())
 }
 
-// RefinesNearPairs reports whether a device must compute the similarity of each near pair again, as
-// NearSimilarity does. The exponential kernel's root would turn an error of 10⁻⁷ near 0 into one of 3·10⁻⁴, and
-// sparse points have no cheap differences.
-func (s *Space) RefinesNearPairs() bool { return !s.Dense && s.Kernel.Kind == kernels.Exponential }
+// RefinesNearPairs reports whether a device that takes distances from products must compute those of near pairs
+// again, from differences. The exponential kernel's root would turn an error of 10⁻⁷ near 0 into one of 3·10⁻⁴.
+func (s *Space) RefinesNearPairs() bool {
+	return s.Kernel.Kind == kernels.Exponential && (!s.Dense || s.Columns > exactColumns)
+}
 
 // NearSimilarity returns the Euclidean similarity of point i of x and point j of z, from their differences.
-// The points are of a space that RefinesNearPairs.
+// The points are of a sparse space that RefinesNearPairs.
 func NearSimilarity[T matrix.Float](x *Points[T], i int32, z *Points[T], j int32) T {
 	xColumns, xValues := x.Index[x.Start[i]:x.Start[i+1]], x.Values[x.Start[i]:x.Start[i+1]]
 	zColumns, zValues := z.Index[z.Start[j]:z.Start[j+1]], z.Values[z.Start[j]:z.Start[j+1]]

@@ -17,8 +17,9 @@ type panels[T matrix.Float] struct {
 
 	lines  []T              // for each panel, a line for each head column
 	bias   []T              // by point of the panels
-	norms  []T              // likewise, if the kernel uses them
 	starts [][2][stretch]*T // scratch for each panel's transposition
+	// By point too: their squared norms if the kernel uses those, and their Outside if the engine refines.
+	norms, outside []T
 
 	tail tail[T]
 }
@@ -34,21 +35,27 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 		return
 	}
 	panelSize := e.panelCount(p) * e.panelSize
-	p.lines, p.bias = simd.Aligned(p.lines, panelSize*e.head), simd.Aligned(p.bias, panelSize)
-	clear(p.bias[len(rows):])
+	p.lines = simd.Aligned(p.lines, panelSize*e.head)
 	p.starts = buffer.Resize(p.starts, e.panelCount(p))
 	offsets := points.Offset
 	if e.differences || e.grid != nil {
 		offsets = points.Outside
 	}
-	for point, row := range rows {
-		p.bias[point] = offsets[row]
-	}
+	p.bias = pickPadded(p.bias, offsets, rows, panelSize)
 	if e.space.Kernel.Kind.UsesNorms() {
-		p.norms = simd.Aligned(p.norms, panelSize)
-		clear(p.norms[len(rows):])
-		pick(p.norms, points.SquaredNorm, rows)
+		p.norms = pickPadded(p.norms, points.SquaredNorm, rows, panelSize)
 	}
+	if e.refines() {
+		p.outside = pickPadded(p.outside, points.Outside, rows, panelSize)
+	}
+}
+
+// pickPadded is pick, with zeros up to the given length.
+func pickPadded[T matrix.Float](out, values []T, rows []int32, length int) []T {
+	out = simd.Aligned(out, length)
+	clear(out[len(rows):])
+	pick(out, values, rows)
+	return out
 }
 
 // lay prepares and fills panels, on one thread.

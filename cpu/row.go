@@ -21,7 +21,7 @@ func NewRowKernel(space *backend.Space) *RowKernel {
 	k := &RowKernel{engine: e, panels: panels[float64]{oneLine: true}}
 	points, rows := e.gather(new(backend.Points[float64]), buffer.Sequence(space.Rows.Rows()))
 	e.lay(&k.panels, points, rows)
-	if !space.RefinesNearPairs() {
+	if !e.refines() {
 		k.panels.points = nil
 	}
 	return k
@@ -48,7 +48,7 @@ func (k *RowKernel) Values(columns []int32, values []float64, buffer *RowBuffer)
 	if e.hasTail() {
 		e.addTail(buffer.values, &k.panels, 0, &w.packed, first)
 	}
-	if e.space.Kernel.Kind.UsesNorms() || e.space.RefinesNearPairs() {
+	if e.space.Kernel.Kind.UsesNorms() || e.refines() {
 		for panel := range count {
 			line := buffer.values[panel*e.panelSize:]
 			w.store(w.complete(line, &k.panels, panel, &w.packed, first), line, e.panelSize)

@@ -1,11 +1,9 @@
 package cpu
 
 import (
-	"math/bits"
 	"unsafe"
 
 	"gputrain/backend"
-	"gputrain/internal/buffer"
 	"gputrain/internal/simd"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -33,13 +31,13 @@ type worker[T matrix.Float] struct {
 	tiles   []T
 	partial []T // zero between uses
 	lines   []*T
-	masks   []uint64
 
 	kernel      kernels.Kernel
 	interpreter *simd.Interpreter[T]
 	fused       *simd.Finishers[T] // nil if the interpreter must apply the kernel function
 	rowNorms    []T
 	normTiles   normTiles[T]
+	near        near[T]
 
 	expansion expansion[T]
 }
@@ -95,23 +93,10 @@ func (w *worker[T]) complete(lines []T, p *panels[T], panel int, points *backend
 	case w.kernel.Kind.UsesNorms():
 		w.rowNorms = pick(w.rowNorms, points.SquaredNorm, rows)
 		t.rowNorms, t.pointNorms = w.rowNorms, p.norms[panel*w.panelSize:][:len(w.panelRows(p, panel))]
-	case !w.dense && w.space.RefinesNearPairs():
+	case w.refines():
 		w.refineNearPairs(t, p, points, rows)
 	}
 	return t
-}
-
-// refineNearPairs computes the similarities of a tile's near pairs again, from their differences.
-func (w *worker[T]) refineNearPairs(t tile[T], p *panels[T], points *backend.Points[T], rows []int32) {
-	w.masks = buffer.Resize(w.masks, len(rows))
-	w.simd.Above(&w.masks[0], &t.lines[0], t.vectors, &points.Offset[0], &rows[0], len(rows), backend.NearShare)
-	panelRows := w.panelRows(p, t.panel)
-	for i, mask := range w.masks {
-		for mask &= 1<<len(panelRows) - 1; mask != 0; mask &= mask - 1 {
-			point := bits.TrailingZeros64(mask)
-			t.lines[i*w.panelSize+point] = backend.NearSimilarity(points, rows[i], p.points, panelRows[point])
-		}
-	}
 }
 
 // multiply computes one tile over the head columns.

@@ -75,6 +75,8 @@ func otherSimilarities() (all []scenario) {
 		add("indicators", kernel, IndicatorRows(r, 90, 70, 0.3), IndicatorRows(r, 40, 70, 0.3))
 	}
 	add("offset", kernels.Kernel{Kind: kernels.Laplacian, Gamma: 0.3}, DenseRows(r, 90, 3, 1.7e9), DenseRows(r, 9, 3, 1.7e9))
+	wide := DenseRows(r, 10, 60, 2)
+	add("wide", kernels.Kernel{Kind: kernels.Exponential, Gamma: 0.1}, NearCopies(r, wide, 90, 0), NearCopies(r, wide, 40, 30))
 	add("pixels", kernels.Kernel{Kind: kernels.Exponential, Gamma: 0.3}, PixelRows(r, 90, 70, 0, 1.0/255), PixelRows(r, 9, 70, 0, 1.0/255))
 	add("all zeros", kernels.Kernel{Kind: kernels.Tanimoto}, SparseRows(r, 9, 4, 0), SparseRows(r, 9, 4, 1))
 	add("dense", OwnKernel(), DenseRows(r, 140, 9, 0), DenseRows(r, 41, 11, 0))

@@ -50,14 +50,14 @@ type Variant struct {
 	Refines     bool // Sparse near pairs are computed again, from their differences.
 }
 
-// VariantFor returns the variant that serves a space in one precision. An absolute value costs a GPU nothing,
-// so dense Manhattan distances always come from differences.
+// VariantFor returns the variant that serves a space in one precision. Dense Manhattan distances always come
+// from differences, since an absolute value costs a GPU nothing. So do those that would have to be refined.
 func VariantFor(space *backend.Space, precision backend.Precision) Variant {
 	similarity := space.Kernel.Kind.Similarity()
 	return Variant{
 		Program: space.Program, Similarity: similarity, Doubles: precision == backend.Double, Sparse: !space.Dense,
-		Differences: space.NeedsDifferences(precision) || space.Dense && similarity == kernels.Manhattan,
-		Refines:     space.RefinesNearPairs(),
+		Differences: space.NeedsDifferences(precision) || space.Dense && (similarity == kernels.Manhattan || space.RefinesNearPairs()),
+		Refines:     !space.Dense && space.RefinesNearPairs(),
 	}
 }
 
