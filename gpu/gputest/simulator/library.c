@@ -1,5 +1,5 @@
 // The file that stands for one version of cuBLAS or NVRTC. Their functions are in the simulator, which this
 // is linked to. Opening it sets the number NAME to MAJOR.
-void sim_set(const char *name, long long value);
+void sim_opened(const char *name, long long major);
 
-__attribute__((constructor)) static void opened(void) { sim_set(NAME, MAJOR); }
+__attribute__((constructor)) static void opened(void) { sim_opened(NAME, MAJOR); }

@@ -15,6 +15,8 @@ static long long &number(const std::string &name) {
   static auto &numbers = *new std::map<std::string, long long>{
       {"DEVICES", 2}, {"MEMORY", 4ll << 30}, {"MULTIPROCESSORS", 2}, {"ARCHITECTURE", 90}, {"CUDA", 13000}, {"SEED", 1}};
   static auto &seen = *new std::set<std::string>;
+  static std::mutex names;
+  Guard guard(names);
   if (seen.insert(name).second) {
     if (const char *text = getenv(("GPUTRAIN_SIM_" + name).c_str())) numbers[name] = atoll(text);
   }
@@ -30,6 +32,10 @@ EXPORT void sim_set(const char *name, long long value) {
   Guard guard(everything);
   number(name) = value;
 }
+
+// A library calls this as it is opened, under the lock of the system's loader. It must not wait for
+// `everything`, whose holder may be waiting for that lock to load a module.
+EXPORT void sim_opened(const char *name, long long major) { number(name) = major; }
 
 // Reports a breach of the rules, and returns the error for it.
 static Result violation(const std::string &what, Result result = InvalidValue) {
