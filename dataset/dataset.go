@@ -24,11 +24,19 @@ type Dataset struct {
 	X       *matrix.Matrix
 	Labels  *Labels        // nil if the rows are unlabelled
 	Weights []float64      // nil, or one for each row
-	IDs     []string       // nil, or one for each row
+	IDs     []IDColumn     // the columns of Options.ID
+	Groups  []string       // nil, or one for each row; the rows of a group share a fold
+	Times   []float64      // nil, or one for each row; a fold then trains on earlier rows alone
 	Schema  *Schema        // nil if features are known by number alone
 	Missing *matrix.Matrix // nil, or a sparse matrix with an entry for each missing cell of X
 	Format  string         // the name of the file format, if the rows came from a file
 	Notices []string       // what a user should know about the reading
+}
+
+// IDColumn is a column of a table as it was written.
+type IDColumn struct {
+	Name  string   // empty if the table gives none
+	Cells []string // one for each row
 }
 
 // New returns a Dataset that shares x and labels. The labels may be nil.
@@ -104,8 +112,12 @@ func (d *Dataset) Validate() error {
 		return fmt.Errorf("there are %d rows but %d labels", rows, d.Labels.Len())
 	case d.Weights != nil && len(d.Weights) != rows:
 		return fmt.Errorf("there are %d rows but %d weights", rows, len(d.Weights))
-	case d.IDs != nil && len(d.IDs) != rows:
-		return fmt.Errorf("there are %d rows but %d ids", rows, len(d.IDs))
+	case slices.ContainsFunc(d.IDs, func(c IDColumn) bool { return len(c.Cells) != rows }):
+		return fmt.Errorf("there are %d rows but another number of ids", rows)
+	case d.Groups != nil && len(d.Groups) != rows:
+		return fmt.Errorf("there are %d rows but %d groups", rows, len(d.Groups))
+	case d.Times != nil && (len(d.Times) != rows || slices.ContainsFunc(d.Times, math.IsNaN)):
+		return fmt.Errorf("each of the %d rows needs a time that is a number", rows)
 	case d.Schema != nil && len(d.Schema.Features()) != d.X.Columns():
 		return fmt.Errorf("there are %d columns but the schema has %d features", d.X.Columns(), len(d.Schema.Features()))
 	case d.Missing != nil && (d.Schema == nil || d.Missing.Sparse() == nil ||
@@ -126,7 +138,11 @@ func (d *Dataset) Validate() error {
 // Take returns a copy of the given rows, in that order.
 func (d *Dataset) Take(rows []int32) *Dataset {
 	taken := *d
-	taken.X, taken.Weights, taken.IDs = d.X.Take(rows), take(d.Weights, rows), take(d.IDs, rows)
+	taken.X, taken.Weights, taken.IDs = d.X.Take(rows), take(d.Weights, rows), nil
+	taken.Groups, taken.Times = take(d.Groups, rows), take(d.Times, rows)
+	for _, column := range d.IDs {
+		taken.IDs = append(taken.IDs, IDColumn{column.Name, take(column.Cells, rows)})
+	}
 	if d.Labels != nil {
 		taken.Labels = d.Labels.Take(rows)
 	}

@@ -43,7 +43,9 @@ type Options struct {
 	Features    []string // columns to keep as features, even where they look like ids or names
 	Categorical []string // columns whose cells are categories, even where they are numbers; it may name the Label too
 	Weight      string   // the column of row weights
-	ID          string   // the column to keep as the rows' IDs
+	ID          []string // the columns to keep as the rows' IDs
+	Group       string   // the column of the rows' Groups; it is no feature unless Features or Categorical names it
+	Time        string   // the column of the rows' Times: numbers, or dates and times; it keeps any other use
 	LabelFile   string   // a file of labels, for data that holds features alone
 
 	Unlabelled bool    // no labels are needed, and no column is guessed to hold them
@@ -61,7 +63,7 @@ func (o *Options) NeedsLabels() bool { return !o.Unlabelled && !o.Predicting && 
 
 // NamesColumns reports whether any option names a column of a table.
 func (o *Options) NamesColumns() bool {
-	return o.Label != "" || o.Weight != "" || o.ID != "" || len(o.Ignore)+len(o.Features)+len(o.Categorical) > 0
+	return o.Label+o.Weight+o.Group+o.Time != "" || len(o.ID)+len(o.Ignore)+len(o.Features)+len(o.Categorical) > 0
 }
 
 // Chunk returns ChunkBytes, or its default.

@@ -13,5 +13,7 @@ const (
 	Categorical Field = "Categorical"
 	Weight      Field = "Weight"
 	ID          Field = "ID"
+	Group       Field = "Group"
+	Time        Field = "Time"
 	LabelFile   Field = "LabelFile"
 )

@@ -19,6 +19,7 @@ const (
 	Balanced     Field = "Balanced"
 	Probability  Field = "Probability"
 	Folds        Field = "Folds"
+	Validation   Field = "Validation"
 	Device       Field = "Device"
 	Threads      Field = "Threads"
 	Memory       Field = "Memory"

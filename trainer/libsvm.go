@@ -44,7 +44,7 @@ func CrossValidateLikeLIBSVM(ctx context.Context, data *dataset.Dataset, options
 // fold's classifier is calibrated on its own training rows.
 func (r *run) predictHeldOut(ctx context.Context, folds validate.Folds) (*model.Predictions, error) {
 	all := &model.Predictions{Classes: make([]int32, r.data.X.Rows()), Values: make([]float64, r.data.X.Rows())}
-	loop := r.loop(folds)
+	loop := r.loop(validate.Split{Folds: folds})
 	err := loop.EachFold(ctx, search.Point{}, func(ctx context.Context, path *validate.Path) error {
 		if m := path.Fits[0].Model; r.Probability && m.Task == dataset.Classify && m.Calibration == nil {
 			if err := r.calibrate(ctx, m, search.Point{}, folds.Others(path.Fold)); err != nil {

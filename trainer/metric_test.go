@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"gputrain/dataset"
-	"gputrain/model"
 )
 
 func TestTheLogLossIsThatOfTheSavedModelOnNewRows(t *testing.T) {
@@ -23,9 +22,7 @@ func TestTheLogLossIsThatOfTheSavedModelOnNewRows(t *testing.T) {
 		options := Options{Solver: c.solver, Probability: true}
 		v := must(CrossValidate(t.Context(), c.training, options, ""))
 		require.Equal(t, LogLoss, v.Metric)
-		m := fit(t, c.training, options).Model
-		e := model.NewEvaluation(m.Classes)
-		require.NoError(t, e.Add(must(m.Predict(t.Context(), c.fresh)), c.fresh.Labels))
+		e := evaluate(t, fit(t, c.training, options).Model, c.fresh)
 		require.InEpsilon(t, e.LogLoss(), v.Score, 0.15, name)
 		require.Less(t, v.Score, v.Baseline, name)
 	}

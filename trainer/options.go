@@ -62,6 +62,8 @@ type Options struct {
 	Probability bool   // calibrate probabilities
 	Folds       int    // of a cross-validation, or of the one that calibrates; 5 by default
 	Seed        uint64 // of every random choice
+	// Validation is labelled rows to score or calibrate on, in place of folds. No model is fitted to them.
+	Validation *dataset.Dataset `json:"-"`
 
 	Device    string         // auto (the default), cpu, gpu or gpu:N
 	Opening   *Opening       `json:"-"` // that device, if StartDevice has begun to open it
@@ -152,7 +154,7 @@ func (o *Options) job() *job.Job {
 			Schedule: o.Schedule, Rate: o.Rate, Decay: o.Decay, Power: o.Power, Epochs: o.Epochs, Plain: o.Plain,
 		},
 		OwnLoss: o.OwnLoss, OwnPenalty: o.OwnPenalty, Resume: o.Resume,
-		Probability: o.Probability, History: o.History, Folds: o.Folds,
+		Probability: o.Probability, History: o.History, Folds: o.Folds, Validation: o.Validation,
 		Pool: parallel.NewPool(o.Threads), Memory: o.Memory, FeatureWeights: job.NewWeightCache(),
 		Notice: o.Notice, Spelling: o.Spelling, Progress: &job.Progress{Report: o.Progress},
 	}

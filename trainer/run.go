@@ -34,6 +34,7 @@ type run struct {
 	started time.Time
 	solver  family.Solver
 	data    *prepare.Data
+	given   *prepare.Data // the rows of Options.Validation, or nil
 	plan    family.Plan
 	devices devices.Set    // those that it computes on
 	closers []func() error // of what it opened
@@ -89,6 +90,9 @@ func (r *run) prepare(ctx context.Context, data *dataset.Dataset) (err error) {
 	if r.data, err = prepare.Rows(ctx, r.Job, data, r.solver.Check); err != nil {
 		return err
 	}
+	if err := r.prepareSplit(ctx); err != nil {
+		return err
+	}
 	r.plan, err = r.solver.Plan(ctx, r.Job, r.data)
 	return err
 }
@@ -128,20 +132,9 @@ func (r *run) openDevices(ctx context.Context) error {
 // elapsed returns the time so far, less that of waiting for the devices.
 func (r *run) elapsed() time.Duration { return time.Since(r.started) - r.devices.Startup }
 
-// deal deals rows into folds. Copies of a row that cannot be chance share one, except under LIBSVM's rules.
-func (r *run) deal(ctx context.Context, rows []int32) (_ validate.Folds, err error) {
-	var groups []int32
-	if !r.LIBSVMRules {
-		if groups, err = validate.GroupCopies(ctx, r.Job, r.data.Source.X); err != nil {
-			return nil, err
-		}
-	}
-	return validate.Deal(r.data, rows, groups, r.FoldCount(), r.Seed), nil
-}
-
 // loop returns a loop over folds, on the run's devices.
-func (r *run) loop(folds validate.Folds) *validate.Loop {
-	return &validate.Loop{Job: r.Job, Data: r.data, Plan: r.plan, Devices: r.devices.Devices, Folds: folds}
+func (r *run) loop(split validate.Split) *validate.Loop {
+	return &validate.Loop{Job: r.Job, Data: r.data, Plan: r.plan, Devices: r.devices.Devices, Split: split}
 }
 
 // fitAll fits a model to all rows, and calibrates it if that is wanted. A partial model comes with an error.
@@ -197,11 +190,11 @@ func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
 
 // calibrate gives probabilities to a model that was fitted to some rows, at a point.
 func (r *run) calibrate(ctx context.Context, m *model.Model, point search.Point, rows []int32) (err error) {
-	folds, err := r.deal(ctx, rows)
+	split, err := r.split(ctx, rows)
 	if err != nil {
 		return err
 	}
-	loop := r.loop(folds)
+	loop := r.loop(split)
 	loop.Highest = point
 	calibration, err := calibrate.Fit(ctx, m, loop, point)
 	if err = errors.Join(err, loop.Close()); err == nil {

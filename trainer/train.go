@@ -105,7 +105,7 @@ func (r *run) train(ctx context.Context) (*Result, error) {
 
 // trainingFits returns the number of fits in a training, those that calibrate it included.
 func (r *run) trainingFits() float64 {
-	if r.Probability && r.plan.Traits().CalibratesOnFolds {
+	if r.Probability && r.plan.Traits().CalibratesOnFolds && r.Validation == nil {
 		return float64(1 + r.FoldCount())
 	}
 	return 1

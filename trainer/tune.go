@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"math"
 	"slices"
 
@@ -14,6 +15,7 @@ import (
 	"gputrain/graph"
 	"gputrain/option"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/internal/validate"
 	"gputrain/trainer/search"
 )
@@ -149,15 +151,13 @@ func (r *run) openJournal(path string, scorer *validate.Scorer, axes []search.Ax
 		return nil, err
 	}
 	fmt.Fprintln(hash, axes)
-	var scratch []float64
-	var bytes []byte
-	for row := range int32(r.data.X.Rows()) {
-		columns, values := r.data.X.Row(int(row), &scratch)
-		bytes = bytes[:0]
-		for _, numbers := range []any{columns, values, []float64{r.data.Targets[row], r.data.Weight(row)}} {
-			bytes, _ = binary.Append(bytes, binary.LittleEndian, numbers) // It takes any slice of numbers.
-		}
-		hash.Write(bytes)
+	hashRows(hash, r.data)
+	if scorer.Given != nil {
+		hashRows(hash, scorer.Given)
+	}
+	for _, rows := range append(validate.Folds{scorer.Lead}, scorer.Folds...) {
+		fmt.Fprintln(hash, len(rows))
+		_ = binary.Write(hash, binary.LittleEndian, rows) // A hash takes every write.
 	}
 	journal, err := search.OpenJournal(path, fmt.Sprintf("s%x", hash.Sum(nil)[:6])) // The letter keeps a spreadsheet from reading a number.
 	if err != nil {
@@ -168,4 +168,21 @@ func (r *run) openJournal(path string, scorer *validate.Scorer, axes []search.Ax
 		r.Noticef("resuming with %d scores from %s", known, path)
 	}
 	return journal, nil
+}
+
+func hashRows(hash hash.Hash, data *prepare.Data) {
+	var scratch []float64
+	var bytes []byte
+	for row := range int32(data.X.Rows()) {
+		columns, values := data.X.Row(int(row), &scratch)
+		target := data.Targets[row]
+		if data.Task == dataset.OneClass && data.Source.Labels != nil { // They play no part in a fit, but do in a score.
+			target = data.Source.Labels.Values[row]
+		}
+		bytes = bytes[:0]
+		for _, numbers := range []any{columns, values, []float64{target, data.Weight(row)}} {
+			bytes, _ = binary.Append(bytes, binary.LittleEndian, numbers) // It takes any slice of numbers.
+		}
+		hash.Write(bytes)
+	}
 }

@@ -50,7 +50,8 @@ type Validation struct {
 	Spread     float64
 	// Baseline is the score of always predicting the commonest class, the classes' shares, the mean or the median.
 	Baseline float64
-	// Folds lists the rows that each fold holds out. Rows of weight 0 are not counted.
+	// Folds lists the rows that each fold holds out. Rows of weight 0 are not counted. Under
+	// Options.Validation there is one fold, of those rows.
 	Folds [][]int32
 
 	Fits         int
@@ -61,7 +62,9 @@ type Validation struct {
 }
 
 // CrossValidate scores the model that Train would fit, on Options.Folds shuffled folds that keep the
-// classes' shares. Encoding and scaling are fitted inside each fold. An empty metric is LogLoss under
+// classes' shares. The data's Groups or Times, or Options.Validation, make other folds.
+//
+// Encoding and scaling are fitted inside each fold. An empty metric is LogLoss under
 // Options.Probability, and otherwise the task's usual one. If a fit stops before convergence, the error
 // wraps ErrStopped.
 func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, metric Metric) (v *Validation, err error) {
@@ -115,15 +118,15 @@ func (r *run) newScorer(ctx context.Context, data *dataset.Dataset, metric Metri
 		return nil, err
 	}
 	rows := r.data.X.Rows()
-	if rows < count {
+	if rows < count && r.given == nil {
 		return nil, option.Errorf("%d rows are too few for %d folds: lower %s", rows, count, option.Folds)
 	}
-	folds, err := r.deal(ctx, buffer.Sequence(rows))
+	split, err := r.split(ctx, buffer.Sequence(rows))
 	if err != nil {
 		return nil, err
 	}
-	loop := r.loop(folds)
-	loop.Refit = true
+	loop := r.loop(split)
+	loop.Refit = r.given == nil
 	return validate.NewScorer(loop, metric)
 }
 
@@ -158,6 +161,8 @@ func (r *run) validation(scorer *validate.Scorer, plan *search.Plan, c *search.C
 	for _, score := range c.Scores {
 		v.FoldScores = append(v.FoldScores, score.Chosen)
 	}
-	v.Spread = stat.StdDev(v.FoldScores, nil)
+	if len(v.FoldScores) > 1 {
+		v.Spread = stat.StdDev(v.FoldScores, nil)
+	}
 	return v
 }

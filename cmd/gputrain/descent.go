@@ -72,8 +72,7 @@ func (d *descentFiles) settle(j *trainingJob, dataPath, modelPath string) (err e
 		}
 		o.Solver = cmp.Or(o.Solver, "sgd")
 	}
-	descends := o.Solver == "sgd" || o.Solver == "gd"
-	if !descends && (d.stream || d.history != "" || d.plot != "") {
+	if !j.descends() && (d.stream || d.history != "" || d.plot != "") {
 		return console.Usagef("--stream, --history and --plot need --solver sgd or --solver gd")
 	}
 	if d.stream && formats.IsPipe(dataPath) {
@@ -89,6 +88,8 @@ func (d *descentFiles) settle(j *trainingJob, dataPath, modelPath string) (err e
 		output.CheckName(d.history, "the history", ".csv", ".tsv"),
 	)
 }
+
+func (j *trainingJob) descends() bool { return j.Options.Solver == "sgd" || j.Options.Solver == "gd" }
 
 // trainStream trains without holding the file in memory.
 func (j *trainingJob) trainStream(ctx context.Context, path string) (*trainer.Result, error) {

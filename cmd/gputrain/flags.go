@@ -57,6 +57,9 @@ func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
 	addColumnFlags(command, &j.Reading)
 	flags.BoolVar(&o.Probability, "probability", false, "calibrate probabilities, by cross-validation")
 	flags.Var(count(&o.Folds), "folds", "folds of the cross-validation (default 5)")
+	flags.StringVar(&j.Reading.Group, "group-column", "", "a `column` of a table whose groups, such as patients, each stay in one fold")
+	flags.StringVar(&j.Reading.Time, "time-column", "", "a `column` of numbers or dates, for folds that train on earlier rows alone")
+	flags.StringVar(&j.ValidationFile, "validation", "", "a `file` of rows to score or calibrate on, in place of folds")
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of every random choice")
 	addCommonFlags(command, &j.Job)
 }

@@ -31,13 +31,13 @@ func predictCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&p.Wanted.Probabilities, "probability", false, "add a column with the probability of each class")
 	command.Flags().BoolVar(&p.Wanted.Scores, "decision-values", false, "add a column for each decision value")
-	command.Flags().StringVar(&p.Reading.ID, "id-column", "", "a `column` of a table to copy in front of each prediction")
+	command.Flags().StringSliceVar(&p.Reading.ID, "id-column", nil, "`columns` of a table to copy in front of each prediction")
 	addCommonFlags(command, &p.Job)
 	return command
 }
 
 func predict(ctx context.Context, p *job.Prediction, dataPath, modelPath, outputPath string) (err error) {
-	if outputPath == "" && p.JSON && (p.Wanted.Probabilities || p.Wanted.Scores || p.Reading.ID != "") {
+	if outputPath == "" && p.JSON && (p.Wanted.Probabilities || p.Wanted.Scores || len(p.Reading.ID) > 0) {
 		return console.Usagef("--json takes standard output for itself: give a file as OUTPUT for the predictions")
 	}
 	if outputPath == "" && !p.JSON {

@@ -18,6 +18,8 @@ var flagNames = map[option.Field]string{
 	option.Balanced:     "class-weight balanced",
 	option.ClassWeights: "class-weight",
 	option.DateOrder:    "date-order",
+	option.Group:        "group-column",
+	option.Time:         "time-column",
 	option.ID:           "id-column",
 	option.L1Ratio:      "l1-ratio",
 	option.LabelFile:    "labels",
@@ -42,7 +44,7 @@ var asFlags option.Speller = func(choice option.Choice) string {
 	if text, err := strconv.Unquote(value); err == nil && value[0] == '"' { // The library quotes a column's name as Go does.
 		value = text
 	}
-	isList := slices.Contains([]string{"--ignore", "--categorical", "--features", "--class-weight"}, flag)
+	isList := slices.Contains([]string{"--ignore", "--categorical", "--features", "--class-weight", "--id-column"}, flag)
 	if isList && strings.ContainsAny(value, `,"`) { // Such a flag takes a line of CSV.
 		value = `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
 	}

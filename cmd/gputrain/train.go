@@ -32,12 +32,25 @@ func trainCommand() *cobra.Command {
 			if err := j.settle(); err != nil {
 				return err
 			}
+			if err := j.checkSplit(); err != nil {
+				return err
+			}
 			return j.train(command.Context(), paths[0], paths[1], &files)
 		},
 	}
 	j.addTrainingFlags(command)
 	files.addFlags(command)
 	return command
+}
+
+// checkSplit refuses a way to split the rows where no calibration would use it. A column of groups always
+// has an effect, since it is no feature.
+func (j *trainingJob) checkSplit() error {
+	calibrates := j.Options.Probability && !j.descends() && j.Options.Task != dataset.OneClass
+	if !calibrates && (j.Reading.Time != "" || j.ValidationFile != "") {
+		return console.Usagef("train uses --time-column and --validation only for the --probability of an SVM that classifies or regresses")
+	}
+	return nil
 }
 
 func (j *trainingJob) train(ctx context.Context, dataPath, modelPath string, files *descentFiles) error {
@@ -94,5 +107,5 @@ func (j *trainingJob) finishTraining(m *model.Model, stopped error, path string,
 
 // checkModel refuses, before any work is done, a path that does not suit the model.
 func (j *trainingJob) checkModel(path, dataPath string) error {
-	return cmp.Or(output.CheckModel(path, dataPath, j.Reading.LabelFile), output.CheckName(path, "a model"))
+	return cmp.Or(output.CheckModel(path, dataPath, j.Reading.LabelFile, j.ValidationFile), output.CheckName(path, "a model"))
 }

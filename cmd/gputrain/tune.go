@@ -129,7 +129,7 @@ func (j *tuneJob) settleOutputs(dataPath, modelPath string) error {
 		return console.Usagef("--results is read again to resume a search, so it must be a file")
 	}
 	j.search.Results = results
-	inputs := []string{dataPath, j.Reading.LabelFile}
+	inputs := []string{dataPath, j.Reading.LabelFile, j.ValidationFile}
 	return cmp.Or(
 		output.ClaimWithModel(&j.Console, modelPath, results, j.plot),
 		j.checkModel(modelPath, dataPath),

@@ -242,10 +242,10 @@ func TestRowsForAModelOfOneFeature(t *testing.T) {
 
 func TestOptionsNameColumns(t *testing.T) {
 	text := build("Kind,zip,w,note,id,x", "word,grade,real,dollars,key,real")
-	d := mustRead(t, text, dataset.Options{Label: "kind", Categorical: []string{"2"}, Weight: "w", Ignore: []string{"note"}, ID: "id"})
+	d := mustRead(t, text, dataset.Options{Label: "kind", Categorical: []string{"2"}, Weight: "w", Ignore: []string{"note"}, ID: []string{"id"}})
 	require.Equal(t, "lcwiin", roles(d))
 	require.Equal(t, []float64{0.25, 37.25}, d.Weights[:2])
-	require.Equal(t, "800000", d.IDs[0])
+	require.Equal(t, "800000", d.IDs[0].Cells[0])
 	require.Equal(t, []string{"60 rows, 2 features (CSV)", "label: Kind", "weight: w", "ignored: note, id (an id)"}, d.Describe())
 
 	require.Equal(t, "nn", roles(mustRead(t, build("a,b", "real,binary"), dataset.Options{Unlabelled: true})))
@@ -386,7 +386,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, predicting bool) {
 		options := dataset.Options{}
 		if predicting {
-			options = dataset.Options{Predicting: true, Like: like, ID: "1"}
+			options = dataset.Options{Predicting: true, Like: like, ID: []string{"1"}}
 		}
 		datatest.CheckReader(t, len(text), func() (*dataset.Dataset, error) { return read(t, text, options) })
 	})

@@ -44,9 +44,9 @@ func TestIDsAreCopiedExactly(t *testing.T) {
 		"moment":  "1969-12-31 23:59:58.5+00:00",
 		"account": "12345678901234567001",
 	} {
-		d, err := formats.Read(t.Context(), "testdata/arrow.parquet", dataset.Options{ID: column})
+		d, err := formats.Read(t.Context(), "testdata/arrow.parquet", dataset.Options{ID: []string{column}})
 		require.NoError(t, err)
-		require.Equal(t, []string{want}, d.IDs)
+		require.Equal(t, []string{want}, d.IDs[0].Cells)
 		require.Equal(t, []string{"NA"}, datatest.Labels(d))
 	}
 }

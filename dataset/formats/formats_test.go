@@ -108,12 +108,12 @@ func TestParquetTypes(t *testing.T) {
 	_, err := formats.Read(t.Context(), "testdata/types.parquet", dataset.Options{})
 	require.ErrorContains(t, err, `column "list": only lists of numbers, all of one length`)
 
-	d, err := formats.Read(t.Context(), "testdata/types.parquet", dataset.Options{Ignore: []string{"list"}, ID: "id"})
+	d, err := formats.Read(t.Context(), "testdata/types.parquet", dataset.Options{Ignore: []string{"list"}, ID: []string{"id"}})
 	require.NoError(t, err)
 	const newYear = 1704067200.0
 	require.Equal(t, [][]any{{1.0, 4e9, -0.1, 0.5, nil, newYear}, {nil, 0.0, 12.34, nil, "Bern", newYear}}, datatest.Table(d))
 	require.Equal(t, []string{"false", "true"}, datatest.Labels(d))
-	require.Equal(t, []string{"1152921504606846977", "5"}, d.IDs)
+	require.Equal(t, []string{"1152921504606846977", "5"}, d.IDs[0].Cells)
 }
 
 func TestAnArchiveWithATestPart(t *testing.T) {

@@ -111,8 +111,8 @@ func newFile(name string, options dataset.Options) *file {
 
 func (f *file) checkOptions() error {
 	if f.options.NamesColumns() {
-		err := option.Errorf("this is LIBSVM text, which has no columns for %v, %v, %v, %v, %v or %v to name",
-			option.Label, option.Ignore, option.Features, option.Categorical, option.Weight, option.ID)
+		err := option.Errorf("this is LIBSVM text, which has no columns for %v, %v, %v, %v, %v, %v, %v or %v to name",
+			option.Label, option.Ignore, option.Features, option.Categorical, option.Weight, option.ID, option.Group, option.Time)
 		return &dataset.PlaceError{File: f.name, Err: err}
 	}
 	return nil

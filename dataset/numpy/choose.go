@@ -58,9 +58,9 @@ func checkNames(all []string, options dataset.Options) error {
 	if unknown := without(options.Ignore, all...); len(unknown) > 0 {
 		return option.Invalid(option.Ignore, "there is no array %q among %q", unknown[0], all)
 	}
-	if options.Weight != "" || options.ID != "" || len(options.Categorical)+len(options.Features) > 0 {
-		return option.Errorf("an .npz file has no columns for %v, %v, %v or %v to name",
-			option.Features, option.Categorical, option.Weight, option.ID)
+	if options.Weight+options.Group+options.Time != "" || len(options.ID)+len(options.Categorical)+len(options.Features) > 0 {
+		return option.Errorf("an .npz file has no columns for %v, %v, %v, %v, %v or %v to name",
+			option.Features, option.Categorical, option.Weight, option.ID, option.Group, option.Time)
 	}
 	return nil
 }

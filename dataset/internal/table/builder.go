@@ -24,7 +24,7 @@ type Block struct {
 	rows, missing *pack.Block
 	labels        label.Column
 	weights       []float64
-	ids           []string
+	extras        extras
 	notices       []string
 
 	unlabelled, firstUnlabelled int // how many rows lack their label, and the first one's line
@@ -66,7 +66,7 @@ type Builder struct {
 	line     int
 	labelled bool
 	weight   float64
-	id       string
+	extras   extras
 }
 
 // Start begins the row on a line.
@@ -82,10 +82,12 @@ func (b *Builder) Notice(format string, arguments ...any) {
 
 // Text takes a cell as it was written, without the spaces around it. It does not keep the text.
 func (b *Builder) Text(column int, text string) error {
-	if column == b.layout.id {
-		b.id = strings.Clone(text)
-	}
 	f := &b.layout.fields[column]
+	if f.extra {
+		if err := b.takeExtra(column, text); err != nil {
+			return b.Fault(column, err)
+		}
+	}
 	if f.watch != unwatched {
 		b.block.observe(column, f.watch, text)
 	}
@@ -140,7 +142,7 @@ func notANumber(text string) error {
 // Number takes a cell from a format that stores numbers. NaN is a missing cell.
 func (b *Builder) Number(column int, value float64) error {
 	f := &b.layout.fields[column]
-	needsText := column == b.layout.id || f.watch != unwatched || !(math.Abs(value) <= math.MaxFloat64)
+	needsText := f.extra || f.watch != unwatched || !(math.Abs(value) <= math.MaxFloat64)
 	switch {
 	case needsText:
 	case f.use == numberUse:
@@ -252,9 +254,7 @@ func (b *Builder) End() {
 	if b.layout.weighted {
 		b.block.weights = append(b.block.weights, b.weight)
 	}
-	if b.layout.id >= 0 {
-		b.block.ids = append(b.block.ids, b.id)
-	}
+	b.block.extras.add(&b.extras)
 }
 
 // Row takes a whole row of text.

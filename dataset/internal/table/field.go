@@ -18,6 +18,7 @@ type field struct {
 	mark    Mark
 	symbol  string // the currency or per cent sign that its numbers may have
 	watch   watch
+	extra   bool // it is one of the extraColumns
 
 	guessed  bool     // its cells are categories only because the sample has words
 	declared bool     // only an empty cell is missing
@@ -127,12 +128,12 @@ func (l *Layout) setCategories(j int) {
 // Numeric reports whether a column's cells are needed as numbers alone, so that a zero can be left out
 // of a row.
 func (l *Layout) Numeric(column int) bool {
-	return l.fields[column].use == numberUse && l.fields[column].watch == unwatched && column != l.id
+	return l.fields[column].use == numberUse && l.fields[column].watch == unwatched && !l.fields[column].extra
 }
 
 // Skipped reports whether a column need not be read.
 func (l *Layout) Skipped(column int) bool {
-	return l.fields[column].use == skipped && l.fields[column].watch == unwatched && column != l.id
+	return l.fields[column].use == skipped && l.fields[column].watch == unwatched && !l.fields[column].extra
 }
 
 // Unit returns the unit in which a column is to be read, or nothing for the file's own.

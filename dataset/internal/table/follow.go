@@ -73,7 +73,7 @@ func (l *Layout) followPositions(like *dataset.Schema) error {
 		{open, features},
 		{all, like.Columns},
 		{all, without(func(c dataset.Column) bool { return c.Role == dataset.Label })},
-		{slices.DeleteFunc(slices.Clone(open), func(j int) bool { return j == l.id }), features},
+		{slices.DeleteFunc(slices.Clone(open), l.isID), features},
 	} {
 		if len(form.positions) != len(form.trained) {
 			continue

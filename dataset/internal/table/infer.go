@@ -3,9 +3,9 @@ package table
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"gputrain/dataset"
-	"gputrain/dataset/internal/lines"
 	"gputrain/option"
 )
 
@@ -45,6 +45,9 @@ func (l *Layout) infer() error {
 	}
 	counters := l.ignoreCounters()
 	manyCategories := l.judgeByAllRows()
+	if l.time >= 0 && l.columns[l.time].Role == "" { // It is not the label.
+		l.makeFeature(l.time)
+	}
 	if l.options.Label == "" && l.options.LabelFile == "" {
 		if err := l.chooseLabel(); err != nil {
 			return err
@@ -107,7 +110,7 @@ func (l *Layout) reasonToIgnore(j int) string {
 		return ReasonDates
 	case l.head.Named && savedIndex && !p.fractional:
 		return "a saved row index"
-	case j == l.id, l.head.Named && namedID:
+	case l.isID(j), l.head.Named && namedID:
 		return reasonID
 	case declared.Role != "":
 		return ""
@@ -122,7 +125,7 @@ func (l *Layout) reasonToIgnore(j int) string {
 func (l *Layout) judgeByAllRows() (manyCategories []int) {
 	for _, j := range l.having(dataset.Ignored) {
 		reason := l.columns[j].Reason
-		textID := reason == reasonID && j != l.id && !l.profiles[j].numeric() && !idName().MatchString(l.head.Names[j])
+		textID := reason == reasonID && !l.isID(j) && !l.profiles[j].numeric() && !idName().MatchString(l.head.Names[j])
 		if l.head.Complete || reason != reasonText && !textID {
 			continue
 		}
@@ -176,7 +179,7 @@ func (l *Layout) restoreCounters(counters []int) error {
 	order, final := l.labelOrder()
 	l.needsOrder = !final && l.survey == nil
 	for _, j := range counters {
-		name := lines.Quote(l.columns[j].Name)
+		name := strconv.Quote(l.columns[j].Name)
 		switch {
 		case !order.sorted():
 			l.makeFeature(j)

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gputrain/dataset"
-	"gputrain/dataset/internal/lines"
 	"gputrain/option"
 )
 
@@ -151,7 +151,7 @@ func (l *Layout) ambiguity(candidates []int) error {
 	for _, j := range candidates[:min(len(candidates), 8)] {
 		value, content := fmt.Sprint(j+1), "a quantity"
 		if name := l.columns[j].Name; name == l.head.Names[j] {
-			value = lines.Quote(name)
+			value = strconv.Quote(name)
 		}
 		switch p := &l.profiles[j]; {
 		case l.mostlyMissing(j):

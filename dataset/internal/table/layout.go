@@ -64,9 +64,9 @@ type Layout struct {
 	kept     []int             // the columns of Options.Features
 	fields   []field
 	features int
-	id       int // the column of IDs, or −1
 	label    int // the column of labels, or −1
 	weighted bool
+	extraColumns
 
 	layoutNotices []string
 	needsOrder    bool // a column's role depends on whether all the rows are sorted by their labels
@@ -74,7 +74,7 @@ type Layout struct {
 
 // newLayout decides the role of each column. The survey may be nil.
 func newLayout(head *Head, options dataset.Options, survey *survey) (*Layout, error) {
-	l := &Layout{head: head, options: options, survey: survey, id: -1, label: -1}
+	l := &Layout{head: head, options: options, survey: survey, label: -1}
 	if err := l.plan(); err != nil {
 		return nil, l.fault(0, -1, err)
 	}
@@ -259,11 +259,7 @@ func (l *Layout) applyOptions() error {
 			l.kept = positions
 		}
 	}
-	positions, err := l.resolve(option.ID, o.ID)
-	if len(positions) > 0 {
-		l.id = positions[0]
-	}
-	return err
+	return l.resolveExtras()
 }
 
 func (l *Layout) declared(j int) Type {

@@ -115,6 +115,7 @@ func (p *pass) reviewCategories(dictionaries []*dictionary) error {
 func (p *pass) newBuilder(dictionaries []*dictionary) *Builder {
 	b := &Builder{layout: p.Layout, dictionaries: dictionaries, known: make([]map[string]int, len(p.fields)), block: &Block{}}
 	b.dateParsers = map[int]*dates.Parser{}
+	b.extras = p.newExtras()
 	for j, d := range dictionaries {
 		if d != nil {
 			b.known[j] = map[string]int{}
@@ -131,12 +132,13 @@ func (p *pass) join(ctx context.Context, blocks []*Block) (*dataset.Dataset, err
 	var rows, missing []*pack.Block
 	for _, b := range blocks {
 		rows, missing = append(rows, b.rows), append(missing, b.missing)
-		d.Weights, d.IDs, p.notices = append(d.Weights, b.weights...), append(d.IDs, b.ids...), append(p.notices, b.notices...)
+		d.Weights, p.notices = append(d.Weights, b.weights...), append(p.notices, b.notices...)
 		if p.survey != nil {
 			p.survey.add(b)
 		}
 	}
 	p.noteMalformedDates(blocks)
+	p.attachExtras(d, blocks)
 	var err error
 	if d.Labels, err = p.joinLabels(blocks); err != nil {
 		return nil, err
@@ -187,7 +189,7 @@ func (p *pass) reviewLabels() error {
 		return p.fault(line, p.label, err)
 	}
 	if p.labelledNA > 0 && p.options.Like == nil && mayBeAClass(p.labelledNA, &p.words) {
-		name := lines.Quote(p.columns[p.label].Name)
+		name := strconv.Quote(p.columns[p.label].Name)
 		if !p.head.Named {
 			name = strconv.Itoa(p.label + 1)
 		}

@@ -21,17 +21,23 @@ func Fit(ctx context.Context, m *model.Model, loop *validate.Loop, point search.
 		return fitOneClass(ctx, m, loop)
 	}
 	if loop.Data.Task == dataset.Classify {
-		return fitPairs(ctx, loop, point)
+		return fitPairs(ctx, m, loop, point)
 	}
+	data := loop.HeldOut()
 	errs := make([][]residual, len(loop.Folds))
-	err := eachHeldOut(ctx, loop, point, func(fold int, row int32, scores []float64) {
-		errs[fold] = append(errs[fold], residual{math.Abs(loop.Data.Targets[row] - scores[0]), loop.Data.Weight(row)})
+	err := eachHeldOut(ctx, m, loop, point, func(fold int, row int32, scores []float64) {
+		errs[fold] = append(errs[fold], residual{math.Abs(data.Targets[row] - scores[0]), data.Weight(row)})
 	})
 	return fitLaplace(slices.Concat(errs...)), err
 }
 
 // eachHeldOut hands use the scores of each row, by the fit that holds it out. Folds come concurrently.
-func eachHeldOut(ctx context.Context, loop *validate.Loop, point search.Point, use func(fold int, row int32, scores []float64)) error {
+func eachHeldOut(ctx context.Context, m *model.Model, loop *validate.Loop, point search.Point,
+	use func(fold int, row int32, scores []float64),
+) error {
+	if loop.Given != nil { // The model itself has not seen these rows.
+		return eachRow(ctx, m, loop, loop.Given.Source, func(row int32, scores []float64) { use(0, row, scores) })
+	}
 	return loop.EachFold(ctx, point, func(ctx context.Context, path *validate.Path) error {
 		return path.Predict(ctx, model.PredictOptions{Scores: true}, func(_ int, rows []int32, batch *model.Predictions) error {
 			outputs := len(batch.Scores) / len(rows)
@@ -40,6 +46,17 @@ func eachHeldOut(ctx context.Context, loop *validate.Loop, point search.Point, u
 			}
 			return nil
 		})
+	})
+}
+
+// eachRow hands use a model's scores for each row of some data.
+func eachRow(ctx context.Context, m *model.Model, loop *validate.Loop, data *dataset.Dataset, use func(row int32, scores []float64)) error {
+	options := model.PredictOptions{Device: loop.Devices[0], Threads: loop.Job.Pool.Threads(), Scores: true}
+	return model.PredictEach(ctx, []*model.Model{m}, data, options, func(_, first int, batch *model.Predictions) error {
+		for i := range batch.Rows() {
+			use(int32(first+i), batch.Scores[i*len(m.Bias):][:len(m.Bias)])
+		}
+		return nil
 	})
 }
 
@@ -64,11 +81,7 @@ func fitLaplace(residuals []residual) *model.Calibration {
 // others' are each cut into five bins of equal count, and a mark stands in the middle of each bin.
 func fitOneClass(ctx context.Context, m *model.Model, loop *validate.Loop) (*model.Calibration, error) {
 	var scores []float64
-	options := model.PredictOptions{Device: loop.Devices[0], Threads: loop.Job.Pool.Threads(), Scores: true}
-	err := model.PredictEach(ctx, []*model.Model{m}, loop.Data.Source, options, func(_, _ int, batch *model.Predictions) error {
-		scores = append(scores, batch.Scores...)
-		return nil
-	})
+	err := eachRow(ctx, m, loop, loop.Data.Source, func(_ int32, own []float64) { scores = append(scores, own[0]) })
 	if err != nil {
 		return nil, err
 	}

@@ -6,13 +6,16 @@ import (
 
 	"gputrain/model"
 	"gputrain/trainer/internal/calibrate/sigmoid"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/internal/validate"
 	"gputrain/trainer/search"
 )
 
 // heldOut holds the held-out scores of a classifier with a score for each pair of classes.
 type heldOut struct {
-	*validate.Loop
+	job     *job.Job
+	data    *prepare.Data
 	classes int
 	byClass [][]int32
 	// against has, by row, its score against each other class.
@@ -24,9 +27,9 @@ type heldOut struct {
 }
 
 // fitPairs fits a sigmoid for each pair of classes.
-func fitPairs(ctx context.Context, loop *validate.Loop, point search.Point) (*model.Calibration, error) {
+func fitPairs(ctx context.Context, m *model.Model, loop *validate.Loop, point search.Point) (*model.Calibration, error) {
 	h := newHeldOut(loop)
-	if err := eachHeldOut(ctx, loop, point, h.keep); err != nil {
+	if err := eachHeldOut(ctx, m, loop, point, h.keep); err != nil {
 		return nil, err
 	}
 	pairs := model.PairCount(h.classes)
@@ -48,14 +51,15 @@ func fitPairs(ctx context.Context, loop *validate.Loop, point search.Point) (*mo
 }
 
 func newHeldOut(loop *validate.Loop) *heldOut {
-	data, classes := loop.Data, loop.Data.Classes.Len()
+	data, classes := loop.HeldOut(), loop.Data.Classes.Len()
 	h := &heldOut{
-		Loop: loop, classes: classes, byClass: data.ByClass(slices.Concat(loop.Folds...)), oneFold: make([]bool, classes),
+		job: loop.Job, data: data, classes: classes, byClass: data.ByClass(slices.Concat(loop.Folds...)), oneFold: make([]bool, classes),
 		against: make([][]float64, data.X.Rows()), sampled: make([][]float64, data.X.Rows()),
 	}
+	inLead := loop.Data.ByClass(loop.Lead)
 	for _, fold := range loop.Folds {
 		for class, rows := range data.ByClass(fold) {
-			if len(rows) == len(h.byClass[class]) && !loop.Job.LIBSVMRules {
+			if len(rows) == len(h.byClass[class]) && inLead[class] == nil && !loop.Job.LIBSVMRules {
 				h.oneFold[class] = true
 			}
 		}
@@ -64,7 +68,7 @@ func newHeldOut(loop *validate.Loop) *heldOut {
 }
 
 func (h *heldOut) keep(_ int, row int32, scores []float64) {
-	own := h.Data.Class(row)
+	own := h.data.Class(row)
 	h.against[row] = make([]float64, h.classes)
 	for other := range h.classes {
 		if other != own {
@@ -83,11 +87,11 @@ func (h *heldOut) observe(class, other int) (observations []sigmoid.Observation)
 		target, margin = 1, 1
 	}
 	for _, row := range h.byClass[class] {
-		o := sigmoid.Observation{Score: h.against[row][other], Target: target, Weight: h.Data.Weight(row)}
+		o := sigmoid.Observation{Score: h.against[row][other], Target: target, Weight: h.data.Weight(row)}
 		if h.oneFold[class] { // Its score says nothing, and a support vector lies on its margin.
 			o.Score = margin
 		}
-		if h.Job.LIBSVMRules { // LIBSVM leaves the class weights out.
+		if h.job.LIBSVMRules { // LIBSVM leaves the class weights out.
 			o.Weight = 1
 		}
 		observations = append(observations, o)

@@ -21,11 +21,11 @@ const (
 )
 
 func (h *heldOut) inSample(row int32) bool {
-	if h.classes == 2 || h.Job.LIBSVMRules {
+	if h.classes == 2 || h.job.LIBSVMRules {
 		return false
 	}
 	size := min(max(sampleScores/model.PairCount(h.classes), leastSample), mostSample)
-	return rand.New(rand.NewPCG(h.Job.Seed, uint64(row))).IntN(len(h.sampled)) < size
+	return rand.New(rand.NewPCG(h.job.Seed, uint64(row))).IntN(len(h.sampled)) < size
 }
 
 // sharpen divides every pair's logit by one temperature: that which gives the coupled probabilities of the
@@ -44,12 +44,12 @@ func (h *heldOut) sharpen(ctx context.Context, c *model.Calibration) (err error)
 	losses := make([]float64, len(rows))
 	logTemperature := minimise(math.Log(coldest), math.Log(hottest), func(logTemperature float64) float64 {
 		trial := atTemperature(c, math.Exp(logTemperature))
-		err = h.Job.Pool.For(ctx, len(rows), 1+len(rows)/(4*h.Job.Pool.Threads()), func(from, to int) {
+		err = h.job.Pool.For(ctx, len(rows), 1+len(rows)/(4*h.job.Pool.Threads()), func(from, to int) {
 			var scratch []float64
 			p := make([]float64, h.classes)
 			for i := from; i < to && ctx.Err() == nil; i++ {
 				trial.Couple(h.sampled[rows[i]], p, &scratch)
-				losses[i] = h.Data.Weight(rows[i]) * smoothedLogLoss(p, h.Data.Class(rows[i]), len(rows))
+				losses[i] = h.data.Weight(rows[i]) * smoothedLogLoss(p, h.data.Class(rows[i]), len(rows))
 			}
 		})
 		return floats.Sum(losses)

@@ -41,6 +41,8 @@ func (j *Job) CheckRanges() error {
 		return option.Invalid(option.Power, "%s must be above 0 and at most 1, not %v", option.Power, j.Power)
 	case j.WorkingSet < 0 || j.WorkingSet == 1 || j.WorkingSet > maxWorkingSet:
 		return option.Invalid(option.WorkingSet, "%s must be from 2 to %d, not %d", option.WorkingSet, maxWorkingSet, j.WorkingSet)
+	case j.Folds != 0 && j.Validation != nil:
+		return option.Invalid(option.Folds, "give %s or %s, not both", option.Folds, option.Validation)
 	case j.Folds < 0 || j.Folds == 1:
 		return option.Invalid(option.Folds, "%s must be at least 2, not %d", option.Folds, j.Folds)
 	}
@@ -83,6 +85,7 @@ func (j *Job) Given() map[option.Field]bool {
 		option.ClassWeights: j.ClassWeights != nil || j.Balanced,
 		option.Probability:  j.Probability,
 		option.Folds:        j.Folds != 0 && !j.CrossValidates,
+		option.Validation:   j.Validation != nil && !j.CrossValidates,
 	}
 }
 

@@ -68,7 +68,8 @@ type Job struct {
 	GammaGrid      bool // a search tries values of γ that do not come from the data
 	CrossValidates bool // the folds score the model, and do not just calibrate it
 
-	FeatureWeights *WeightCache // for dataset.ScaleLearned
+	Validation     *dataset.Dataset // nil, or the rows to hold out in place of folds
+	FeatureWeights *WeightCache     // for dataset.ScaleLearned
 
 	Pool     *parallel.Pool
 	Memory   int64

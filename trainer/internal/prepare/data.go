@@ -127,6 +127,19 @@ func (d *Data) Refit(ctx context.Context, j *job.Job, rows []int32) (_ *Data, er
 	return &part, err
 }
 
+// Beside returns other rows under the same task, classes and transform, without those of weight 0.
+func (d *Data) Beside(ctx context.Context, j *job.Job, source *dataset.Dataset) (_ *Data, err error) {
+	other := *d
+	if other.Source, other.Kept, err = withWeight(j, source, map[string]string{}); err != nil {
+		return nil, err
+	}
+	if other.Source.Rows() == 0 {
+		return nil, dataset.ErrEmpty
+	}
+	other.Chunk, err = other.chunkOf(ctx, j, other.Source)
+	return &other, err
+}
+
 // CheckGammaUnits refuses a given γ where the default scaling would change what it means.
 func (d *Data) CheckGammaUnits(j *job.Job) error {
 	if j.Scale != "" || !d.Transform.Rescales() {

@@ -79,8 +79,10 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 	if kernel.Kind == kernels.Precomputed && !unscaled {
 		return option.Invalid(option.Scale, "%s does not apply to a precomputed kernel", option.Scale)
 	}
-	if j.Given()[option.Folds] && !j.Probability {
-		return option.Invalid(option.Folds, "%s does not apply without %s", option.Folds, option.Probability)
+	for _, field := range []option.Field{option.Folds, option.Validation} {
+		if j.Given()[field] && !j.Probability {
+			return option.Invalid(field, "%s does not apply without %s", field, option.Probability)
+		}
 	}
 	return j.RefuseIgnored(option.Textf("%s with the %s kernel", formulation, kernel.Kind), map[option.Field]bool{
 		option.Kernel: true, option.OwnKernel: true, option.Nu: true, option.Probability: true,
@@ -91,6 +93,7 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 		option.Epsilon:      formulation == model.EpsilonSVR,
 		option.ClassWeights: task == dataset.Classify,
 		option.Folds:        task != dataset.OneClass,
+		option.Validation:   task != dataset.OneClass,
 		option.WorkingSet:   s.hasWorkingSet,
 	})
 }

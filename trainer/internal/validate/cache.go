@@ -68,7 +68,7 @@ func (c *foldCache) closeIf(due func(cacheKey) bool) (err error) {
 func (l *Loop) fitterFor(ctx context.Context, device, fold int) (_ family.Fitter, rows []int32, err error) {
 	c, key := &l.cache, cacheKey{device, fold}
 	if l.sharesRows() {
-		key.fold, rows = allFolds, l.Folds.training(fold, l.Data.X.Rows())
+		key.fold, rows = allFolds, l.Training(fold)
 	}
 	c.lock.Lock()
 	use := l.useOf(key, c.pending[fold])
@@ -102,7 +102,7 @@ func (l *Loop) useOf(key cacheKey, paths int) family.Use {
 func (l *Loop) open(ctx context.Context, key cacheKey, use family.Use) (_ family.Fitter, err error) {
 	data := l.Data
 	if key.fold != allFolds {
-		if data, err = data.Refit(ctx, l.Job, l.Folds.training(key.fold, data.X.Rows())); err != nil {
+		if data, err = data.Refit(ctx, l.Job, l.Training(key.fold)); err != nil {
 			return nil, err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"gputrain/trainer/internal/prepare"
 )
 
-// Folds lists the rows that each fold holds out. A fold trains on the rows of all the others.
+// Folds lists the rows that each fold holds out.
 type Folds [][]int32
 
 // Deal deals rows into folds at random, with each class spread evenly. The rows of each fold rise. Unless
@@ -40,15 +40,6 @@ func Deal(data *prepare.Data, rows, group []int32, count int, seed uint64) Folds
 // Others returns the rows of all folds but one, fold after fold.
 func (f Folds) Others(fold int) []int32 {
 	return slices.Concat(slices.Delete(slices.Clone(f), fold, fold+1)...)
-}
-
-// training returns the rows that a fold trains on, rising, in data of so many rows.
-func (f Folds) training(fold, rows int) []int32 {
-	trains := make([]bool, rows)
-	for _, row := range f.Others(fold) {
-		trains[row] = true
-	}
-	return slices.DeleteFunc(buffer.Sequence(rows), func(row int32) bool { return !trains[row] })
 }
 
 // DealLikeLIBSVM returns the folds that svm-train -v draws on Linux. It shuffles each class, or all rows,

@@ -99,19 +99,9 @@ func (e *logLossEstimate) calibrationWithout(part int) *model.Calibration {
 			sharing = append(sharing, pair)
 		}
 	}
-	slope, intercept := sigmoid.Fit(withBothSides(shared))
+	slope, intercept := sigmoid.Fit(shared)
 	for _, pair := range sharing {
 		c.Slopes[pair], c.Intercepts[pair] = slope, intercept
 	}
 	return c
-}
-
-// withBothSides adds a row on the margin of a side that has none, as happens in a fold of very few rows.
-func withBothSides(observations []sigmoid.Observation) []sigmoid.Observation {
-	for _, target := range []float64{0, 1} {
-		if !slices.ContainsFunc(observations, func(o sigmoid.Observation) bool { return o.Target == target }) {
-			observations = append(observations, sigmoid.Observation{Score: 2*target - 1, Target: target, Weight: 1})
-		}
-	}
-	return observations
 }

@@ -26,7 +26,7 @@ type Loop struct {
 	Data    *prepare.Data
 	Plan    family.Plan
 	Devices []backend.Device
-	Folds   Folds
+	Split
 	// Refit fits the encoding and the scaling inside each fold. Without it, all folds use the data's own.
 	Refit bool
 	// Highest has the highest value that each searched parameter may take.
@@ -86,7 +86,7 @@ func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.
 
 // EachFold is Run for one point on every fold, where each fit must converge.
 func (l *Loop) EachFold(ctx context.Context, point search.Point, use func(context.Context, *Path) error) error {
-	if len(l.Folds) < 2 {
+	if len(l.Folds) < 2 && l.Lead == nil {
 		return errors.New("cross-validation needs at least two rows")
 	}
 	var trials []search.Trial
@@ -103,6 +103,9 @@ func (l *Loop) EachFold(ctx context.Context, point search.Point, use func(contex
 		return use(ctx, path)
 	})
 }
+
+// HeldOut returns the data whose rows the folds list.
+func (l *Loop) HeldOut() *prepare.Data { return cmp.Or(l.Given, l.Data) }
 
 // Close frees the rows that the loop holds on its devices.
 func (l *Loop) Close() error { return l.cache.closeIf(func(cacheKey) bool { return true }) }
@@ -139,7 +142,7 @@ func (p *Path) Predict(ctx context.Context, options model.PredictOptions, use fu
 	}
 	l, heldOut := p.loop, p.loop.Folds[p.Fold]
 	options.Device, options.Threads, options.Memory = l.Devices[p.Device], l.Job.Pool.Threads(), l.cache.use.WorkBytes
-	return model.PredictEach(ctx, models, l.Data.Source.Take(heldOut), options, func(i, first int, batch *model.Predictions) error {
+	return model.PredictEach(ctx, models, l.HeldOut().Source.Take(heldOut), options, func(i, first int, batch *model.Predictions) error {
 		return use(fits[i], heldOut[first:][:batch.Rows()], batch)
 	})
 }

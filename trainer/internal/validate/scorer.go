@@ -29,7 +29,7 @@ type Scorer struct {
 // NewScorer refuses a metric that the loop's folds cannot give. An empty metric is the log loss for a
 // classifier whose probabilities are wanted, and otherwise the task's usual one.
 func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
-	data := loop.Data
+	data := loop.HeldOut()
 	if metric == "" && loop.Job.Probability && data.Task == dataset.Classify {
 		metric = LogLoss
 	}
@@ -44,12 +44,17 @@ func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
 	if data.Source.Labels != nil {
 		truth = data.Classes.Index(data.Source.Labels)
 	}
-	if !slices.Contains(truth, 0) || !slices.Contains(truth, 1) || slices.Contains(truth, -1) {
+	labelled := slices.Contains(truth, 0) && slices.Contains(truth, 1) && !slices.Contains(truth, -1)
+	if data.Task == dataset.OneClass && !labelled {
 		return nil, errors.New("scoring a one-class model needs labels: 1 for the normal rows and -1 for the outliers, with some of each")
 	}
 	for _, fold := range loop.Folds {
 		mixed := slices.ContainsFunc(fold, func(row int32) bool { return truth[row] != truth[fold[0]] })
-		if !mixed && s.Metric != Accuracy && s.Metric != LogLoss {
+		switch {
+		case mixed || s.Metric == Accuracy || s.Metric == LogLoss:
+		case loop.Given != nil:
+			return nil, option.Errorf("the rows of %s are of one class only, so they have no %s", option.Validation, s.Metric)
+		default:
 			return nil, option.Errorf("a fold holds one class only, so it has no %s: lower %s", s.Metric, option.Folds)
 		}
 	}
@@ -100,7 +105,7 @@ func (s *Scorer) score(ctx context.Context, path *Path) ([]search.Score, error) 
 		}
 		accumulators[i] = NewAccumulator(s.Metric, fit.Model)
 		if s.Metric == LogLoss && !fit.Model.HasProbabilities() {
-			estimates[i] = newLogLossEstimate(s.Data, len(s.Folds[path.Fold]))
+			estimates[i] = newLogLossEstimate(s.HeldOut(), len(s.Folds[path.Fold]))
 			options.Scores, options.Probabilities, options.Rough = true, false, true
 		}
 	}
@@ -108,7 +113,7 @@ func (s *Scorer) score(ctx context.Context, path *Path) ([]search.Score, error) 
 		if estimates[fit] != nil {
 			estimates[fit].add(rows, batch.Scores)
 		}
-		return accumulators[fit].Add(batch, s.Data.Source.Labels.Take(rows))
+		return accumulators[fit].Add(batch, s.HeldOut().Source.Labels.Take(rows))
 	})
 	if err != nil {
 		return nil, err
@@ -138,7 +143,7 @@ func (s *Scorer) count(path *Path) {
 
 // baseline scores a fold by what its training rows say with no features.
 func (s *Scorer) baseline(fold int) (search.Score, error) {
-	data, training := s.Data, s.Folds.Others(fold)
+	data, training := s.HeldOut(), s.Training(fold)
 	labels := data.Source.Labels.Take(s.Folds[fold])
 	m, rows := data.NewModel(), labels.Len()
 	constant := &model.Predictions{}

@@ -22,6 +22,8 @@ type Job struct {
 	console.Console
 	Reading dataset.Options
 	Options trainer.Options
+	// ValidationFile, unless empty, is read into Options.Validation with the training data.
+	ValidationFile string
 }
 
 // Settle connects the options to the console, and checks them before any file is read.
@@ -53,7 +55,23 @@ func await[T any](ctx context.Context, read func() (T, error)) (none T, _ error)
 
 // ReadAll reads a file, and passes on the reader's notices.
 func (j *Job) ReadAll(ctx context.Context, path string) (*dataset.Dataset, error) {
-	data, err := await(ctx, func() (*dataset.Dataset, error) { return formats.Read(ctx, path, j.Reading) })
+	return j.readAll(ctx, path, j.Reading)
+}
+
+// readValidation reads the validation file as a model of the training data would.
+func (j *Job) readValidation(ctx context.Context, training *dataset.Dataset) (err error) {
+	reading := j.Reading
+	reading.Predicting, reading.Like = true, training.Schema
+	reading.LabelFile, reading.Group, reading.Time = "", "", ""
+	if training.Schema != nil {
+		reading.Label, reading.Ignore, reading.Features, reading.Categorical = "", nil, nil, nil
+	}
+	j.Options.Validation, err = j.readAll(ctx, j.ValidationFile, reading)
+	return err
+}
+
+func (j *Job) readAll(ctx context.Context, path string, reading dataset.Options) (*dataset.Dataset, error) {
+	data, err := await(ctx, func() (*dataset.Dataset, error) { return formats.Read(ctx, path, reading) })
 	if err == nil {
 		j.Notices(data.Notices)
 	}
@@ -103,6 +121,9 @@ func (j *Job) ReadTraining(ctx context.Context, path string) (*dataset.Dataset, 
 		defer cancel()
 	}
 	data, err := j.ReadAll(ctx, path)
+	if err == nil && j.ValidationFile != "" {
+		err = j.readValidation(ctx, data)
+	}
 	if err != nil && ctx.Err() != nil {
 		err = fmt.Errorf("%w: %w while reading, so there is no model", trainer.ErrStopped, err)
 	}

@@ -35,7 +35,7 @@ type Prediction struct {
 }
 
 // Run predicts a file chunk by chunk. It hands write, unless that is nil, each batch with its ids.
-func (p *Prediction) Run(ctx context.Context, path string, write func(batch *model.Predictions, ids []string) error) error {
+func (p *Prediction) Run(ctx context.Context, path string, write func(batch *model.Predictions, ids []dataset.IDColumn) error) error {
 	p.Reading.Predicting, p.Reading.Like = true, p.Model.Transform.Schema()
 	if p.Options.Memory > 0 {
 		const growth = 16 // from a chunk's text to its rows, transformed and packed
@@ -58,7 +58,7 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 			if err := p.count(chunk, first, batch); err != nil || write == nil {
 				return err
 			}
-			return write(p.wantedOf(*batch), chunk.IDs[min(first, len(chunk.IDs)):])
+			return write(p.wantedOf(*batch), idsFrom(chunk, first))
 		})
 	})
 	if p.predictor != nil {
@@ -69,6 +69,14 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 	}
 	p.Notices(p.unseen.Notices())
 	return err
+}
+
+// idsFrom returns a chunk's ids from a row on.
+func idsFrom(chunk *dataset.Dataset, first int) (ids []dataset.IDColumn) {
+	for _, column := range chunk.IDs {
+		ids = append(ids, dataset.IDColumn{Name: column.Name, Cells: column.Cells[first:]})
+	}
+	return ids
 }
 
 // open chooses the device by the file's size and its first chunk, and makes the model ready there.

@@ -1,12 +1,15 @@
 package output
 
 import (
+	"cmp"
 	"encoding/csv"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
+	"gputrain/dataset"
 	"gputrain/model"
 )
 
@@ -40,7 +43,7 @@ func NewRowWriter(out io.Writer, path string, m *model.Model) *RowWriter {
 }
 
 // Write writes a batch of predictions, behind their ids if there are any.
-func (w *RowWriter) Write(batch *model.Predictions, ids []string) error {
+func (w *RowWriter) Write(batch *model.Predictions, ids []dataset.IDColumn) error {
 	columns := len(ids) > 0 || batch.Probabilities != nil || batch.Scores != nil
 	if !columns && !w.quoted {
 		var text []byte
@@ -51,7 +54,7 @@ func (w *RowWriter) Write(batch *model.Predictions, ids []string) error {
 		return err
 	}
 	if columns && !w.started {
-		if err := w.table.Write(w.header(batch, len(ids) > 0)); err != nil {
+		if err := w.table.Write(w.header(batch, ids)); err != nil {
 			return err
 		}
 	}
@@ -72,10 +75,7 @@ func (w *RowWriter) label(batch *model.Predictions, row int) string {
 	return w.model.Classes.Names[batch.Classes[row]]
 }
 
-func (w *RowWriter) header(batch *model.Predictions, withIDs bool) (names []string) {
-	if withIDs {
-		names = append(names, "id")
-	}
+func (w *RowWriter) header(batch *model.Predictions, ids []dataset.IDColumn) (names []string) {
 	names = append(names, "prediction")
 	if batch.Probabilities != nil {
 		for _, class := range w.model.Classes.Names {
@@ -87,13 +87,20 @@ func (w *RowWriter) header(batch *model.Predictions, withIDs bool) (names []stri
 			names = append(names, "decision_"+score)
 		}
 	}
+	for place, column := range ids {
+		name := asText(cmp.Or(column.Name, "id"))
+		for slices.Contains(names, name) {
+			name += "_id"
+		}
+		names = slices.Insert(names, place, name)
+	}
 	return names
 }
 
-func (w *RowWriter) record(batch *model.Predictions, ids []string, row int) []string {
+func (w *RowWriter) record(batch *model.Predictions, ids []dataset.IDColumn, row int) []string {
 	w.cells = w.cells[:0]
-	if len(ids) > 0 {
-		w.cells = append(w.cells, asText(ids[row]))
+	for _, column := range ids {
+		w.cells = append(w.cells, asText(column.Cells[row]))
 	}
 	w.cells = append(w.cells, asText(w.label(batch, row)))
 	for _, numbers := range [][]float64{batch.Probabilities, batch.Scores} {

@@ -90,10 +90,16 @@ func (r *Report) AddValidation(v *trainer.Validation) {
 	if len(v.FoldScores) > shownFolds {
 		folds = append(folds, "…")
 	}
-	r.Linef("cross-validated %s: %s ± %s", v.Metric, FormatScore(v.Metric, v.Score), FormatScore(v.Metric, v.Spread))
-	r.Linef("%d folds: %s", len(v.FoldScores), strings.Join(folds, " "))
+	how := "cross-validated"
+	if len(v.Folds) == 1 {
+		how = "validation"
+		r.Linef("%s %s: %s, on %d rows", how, v.Metric, FormatScore(v.Metric, v.Score), len(v.Folds[0]))
+	} else {
+		r.Linef("%s %s: %s ± %s", how, v.Metric, FormatScore(v.Metric, v.Score), FormatScore(v.Metric, v.Spread))
+		r.Linef("%d folds: %s", len(v.FoldScores), strings.Join(folds, " "))
+	}
 	if v.Metric != usual {
-		r.Linef("cross-validated %s: %s", usual, FormatScore(usual, v.Usual))
+		r.Linef("%s %s: %s", how, usual, FormatScore(usual, v.Usual))
 	}
 	r.Linef("baseline, always the %s: %s", baselineGuess(v.Metric), FormatScore(v.Metric, v.Baseline))
 	r.Linef("%d fits in %.3g s on %s", v.Fits, v.Elapsed.Seconds(), v.Device)

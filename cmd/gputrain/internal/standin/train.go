@@ -100,9 +100,6 @@ func (t *svmTraining) setOptions() error {
 // adapt settles what depends on the data.
 func (t *svmTraining) adapt(data *dataset.Dataset) error {
 	o := &t.Options
-	if data.Format != dataset.FormatLIBSVM {
-		return fmt.Errorf("svm-train reads LIBSVM text, not %s: gputrain train reads that", data.Format)
-	}
 	if o.Kernel.UsesGamma() && o.Gamma == 0 {
 		o.Gamma = 1 / float64(max(1, data.X.Columns()-1))
 	}

@@ -1,7 +1,10 @@
 // Package sigmoid fits the curve that turns the score of a pair of classes into a probability.
 package sigmoid
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Observation is a held-out score, with its target: for a pair of classes, 1 for the later and 0 for
 // the earlier.
@@ -11,6 +14,7 @@ type Observation struct{ Score, Target, Weight float64 }
 // moved in from 0 and 1 by Laplace's rule of succession, so that separable scores give a finite slope.
 // It overwrites the observations.
 func Fit(observations []Observation) (slope, intercept float64) {
+	observations = withBothSides(observations)
 	var earlier, later, unit float64
 	for _, o := range observations {
 		earlier, later, unit = earlier+(1-o.Target)*o.Weight, later+o.Target*o.Weight, max(unit, math.Abs(o.Score))
@@ -65,4 +69,14 @@ func logisticLoss(observations []Observation, slope, intercept float64) (loss fl
 	determinant := ss*ii - si*si
 	newton = [2]float64{(ii*bySlope - si*byIntercept) / determinant, (ss*byIntercept - si*bySlope) / determinant}
 	return loss, newton, newton[0]*bySlope + newton[1]*byIntercept
+}
+
+// withBothSides adds a row on the margin of a side that has none, as happens in a fold of very few rows.
+func withBothSides(observations []Observation) []Observation {
+	for _, target := range []float64{0, 1} {
+		if !slices.ContainsFunc(observations, func(o Observation) bool { return o.Target == target }) {
+			observations = append(observations, Observation{Score: 2*target - 1, Target: target, Weight: 1})
+		}
+	}
+	return observations
 }
