@@ -7,12 +7,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/internal/branchless"
+	"gputrain/option"
 )
 
 // decider turns a row's scores into a class. It belongs to one goroutine.
 type decider struct {
 	model      *Model
-	calibrated bool // the most probable class wins
+	calibrated bool    // the most probable class wins
+	threshold  float64 // as in PredictOptions
 	votes      []int32
 	coupling   []float64
 }
@@ -20,6 +22,33 @@ type decider struct {
 // decide returns the class, and fills probabilities unless that is nil. It also reports whether the
 // class stands when each score may be off by its noise, which is nil for exact scores.
 func (d *decider) decide(scores, noise, probabilities []float64) (class int, sure bool) {
+	class, sure = d.usualClass(scores, noise, probabilities)
+	if d.threshold == 0 {
+		return class, sure
+	}
+	lead := probabilities[1] - d.threshold
+	if noise != nil {
+		sure = sure && math.Abs(lead) > 2*floats.Max(noise)*d.model.Calibration.steepness(0)
+	}
+	return branchless.Count(lead >= 0), sure
+}
+
+// CheckThreshold returns an option.Error if the model cannot take a value of PredictOptions.Threshold.
+func (m *Model) CheckThreshold(threshold float64) error {
+	switch {
+	case threshold == 0:
+	case !(threshold > 0 && threshold <= 1):
+		return option.Invalid(option.Threshold, "%s must be above 0 and at most 1, not %v", option.Threshold, threshold)
+	case !m.classifies() || m.Classes.Len() != 2:
+		return option.Invalid(option.Threshold, "%s needs a classifier of two classes", option.Threshold)
+	case !m.HasProbabilities():
+		return option.Invalid(option.Threshold, "%s needs probabilities: train the model with %s", option.Threshold, option.Probability)
+	}
+	return nil
+}
+
+// usualClass is decide without a threshold.
+func (d *decider) usualClass(scores, noise, probabilities []float64) (class int, sure bool) {
 	m := d.model
 	if probabilities != nil {
 		m.probabilities(scores, probabilities, &d.coupling)
@@ -140,7 +169,8 @@ type rowDecider struct {
 func newRowDecider(m *Model, options PredictOptions, sumOf []int32, sumNoise []float64) *rowDecider {
 	d := &rowDecider{sumOf: sumOf, scores: make([]float64, len(sumOf))}
 	d.model, d.calibrated = m, m.picksMostProbable() && !options.Vote
-	if d.calibrated || options.Probabilities {
+	d.threshold = options.Threshold
+	if d.calibrated || options.Probabilities || d.threshold != 0 {
 		d.probabilities = make([]float64, m.Classes.Len())
 	}
 	if sumNoise != nil {

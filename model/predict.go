@@ -43,6 +43,8 @@ type PredictOptions struct {
 	// Vote takes the class from the scores even if the model is calibrated, as LIBSVM does by default.
 	// That changes nothing where Calibration.KeepsVote is set, as it is in the SVMs that Train calibrates.
 	Vote bool
+	// Threshold, unless 0, is the probability from which the later of two classes is predicted.
+	Threshold float64
 	// Rough lets the scores and probabilities be only as exact as the classes need, which is enough for a metric.
 	Rough bool
 }
@@ -106,6 +108,9 @@ func newPredictor(ctx context.Context, models []*Model, options PredictOptions) 
 		}
 		if options.Probabilities && !m.HasProbabilities() {
 			return nil, option.Errorf("the model gives no class probabilities: train a classifier with %s", option.Probability)
+		}
+		if err := m.CheckThreshold(options.Threshold); err != nil {
+			return nil, err
 		}
 	}
 	p := &Predictor{models: models, options: options, pool: parallel.NewPool(options.Threads)}

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"gputrain/internal/memory"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
+	"gputrain/internal/memory"
 	"gputrain/matrix"
 )
 

@@ -46,7 +46,8 @@ const (
 
 // The other choices of a training.
 const (
-	Metric Field = "Metric" // of trainer.CrossValidate and trainer.Search
-	Values Field = "Values" // of trainer.Search
-	Stream Field = "Stream" // the use of trainer.TrainStream
+	Metric    Field = "Metric"    // of trainer.CrossValidate and trainer.Search
+	Threshold Field = "Threshold" // of model.PredictOptions
+	Values    Field = "Values"    // of trainer.Search
+	Stream    Field = "Stream"    // the use of trainer.TrainStream
 )

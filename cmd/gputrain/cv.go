@@ -42,7 +42,7 @@ func cvCommand() *cobra.Command {
 }
 
 func addMetricFlag(command *cobra.Command, metric *trainer.Metric) {
-	addChoice(command, metric, "metric", "the score (by default rmse for regression, and log-loss with --probability)", trainer.Metrics()...)
+	addChoice(command, metric, "metric", "the score (by default rmse for regression, and log-loss where there are probabilities)", trainer.Metrics()...)
 }
 
 // settleFolds is settle for a command that has a use of its own for --folds.

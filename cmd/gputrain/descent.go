@@ -56,7 +56,7 @@ func (d *descentFiles) addFlags(command *cobra.Command) {
 	flags.BoolVar(&d.stream, "stream", false, "train sgd or gd from a file that need not fit in memory")
 	flags.StringVar(&d.resume, "resume", "", "continue from a `model` of sgd or gd")
 	flags.StringVar(&d.history, "history", "", "write the objective after each epoch to a CSV `file`")
-	flags.StringVar(&d.plot, "plot", "", "draw the objective by epoch, or a polynomial in one variable, to a .png or .svg `file`")
+	flags.StringVar(&d.plot, "plot", "", "draw the objective by epoch, or a regression in one variable, to a .png or .svg `file`")
 }
 
 // settle passes the files on to the job, before its options are checked.

@@ -14,12 +14,20 @@ func inspectCommand() *cobra.Command {
 		Use:   "inspect MODEL",
 		Short: "Describe a model",
 		Args:  console.Operands("MODEL"),
-		RunE: func(_ *cobra.Command, paths []string) error {
+		RunE: func(command *cobra.Command, paths []string) error {
 			m, err := model.Load(paths[0])
 			if err != nil {
 				return err
 			}
-			return c.Print(report.Model(m))
+			r := report.Model(m)
+			if m.HasLinearScores() {
+				scores, err := m.LinearScores(command.Context())
+				if err != nil {
+					return err
+				}
+				r.AddLinearScores(scores)
+			}
+			return c.Print(r)
 		},
 	}
 	c.AddFlags(command)

@@ -44,6 +44,7 @@ func commands() []*cobra.Command {
 		tuneCommand(),
 		readCommand(),
 		inspectCommand(),
+		explainCommand(),
 		exportCommand(),
 		devicesCommand(),
 		benchCommand(),

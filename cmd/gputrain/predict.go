@@ -10,7 +10,6 @@ import (
 	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/output"
-	"gputrain/trainer"
 )
 
 func predictCommand() *cobra.Command {
@@ -30,6 +29,7 @@ func predictCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&p.Wanted.Probabilities, "probability", false, "add a column with the probability of each class")
+	command.Flags().Var(positive(&p.Wanted.Threshold), "threshold", "the probability from which the later of two classes is predicted")
 	command.Flags().BoolVar(&p.Wanted.Scores, "decision-values", false, "add a column for each decision value")
 	command.Flags().StringSliceVar(&p.Reading.ID, "id-column", nil, "`columns` of a table to copy in front of each prediction")
 	addCommonFlags(command, &p.Job)
@@ -57,11 +57,11 @@ func predict(ctx context.Context, p *job.Prediction, dataPath, modelPath, output
 	if p.Wanted.Probabilities && !p.Model.HasProbabilities() {
 		return console.Usagef("%s gives no class probabilities: train a classifier with --probability", modelPath)
 	}
-	if p.Options.TimeLimit > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, p.Options.TimeLimit, trainer.ErrTimeLimit)
-		defer cancel()
+	if err := p.Model.CheckThreshold(p.Wanted.Threshold); err != nil {
+		return err
 	}
+	ctx, cancel := p.WithTimeLimit(ctx)
+	defer cancel()
 	if outputPath == "" {
 		if err := p.Run(ctx, dataPath, nil); err != nil {
 			return err

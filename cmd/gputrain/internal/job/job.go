@@ -33,6 +33,14 @@ func (j *Job) Settle() error {
 	return j.Options.Validate()
 }
 
+// WithTimeLimit returns a context that ends at the time limit, for work that is not the trainer's.
+func (j *Job) WithTimeLimit(ctx context.Context) (context.Context, context.CancelFunc) {
+	if j.Options.TimeLimit == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, j.Options.TimeLimit, trainer.ErrTimeLimit)
+}
+
 // await returns the result of read, or the cause of a cancellation even if read is blocked on a pipe.
 func await[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
 	var result T

@@ -79,16 +79,21 @@ func idsFrom(chunk *dataset.Dataset, first int) (ids []dataset.IDColumn) {
 	return ids
 }
 
-// open chooses the device by the file's size and its first chunk, and makes the model ready there.
-func (p *Prediction) open(ctx context.Context, path string, first *dataset.Dataset) (err error) {
+// OpenDeviceFor opens the device on which a model is to predict so many rows.
+func (j *Job) OpenDeviceFor(ctx context.Context, m *model.Model, rows float64) (_ *trainer.Choice, err error) {
 	work := 0.0
-	if gpu.Built && !p.Model.Linear() {
-		chunks := max(1, float64(fileBytes(path))/dataset.DefaultChunkBytes)
-		if work, err = cost.PredictionSeconds(ctx, p.Model.Vectors, p.Model.Kernel, chunks*float64(first.Rows())); err != nil {
-			return err
+	if gpu.Built && !m.Linear() {
+		if work, err = cost.PredictionSeconds(ctx, m.Vectors, m.Kernel, rows); err != nil {
+			return nil, err
 		}
 	}
-	if p.choice, err = p.Options.OpenDevice(ctx, work); err != nil {
+	return j.Options.OpenDevice(ctx, work)
+}
+
+// open chooses the device by the file's size and its first chunk, and makes the model ready there.
+func (p *Prediction) open(ctx context.Context, path string, first *dataset.Dataset) (err error) {
+	chunks := max(1, float64(fileBytes(path))/dataset.DefaultChunkBytes)
+	if p.choice, err = p.OpenDeviceFor(ctx, p.Model, chunks*float64(first.Rows())); err != nil {
 		return err
 	}
 	started := time.Now()

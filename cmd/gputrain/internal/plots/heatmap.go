@@ -80,7 +80,11 @@ func HeatMap(path string, t *trainer.Tuning) output.File {
 
 func drawHeatMap(t *trainer.Tuning) *plot.Plot {
 	g, p := newScoreGrid(t), plot.New()
-	p.Title.Text = fmt.Sprintf("Cross-validated %s, best at %s", t.Metric, t.Best.Point.Describe(t.Axes))
+	how := "Cross-validated"
+	if len(t.Folds) == 1 {
+		how = "Validation"
+	}
+	p.Title.Text = fmt.Sprintf("%s %s of %s, best at %s", how, t.Metric, label(targetName(t.Final.Model)), t.Best.Point.Describe(t.Axes))
 
 	heat := plotter.NewHeatMap(g, moreland.SmoothBlueRed().Palette(64))
 	heat.Min, heat.Max, heat.NaN = -0.25, 1.25, color.White // The palette's ends are too dark to write on.

@@ -1,4 +1,4 @@
-// Package plots draws the course of a training and the scores of a search.
+// Package plots draws the course of a training, the scores of a search and the importance of columns.
 package plots
 
 import (
@@ -36,4 +36,14 @@ func file(path string, drawPlot func() (*plot.Plot, error)) output.File {
 		}
 		return err
 	}}
+}
+
+// label returns a user's name for a column as a plot can show it: short, and without the control
+// characters that SVG cannot hold.
+func label(name string) string {
+	const longest = 40
+	if letters := []rune(name); len(letters) > longest {
+		name = string(letters[:longest]) + "…"
+	}
+	return console.Printable(name)
 }
