@@ -60,6 +60,7 @@ type Builder struct {
 	dictionaries  []*dictionary         // by column
 	known         []map[string]int      // by column: the codes that this builder has met
 	dateParsers   map[int]*dates.Parser // by column
+	timeParser    dates.Parser
 	rows, missing pack.Rows
 	block         *Block
 

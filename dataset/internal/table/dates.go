@@ -90,7 +90,7 @@ func (p *profile) looksLikeDates() bool {
 func (l *Layout) restoreDates() {
 	for _, j := range l.having(dataset.Ignored) {
 		switch {
-		case l.columns[j].Reason != ReasonDates || j == l.id:
+		case l.columns[j].Reason != ReasonDates || l.isID(j):
 		case l.profiles[j].cells() == 0 && l.head.Complete:
 			l.ignore(j, ReasonEmpty)
 		case !l.makeDate(j):

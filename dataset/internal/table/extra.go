@@ -1,22 +1,23 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/araddon/dateparse"
-
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
+	"gputrain/internal/dates"
 	"gputrain/option"
 )
 
 // extraColumns are the columns that rows carry beside their features, whatever other use those have.
 type extraColumns struct {
 	ids         []int
-	group, time int // −1 for none
+	group, time int          // −1 for none
+	timeParser  dates.Parser // each builder takes a copy
 }
 
 // extras holds the cells of those columns, for one row or for many.
@@ -38,6 +39,7 @@ func (l *Layout) resolveExtras() error {
 	if l.group >= 0 && l.columns[l.group].Role == "" && !slices.Contains(l.kept, l.group) {
 		l.ignore(l.group, "it holds the groups")
 	}
+	l.settleTimeParser()
 	return errors.Join(idErr, groupErr, timeErr)
 }
 
@@ -58,24 +60,36 @@ func (b *Builder) takeExtra(column int, text string) (err error) {
 		b.extras.groups[0] = strings.Clone(text)
 	}
 	if column == l.time {
-		b.extras.times[0], err = parseTime(text, l.profiles[column].mark)
+		b.extras.times[0], err = b.parseTime(text)
 	}
 	return err
 }
 
-// parseTime reads a number, or a date and time as the seconds since 1970.
-func parseTime(text string, mark Mark) (float64, error) {
-	if number, ok := mark.Number(text); ok {
+// parseTime reads a cell of the column of times: a number, or a date or a time as seconds.
+func (b *Builder) parseTime(text string) (float64, error) {
+	if number, ok := b.layout.profiles[b.layout.time].mark.Number(text); ok {
 		return number, nil
 	}
-	if IsMissingNumber(text) {
+	seconds, kind := b.timeParser.Parse(text)
+	switch {
+	case kind != dates.Malformed:
+		return seconds, nil
+	case lacksDate(text):
 		return 0, errors.New("the row has no time")
+	case b.timeParser.Order == "" && new(dates.Evidence).Add(text) != dates.Malformed:
+		return 0, orderInDoubt(lines.Quote(text))
 	}
-	moment, err := dateparse.ParseStrict(text)
-	if err != nil {
-		return 0, fmt.Errorf("%s is neither a number nor a date that can be read in one way only, such as 2024-03-01 17:30", lines.Quote(text))
+	return 0, fmt.Errorf("%s is neither a number nor a date", lines.Quote(text))
+}
+
+// settleTimeParser decides how the column of times is read, whether or not it is a feature.
+func (l *Layout) settleTimeParser() {
+	if l.time < 0 {
+		return
 	}
-	return float64(moment.Unix()) + float64(moment.Nanosecond())/1e9, nil
+	layout := l.declared(l.time).DateLayout
+	proven, _ := sampleDates(l.head.column(l.time, nil), layout).evidence.Order()
+	l.timeParser = dates.Parser{Order: cmp.Or(dates.Order(l.options.DateOrder), proven), Layout: layout}
 }
 
 // newExtras returns room for the extras of one row.

@@ -106,7 +106,7 @@ func (l *Layout) reasonToIgnore(j int) string {
 		return ""
 	case p.cells() == 0 && l.head.Complete:
 		return ReasonEmpty
-	case declared.Role == "" && j != l.id && p.looksLikeDates():
+	case declared.Role == "" && !l.isID(j) && p.looksLikeDates():
 		return ReasonDates
 	case l.head.Named && savedIndex && !p.fractional:
 		return "a saved row index"

@@ -115,7 +115,7 @@ func (p *pass) reviewCategories(dictionaries []*dictionary) error {
 func (p *pass) newBuilder(dictionaries []*dictionary) *Builder {
 	b := &Builder{layout: p.Layout, dictionaries: dictionaries, known: make([]map[string]int, len(p.fields)), block: &Block{}}
 	b.dateParsers = map[int]*dates.Parser{}
-	b.extras = p.newExtras()
+	b.extras, b.timeParser = p.newExtras(), p.timeParser
 	for j, d := range dictionaries {
 		if d != nil {
 			b.known[j] = map[string]int{}

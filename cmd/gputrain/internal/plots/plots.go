@@ -30,6 +30,7 @@ func file(path string, drawPlot func() (*plot.Plot, error)) output.File {
 		if err != nil {
 			return err
 		}
+		p.Title.Padding = vg.Points(8)
 		picture, err := p.WriterTo(20*vg.Centimeter, 14*vg.Centimeter, output.Extension(path)[1:])
 		if err == nil {
 			_, err = picture.WriteTo(w)
