@@ -14,7 +14,8 @@ const (
 	// The rows are cut into as many parts as keep the sigmoids' work near partObservations, within these bounds.
 	partObservations      = 50_000
 	leastParts, mostParts = 2, 5
-	// A pair of classes with so many rows of each gets a sigmoid of its own. The other pairs share one.
+	// A pair gets a sigmoid of its own if both classes have so many rows for each of their rivals. The other
+	// pairs share one. Sigmoids of fewer rows are cautious, and that caution adds up over a class's pairs.
 	ownSigmoidRows = 100
 )
 
@@ -92,7 +93,7 @@ func (e *logLossEstimate) calibrationWithout(part int) *model.Calibration {
 	var sharing []int
 	for pair, classes := range model.Pairs(e.classes) {
 		earlier, later := classes[0], classes[1]
-		if min(len(e.byClass[earlier]), len(e.byClass[later])) >= ownSigmoidRows {
+		if min(len(e.byClass[earlier]), len(e.byClass[later])) >= ownSigmoidRows*(e.classes-1) {
 			c.Slopes[pair], c.Intercepts[pair] = sigmoid.Fit(observe(observe(nil, pair, earlier, 0), pair, later, 1))
 		} else {
 			shared = observe(observe(shared, pair, earlier, 0), pair, later, 1)
