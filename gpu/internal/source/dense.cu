@@ -140,9 +140,12 @@ template <bool Summed> __device__ __forceinline__ void walkTiles(const Job *jobs
   }
 }
 
+// Differences take more registers than products. In float32, storing them leaves no room for a second block.
+constexpr int StoringBlocks = Differences && sizeof(Real) == 4 ? 1 : 2;
+
 // Two kernels need fewer registers than one with both ends.
 extern "C" __global__ void __launch_bounds__(Threads, 2) denseSums(const Job *__restrict__ jobs) { walkTiles<true>(jobs); }
-extern "C" __global__ void __launch_bounds__(Threads, 2) denseValues(const Job *__restrict__ jobs) { walkTiles<false>(jobs); }
+extern "C" __global__ void __launch_bounds__(Threads, StoringBlocks) denseValues(const Job *__restrict__ jobs) { walkTiles<false>(jobs); }
 
 // Copies points to consecutive rows. That is the form that cuBLAS takes, and the way in for points
 // that live on the host. A warp copies a row.
