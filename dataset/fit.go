@@ -16,7 +16,8 @@ type Rule struct {
 	Scale Scale
 	// KeepUnits leaves data that lies in [-1, 1] as it is, however small. A given γ needs that.
 	KeepUnits bool
-	// KeepOrigin shifts no column. A one-class model whose kernel depends on the origin needs that.
+	// KeepOrigin shifts no column. The Tanimoto kernel needs that, as does a one-class model whose kernel
+	// depends on the origin.
 	KeepOrigin bool
 	// KeepOutliers leaves clipped cells far from the others, for a model that is to find outliers.
 	KeepOutliers bool

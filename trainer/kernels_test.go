@@ -177,3 +177,25 @@ func TestAnOwnKernelWithoutAValueIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestDefaultScalingKeepsTheOriginForKernelsThatDependOnIt(t *testing.T) {
+	data := labelled(backendtest.DenseRows(rand.New(rand.NewPCG(1, 2)), 60, 3, 20), 2)
+	centre := func(options Options) float64 {
+		centre, _ := fit(t, data, options).Model.Transform.Scaling().Of(1)
+		return centre
+	}
+	require.Zero(t, centre(Options{Kernel: kernels.Tanimoto}))
+	require.Zero(t, centre(Options{Task: dataset.OneClass, OwnKernel: backendtest.OwnGraph}))
+	require.InDelta(t, 20, centre(Options{Task: dataset.OneClass, Kernel: kernels.Laplacian}), 1)
+}
+
+func BenchmarkKernels(b *testing.B) {
+	data := labelled(backendtest.TableRows(rand.New(rand.NewPCG(1, 2)), 20000, 4), 2)
+	for _, kind := range []kernels.Kind{kernels.RBF, kernels.Laplacian, kernels.Exponential, kernels.Tanimoto, kernels.Own} {
+		b.Run(string(kind), func(b *testing.B) {
+			for b.Loop() {
+				fit(b, data, kernelCase{kernel: kernels.Kernel{Kind: kind}}.with(Options{}))
+			}
+		})
+	}
+}

@@ -41,7 +41,7 @@ func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
 
 	addChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
 	flags.VarP(positive(&o.Cost), "cost", "c", "C, as in LIBSVM (default 1; for regression, the target's standard deviation)")
-	flags.VarP(positive(&o.Gamma), "gamma", "g", "the kernel's γ (default: 1 / the sum of the scaled columns' variances)")
+	flags.VarP(positive(&o.Gamma), "gamma", "g", "the kernel's γ (default: from the spread of the scaled rows)")
 	flags.Var(optional(&o.Degree, parseInteger), "degree", "the polynomial's degree (default 3; sgd and gd are linear without it)")
 	flags.Var(optional(&o.Coef0, parseNumber), "coef0", "the constant in the poly and sigmoid kernels (default 0)")
 	flags.Var(positive(&o.Nu), "nu", "ν, which selects the ν formulation (default 0.5 for one-class)")

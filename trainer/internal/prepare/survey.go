@@ -52,11 +52,12 @@ func scalingRule(j *job.Job) dataset.Rule {
 		return dataset.Rule{Scale: j.Resume.Transform.Scale()}
 	}
 	oneClass := j.Task == dataset.OneClass
+	radial := j.LoweredKernel == nil && cmp.Or(j.Kernel, kernels.RBF).Radial()
 	linearDescent := (j.Solver == "sgd" || j.Solver == "gd") && j.Kernel == "" && (j.Degree == nil || *j.Degree == 1)
 	return dataset.Rule{
 		Scale:        j.Scale,
 		KeepUnits:    j.Gamma != 0 || j.GammaGrid,
-		KeepOrigin:   oneClass && cmp.Or(j.Kernel, kernels.RBF) != kernels.RBF,
+		KeepOrigin:   j.Kernel == kernels.Tanimoto || oneClass && !radial,
 		KeepOutliers: oneClass,
 		ExtendTrend:  j.Kernel == kernels.Linear || linearDescent,
 	}
