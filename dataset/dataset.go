@@ -20,7 +20,7 @@ import (
 // Dataset is a set of examples, one a row. Its parts are read-only once it is in use.
 type Dataset struct {
 	// X holds the features before any Transform. A categorical column holds places in the
-	// Categories of its Column, and a missing cell holds 0.
+	// Categories of its Column, and one of text places in its Texts. A missing cell holds 0.
 	X       *matrix.Matrix
 	Labels  *Labels        // nil if the rows are unlabelled
 	Weights []float64      // nil, or one for each row

@@ -40,7 +40,7 @@ func (s *Schema) Describe() []string {
 // Describe returns a line each for the columns that are encoded, filled, clipped, dropped and scaled,
 // where there are any.
 func (t *Transform) Describe() []string {
-	var encoded, dated, filled []string
+	var encoded, dated, texts, filled []string
 	for j, cells := range t.saved.Filled {
 		feature := t.encoder.features[j]
 		fill := fmt.Sprintf("the mean, %.4g", t.saved.Fill[j])
@@ -50,12 +50,16 @@ func (t *Transform) Describe() []string {
 		if c := t.encoder.calendars[j]; c != nil {
 			dated, fill = append(dated, feature.Name+" ("+c.describe()+")"), "the mean date"
 		}
+		if terms := t.encoder.terms[j]; terms != nil {
+			texts, fill = append(texts, feature.Name+" ("+counted(len(terms.Terms), "term")+")"), "no words"
+		}
 		if cells > 0 {
 			filled = append(filled, fmt.Sprintf("%s (%s with %s)", feature.Name, counted(cells, "cell"), fill))
 		}
 	}
 	lines := appendList(nil, "encoded, a column for each category", encoded)
 	lines = appendList(lines, "dates and times", dated)
+	lines = appendList(lines, "text, by its words and pairs of words", texts)
 	lines = appendList(lines, "filled", filled)
 	lines = appendList(lines, "categories read alike", t.saved.Merged)
 	var clipped, dropped []string

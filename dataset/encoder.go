@@ -7,28 +7,30 @@ import (
 	"slices"
 	"sort"
 
+	"gputrain/dataset/internal/tfidf"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
 )
 
 // encoder turns a table's cells into numbers. A numeric feature has one column of the result, and a
 // categorical one has a column for each category: all zeros if the cell is missing or unknown. A date has
-// the columns of its calendar.
+// the columns of its calendar, and a text has one for each term of its vocabulary.
 type encoder struct {
 	features  []*Column
 	fill      []float64
 	start     []int32          // feature j has the columns from start[j] up to start[j+1]
 	codes     []map[string]int // nil except for a categorical feature
 	calendars []*calendar      // nil except for a date or a time
+	terms     []*tfidf.Encoder // nil except for a text
 
-	added int // a bound on the entries of a row that come from categories and dates; 0 if it has none
+	added int // a bound on the entries of a row that come from categories and dates; 0 if all features are numeric
 }
 
 func newEncoder(features []*Column, saved *savedTransform) (*encoder, error) {
 	count := len(features)
 	e := &encoder{
 		features: features, fill: saved.Fill, start: make([]int32, count+1),
-		codes: make([]map[string]int, count), calendars: make([]*calendar, count),
+		codes: make([]map[string]int, count), calendars: make([]*calendar, count), terms: make([]*tfidf.Encoder, count),
 	}
 	for j, feature := range features {
 		width := 1
@@ -47,6 +49,13 @@ func newEncoder(features []*Column, saved *savedTransform) (*encoder, error) {
 			}
 			width = len(e.calendars[j].names())
 			e.added += max(width, 1)
+		case feature.Role == Text:
+			var err error
+			if e.terms[j], err = tfidf.NewEncoder(saved.Vocabularies[j]); err != nil {
+				return nil, err
+			}
+			width = len(e.terms[j].Terms)
+			e.added++
 		}
 		e.start[j+1] = e.start[j] + int32(width)
 	}
@@ -60,7 +69,7 @@ func (e *encoder) featureOf(column int32) int {
 	return sort.Search(len(e.features), func(j int) bool { return e.start[j+1] > column })
 }
 
-// mostEntries returns how many entries a row can have.
+// mostEntries returns how many entries a row can have beside the terms of its texts.
 func (e *encoder) mostEntries() int {
 	most := e.added
 	for _, feature := range e.features {
@@ -79,6 +88,8 @@ func (e *encoder) name(column int32) string {
 		return feature.Name + "=" + feature.Categories[place]
 	case e.calendars[j] != nil:
 		return feature.Name + ":" + e.calendars[j].names()[place]
+	case e.terms[j] != nil:
+		return feature.Name + ":" + e.terms[j].Terms[place]
 	}
 	return feature.Name
 }
@@ -95,8 +106,8 @@ func (e *encoder) code(feature int, name string) float64 {
 	return math.NaN()
 }
 
-// encode takes one cell for each feature, NaN where it is missing.
-func (e *encoder) encode(cells []float64, out *entries) {
+// encode takes one cell for each feature, NaN where it is missing. It asks for the terms of each text.
+func (e *encoder) encode(cells []float64, out *entries, termsOf func(feature int) entries) {
 	out.reset()
 	for j, v := range cells {
 		switch {
@@ -106,6 +117,12 @@ func (e *encoder) encode(cells []float64, out *entries) {
 			}
 		case e.calendars[j] != nil:
 			e.calendars[j].encode(v, e.start[j], out)
+		case e.terms[j] != nil:
+			terms := termsOf(j)
+			for _, column := range terms.columns {
+				out.columns = append(out.columns, e.start[j]+column)
+			}
+			out.values = append(out.values, terms.values...)
 		case math.IsNaN(v):
 			out.add(e.start[j], e.fill[j])
 		case v != 0:
@@ -157,7 +174,11 @@ func (t *Transform) encodeAll(ctx context.Context, pool *parallel.Pool, d *Datas
 	if d.Missing != nil {
 		stored += d.Missing.Stored()
 	}
-	stored = min(stored, d.Rows()*t.encoder.mostEntries())
+	texts, terms, err := t.encoder.encodeTexts(ctx, pool, d, m.source)
+	if err != nil {
+		return nil, err
+	}
+	stored = min(stored, d.Rows()*t.encoder.mostEntries()) + terms
 	shape := outputShape{d.Rows(), max(int(t.encoder.width()), t.scaler.width), stored}
 	return shape.build(ctx, pool, func(i int, buffer *RowBuffer) *entries {
 		cells := cellsOf(d, i, buffer)
@@ -169,8 +190,11 @@ func (t *Transform) encodeAll(ctx context.Context, pool *parallel.Pool, d *Datas
 			}
 			ordered = append(ordered, v)
 		}
-		t.encoder.encode(ordered, &buffer.encoded)
+		t.encoder.encode(ordered, &buffer.encoded, func(feature int) entries { return texts[feature][i] })
 		buffer.scaled.values = ordered
+		if !t.Rescales() {
+			return &buffer.encoded
+		}
 		t.scaler.row(buffer.encoded.columns, buffer.encoded.values, &buffer.scaled)
 		return &buffer.scaled
 	})

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"gputrain/dataset/internal/tfidf"
 	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
@@ -72,6 +73,7 @@ type Fitter struct {
 	missing    []int                        // by feature
 	categories []map[string]int             // by feature: how often each occurs
 	dates      map[int]*datePlaces          // by feature
+	terms      map[int]*tfidf.Counter       // by feature
 }
 
 // NewFitter returns a Fitter that has seen no rows.
@@ -81,7 +83,7 @@ func NewFitter(rule Rule, threads int) *Fitter {
 	}
 	return &Fitter{
 		rule: rule, pool: parallel.NewPool(threads),
-		histograms: map[int32]*columns.Histogram{}, dates: map[int]*datePlaces{},
+		histograms: map[int32]*columns.Histogram{}, dates: map[int]*datePlaces{}, terms: map[int]*tfidf.Counter{},
 	}
 }
 
@@ -111,6 +113,9 @@ func (f *Fitter) count(ctx context.Context, d *Dataset) error {
 	}
 	if d.Schema != nil {
 		if err := f.addCells(d); err != nil {
+			return err
+		}
+		if err := f.addTexts(ctx, d); err != nil {
 			return err
 		}
 	} else if f.rule.Scale == ScaleNone {
@@ -227,7 +232,7 @@ func (f *Fitter) sourcesIn(t *Transform) []int {
 }
 
 // numericColumns returns the numeric columns as they are once encoded and filled, without their wild
-// cells. For a table, it sets the categories, the calendars and the fills.
+// cells. For a table, it sets the categories, the calendars, the vocabularies and the fills.
 func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Split) (numeric []numericColumn) {
 	describe := func(feature, output int32) numericColumn {
 		nonZeros := f.statistics.NonZeros.Get(feature)
@@ -246,7 +251,7 @@ func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Sp
 	}
 	saved.Schema = &Schema{Columns: slices.Clone(f.schema.Columns), Named: f.schema.Named}
 	saved.Fill, saved.Filled = make([]float64, f.width), slices.Clone(f.missing)
-	saved.Calendars = map[int]*calendar{}
+	saved.Calendars, saved.Vocabularies = map[int]*calendar{}, map[int]*tfidf.Vocabulary{}
 	output := int32(0)
 	for j, feature := range saved.Schema.Features() {
 		if feature.Role == Categorical {
@@ -254,6 +259,11 @@ func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Sp
 			feature.Categories, merged = feature.categoriesAmong(f.categories[j])
 			saved.Merged = append(saved.Merged, merged...)
 			output += int32(len(feature.Categories))
+			continue
+		}
+		if feature.Role == Text {
+			feature.Texts, saved.Vocabularies[j] = nil, f.terms[j].Vocabulary()
+			output += int32(len(saved.Vocabularies[j].Terms))
 			continue
 		}
 		column := describe(int32(j), output)

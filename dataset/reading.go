@@ -42,6 +42,7 @@ type Options struct {
 	Ignore      []string // columns to leave out
 	Features    []string // columns to keep as features, even where they look like ids or names
 	Categorical []string // columns whose cells are categories, even where they are numbers; it may name the Label too
+	Text        []string // columns of free text, even where they look like names or categories
 	Weight      string   // the column of row weights
 	ID          []string // the columns to keep as the rows' IDs
 	Group       string   // the column of the rows' Groups; it is no feature unless Features or Categorical names it
@@ -63,7 +64,7 @@ func (o *Options) NeedsLabels() bool { return !o.Unlabelled && !o.Predicting && 
 
 // NamesColumns reports whether any option names a column of a table.
 func (o *Options) NamesColumns() bool {
-	return o.Label+o.Weight+o.Group+o.Time != "" || len(o.ID)+len(o.Ignore)+len(o.Features)+len(o.Categorical) > 0
+	return o.Label+o.Weight+o.Group+o.Time != "" || len(o.ID)+len(o.Ignore)+len(o.Features)+len(o.Categorical)+len(o.Text) > 0
 }
 
 // Chunk returns ChunkBytes, or its default.

@@ -14,6 +14,7 @@ const (
 	Categorical Role = "categorical"
 	Date        Role = "date"        // with or without a time; X holds the seconds since 1970, in UTC
 	TimeOfDay   Role = "time of day" // X holds the seconds since midnight
+	Text        Role = "text"        // free text; X holds places in the Texts of the Column
 	Label       Role = "label"
 	Weight      Role = "weight"
 	Ignored     Role = "ignored"
@@ -24,6 +25,7 @@ type Column struct {
 	Name       string   `json:"name"` // "column 3" where the table gives none
 	Role       Role     `json:"role"`
 	Categories []string `json:"categories,omitempty"` // sorted in a Transform, and in no particular order in a Dataset
+	Texts      []string `json:"-"`                    // only in a Dataset, and in no particular order
 	Reason     string   `json:"reason,omitempty"`     // why the column is ignored, or is the label
 
 	// A model keeps the rest, so that later tables are read as its training table was.
@@ -38,7 +40,7 @@ type Column struct {
 
 // IsFeature reports whether the column is one of a Dataset's X.
 func (c *Column) IsFeature() bool {
-	return c.Role == Numeric || c.Role == Categorical || c.HoldsDates()
+	return c.Role == Numeric || c.Role == Categorical || c.Role == Text || c.HoldsDates()
 }
 
 // HoldsDates reports whether the column is a feature of dates or of times of day.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"gputrain/dataset/internal/tfidf"
 	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
@@ -16,8 +17,8 @@ import (
 const maxColumns = matrix.MaxSize
 
 // Transform turns rows as they were read into the rows that a model works on. It encodes each
-// category as a 0/1 column and each date as a trend and cycles, fills a missing number with its column's
-// mean, and scales. Numbered features keep their numbers.
+// category as a 0/1 column, each date as a trend and cycles, and free text by its words. It fills a missing
+// number with its column's mean, and scales. Numbered features keep their numbers.
 //
 // A Transform is saved and loaded as JSON, and is safe for concurrent use.
 type Transform struct {
@@ -39,7 +40,8 @@ type savedTransform struct {
 	Scaling Scaling   `json:"scaling,omitzero"`
 	Weights Weights   `json:"weights,omitzero"` // for the user: they are folded into the Scaling
 
-	Calendars map[int]*calendar `json:"calendars,omitempty"` // by feature
+	Calendars    map[int]*calendar         `json:"calendars,omitempty"`    // by feature
+	Vocabularies map[int]*tfidf.Vocabulary `json:"vocabularies,omitempty"` // by feature
 }
 
 // Identity returns the Transform that changes nothing.
@@ -114,7 +116,7 @@ func (t *Transform) Encodes() bool {
 	return false
 }
 
-// Name returns the name of a column of the result, such as "age", "sex=Male", "sold:trend" or "17".
+// Name returns the name of a column of the result, such as "age", "sex=Male", "sold:trend", "review:not bad" or "17".
 func (t *Transform) Name(column int32) string {
 	if t.encoder == nil || column >= t.encoder.width() {
 		return strconv.Itoa(int(column))
@@ -155,6 +157,7 @@ type RowBuffer struct {
 	every           []int32
 	cells           []float64
 	encoded, scaled entries
+	terms           tfidf.Buffer
 }
 
 // entries is a sparse row.
@@ -172,11 +175,17 @@ func (e *entries) add(column int32, value float64) {
 // Row transforms one row, given by rising columns and their values, or by values alone if columns is
 // nil. A table's row has the features of the Schema in their order, with NaN for a missing cell and
 // categories as [Transform.Category] gives them. A date is its seconds since 1970, as from
-// [time.Time.Unix], and a time of day its seconds since midnight.
+// [time.Time.Unix], and a time of day its seconds since midnight. Free text needs [Transform.RowWithTexts].
 //
 // The results are read-only, and valid until the next use of scratch. Row allocates nothing once the
 // scratch has grown to the size of a row.
 func (t *Transform) Row(columns []int32, values []float64, scratch *RowBuffer) ([]int32, []float64, error) {
+	return t.RowWithTexts(columns, values, nil, scratch)
+}
+
+// RowWithTexts is [Transform.Row] for a table with free text. The value of such a feature is the place of its
+// text among the texts, or NaN if it is missing. It allocates for a text that is not in Unicode's form NFKC.
+func (t *Transform) RowWithTexts(columns []int32, values []float64, texts []string, scratch *RowBuffer) ([]int32, []float64, error) {
 	if columns == nil {
 		if t.encoder != nil && len(values) != len(t.encoder.features) {
 			return nil, nil, fmt.Errorf("the row has %d values, but the model has %d features", len(values), len(t.encoder.features))
@@ -191,7 +200,9 @@ func (t *Transform) Row(columns []int32, values []float64, scratch *RowBuffer) (
 	}
 	if t.encoder != nil {
 		scratch.cells = scatter(scratch.cells, len(t.encoder.features), columns, values)
-		t.encoder.encode(scratch.cells, &scratch.encoded)
+		if err := t.encoder.encodeRow(texts, scratch); err != nil {
+			return nil, nil, err
+		}
 		columns, values = scratch.encoded.columns, scratch.encoded.values
 	}
 	if t.Rescales() {

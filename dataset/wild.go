@@ -109,9 +109,9 @@ func (f *Fitter) watchable(yield func(int32, *columns.Moments) bool) {
 		used++
 	}
 	for feature, nonZeros := range f.statistics.Used {
-		categorical := f.schema != nil && f.categories[feature] != nil
+		holdsPlaces := f.schema != nil && (f.categories[feature] != nil || f.terms[int(feature)] != nil)
 		sparse := used > wideColumns && f.zeros(feature) > nonZeros.Count
-		if !categorical && !sparse && !yield(feature, nonZeros) {
+		if !holdsPlaces && !sparse && !yield(feature, nonZeros) {
 			return
 		}
 	}

@@ -79,13 +79,18 @@ func (m *Model) NewRowPredictor(ctx context.Context) (*RowPredictor, error) {
 // columns 0, 1, 2, …. A model that was trained on LIBSVM text needs the columns. For a model
 // that was trained on a table, see [dataset.Transform.Row].
 func (p *RowPredictor) Predict(columns []int32, values []float64) (RowPrediction, error) {
+	return p.PredictWithTexts(columns, values, nil)
+}
+
+// PredictWithTexts is Predict for a table with free text. See [dataset.Transform.RowWithTexts].
+func (p *RowPredictor) PredictWithTexts(columns []int32, values []float64, texts []string) (RowPrediction, error) {
 	m, scores := p.decider.model, p.result.Scores
 	if columns == nil {
 		if err := m.checkPlainRow(len(values)); err != nil {
 			return RowPrediction{}, err
 		}
 	}
-	columns, values, err := m.Transform.Row(columns, values, &p.row)
+	columns, values, err := m.Transform.RowWithTexts(columns, values, texts, &p.row)
 	if err != nil {
 		return RowPrediction{}, err
 	}

@@ -10,6 +10,7 @@ const (
 	Label       Field = "Label"
 	Ignore      Field = "Ignore"
 	Features    Field = "Features"
+	TextColumns Field = "Text"
 	Categorical Field = "Categorical"
 	Weight      Field = "Weight"
 	ID          Field = "ID"

@@ -31,6 +31,7 @@ func addColumnFlags(command *cobra.Command, r *dataset.Options) {
 	command.Flags().StringVar(&r.Weight, "weight-column", "", "the `column` of a table that holds row weights")
 	command.Flags().StringSliceVar(&r.Features, "features", nil, "`columns` of a table to keep as features, whatever they look like")
 	command.Flags().StringSliceVar(&r.Categorical, "categorical", nil, "`columns` of a table whose numbers are categories")
+	command.Flags().StringSliceVar(&r.Text, "text", nil, "`columns` of a table that hold free text, whatever they look like")
 }
 
 func readCommand() *cobra.Command {

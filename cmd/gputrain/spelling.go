@@ -44,7 +44,7 @@ var asFlags option.Speller = func(choice option.Choice) string {
 	if text, err := strconv.Unquote(value); err == nil && value[0] == '"' { // The library quotes a column's name as Go does.
 		value = text
 	}
-	isList := slices.Contains([]string{"--ignore", "--categorical", "--features", "--class-weight", "--id-column"}, flag)
+	isList := slices.Contains([]string{"--ignore", "--categorical", "--features", "--text", "--class-weight", "--id-column"}, flag)
 	if isList && strings.ContainsAny(value, `,"`) { // Such a flag takes a line of CSV.
 		value = `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
 	}

@@ -36,7 +36,7 @@ type Block struct {
 	misread  bool              // a cell of such a column was no number
 }
 
-// dictionary numbers the categories of one column for all the builders of a chunk.
+// dictionary numbers the categories or the texts of one column for all the builders of a chunk.
 type dictionary struct {
 	mutex sync.Mutex
 	codes map[string]int
@@ -110,6 +110,8 @@ func (b *Builder) Text(column int, text string) error {
 		err = b.addCategory(column, text)
 	case dateUse:
 		err = b.addDate(column, text)
+	case textUse:
+		err = b.addText(column, text)
 	case labelUse:
 		err = b.addLabel(f, text)
 	case weightUse:

@@ -35,6 +35,7 @@ const (
 	numberUse
 	categoryUse
 	dateUse
+	textUse
 	labelUse
 	weightUse
 )
@@ -65,7 +66,8 @@ func (l *Layout) setFields() error {
 
 func (l *Layout) noFeatures() error {
 	schema := dataset.Schema{Columns: l.columns}
-	return option.Errorf("no column is left as a feature (%s); %v keeps one", strings.Join(schema.Describe(), "; "), option.Features)
+	reasons := strings.Join(append(schema.Describe(), l.layoutNotices...), "; ")
+	return option.Errorf("no column is left as a feature (%s); %v or %v keeps one", reasons, option.Features, option.TextColumns)
 }
 
 func (l *Layout) setField(j int) {
@@ -84,6 +86,8 @@ func (l *Layout) setField(j int) {
 		f.use = categoryUse
 	case dataset.Date, dataset.TimeOfDay:
 		f.use = dateUse
+	case dataset.Text:
+		f.use = textUse
 	case dataset.Label:
 		f.use, l.label = labelUse, j
 		f.numbers = !f.verbatim && p.numbers > len(p.words)

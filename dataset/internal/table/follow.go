@@ -46,7 +46,7 @@ func (l *Layout) followNames(like *dataset.Schema) error {
 			return err
 		}
 	}
-	for _, j := range l.having(dataset.Categorical) {
+	for _, j := range l.having(dataset.Categorical, dataset.Text) {
 		if !slices.Contains(positions, j) {
 			l.columns[j].Role = dataset.Ignored
 		}
@@ -65,7 +65,8 @@ func (l *Layout) followPositions(like *dataset.Schema) error {
 		return slices.DeleteFunc(slices.Clone(like.Columns), drop)
 	}
 	features := without(func(c dataset.Column) bool { return !c.IsFeature() })
-	all, open := l.having("", dataset.Label, dataset.Weight, dataset.Ignored, dataset.Categorical), l.having("", dataset.Categorical)
+	all := l.having("", dataset.Label, dataset.Weight, dataset.Ignored, dataset.Categorical, dataset.Text)
+	open := l.having("", dataset.Categorical, dataset.Text)
 	for _, form := range []struct {
 		positions []int
 		trained   []dataset.Column

@@ -57,6 +57,7 @@ func (l *Layout) infer() error {
 		l.makeFeature(j)
 	}
 	l.restoreDates()
+	l.restoreTexts()
 	return l.restoreCounters(counters)
 }
 
@@ -76,6 +77,10 @@ func (l *Layout) makeFeature(j int) {
 	}
 	holdsDates := declared.Dates != "" || declared.Role == "" && p.looksLikeDates()
 	if holdsDates && l.makeDate(j) {
+		return
+	}
+	if declared.Role == "" && p.prose() {
+		l.columns[j].Role, l.columns[j].Reason = dataset.Text, ""
 		return
 	}
 	role := dataset.Categorical
@@ -114,6 +119,8 @@ func (l *Layout) reasonToIgnore(j int) string {
 		return reasonID
 	case declared.Role != "":
 		return ""
+	case p.prose():
+		return reasonProse
 	case p.unique() && (!p.numeric() || declared.Text && p.padded):
 		return reasonText
 	}
@@ -157,7 +164,13 @@ func (l *Layout) ignoreCounters() (named []int) {
 		serial := j == 0 && p.steps && p.cells() >= serialRows
 		return !p.counts && !serial || IsLabelName(l.columns[j].Name)
 	})
-	if len(l.having("", dataset.Numeric, dataset.Categorical))-len(counters) < needed {
+	usable := 0
+	for _, column := range l.columns {
+		if column.Role == "" || column.IsFeature() || column.Reason == ReasonDates || column.Reason == reasonProse {
+			usable++
+		}
+	}
+	if usable-len(counters) < needed {
 		return nil
 	}
 	for _, j := range counters {

@@ -238,6 +238,7 @@ func (l *Layout) applyOptions() error {
 		{option.Ignore, dataset.Ignored, o.Ignore},
 		{option.Features, "", o.Features},
 		{option.Categorical, dataset.Categorical, o.Categorical},
+		{option.TextColumns, dataset.Text, o.Text},
 	} {
 		positions, err := l.resolve(given.field, given.names...)
 		if err != nil {

@@ -61,7 +61,7 @@ func (p *pass) next(ctx context.Context) (*dataset.Dataset, error) {
 	for {
 		dictionaries := make([]*dictionary, len(p.fields))
 		for j, f := range p.fields {
-			if f.use == categoryUse {
+			if f.use == categoryUse || f.use == textUse {
 				dictionaries[j] = &dictionary{codes: map[string]int{}}
 			}
 		}
@@ -203,7 +203,10 @@ func (p *pass) reviewLabels() error {
 func (p *pass) describe(d *dataset.Dataset, dictionaries []*dictionary) {
 	d.Schema = &dataset.Schema{Columns: slices.Clone(p.columns), Named: p.head.Named}
 	for j, dictionary := range dictionaries {
-		if dictionary != nil {
+		switch {
+		case p.fields[j].use == textUse:
+			d.Schema.Columns[j].Texts = dictionary.names
+		case dictionary != nil:
 			d.Schema.Columns[j].Categories = dictionary.names
 		}
 	}
