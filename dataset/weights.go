@@ -81,7 +81,7 @@ func (t *Transform) FeatureWeights() (features []FeatureWeight) {
 func (t *Transform) DescribeWeights() []string {
 	features := t.FeatureWeights()
 	if len(features) > 1 && features[0].Weight == features[len(features)-1].Weight {
-		return []string{"learned weights: all equal, since no others predicted held-out rows better"}
+		return []string{"learned weights: all equal, since the rows gave no clear sign of better ones"}
 	}
 	var items []string
 	for _, feature := range features {

@@ -47,6 +47,7 @@ func TestTrainAndPredictAgreeWithTheCPU(t *testing.T) {
 		"nu":           {2, trainer.Options{Nu: 0.3}},
 		"regression":   {0, trainer.Options{}},
 		"one class":    {2, trainer.Options{Task: dataset.OneClass}},
+		"learned":      {3, trainer.Options{Scale: dataset.ScaleLearned}},
 		"platt":        {2, trainer.Options{Solver: "platt"}},
 		"svmlight":     {3, trainer.Options{Solver: "svmlight"}},
 		"bsvm":         {3, trainer.Options{Solver: "bsvm"}},

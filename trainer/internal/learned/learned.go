@@ -1,7 +1,7 @@
 // Package learned finds a weight for each feature, for dataset.ScaleLearned.
 //
-// It fits a kernel ridge regression to a sample, sets each feature's weight to the root mean square of the
-// fit's slope along it, and repeats that on the weighted rows. This is the diagonal form of the recursive
+// It fits a kernel ridge regression to a sample, moves each feature's weight toward the root mean square of
+// the fit's slope along it, and repeats that on the weighted rows. This is a damped, diagonal form of the recursive
 // feature machine (Radhakrishnan, Beaglehole, Pandit and Belkin, 2024). Held-out rows choose among the rounds.
 package learned
 
@@ -21,9 +21,6 @@ import (
 	"gputrain/trainer/internal/symmetric"
 )
 
-// leastRows is the fewest rows that weights are learned from.
-const leastRows = 20
-
 // learn returns a weight for each of some rising columns. The weights keep the columns' total variance.
 func learn(ctx context.Context, j *job.Job, device backend.Device, data *prepare.Data) (columns []int32, weights []float64, err error) {
 	all, err := describeColumns(ctx, j.Pool, data.X)
@@ -31,10 +28,13 @@ func learn(ctx context.Context, j *job.Job, device backend.Device, data *prepare
 		return nil, nil, err
 	}
 	weights = slices.Repeat([]float64{1}, len(all.numbers))
-	if data.X.Rows() < leastRows || len(all.numbers) < 2 {
+	if data.X.Rows() < leastRows {
 		return all.numbers, weights, nil
 	}
 	s := draw(data, all, rand.New(rand.NewPCG(j.Seed, 1)))
+	if s.columns < 2 {
+		return all.numbers, weights, nil
+	}
 	method, err := newRidge(j.Pool, device, s.fitRows)
 	if err != nil {
 		return nil, nil, err
@@ -58,12 +58,13 @@ func (r *ridge) bestWeights(ctx context.Context, s *sample) (best []float64, err
 	bestGain := 0.0
 	for round := range rounds {
 		fitted, heldOut := s.forRound(round, weights), s.heldOut(weights)
-		f, losses, err := r.fit(ctx, fitted, heldOut)
+		f, squaredErrors, err := r.fit(ctx, fitted, heldOut)
 		if errors.Is(err, symmetric.ErrIndefinite) {
 			break
 		} else if err != nil {
 			return nil, err
 		}
+		losses := s.losses(squaredErrors)
 		if round == 0 {
 			unweighted = losses
 		} else if gain := assuredGain(unweighted, losses); gain > bestGain {
@@ -83,6 +84,19 @@ func (r *ridge) bestWeights(ctx context.Context, s *sample) (best []float64, err
 	return best, nil
 }
 
+// losses returns those of the held-out rows, with their weights. A regression goes by the size of its errors,
+// since their squares would let one far target decide.
+func (s *sample) losses(squaredErrors []float64) []float64 {
+	losses := make([]float64, len(squaredErrors))
+	for row, loss := range squaredErrors {
+		if s.regression {
+			loss = math.Sqrt(loss)
+		}
+		losses[row] = s.weights[row] * loss
+	}
+	return losses
+}
+
 // assuredGain returns by how much the mean loss fell, less what chance may account for.
 func assuredGain(before, after []float64) float64 {
 	gains := floats.SubTo(make([]float64, len(before)), before, after)
@@ -96,7 +110,7 @@ func reweigh(weights, squares, variances, nonZeros []float64) []float64 {
 	next := make([]float64, len(weights))
 	for column, weight := range weights {
 		slope := weight * math.Sqrt(squares[column]) // along the column without its weight
-		next[column] = math.Pow(slope, stepSize) * math.Pow(weight, keep)
+		next[column] = math.Pow(slope, slopePower) * math.Pow(weight, weightPower)
 	}
 	if !normalise(next, variances) {
 		return nil

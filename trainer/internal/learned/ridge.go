@@ -90,17 +90,17 @@ func (r *ridge) withSums(ctx context.Context, e *examples, kernel kernels.Kernel
 }
 
 // fit minimises Σᵢ weightᵢ·(f(rowᵢ) − targetᵢ)² + penalty·‖f‖². It also returns each held-out row's squared
-// error, times its weight.
-func (r *ridge) fit(ctx context.Context, fitted, heldOut *examples) (f *fit, losses []float64, err error) {
+// error, summed over the outputs.
+func (r *ridge) fit(ctx context.Context, fitted, heldOut *examples) (f *fit, squaredErrors []float64, err error) {
 	err = r.withSums(ctx, fitted, r.kernel, func(sum sums) (err error) {
 		if err := r.factor(ctx, fitted, sum); err != nil {
 			return err
 		}
 		f = r.solve(fitted)
-		losses, err = f.losses(heldOut, sum)
+		squaredErrors, err = f.squaredErrors(heldOut, sum)
 		return err
 	})
-	return f, losses, err
+	return f, squaredErrors, err
 }
 
 // factor factors the kernel matrix of some rows, with the penalty on its diagonal.
@@ -138,7 +138,7 @@ func (r *ridge) solve(e *examples) *fit {
 	return f
 }
 
-func (f *fit) losses(e *examples, sum sums) ([]float64, error) {
+func (f *fit) squaredErrors(e *examples, sum sums) ([]float64, error) {
 	outputs := len(f.means)
 	x, err := e.matrix()
 	if err != nil {
@@ -152,14 +152,14 @@ func (f *fit) losses(e *examples, sum sums) ([]float64, error) {
 	if err := sum(x, coefficients, values); err != nil {
 		return nil, err
 	}
-	losses := make([]float64, e.rows())
+	squares := make([]float64, e.rows())
 	for i, targets := range e.targets {
 		for output, target := range targets {
 			miss := f.means[output] + values[i*outputs+output] - target
-			losses[i] += e.weights[i] * miss * miss
+			squares[i] += miss * miss
 		}
 	}
-	return losses, nil
+	return squares, nil
 }
 
 // meanSquaredSlopes returns, for each column j, the weighted mean of (∂f/∂xⱼ)² over some rows, summed over

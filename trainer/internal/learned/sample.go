@@ -26,6 +26,8 @@ const (
 	// More classes than mostOutputs are mapped to that many random outputs. The slopes take each value of a
 	// fit once for each output, so long rows get fewer, to stay within slopeValues.
 	leastOutputs, mostOutputs, slopeValues = 4, 16, 1 << 20
+	// The slopes also take a sum for each column at each of their rows. About so many cost as much as a value.
+	sumsPerValue = 8
 	// leastRowWeight bounds a row's weight from below, as a share of the heaviest.
 	leastRowWeight = 1e-12
 )
@@ -85,6 +87,7 @@ func (e *examples) nonZeros() []float64 {
 // columns are those that its rows use.
 type sample struct {
 	examples
+	regression           bool
 	heldOutRows, fitRows int
 	places               []int     // by column: its place among the usedColumns
 	variances            []float64 // by column, over all rows of the data
@@ -92,7 +95,7 @@ type sample struct {
 
 // draw draws enough rows for each round to fit others, if the data has so many.
 func draw(data *prepare.Data, used *usedColumns, random *rand.Rand) *sample {
-	fitRows := min(mostFitRows, max(leastFitRows, int(fitValues/used.rowLength)))
+	fitRows := int(min(mostFitRows, max(leastFitRows, fitValues/used.rowLength)))
 	rows, weights := drawRows(importances(data), (1+rounds)*fitRows, random)
 
 	s := &sample{heldOutRows: min(fitRows, len(rows)/heldOutShare)}
@@ -100,12 +103,12 @@ func draw(data *prepare.Data, used *usedColumns, random *rand.Rand) *sample {
 	s.weights = weights
 	s.copyRows(data.X, rows, used)
 	if data.Task == dataset.Regress {
-		s.targets = standardised(data.Targets, rows)
+		s.regression, s.targets = true, standardised(data.Targets, rows)
 		return s
 	}
-	// The slopes also have a sum for each column, used or not, at each of their rows.
-	values := max(float64(s.fitRows)*used.rowLength, float64(slopeRows*s.columns)/8)
-	codes := classCodes(data.Classes.Len(), min(mostOutputs, max(leastOutputs, int(slopeValues/values))), random)
+	values := max(float64(s.fitRows)*used.rowLength, float64(slopeRows*s.columns)/sumsPerValue)
+	outputs := int(min(mostOutputs, max(leastOutputs, slopeValues/values)))
+	codes := classCodes(data.Classes.Len(), outputs, random)
 	for _, row := range rows {
 		s.targets = append(s.targets, codes[data.Class(row)])
 	}

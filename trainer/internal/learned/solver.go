@@ -2,6 +2,7 @@ package learned
 
 import (
 	"context"
+	"hash/maphash"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -112,4 +113,17 @@ func under(ctx context.Context, j *job.Job, data *prepare.Data, weights dataset.
 	}
 	weighted.X, _, err = weighted.Transform.Apply(ctx, data.Source, j.Pool.Threads())
 	return &weighted, err
+}
+
+// fingerprint identifies all that weights depend on, so that a search learns them once for each fold.
+func fingerprint(j *job.Job, data *prepare.Data) uint64 {
+	seed := j.FeatureWeights.Seed
+	var hash maphash.Hash
+	hash.SetSeed(seed)
+	maphash.WriteComparable(&hash, j.Seed)
+	for row := range int32(data.X.Rows()) {
+		maphash.WriteComparable(&hash, data.X.HashRow(seed, int(row)))
+		maphash.WriteComparable(&hash, [2]float64{data.Targets[row], data.Weight(row)})
+	}
+	return hash.Sum64()
 }
