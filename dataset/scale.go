@@ -12,8 +12,8 @@ import (
 // Scale is a rule for scaling numeric features. The empty Scale is ScaleAuto.
 type Scale string
 
-// The rules for scaling. None of them touches the 0/1 columns that encode categories. All but ScaleNone
-// drop the columns that are constant.
+// The rules for scaling. Only ScaleLearned touches the 0/1 columns that encode categories. All but
+// ScaleNone drop the columns that are constant.
 const (
 	// ScaleAuto clips wild cells, and leaves data alone that is scaled already. Otherwise it divides each
 	// mostly-zero column by its largest magnitude, and standardises the others, except those of 0 and 1.

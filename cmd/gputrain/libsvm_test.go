@@ -233,7 +233,7 @@ func TestScalingAgreesWithLIBSVM(t *testing.T) {
 }
 
 func TestExportCarriesTheScaling(t *testing.T) {
-	for flags, classes := range map[string]int{"--scale auto": 3, "--scale minmax --nu 0.5": 2, "--scale standard": 0} {
+	for flags, classes := range map[string]int{"--scale auto": 3, "--scale minmax --nu 0.5": 2, "--scale standard": 0, "--scale learned": 0} {
 		t.Run(flags, func(t *testing.T) {
 			f := newFolder(t, map[string][]byte{"train": generate(1, 120, classes, false), "test": generate(2, 80, classes, false)})
 			f.ours("train " + flags + " train model")

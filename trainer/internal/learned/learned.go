@@ -55,8 +55,8 @@ func learn(ctx context.Context, j *job.Job, device backend.Device, data *prepare
 func (r *ridge) bestWeights(ctx context.Context, s *sample) (best []float64, err error) {
 	weights := slices.Repeat([]float64{1}, len(s.variances))
 	var unweighted []float64 // the losses under equal weights
-	bestGain := 0.0
-	for round := range rounds {
+	bestGain, bestRound := 0.0, 0
+	for round := 1; ; round++ {
 		fitted, heldOut := s.forRound(round, weights), s.heldOut(weights)
 		f, squaredErrors, err := r.fit(ctx, fitted, heldOut)
 		if errors.Is(err, symmetric.ErrIndefinite) {
@@ -65,12 +65,12 @@ func (r *ridge) bestWeights(ctx context.Context, s *sample) (best []float64, err
 			return nil, err
 		}
 		losses := s.losses(squaredErrors)
-		if round == 0 {
+		if round == 1 {
 			unweighted = losses
 		} else if gain := assuredGain(unweighted, losses); gain > bestGain {
-			best, bestGain = weights, gain
+			best, bestGain, bestRound = weights, gain, round
 		}
-		if round == rounds-1 {
+		if round == mostRounds || round >= usualRounds && round != bestRound {
 			break
 		}
 		squares, err := r.meanSquaredSlopes(ctx, f, heldOut.first(slopeRows))

@@ -17,7 +17,7 @@ func learningBytes(data *prepare.Data) int64 {
 	outputs := min(mostOutputs, int64(max(1, data.Classes.Len())))
 
 	// The sample, a round's copies of it, and the terms of the slopes on the host and on the device.
-	values := ofFit*(1+rounds+roundCopies) + 2*min(outputs*ofFit, max(slopeValues, leastOutputs*ofFit))
+	values := ofFit*(1+usualRounds+roundCopies) + 2*min(outputs*ofFit, max(slopeValues, leastOutputs*ofFit))
 	sums := min(batchSums, slopeRows*outputs*(columns+1))
 	return valueBytes*values + 8*(fitRows*fitRows+2*sums+rows) + columnBytes*columns
 }

@@ -93,10 +93,10 @@ type sample struct {
 	variances            []float64 // by column, over all rows of the data
 }
 
-// draw draws enough rows for each round to fit others, if the data has so many.
+// draw draws enough rows for each usual round to fit others, if the data has so many.
 func draw(data *prepare.Data, used *usedColumns, random *rand.Rand) *sample {
 	fitRows := int(min(mostFitRows, max(leastFitRows, fitValues/used.rowLength)))
-	rows, weights := drawRows(importances(data), (1+rounds)*fitRows, random)
+	rows, weights := drawRows(importances(data), (1+usualRounds)*fitRows, random)
 
 	s := &sample{heldOutRows: min(fitRows, len(rows)/heldOutShare)}
 	s.fitRows = min(fitRows, len(rows)-s.heldOutRows)

@@ -4,8 +4,9 @@ package learned
 const (
 	// leastRows is the fewest rows that weights are learned from.
 	leastRows = 40
-	// rounds is the number of fits. The first has equal weights.
-	rounds = 5
+	// Each round is one fit, and the first has equal weights. After usualRounds, they go on only while each
+	// is the best so far.
+	usualRounds, mostRounds = 5, 8
 	// mostFitRows bounds the rows of a fit, and slopeRows those at which its slopes are taken.
 	mostFitRows, slopeRows = 1200, 384
 	// penalty is the ridge's, for a kernel that is at most 1.
