@@ -2,11 +2,12 @@ package model
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
 	"gputrain/dataset"
+	"gputrain/internal/branchless"
+	"gputrain/internal/radix"
 )
 
 // Ranking measures how well a classifier's scores put rows in order. It keeps a number for each row of
@@ -80,15 +81,18 @@ func (r *Ranking) keep(list *ranked, score float64, positive bool) {
 func tallyPairs(scores, votes, margins []float64) {
 	clear(votes)
 	clear(margins)
-	for number, pair := range Pairs(len(votes)) {
-		earlier, later, score := pair[0], pair[1], scores[number]
-		margins[earlier] -= score
-		margins[later] += score
-		if score >= 0 {
-			votes[later]++
-		} else {
-			votes[earlier]++
+	for earlier := range votes {
+		rivals := len(votes) - 1 - earlier
+		var losses, deficit float64
+		for i, score := range scores[:rivals] {
+			lost := float64(branchless.Count(score >= 0))
+			votes[earlier+1+i] += lost
+			margins[earlier+1+i] += score
+			losses, deficit = losses+lost, deficit+score
 		}
+		votes[earlier] += float64(rivals) - losses
+		margins[earlier] -= deficit
+		scores = scores[rivals:]
 	}
 }
 
@@ -110,8 +114,8 @@ func meanOver(lists []ranked, measure func(ranked) float64) float64 {
 	var values []float64
 	for _, list := range lists {
 		if len(list.positive) > 0 && len(list.negative) > 0 {
-			slices.Sort(list.positive)
-			slices.Sort(list.negative)
+			radix.Sort(list.positive)
+			radix.Sort(list.negative)
 			values = append(values, measure(list))
 		}
 	}
