@@ -1,33 +1,30 @@
 package trainer
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"hash"
-	"math"
 	"slices"
 
 	"gputrain/dataset"
-	"gputrain/graph"
+	"gputrain/kernels"
 	"gputrain/option"
-	"gputrain/trainer/internal/job"
-	"gputrain/trainer/internal/prepare"
-	"gputrain/trainer/internal/validate"
+	"gputrain/trainer/internal/choose"
+	"gputrain/trainer/internal/descent"
+	"gputrain/trainer/internal/family"
 	"gputrain/trainer/search"
 )
 
-// Search says what Tune tries. With the zero value it searches every parameter that applies and is not
-// set in the Options, around the data's own scale.
+// Search says what Tune tries. With the zero value it chooses among the scalings, kernels and linear models that
+// the Options leave open, and searches every parameter of theirs that is not set.
 type Search struct {
 	Metric Metric // by default as in CrossValidate, but with LIBSVMGrid always the task's usual one
 	// LIBSVMGrid takes C and γ from the 110 points of LIBSVM's grid.py.
 	LIBSVMGrid bool
-	// Values gives the values to try for some parameters. With these or LIBSVMGrid, no other parameter is
-	// searched, and every point is scored on every fold.
+	// Values gives the values to try for some parameters. With these or LIBSVMGrid, the model is the one that
+	// Train would fit, no other parameter is searched, and every point is scored on every fold. Only values of
+	// search.Degree leave the other parameters open.
 	Values map[search.Parameter][]float64
 	// Results, if not empty, names a file that takes each score as it comes. If it holds the scores of
 	// this same search, interrupted, Tune goes on from there.
@@ -36,18 +33,48 @@ type Search struct {
 
 // Tuning is the outcome of a search.
 type Tuning struct {
-	// Validation is the winner's. Its Fits and Elapsed are the whole search's, with the last fit.
+	// Validation is the winner's. Its Fits and Elapsed are the whole search's, with the last fit. It has no
+	// scores if the search was stopped.
 	Validation
 	search.Outcome
 	// Final is the winner, fitted on all rows.
 	Final *Result
 }
 
-// Tune searches for the hyper-parameters that cross-validate best, and fits them on all rows.
+// Imply returns the options with the solver or the kernel that they and the search call for, where those are
+// not set: sgd for an option of gradient descent, and otherwise the polynomial kernel for a degree. Tune
+// applies it.
+func (s Search) Imply(o Options) Options {
+	given := o.job().Given()
+	for p := range s.Values {
+		given[p.Field()] = true
+	}
+	if o.Solver == "" && slices.ContainsFunc(descent.OwnOptions(), func(f option.Field) bool { return given[f] }) {
+		o.Solver = descent.Solvers()[0].Name()
+	}
+	descends := slices.ContainsFunc(descent.Solvers(), func(solver family.Solver) bool { return solver.Name() == o.Solver })
+	if !descends && o.Kernel == "" && o.OwnKernel == nil && (given[option.Degree] || given[option.Coef0]) {
+		o.Kernel = kernels.Polynomial
+	}
+	return o
+}
+
+// Tune searches for the model and hyper-parameters that cross-validate best, and fits them on all rows.
 //
-// If it stops early, the error wraps ErrStopped. The result is then nil, unless the search was over and
-// the last fit left a partial model.
+// If it stops early, the error wraps ErrStopped. The result then has the best model so far, marked as partial,
+// which may have been fitted to some of the rows only. It is nil if there is none yet, as during the search of
+// a grid.
 func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search) (tuning *Tuning, err error) {
+	if err := choose.CheckValues(s.Values, options.job().Given()); err != nil {
+		return nil, err
+	}
+	options = s.Imply(options)
+	if degrees := s.Values[search.Degree]; degrees != nil { // What suits the highest suits them all.
+		options.Degree = new(int(slices.Max(degrees)))
+	}
+	if nus := s.Values[search.Nu]; nus != nil { // It selects the formulation.
+		options.Nu = cmp.Or(options.Nu, slices.Min(nus))
+	}
 	err = performScoring(ctx, options, s.Metric, func(ctx context.Context, r *run) (err error) {
 		tuning, err = r.tune(ctx, data, s)
 		return err
@@ -56,133 +83,95 @@ func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search)
 }
 
 func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tuning, error) {
+	c, plan, err := r.newChooser(ctx, data, s)
+	if err != nil {
+		return nil, err
+	}
+	outcome, err := c.Search(ctx, plan)
+	switch {
+	case errors.Is(err, search.ErrNoModel) && c.FirstTrouble != nil:
+		return nil, fmt.Errorf("%w: %w", err, c.FirstTrouble)
+	case err != nil:
+		unscored := Validation{Task: r.data.Task, Metric: c.Metric, Baseline: plan.Baseline, Folds: c.Folds}
+		return r.bestSoFar(c, Tuning{Validation: unscored, Outcome: *outcome}, stopCause(ctx, err)), err
+	case c.FirstTrouble != nil:
+		r.Noticef("%d fits failed or did not converge; the first: %v", c.Troubles, c.FirstTrouble)
+	}
+
+	final, err := r.fitWinner(ctx, c, outcome.Best)
+	tuning := &Tuning{*r.validation(c.Scorer, &plan, outcome.Best), *outcome, final}
+	tuning.Fits++
+	switch interrupted := ctx.Err() != nil || errors.Is(err, ErrTimeLimit); {
+	case err == nil && plan.Journal != nil:
+		return tuning, plan.Journal.Finish(outcome.Best)
+	case err != nil && interrupted: // A finished fit to some rows is better than an unfinished one to all.
+		if soFar := r.bestSoFar(c, *tuning, cmp.Or(context.Cause(ctx), ErrTimeLimit)); soFar != nil {
+			return soFar, err
+		}
+	}
+	if final == nil {
+		return nil, err
+	}
+	return tuning, err
+}
+
+// newChooser prepares the data, and opens the devices and the results file.
+func (r *run) newChooser(ctx context.Context, data *dataset.Dataset, s Search) (c *choose.Chooser, plan search.Plan, err error) {
 	r.GammaGrid = s.LIBSVMGrid || len(s.Values[search.Gamma]) > 0
 	scorer, err := r.newScorer(ctx, data, s.Metric)
 	if err != nil {
-		return nil, err
+		return nil, plan, err
 	}
 	if s.LIBSVMGrid && s.Metric == "" {
 		scorer.Metric = UsualMetric(r.data.Task)
 	}
-	plan := search.Plan{Race: !s.LIBSVMGrid && len(s.Values) == 0}
-	if plan.Axes, err = r.axes(s); err != nil {
-		return nil, err
+	c = &choose.Chooser{
+		Scorer: scorer, LIBSVMGrid: s.LIBSVMGrid, Values: s.Values,
+		SolverGiven: r.options.Solver != "", SolverOf: r.options.check,
 	}
+	if err := c.Check(); err != nil {
+		return nil, plan, err
+	}
+	var journal *search.Journal
 	if s.Results != "" {
-		if plan.Journal, err = r.openJournal(s.Results, scorer, plan.Axes); err != nil {
-			return nil, err
+		if journal, err = c.OpenJournal(s.Results); err != nil {
+			return nil, plan, err
 		}
+		r.closers = append(r.closers, journal.Close)
 	}
+	plan, err = r.openSearch(ctx, scorer, c.Points())
+	plan.Journal = journal
+	return c, plan, err
+}
 
-	outcome, err := r.search(ctx, scorer, &plan)
-	switch {
-	case errors.Is(err, search.ErrNoModel) && scorer.FirstTrouble != nil:
-		return nil, fmt.Errorf("%w: %w", err, scorer.FirstTrouble)
-	case err != nil:
-		return nil, err
-	case scorer.FirstTrouble != nil:
-		r.Noticef("%d fits failed or did not converge; the first: %v", scorer.Troubles, scorer.FirstTrouble)
-	}
-
+// fitWinner makes the winner's model that of the run, and fits it to all rows.
+func (r *run) fitWinner(ctx context.Context, c *choose.Chooser, winner *search.Candidate) (*Result, error) {
 	searched := r.elapsed()
-	final, err := r.fitAll(ctx, outcome.Best.Point)
-	if final == nil {
-		return nil, err
-	}
-	final.Elapsed -= searched
-	if err == nil && plan.Journal != nil {
-		err = plan.Journal.Finish(outcome.Best)
-	}
-	tuning := &Tuning{*r.validation(scorer, &plan, outcome.Best), *outcome, final}
-	tuning.Fits++
-	return tuning, err
-}
-
-// axes returns what a search is to try.
-func (r *run) axes(s Search) ([]search.Axis, error) {
-	open, fixed := r.plan.Axes(), r.Given()
-	fixed[option.Nu] = false // Setting ν selects the formulation, so it does not fix the value.
-	applies := func(p search.Parameter) bool {
-		return slices.ContainsFunc(open, func(a search.Axis) bool { return a.Parameter == p })
-	}
-	var axes []search.Axis
-	for p := range search.Parameters {
-		values, given := s.Values[p]
-		switch field := p.ValuesField(); {
-		case !given:
-			continue
-		case !applies(p):
-			return nil, option.Invalid(field, "%s does not apply to this model", field)
-		case fixed[p.Field()]:
-			return nil, option.Invalid(field, "give %s or %s, not both", p.Field(), field)
-		case !inRange(p, values):
-			return nil, option.Invalid(field, "%s needs values that are finite and above 0, and for nu at most 1", field)
-		}
-		axes, fixed[p.Field()] = append(axes, search.Given(p, values...)), true
-	}
-	if s.LIBSVMGrid {
-		open = slices.DeleteFunc(search.LIBSVMGrid(), func(a search.Axis) bool { return !applies(a.Parameter) })
-	} else if len(axes) > 0 {
-		open = nil
-	}
-	axes = append(axes, slices.DeleteFunc(open, func(a search.Axis) bool { return fixed[a.Parameter.Field()] })...)
-	if len(axes) == 0 {
-		return nil, option.Invalid(option.Values, "no parameter is left to search: use cv to score this model, and train to fit it")
-	}
-	if _, given := s.Values[search.Gamma]; given {
-		return axes, r.data.CheckGammaUnits(r.Job)
-	}
-	return axes, nil
-}
-
-func inRange(p search.Parameter, values []float64) bool {
-	highest := math.MaxFloat64
-	if p == search.Nu {
-		highest = 1
-	}
-	return len(values) > 0 && slices.Min(values) > 0 && slices.Max(values) <= highest
-}
-
-// openJournal opens a results file, under a fingerprint of everything that the scores depend on.
-func (r *run) openJournal(path string, scorer *validate.Scorer, axes []search.Axis) (*search.Journal, error) {
-	hash := sha256.New()
-	ownGraphs := []string{job.ValueOr(r.OwnLoss, graph.Loss{}).Name, job.ValueOr(r.OwnPenalty, graph.Penalty{}).Name}
-	if err := json.NewEncoder(hash).Encode([]any{r.Settings, ownGraphs, r.data.Task, scorer.Metric, len(scorer.Folds)}); err != nil {
-		return nil, err
-	}
-	fmt.Fprintln(hash, axes)
-	hashRows(hash, r.data)
-	if scorer.Given != nil {
-		hashRows(hash, scorer.Given)
-	}
-	for _, rows := range append(validate.Folds{scorer.Lead}, scorer.Folds...) {
-		fmt.Fprintln(hash, len(rows))
-		_ = binary.Write(hash, binary.LittleEndian, rows) // A hash takes every write.
-	}
-	journal, err := search.OpenJournal(path, fmt.Sprintf("s%x", hash.Sum(nil)[:6])) // The letter keeps a spreadsheet from reading a number.
+	fitting, err := c.Final(ctx, winner)
 	if err != nil {
 		return nil, err
 	}
-	r.closers = append(r.closers, journal.Close)
-	if known := journal.Len(); known > 0 {
-		r.Noticef("resuming with %d scores from %s", known, path)
+	r.Job, r.plan = fitting.Job, fitting.Plan
+	r.data.Training.Solver = winner.Model.Solver
+	final, err := r.fitAll(ctx, winner.Point)
+	if final != nil {
+		final.Elapsed -= searched
 	}
-	return journal, nil
+	return final, err
 }
 
-func hashRows(hash hash.Hash, data *prepare.Data) {
-	var scratch []float64
-	var bytes []byte
-	for row := range int32(data.X.Rows()) {
-		columns, values := data.X.Row(int(row), &scratch)
-		target := data.Targets[row]
-		if data.Task == dataset.OneClass && data.Source.Labels != nil { // They play no part in a fit, but do in a score.
-			target = data.Source.Labels.Values[row]
-		}
-		bytes = bytes[:0]
-		for _, numbers := range []any{columns, values, []float64{target, data.Weight(row)}} {
-			bytes, _ = binary.Append(bytes, binary.LittleEndian, numbers) // It takes any slice of numbers.
-		}
-		hash.Write(bytes)
+// bestSoFar completes the tuning of a stopped search with the model in hand. It returns nil if there is none, or
+// if the search failed and so has no cause of a stop.
+func (r *run) bestSoFar(c *choose.Chooser, t Tuning, cause error) *Tuning {
+	m, candidate := c.Standby()
+	if m == nil || cause == nil {
+		return nil
 	}
+	if candidate != t.Best { // The scores are another's.
+		t.Validation = Validation{Task: t.Task, Metric: t.Metric, Baseline: t.Baseline, Folds: t.Folds}
+	}
+	m.Training.Partial = r.Spelling.Error(cause)
+	t.Best = candidate
+	t.Final = &Result{Model: m, Device: r.devices.Names(), DeviceReason: r.devices.Reason, Startup: r.devices.Startup, Elapsed: r.elapsed()}
+	return &t
 }

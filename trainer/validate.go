@@ -76,8 +76,12 @@ func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, 
 		if r.Probability && r.data.Task != dataset.Classify {
 			return option.Invalid(option.Probability, "%s changes no score of the task %s", option.Probability, r.data.Task)
 		}
-		var plan search.Plan
-		outcome, err := r.search(ctx, scorer, &plan)
+		plan, err := r.openSearch(ctx, scorer, 1)
+		if err != nil {
+			return err
+		}
+		r.Notice = nil // The notices of a fit would come once for each fold, and concurrently.
+		outcome, err := search.Grid(ctx, plan, search.Model{}, nil, scorer.Evaluate)
 		switch {
 		case errors.Is(err, search.ErrNoModel) && scorer.FirstTrouble != nil:
 			return scorer.FirstTrouble
@@ -130,25 +134,17 @@ func (r *run) newScorer(ctx context.Context, data *dataset.Dataset, metric Metri
 	return validate.NewScorer(loop, metric)
 }
 
-// search opens the devices, and runs a plan on the folds.
-func (r *run) search(ctx context.Context, scorer *validate.Scorer, plan *search.Plan) (*search.Outcome, error) {
-	r.Progress.Fits = float64(len(scorer.Folds))
-	for _, axis := range plan.Axes {
-		r.Progress.Fits *= float64(len(axis.Values))
-	}
+// openSearch opens the devices for about so many fits to each fold, and returns the plan of a search on those.
+func (r *run) openSearch(ctx context.Context, scorer *validate.Scorer, points float64) (search.Plan, error) {
+	r.Progress.Fits = points * float64(len(scorer.Folds))
 	if err := r.openDevices(ctx); err != nil {
-		return nil, err
+		return search.Plan{}, err
 	}
 	scorer.Devices = r.devices.Devices
-
-	// The notices of a fit would come once for each fold, and concurrently.
-	notice := r.Notice
-	r.Notice = nil
-	defer func() { r.Notice = notice }()
-	return scorer.Search(ctx, plan)
+	return scorer.SearchPlan()
 }
 
-// validation reports on a candidate that has a score on every fold.
+// validation reports on a candidate.
 func (r *run) validation(scorer *validate.Scorer, plan *search.Plan, c *search.Candidate) *Validation {
 	v := &Validation{
 		Task: r.data.Task, Metric: scorer.Metric, Score: c.Mean.Chosen, Usual: c.Mean.Usual, Baseline: plan.Baseline,

@@ -33,11 +33,12 @@ func tuneCommand() *cobra.Command {
 	var j tuneJob
 	command := &cobra.Command{
 		Use:   "tune [flags] DATA MODEL",
-		Short: "Search for the best hyper-parameters, and train with them",
+		Short: "Search for the best model and hyper-parameters, and train with them",
 		Example: "  gputrain tune data.csv model\n  gputrain tune --grid libsvm --plot scores.png data.txt model\n" +
 			"  gputrain tune --scale standard --costs 1,10,100 --gammas 0.001:1:7 data.csv model",
 		Args: console.Operands("DATA", "MODEL"),
 		RunE: func(command *cobra.Command, paths []string) error {
+			j.settleSearch()
 			if err := j.settleFolds(); err != nil {
 				return err
 			}
@@ -83,7 +84,8 @@ func parseValues(text string) (values []float64, err error) {
 	return values, nil
 }
 
-func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
+// settleSearch completes the search, and the options that it implies.
+func (j *tuneJob) settleSearch() {
 	s := &j.search
 	s.LIBSVMGrid, s.Values = j.grid == "libsvm", map[search.Parameter][]float64{}
 	for p, values := range j.values {
@@ -91,6 +93,11 @@ func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
 			s.Values[search.Parameter(p)] = values
 		}
 	}
+	j.Options = s.Imply(j.Options)
+}
+
+func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
+	s := &j.search
 	if err := j.settleOutputs(dataPath, modelPath); err != nil {
 		return err
 	}
@@ -101,21 +108,21 @@ func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
 	j.Options.Progress = j.Progress("searching")
 	tuning, err := trainer.Tune(ctx, data, j.Options, *s)
 	j.EndProgress()
+	if errors.Is(err, trainer.ErrStopped) && !output.IsStream(s.Results) {
+		err = fmt.Errorf("%w; the same command resumes from %s", err, s.Results)
+	}
 	if tuning == nil {
-		if errors.Is(err, trainer.ErrStopped) && !output.IsStream(s.Results) {
-			err = fmt.Errorf("%w; the same command resumes from %s", err, s.Results)
-		}
 		return err
 	}
-	if tuning.Final == nil {
-		return err
-	}
-	r := report.Training(tuning.Final)
+	r, best := report.Training(tuning.Final), tuning.Best
 	r.Set("read_seconds", reading.Seconds())
 	r.Set("candidates", len(tuning.Candidates))
 	r.Set("results", s.Results)
-	r.Linef("\nbest of %d candidates: %s", len(tuning.Candidates), tuning.Best.Point.Describe(tuning.Axes))
-	r.AddValidation(&tuning.Validation)
+	r.Set("scale", best.Model.Scale)
+	r.Linef("\nbest of %d candidates: %s", len(tuning.Candidates), best.Describe())
+	if tuning.FoldScores != nil {
+		r.AddValidation(&tuning.Validation)
+	}
 	return j.finishTraining(tuning.Final.Model, err, modelPath, r, plots.HeatMap(j.plot, tuning))
 }
 

@@ -2,7 +2,6 @@ package search
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -20,13 +19,14 @@ const (
 	Epsilon
 	Nu
 	Lambda
+	Degree // of a polynomial
 	// Parameters is their number.
 	Parameters
 )
 
 // Field returns the option that fixes the parameter.
 func (p Parameter) Field() option.Field {
-	return [...]option.Field{option.Cost, option.Gamma, option.Epsilon, option.Nu, option.Lambda}[p]
+	return [...]option.Field{option.Cost, option.Gamma, option.Epsilon, option.Nu, option.Lambda, option.Degree}[p]
 }
 
 // ValuesField returns the option that lists the parameter's values to try.
@@ -37,15 +37,6 @@ func (p Parameter) String() string { return strings.ToLower(string(p.Field())) }
 
 // Point gives each parameter a value. Those that are not searched are 0.
 type Point [Parameters]float64
-
-// Describe names the values of a point along the axes.
-func (p Point) Describe(axes []Axis) string {
-	var parts []string
-	for _, axis := range axes {
-		parts = append(parts, fmt.Sprintf("%s %.6g", axis.Parameter, p[axis.Parameter]))
-	}
-	return strings.Join(parts, ", ")
-}
 
 // Axis is the values to try for one parameter.
 type Axis struct {
@@ -76,20 +67,27 @@ func LIBSVMGrid() []Axis {
 	return []Axis{Given(Cost, Around(Cost, 2, 4, -3, 7, 0).Values...), Given(Gamma, Around(Gamma, 2, 4, -8, 1, 0).Values...)}
 }
 
-// beside returns the values that lie a ratio away from value, as far as the axis may go.
-func (a Axis) beside(value, ratio float64) []float64 {
-	return slices.DeleteFunc([]float64{value / ratio, value * ratio}, func(v float64) bool {
-		return a.Step == 0 || v < a.Lowest || v > a.Highest
-	})
+// beside returns the value that lies so many steps from another, if the axis goes that far. On an axis of
+// given values, any step leads to the next one.
+func (a Axis) beside(value, steps float64) (_ float64, found bool) {
+	if a.Step == 0 {
+		place := slices.Index(a.Values, value) + cmp.Compare(steps, 0)
+		if place < 0 || place >= len(a.Values) {
+			return 0, false
+		}
+		return a.Values[place], true
+	}
+	value *= math.Pow(a.Step, steps)
+	return value, a.Lowest <= value && value <= a.Highest
 }
 
 // grid returns every point that takes one of the values of each axis.
-func grid(axes []Axis, values func(Axis) []float64) []Point {
+func grid(axes []Axis) []Point {
 	points := []Point{{}}
 	for _, axis := range axes {
 		var longer []Point
 		for _, point := range points {
-			for _, value := range values(axis) {
+			for _, value := range axis.Values {
 				point[axis.Parameter] = value
 				longer = append(longer, point)
 			}
@@ -101,6 +99,6 @@ func grid(axes []Axis, values func(Axis) []float64) []Point {
 
 // simpler orders points that score the same: the more regularised first.
 func simpler(a, b Point) int {
-	return cmp.Or(cmp.Compare(a[Cost], b[Cost]), cmp.Compare(b[Lambda], a[Lambda]), cmp.Compare(a[Gamma], b[Gamma]),
-		cmp.Compare(b[Nu], a[Nu]), cmp.Compare(b[Epsilon], a[Epsilon]))
+	return cmp.Or(cmp.Compare(a[Degree], b[Degree]), cmp.Compare(a[Cost], b[Cost]), cmp.Compare(b[Lambda], a[Lambda]),
+		cmp.Compare(a[Gamma], b[Gamma]), cmp.Compare(b[Nu], a[Nu]), cmp.Compare(b[Epsilon], a[Epsilon]))
 }

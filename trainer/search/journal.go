@@ -5,11 +5,15 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
+
+	"gputrain/dataset"
+	"gputrain/internal/atomicfile"
+	"gputrain/kernels"
 )
 
 // Journal is a results file: a CSV table that only grows, with a row for each trial. The first column
@@ -23,10 +27,31 @@ type Journal struct {
 }
 
 const (
-	header     = "search,cost,gamma,epsilon,nu,lambda,fold,score,accuracy_or_rmse\n"
-	foldColumn = 1 + int(Parameters)
-	bestFold   = "best"
+	header = firstColumns + ",degree,solver,kernel,scale,rows\n"
+	// firstColumns were once all the columns. A file with just those is given the others.
+	firstColumns = "search,cost,gamma,epsilon,nu,lambda,fold,score,accuracy_or_rmse"
+	bestFold     = "best"
 )
+
+// The columns after the search's key and the parameters up to λ.
+const (
+	foldColumn = 2 + int(Lambda) + iota
+	scoreColumn
+	usualColumn
+	degreeColumn
+	solverColumn
+	kernelColumn
+	scaleColumn
+	rowsColumn
+	columnCount
+)
+
+func columnOf(p Parameter) int {
+	if p == Degree {
+		return degreeColumn
+	}
+	return 1 + int(p)
+}
 
 // OpenJournal opens or creates a results file, and reads the trials of the interrupted search with this
 // key, if there is one. It refuses a file that holds anything else.
@@ -34,6 +59,11 @@ func OpenJournal(path, key string) (*Journal, error) {
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
+	}
+	if rows, isShort := bytes.CutPrefix(text, []byte(firstColumns+"\n")); isShort {
+		if text, err = addLaterColumns(path, rows); err != nil {
+			return nil, err
+		}
 	}
 	if len(text) > 0 && !bytes.HasPrefix(text, []byte(header)) {
 		return nil, fmt.Errorf("refusing to write results to %s, which holds something else", path)
@@ -59,6 +89,15 @@ func OpenJournal(path, key string) (*Journal, error) {
 	return j, nil
 }
 
+// addLaterColumns rewrites a file whose rows have the first columns alone, and returns its new text.
+func addLaterColumns(path string, rows []byte) ([]byte, error) {
+	text := append([]byte(header), bytes.ReplaceAll(rows, []byte("\n"), []byte(",0,,,,0\n"))...)
+	return text, atomicfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(text)
+		return err
+	})
+}
+
 func (j *Journal) read(text []byte) error {
 	records, err := csv.NewReader(bytes.NewReader(text)).ReadAll()
 	for i, record := range records {
@@ -69,15 +108,30 @@ func (j *Journal) read(text []byte) error {
 			clear(j.scores)
 			continue
 		}
-		numbers := make([]float64, len(record))
-		for column, field := range record[1:] {
-			if numbers[column], err = strconv.ParseFloat(field, 64); err != nil {
-				return fmt.Errorf("line %d: %q is not a number", i+1, field)
-			}
+		trial, score, err := parseRecord(record)
+		if err != nil {
+			return fmt.Errorf("line %d: %w", i+1, err)
 		}
-		j.scores[Trial{Point(numbers), int(numbers[Parameters]) - 1}] = Score{numbers[Parameters+1], numbers[Parameters+2]}
+		j.scores[trial] = score
 	}
 	return err
+}
+
+func parseRecord(record []string) (trial Trial, score Score, err error) {
+	number := func(column int) float64 {
+		value, invalid := strconv.ParseFloat(record[column], 64)
+		if invalid != nil {
+			err = fmt.Errorf("%q is not a number", record[column])
+		}
+		return value
+	}
+	for p := range Parameters {
+		trial.Point[p] = number(columnOf(p))
+	}
+	trial.Model = Model{record[solverColumn], kernels.Kind(record[kernelColumn]), dataset.Scale(record[scaleColumn])}
+	trial.Rows, trial.Fold = int(number(rowsColumn)), int(number(foldColumn))-1
+	score = Score{number(scoreColumn), number(usualColumn)}
+	return trial, score, err
 }
 
 // Len returns the number of trials that have scores.
@@ -88,25 +142,34 @@ func (j *Journal) add(trials []Trial, scores []Score) error {
 	defer j.lock.Unlock()
 	var records [][]string
 	for i, trial := range trials {
-		j.scores[trial], records = scores[i], append(records, j.record(trial.Point, strconv.Itoa(trial.Fold+1), scores[i]))
+		j.scores[trial] = scores[i]
+		records = append(records, j.record(trial, scores[i]))
 	}
 	return j.write(records...)
 }
 
 // Finish records the winner. The same search then starts afresh.
 func (j *Journal) Finish(best *Candidate) error {
-	return j.write(j.record(best.Point, bestFold, best.Mean))
+	record := j.record(best.Trial(0), best.Mean)
+	record[foldColumn] = bestFold
+	return j.write(record)
 }
 
 // Close closes the file.
 func (j *Journal) Close() error { return j.file.Close() }
 
-func (j *Journal) record(point Point, fold string, score Score) []string {
-	record := []string{j.key}
-	for _, number := range append(point[:], score.Chosen, score.Usual) {
-		record = append(record, strconv.FormatFloat(number, 'g', -1, 64))
+func (j *Journal) record(trial Trial, score Score) []string {
+	format := func(number float64) string { return strconv.FormatFloat(number, 'g', -1, 64) }
+	record := make([]string, columnCount)
+	record[0] = j.key
+	for p := range Parameters {
+		record[columnOf(p)] = format(trial.Point[p])
 	}
-	return slices.Insert(record, foldColumn, fold)
+	record[foldColumn], record[rowsColumn] = strconv.Itoa(trial.Fold+1), strconv.Itoa(trial.Rows)
+	record[scoreColumn], record[usualColumn] = format(score.Chosen), format(score.Usual)
+	model := trial.Model
+	record[solverColumn], record[kernelColumn], record[scaleColumn] = model.Solver, string(model.Kernel), string(model.Scale)
+	return record
 }
 
 func (j *Journal) write(records ...[]string) error {

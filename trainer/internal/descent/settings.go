@@ -33,6 +33,14 @@ const defaultL1Ratio = 0.5
 // Solvers lists the family's solvers.
 func Solvers() []family.Solver { return []family.Solver{miniBatch, fullBatch} }
 
+// OwnOptions lists the options that only this family has.
+func OwnOptions() []option.Field {
+	return []option.Field{
+		option.Loss, option.Penalty, option.Lambda, option.L1Ratio, option.Batch, option.Sampling,
+		option.Schedule, option.Rate, option.Decay, option.Power, option.Epochs, option.Plain,
+	}
+}
+
 func (s solver) Name() string { return string(s) }
 func (solver) Streams() bool  { return true }
 

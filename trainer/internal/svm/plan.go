@@ -47,7 +47,7 @@ func (p *plan) Traits() family.Traits {
 func (p *plan) Axes() (axes []search.Axis) {
 	base := p.base
 	if base.formulation.UsesCost() {
-		axes = append(axes, search.Around(search.Cost, base.cost, 4, -1, 3, 4))
+		axes = append(axes, search.Around(search.Cost, base.cost, 4, -1, 2, 5))
 	}
 	switch kernel := base.kernel; {
 	case kernel.Kind == kernels.Polynomial && kernel.Coef0 == 0 && p.job.Cost == 0: // γ only multiplies the kernel, as C does.
@@ -62,7 +62,7 @@ func (p *plan) Axes() (axes []search.Axis) {
 		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, 4, -2, 2, 5))
 	}
 	if base.formulation == model.EpsilonSVR && base.epsilon > 0 {
-		axes = append(axes, search.Around(search.Epsilon, base.epsilon, 4, 0, 1, 1))
+		axes = append(axes, search.Around(search.Epsilon, base.epsilon, 4, 0, 0, 2))
 	}
 	if base.formulation.UsesNu() {
 		axis := search.Around(search.Nu, base.nu, 2, -2, 1, 5)

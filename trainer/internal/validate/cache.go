@@ -68,7 +68,7 @@ func (c *foldCache) closeIf(due func(cacheKey) bool) (err error) {
 func (l *Loop) fitterFor(ctx context.Context, device, fold int) (_ family.Fitter, rows []int32, err error) {
 	c, key := &l.cache, cacheKey{device, fold}
 	if l.sharesRows() {
-		key.fold, rows = allFolds, l.Training(fold)
+		key.fold, rows = allFolds, l.TrainingRows(fold)
 	}
 	c.lock.Lock()
 	use := l.useOf(key, c.pending[fold])
@@ -84,6 +84,9 @@ func (l *Loop) fitterFor(ctx context.Context, device, fold int) (_ family.Fitter
 // sharesRows reports whether all folds share one copy of the rows. They do with no scaling or encoding to fit.
 func (l *Loop) sharesRows() bool {
 	if l.Job.Scale == dataset.ScaleLearned { // Weights come from the targets, so no fold may use those of all rows.
+		return false
+	}
+	if l.SampleRows > 0 && l.Data.KernelColumns == nil { // A copy of a sample costs less than an upload of all rows.
 		return false
 	}
 	return !l.Refit || !l.Data.Transform.Rescales() && !l.Data.Transform.Encodes()
@@ -102,7 +105,7 @@ func (l *Loop) useOf(key cacheKey, paths int) family.Use {
 func (l *Loop) open(ctx context.Context, key cacheKey, use family.Use) (_ family.Fitter, err error) {
 	data := l.Data
 	if key.fold != allFolds {
-		if data, err = data.Refit(ctx, l.Job, l.Training(key.fold)); err != nil {
+		if data, err = data.Refit(ctx, l.Job, l.TrainingRows(key.fold)); err != nil {
 			return nil, err
 		}
 	}

@@ -17,6 +17,8 @@ const (
 	// A pair gets a sigmoid of its own if both classes have so many rows for each of their rivals. The other
 	// pairs share one. Sigmoids of fewer rows are cautious, and that caution adds up over a class's pairs.
 	ownSigmoidRows = 100
+	// noPart is the number of no part of the rows.
+	noPart = -1
 )
 
 // logLossEstimate estimates the log loss that a fold's SVM would have once calibrated, without the further

@@ -29,6 +29,9 @@ type Loop struct {
 	Split
 	// Refit fits the encoding and the scaling inside each fold. Without it, all folds use the data's own.
 	Refit bool
+	// SampleRows, if not 0, is about how many of its training rows each fold takes. It is then scored on a
+	// sample of its held-out rows too.
+	SampleRows int
 	// Highest has the highest value that each searched parameter may take.
 	Highest search.Point
 
@@ -140,7 +143,7 @@ func (p *Path) Predict(ctx context.Context, options model.PredictOptions, use fu
 			models, fits = append(models, fit.Model), append(fits, i)
 		}
 	}
-	l, heldOut := p.loop, p.loop.Folds[p.Fold]
+	l, heldOut := p.loop, p.loop.heldOutRows(p.Fold)
 	options.Device, options.Threads, options.Memory = l.Devices[p.Device], l.Job.Pool.Threads(), l.cache.use.WorkBytes
 	return model.PredictEach(ctx, models, l.HeldOut().Source.Take(heldOut), options, func(i, first int, batch *model.Predictions) error {
 		return use(fits[i], heldOut[first:][:batch.Rows()], batch)

@@ -41,6 +41,9 @@ func (l *Loop) newBudget() (_ *budget, err error) {
 	if !l.sharesRows() {
 		all := family.MatrixBytes(l.Data.Source.X) + family.MatrixBytes(l.Data.X)
 		copies = all - all/int64(len(l.Folds))
+		if l.SampleRows > 0 {
+			copies = all / int64(l.Data.X.Rows()) * int64(l.SampleRows)
+		}
 		b.foldBytes = copies + b.Fitter
 	}
 	b.room, err = b.Room(copies)

@@ -12,6 +12,8 @@ import (
 	"gputrain/dataset"
 	"gputrain/model"
 	"gputrain/option"
+	"gputrain/trainer/internal/family"
+	"gputrain/trainer/internal/job"
 	"gputrain/trainer/search"
 )
 
@@ -19,7 +21,14 @@ import (
 type Scorer struct {
 	*Loop
 	Metric Metric
+	*Tally
+	// Keep, if not nil, is handed each model of the first fold, calibrated if the metric takes probabilities.
+	// It is called concurrently.
+	Keep func(search.Trial, *model.Model)
+}
 
+// Tally counts fits.
+type Tally struct {
 	lock         sync.Mutex
 	FitsByDevice []int
 	Troubles     int   // fits that failed or did not converge
@@ -33,7 +42,7 @@ func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
 	if metric == "" && loop.Job.Probability && data.Task == dataset.Classify {
 		metric = LogLoss
 	}
-	s := &Scorer{Loop: loop, Metric: cmp.Or(metric, UsualMetric(data.Task))}
+	s := &Scorer{Loop: loop, Tally: &Tally{}, Metric: cmp.Or(metric, UsualMetric(data.Task))}
 	if !s.Metric.AppliesTo(data.Task) {
 		return nil, option.Invalid(option.Metric, "%s does not apply to the task %s", option.Metric.Is(s.Metric), data.Task)
 	}
@@ -61,29 +70,35 @@ func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
 	return s, nil
 }
 
-// Search runs a plan on the folds. It fills in what the plan needs to know of them.
-func (s *Scorer) Search(ctx context.Context, plan *search.Plan) (*search.Outcome, error) {
+// SearchPlan returns what a search needs to know of the folds and the metric.
+func (s *Scorer) SearchPlan() (plan search.Plan, err error) {
 	plan.Chosen, plan.Usual = s.Metric.Kind(), UsualMetric(s.Data.Task).Kind()
 	baselines := make([]search.Score, len(s.Folds))
 	for fold, rows := range s.Folds {
 		plan.FoldRows = append(plan.FoldRows, len(rows))
-		var err error
 		if baselines[fold], err = s.baseline(fold); err != nil {
-			return nil, err
+			return plan, err
 		}
 	}
 	plan.Baseline = plan.Pool(baselines).Chosen
-	for _, axis := range plan.Axes {
-		s.Highest[axis.Parameter] = max(axis.Highest, slices.Max(axis.Values))
-	}
-	s.FitsByDevice = make([]int, len(s.Devices))
-	outcome, err := search.Run(ctx, *plan, s.evaluate)
-	return outcome, errors.Join(err, s.Close())
+	return plan, nil
 }
 
-// evaluate is a search.Evaluate.
-func (s *Scorer) evaluate(ctx context.Context, trials []search.Trial, report func([]search.Trial, []search.Score) error) error {
-	return s.Run(ctx, trials, func(ctx context.Context, path *Path) error {
+// For returns a scorer of another model on the same folds, which trains on samples of so many rows, or on all
+// if that is 0. The two keep one Tally.
+func (s *Scorer) For(j *job.Job, plan family.Plan, sampleRows int) *Scorer {
+	loop := &Loop{Job: j, Data: s.Data, Plan: plan, Devices: s.Devices, Split: s.Split, Refit: s.Refit, SampleRows: sampleRows}
+	return &Scorer{Loop: loop, Metric: s.Metric, Tally: s.Tally}
+}
+
+// Evaluate is a search.Evaluate.
+func (s *Scorer) Evaluate(ctx context.Context, trials []search.Trial, report func([]search.Trial, []search.Score) error) error {
+	for _, trial := range trials {
+		for p, value := range trial.Point {
+			s.Highest[p] = max(s.Highest[p], value)
+		}
+	}
+	err := s.Run(ctx, trials, func(ctx context.Context, path *Path) error {
 		scores, err := s.score(ctx, path)
 		if err != nil {
 			return err
@@ -91,6 +106,7 @@ func (s *Scorer) evaluate(ctx context.Context, trials []search.Trial, report fun
 		s.count(path)
 		return report(path.Trials, scores)
 	})
+	return errors.Join(err, s.Close())
 }
 
 // score scores each fit of a path.
@@ -105,7 +121,7 @@ func (s *Scorer) score(ctx context.Context, path *Path) ([]search.Score, error) 
 		}
 		accumulators[i] = NewAccumulator(s.Metric, fit.Model)
 		if s.Metric == LogLoss && !fit.Model.HasProbabilities() {
-			estimates[i] = newLogLossEstimate(s.HeldOut(), len(s.Folds[path.Fold]))
+			estimates[i] = newLogLossEstimate(s.HeldOut(), len(s.heldOutRows(path.Fold)))
 			options.Scores, options.Probabilities, options.Rough = true, false, true
 		}
 	}
@@ -126,12 +142,21 @@ func (s *Scorer) score(ctx context.Context, path *Path) ([]search.Score, error) 
 		if estimates[fit] != nil {
 			scores[fit].Chosen = estimates[fit].logLoss()
 		}
+		if m := path.Fits[fit].Model; m != nil && path.Fold == 0 && s.Keep != nil {
+			if estimates[fit] != nil {
+				m.Calibration = estimates[fit].calibrationWithout(noPart)
+			}
+			s.Keep(path.Trials[fit], m)
+		}
 	})
 }
 
 func (s *Scorer) count(path *Path) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
+	if s.FitsByDevice == nil {
+		s.FitsByDevice = make([]int, len(s.Devices))
+	}
 	s.FitsByDevice[path.Device] += len(path.Fits)
 	for _, fit := range path.Fits {
 		if fit.Trouble != nil {

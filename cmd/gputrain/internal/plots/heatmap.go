@@ -1,6 +1,7 @@
 package plots
 
 import (
+	"cmp"
 	"fmt"
 	"image/color"
 	"math"
@@ -17,8 +18,8 @@ import (
 	"gputrain/trainer/search"
 )
 
-// scoreGrid is a plotter.GridXYZ over the values that were tried on a search's first two axes. A cell
-// shows the best candidate over any further axis, preferring those that saw more folds.
+// scoreGrid is a plotter.GridXYZ over the values that were tried on a search's first two axes, for the
+// best model. A cell shows the best candidate over any further axis, preferring those that saw more rows and folds.
 type scoreGrid struct {
 	values [2][]float64
 	cells  map[[2]int]*search.Candidate
@@ -28,14 +29,15 @@ type scoreGrid struct {
 func newScoreGrid(t *trainer.Tuning) *scoreGrid {
 	g := &scoreGrid{values: [2][]float64{nil, {0}}, cells: map[[2]int]*search.Candidate{}, sign: t.Metric.Kind().Merit(1)}
 	axes := t.Axes[:min(2, len(t.Axes))]
+	candidates := slices.DeleteFunc(slices.Clone(t.Candidates), func(c *search.Candidate) bool { return c.Model != t.Best.Model })
 	for k, axis := range axes {
 		g.values[k] = nil
-		for _, c := range t.Candidates {
+		for _, c := range candidates {
 			g.values[k] = append(g.values[k], c.Point[axis.Parameter])
 		}
 		g.values[k] = slices.Compact(slices.Sorted(slices.Values(g.values[k])))
 	}
-	for _, c := range t.Candidates {
+	for _, c := range candidates {
 		var cell [2]int
 		for k, axis := range axes {
 			cell[k] = slices.Index(g.values[k], c.Point[axis.Parameter])
@@ -48,10 +50,15 @@ func newScoreGrid(t *trainer.Tuning) *scoreGrid {
 }
 
 func (g *scoreGrid) outranks(c, shown *search.Candidate) bool {
-	if shown == nil || len(c.Scores) > len(shown.Scores) {
+	if shown == nil {
 		return true
 	}
-	return len(c.Scores) == len(shown.Scores) && g.sign*c.Mean.Chosen > g.sign*shown.Mean.Chosen
+	rows := func(c *search.Candidate) int { return cmp.Or(c.Rows, math.MaxInt) }
+	return cmp.Or(
+		cmp.Compare(rows(c), rows(shown)),
+		cmp.Compare(len(c.Scores), len(shown.Scores)),
+		cmp.Compare(g.sign*c.Mean.Chosen, g.sign*shown.Mean.Chosen),
+	) > 0
 }
 
 func (g *scoreGrid) Dims() (columns, rows int) { return len(g.values[0]), len(g.values[1]) }
@@ -84,7 +91,7 @@ func drawHeatMap(t *trainer.Tuning) *plot.Plot {
 	if len(t.Folds) == 1 {
 		how = "Validation"
 	}
-	p.Title.Text = fmt.Sprintf("%s %s of %s, best at %s", how, t.Metric, label(targetName(t.Final.Model)), t.Best.Point.Describe(t.Axes))
+	p.Title.Text = fmt.Sprintf("%s %s of %s\nbest: %s", how, t.Metric, label(targetName(t.Final.Model)), t.Best.Describe())
 
 	heat := plotter.NewHeatMap(g, moreland.SmoothBlueRed().Palette(64))
 	heat.Min, heat.Max, heat.NaN = -0.25, 1.25, color.White // The palette's ends are too dark to write on.
@@ -97,7 +104,7 @@ func drawHeatMap(t *trainer.Tuning) *plot.Plot {
 		for row := range g.values[1] {
 			if c := g.cells[[2]int{column, row}]; c != nil && max(len(g.values[0]), len(g.values[1])) <= mostLabelled {
 				label := report.FormatScore(t.Metric, c.Mean.Chosen)
-				if len(c.Scores) < len(t.Folds) {
+				if c.Rows > 0 || len(c.Scores) < len(t.Folds) {
 					label, dropped = "("+label+")", true
 				}
 				labels.XYs = append(labels.XYs, plotter.XY{X: g.X(column), Y: g.Y(row)})
@@ -113,7 +120,7 @@ func drawHeatMap(t *trainer.Tuning) *plot.Plot {
 		p.Add(written)
 	}
 	if dropped {
-		p.Title.Text += "\n(in brackets: dropped after the first folds)"
+		p.Title.Text += "\n(in brackets: dropped after a sample of the rows, or the first folds)"
 	}
 
 	for k, side := range []*plot.Axis{&p.X, &p.Y} {
