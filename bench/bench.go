@@ -25,6 +25,7 @@ import (
 	"gputrain/bench/internal/steps"
 	"gputrain/bench/internal/stream"
 	"gputrain/bench/internal/svm"
+	"gputrain/bench/internal/tables"
 	"gputrain/bench/internal/tune"
 )
 
@@ -45,6 +46,7 @@ func Suites() []Suite {
 		{"read", read.Run},
 		{"sgd", sgd.Run},
 		{"stream", stream.Run},
+		{"tables", tables.Run},
 		{"tune", tune.Run}, // It loads data, so it follows those that measure memory.
 		{"estimate", estimate.Run},
 		{"answers", answers.Run},

@@ -153,3 +153,25 @@ func TestInterruptKeepsFinishedCases(t *testing.T) {
 	require.ErrorIs(t, err, context.Canceled)
 	assert.Len(t, report.Suites["svm"].(*svm.Findings).Cases, 1)
 }
+
+func TestTablesAreComparedWithThePeer(t *testing.T) {
+	dir := t.TempDir()
+	list := "name\tmetric\tlabel\nrents\trmse\tprice\nloans\tlog-loss\tpaid\nshifted(9,20,1)\taccuracy\nunwanted\trmse\n"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "tables.tsv"), []byte(list), 0o600))
+	report, err := Run(t.Context(), Config{
+		Suites: []string{"tables"}, DataDir: dir, Only: []string{"rents", "loans", "shifted"},
+		Devices: []string{"cpu"}, Limit: time.Minute, Repeats: 1, PeerCacheMB: 1,
+		Program: script(t, "gputrain", `echo '{"rmse": 3, "log_loss": 5, "accuracy": 0.75, "kernel": "laplacian", "scale": "learned"}'`),
+		Python: script(t, "python", `case "$2" in
+			*'"version"'*) echo '"1.0"';;
+			*'"search"'*'"paid"'*) echo 'Timeout (0:01:00)!' >&2; exit 1;;
+			*'"search"'*'"price"'*) echo '{"error": 3.5, "seconds": 1e-9}';;
+			*) echo '{"error": 4, "seconds": 100}';;
+		esac`),
+	})
+	require.NoError(t, err)
+	assert.Empty(t, report.Faults())
+	for _, want := range []string{"laplacian learned", "over 60.0", " 0.25 ", "on 2 of 3, and a tenth higher on 1.", "search on 2 of 3."} {
+		assert.Contains(t, report.String(), want)
+	}
+}

@@ -193,7 +193,7 @@ func (b *benchJob) readCases(paths []string) (err error) {
 		}
 	}
 	c.Only = b.only
-	if slices.Equal(c.Suites, []string{"sgd"}) { // It has sets of its own.
+	if slices.Equal(c.Suites, []string{"sgd"}) || slices.Equal(c.Suites, []string{"tables"}) { // These have sets of their own.
 		return nil
 	}
 	if c.Cases, err = cases.Select(c.Cases, b.only); err != nil {

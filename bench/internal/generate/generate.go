@@ -21,6 +21,7 @@ import (
 //
 //	gauss(n,d,μ)        y is ±1, and x is normal with unit variance around y·μ/√d in every column
 //	unscaled(n,d,μ)     gauss, with each column shifted, and stretched by a factor from 1 to 1000
+//	shifted(n,d,μ)      y is ±1, and x is standard normal, but around y·μ/2 in every tenth column
 //	duplicates(n,d,k)   rows drawn from k rows of gauss(k,d,2), with one label in twenty flipped
 //	classes(n,d,k)      k classes, each normal with unit variance around a centre of its own
 //	sparse(n,d,k)       text-like rows of unit length, of about k words each; two classes
@@ -50,7 +51,7 @@ type row struct {
 // generators fill in a row from a random stream.
 func generators() map[string]func(Shape, *rand.Rand, *row) {
 	return map[string]func(Shape, *rand.Rand, *row){
-		"gauss": Shape.gauss, "unscaled": Shape.unscaled, "duplicates": Shape.duplicates,
+		"gauss": Shape.gauss, "unscaled": Shape.unscaled, "shifted": Shape.shifted, "duplicates": Shape.duplicates,
 		"classes": Shape.classes, "sparse": Shape.sparse, "wave": Shape.wave, "ridge": Shape.ridge,
 	}
 }
@@ -150,6 +151,16 @@ func (s Shape) unscaled(random *rand.Rand, r *row) {
 	s.gauss(random, r)
 	for j := range r.values {
 		r.values[j] = (r.values[j] + float64(j%7)) * math.Pow10(j%4)
+	}
+}
+
+func (s Shape) shifted(random *rand.Rand, r *row) {
+	r.label = float64(2*random.IntN(2) - 1)
+	for column := range s.Columns {
+		r.values = append(r.values, random.NormFloat64())
+		if column%10 == 0 {
+			r.values[column] += r.label * s.X / 2
+		}
 	}
 }
 

@@ -23,6 +23,11 @@ func (e *Env) Files(ctx context.Context, data, dir string) (Files, error) {
 	if !generate.IsShape(data) {
 		return e.FindFiles(data)
 	}
+	return e.Generate(ctx, data, dir, 0)
+}
+
+// Generate writes a shape's files in dir. The test file has at least so many rows.
+func (e *Env) Generate(ctx context.Context, data, dir string, leastTestRows int) (Files, error) {
 	shape, err := generate.Parse(data)
 	if err != nil {
 		return Files{}, err
@@ -39,7 +44,7 @@ func (e *Env) Files(ctx context.Context, data, dir string) (Files, error) {
 	if err := write(files.Train, shape.Rows, 1); err != nil {
 		return Files{}, err
 	}
-	return files, write(files.Test, min(shape.Rows, maxGeneratedTestRows), 2)
+	return files, write(files.Test, max(leastTestRows, min(shape.Rows, maxGeneratedTestRows)), 2)
 }
 
 func (e *Env) inDataDir(name string) string {

@@ -24,7 +24,7 @@ type Config struct {
 	// the task, as flags of `gputrain train`.
 	Reading    dataset.Options
 	TrainFlags []string
-	// Only limits the suite "sgd" to these data sets and kinds of shape.
+	// Only limits the suites "sgd" and "tables" to these data sets and kinds of shape.
 	Only []string
 	// ReadMegabytes lists the sizes of the files that time the readers; none is 50 and 500.
 	ReadMegabytes []int
