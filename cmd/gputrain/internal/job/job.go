@@ -72,7 +72,7 @@ func (j *Job) readValidation(ctx context.Context, training *dataset.Dataset) (er
 	reading.Predicting, reading.Like = true, training.Schema
 	reading.LabelFile, reading.Group, reading.Time = "", "", ""
 	if training.Schema != nil {
-		reading.Label, reading.Ignore, reading.Features, reading.Categorical = "", nil, nil, nil
+		reading.Label, reading.Ignore, reading.Features, reading.Categorical, reading.Text = "", nil, nil, nil, nil
 	}
 	j.Options.Validation, err = j.readAll(ctx, j.ValidationFile, reading)
 	return err
