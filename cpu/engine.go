@@ -41,6 +41,8 @@ type engine[T matrix.Float] struct {
 	cost        float64 // multiply-adds in a float32 kernel value, or their equal in time
 	dense       bool
 	differences bool // distances come from differences, not from products
+	refines     bool // those of near pairs do
+	usesNorms   bool // the kernel function takes the norms too
 
 	denseProduct  simd.DenseProduct[T]
 	sparseProduct simd.SparseProduct[T]
@@ -63,7 +65,7 @@ func newEngine[T matrix.Float](g *gram) *engine[T] {
 	e.dense = g.space.Dense
 	e.chooseProducts()
 	streams := 1
-	if g.space.Kernel.Kind.UsesNorms() {
+	if e.usesNorms {
 		streams = 3
 	}
 	e.workers.New = func() any {
@@ -84,6 +86,7 @@ func (e *engine[T]) chooseProducts() {
 		precision = backend.Double
 	}
 	e.differences = space.NeedsDifferences(precision)
+	e.refines, e.usesNorms = !e.differences && space.RefinesNearPairs(), space.Kernel.Kind.UsesNorms()
 
 	fromDifferences := e.simd.Distances
 	e.denseProduct, e.sparseProduct = e.simd.Dense, e.simd.Sparse

@@ -62,7 +62,7 @@ func newGridEngine(ctx context.Context, g *gram) (*engine[float32], error) {
 		if !stray.Load() {
 			e := newEngine[float32](g)
 			e.grid, e.plain, e.head, e.cost = grid, g.singles, grid.words, grid.cost
-			e.denseProduct, e.dense, e.differences = grid.product, true, false
+			e.denseProduct, e.dense, e.differences, e.refines = grid.product, true, false, false
 			e.resident.Store(points)
 			return e, nil
 		}

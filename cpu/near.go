@@ -18,11 +18,6 @@ type near[T matrix.Float] struct {
 	first int32    // always 0: the list of that one row
 }
 
-// refines reports whether the engine must compute the similarities of near pairs again.
-func (e *engine[T]) refines() bool {
-	return !e.differences && e.grid == nil && e.space.RefinesNearPairs()
-}
-
 // refineNearPairs computes the similarities of a tile's near pairs again, from their differences.
 func (w *worker[T]) refineNearPairs(t tile[T], p *panels[T], points *backend.Points[T], rows []int32) {
 	w.near.masks = buffer.Resize(w.near.masks, len(rows))

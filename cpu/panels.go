@@ -42,10 +42,10 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 		offsets = points.Outside
 	}
 	p.bias = pickPadded(p.bias, offsets, rows, panelSize)
-	if e.space.Kernel.Kind.UsesNorms() {
+	if e.usesNorms {
 		p.norms = pickPadded(p.norms, points.SquaredNorm, rows, panelSize)
 	}
-	if e.refines() {
+	if e.refines {
 		p.outside = pickPadded(p.outside, points.Outside, rows, panelSize)
 	}
 }

@@ -21,7 +21,7 @@ func NewRowKernel(space *backend.Space) *RowKernel {
 	k := &RowKernel{engine: e, panels: panels[float64]{oneLine: true}}
 	points, rows := e.gather(new(backend.Points[float64]), buffer.Sequence(space.Rows.Rows()))
 	e.lay(&k.panels, points, rows)
-	if !e.refines() {
+	if !e.refines {
 		k.panels.points = nil
 	}
 	return k
@@ -48,10 +48,12 @@ func (k *RowKernel) Values(columns []int32, values []float64, buffer *RowBuffer)
 	if e.hasTail() {
 		e.addTail(buffer.values, &k.panels, 0, &w.packed, first)
 	}
-	if e.space.Kernel.Kind.UsesNorms() || e.refines() {
+	if e.usesNorms || e.refines {
 		for panel := range count {
-			line := buffer.values[panel*e.panelSize:]
-			w.store(w.complete(line, &k.panels, panel, &w.packed, first), line, e.panelSize)
+			line := buffer.values[panel*e.panelSize:][:e.panelSize]
+			t := tile[float64]{lines: line, count: 1, panel: panel, vectors: e.vectors(&k.panels, panel)}
+			w.complete(t, &k.panels, &w.packed, first)
+			w.store(t, line, e.panelSize)
 		}
 	} else { // One line of each panel's tile, end to end, makes a tall tile that is finished in one call.
 		w.store(tile[float64]{lines: buffer.values, count: count, vectors: simd.PanelVectors}, buffer.values, e.panelSize)

@@ -20,8 +20,6 @@ type tile[T matrix.Float] struct {
 	lines          []T
 	first, count   int // of the rows, in the list that eachTile was given
 	panel, vectors int
-	// If the kernel uses norms: the squared norms of the rows, and of the panel's points.
-	rowNorms, pointNorms []T
 }
 
 // worker is the scratch space of one thread.
@@ -35,8 +33,7 @@ type worker[T matrix.Float] struct {
 	kernel      kernels.Kernel
 	interpreter *simd.Interpreter[T]
 	fused       *simd.Finishers[T] // nil if the interpreter must apply the kernel function
-	rowNorms    []T
-	normTiles   normTiles[T]
+	norms       norms[T]
 	near        near[T]
 
 	expansion expansion[T]
@@ -77,8 +74,8 @@ func (w *worker[T]) eachTile(p *panels[T], firstPanel int, rows []int32, height 
 				w.addTail(w.tiles, p, firstPanel, points, part)
 			}
 			for k := range together {
-				t := w.complete(tiles[k*size:], p, panel+k, points, part)
-				t.first = first
+				t := tile[T]{tiles[k*size:][:len(part)*w.panelSize], first, len(part), panel + k, w.vectors(p, panel+k)}
+				w.complete(t, p, points, part)
 				visit(t)
 			}
 		}
@@ -86,17 +83,15 @@ func (w *worker[T]) eachTile(p *panels[T], firstPanel int, rows []int32, height 
 	w.entries.Add(int64(len(rows)) * int64(len(p.rows)-firstPanel*w.panelSize))
 }
 
-// complete makes a tile of the products of some rows with a panel, with all that the kernel function needs.
-func (w *worker[T]) complete(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) tile[T] {
-	t := tile[T]{lines: lines[:len(rows)*w.panelSize], count: len(rows), panel: panel, vectors: w.vectors(p, panel)}
+// complete makes the products of some rows with a panel ready for the kernel function.
+func (w *worker[T]) complete(t tile[T], p *panels[T], points *backend.Points[T], rows []int32) {
 	switch {
-	case w.kernel.Kind.UsesNorms():
-		w.rowNorms = pick(w.rowNorms, points.SquaredNorm, rows)
-		t.rowNorms, t.pointNorms = w.rowNorms, p.norms[panel*w.panelSize:][:len(w.panelRows(p, panel))]
-	case w.refines():
+	case w.usesNorms:
+		w.norms.rows = pick(w.norms.rows, points.SquaredNorm, rows)
+		w.norms.points = p.norms[t.panel*w.panelSize:][:len(w.panelRows(p, t.panel))]
+	case w.refines:
 		w.refineNearPairs(t, p, points, rows)
 	}
-	return t
 }
 
 // multiply computes one tile over the head columns.
