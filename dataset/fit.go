@@ -25,6 +25,9 @@ type Rule struct {
 	// ExtendTrend lets the trend of a date go on beyond the training dates, for as long again as they span.
 	// That suits a linear model. Otherwise the trend stays level beyond them, under any Scale.
 	ExtendTrend bool
+	// Local says that a row bears only on predictions near it, as under an RBF kernel. Such a model learns
+	// nothing from one far row, even if its target is far too.
+	Local bool
 }
 
 // Fit returns the Transform for the training rows d. It uses all processors if threads is 0.
@@ -70,6 +73,7 @@ type Fitter struct {
 	schema     *Schema
 	statistics columns.Statistics
 	histograms map[int32]*columns.Histogram // by feature
+	classes    map[string]int32             // their numbers in the histograms
 	missing    []int                        // by feature
 	categories []map[string]int             // by feature: how often each occurs
 	dates      map[int]*datePlaces          // by feature
@@ -83,7 +87,8 @@ func NewFitter(rule Rule, threads int) *Fitter {
 	}
 	return &Fitter{
 		rule: rule, pool: parallel.NewPool(threads),
-		histograms: map[int32]*columns.Histogram{}, dates: map[int]*datePlaces{}, terms: map[int]*tfidf.Counter{},
+		histograms: map[int32]*columns.Histogram{}, classes: map[string]int32{},
+		dates: map[int]*datePlaces{}, terms: map[int]*tfidf.Counter{},
 	}
 }
 
@@ -167,7 +172,7 @@ func (f *Fitter) Transform() (*Transform, error) {
 	wild, explained := f.findWild()
 	found.explained = explained
 	for _, feature := range slices.Sorted(maps.Keys(wild)) {
-		clip := newClip(wild[feature], f.rule.KeepOutliers)
+		clip := newClip(wild[feature], f.rule.keepsApart(wild[feature]))
 		clip.Column = feature
 		found.clips = append(found.clips, clip)
 	}
@@ -201,7 +206,7 @@ func (f *Fitter) Extend(t *Transform) (*Transform, error) {
 	}
 	wild, explained := f.findWild()
 	for feature, split := range wild {
-		clip := newClip(split, false)
+		clip := newClip(split, f.rule.keepsApart(split))
 		clip.Column = feature
 		if t.encoder != nil {
 			place := slices.Index(f.sourcesIn(t), int(feature))

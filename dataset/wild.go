@@ -85,20 +85,48 @@ func (f *Fitter) watch(ctx context.Context, d *Dataset, allRows bool) error {
 		}
 		*watched.At(feature), wanted = f.histograms[feature], true
 	}
+	if !wanted {
+		return ctx.Err()
+	}
+	classes := f.numberClasses(d.Labels)
 	var scratch []float64
-	for row := 0; wanted && row < d.Rows() && (row%1024 != 0 || ctx.Err() == nil); row++ {
-		target := 0.0
+	for row := 0; row < d.Rows() && (row%1024 != 0 || ctx.Err() == nil); row++ {
+		var label columns.Label
 		if d.Labels != nil && d.Labels.Numeric() {
-			target = d.Labels.Values[row]
+			label.Target = d.Labels.Values[row]
+		}
+		if classes != nil {
+			label.Class = int(classes[row])
 		}
 		features, values := d.X.Row(row, &scratch)
 		for k, value := range values {
 			if histogram := watched.Get(features[k]); histogram != nil && value != 0 {
-				histogram.Add(value, target)
+				histogram.Add(value, label)
 			}
 		}
 	}
 	return ctx.Err()
+}
+
+// numberClasses returns each row's class, by numbers that hold for all chunks, or nil if the labels are no classes.
+func (f *Fitter) numberClasses(labels *Labels) []int32 {
+	if labels == nil || len(f.classes) > MaxClasses {
+		return nil
+	}
+	classes, err := labels.Classes()
+	if err != nil {
+		return nil
+	}
+	for _, name := range classes.Names {
+		if _, known := f.classes[name]; !known {
+			f.classes[name] = int32(len(f.classes))
+		}
+	}
+	numbers := classes.Index(labels)
+	for row, class := range numbers {
+		numbers[row] = f.classes[classes.Names[class]]
+	}
+	return numbers
 }
 
 // watchable yields the numeric features, with the moments of their non-zeros. It leaves out the
@@ -142,11 +170,24 @@ func (f *Fitter) findWild() (wild map[int32]columns.Split, explained bool) {
 		split, found := histogram.Split(zeros)
 		// A feature of wide data may have been watched in some chunks only.
 		whole := split.Tame.Count+split.Wild().Count == f.statistics.NonZeros.Get(feature).Count+zeros
-		if found && whole && split.Explained {
+		if !found || !whole {
+			continue
+		}
+		switch {
+		case split.Explained && (split.Varied() || !f.rule.Local):
 			explained = true
-		} else if found && whole {
+		case split.Shifted && split.Varied() && split.MarkedShare == 0: // They are real too.
+		default:
 			wild[feature] = split
 		}
 	}
 	return wild, explained
+}
+
+// keepsApart reports whether wild cells are to stay far from the others, since a model can learn from that.
+func (r Rule) keepsApart(split columns.Split) bool {
+	// A linear model pays for each far row that is on the wrong side, so a code must mark much of a class.
+	const leastShare = 0.25
+	marked := split.MarkedShare > 0 && (split.Varied() || r.Local) || split.MarkedShare >= leastShare
+	return r.KeepOutliers || marked || r.Local && (split.Explained || split.Shifted)
 }

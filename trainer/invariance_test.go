@@ -78,6 +78,11 @@ var harmlessChanges = map[string]func(*halves, *rand.Rand){
 			h.rows[first+random.IntN(halfRows)][0] = []float64{99999, -999, 1e30}[random.IntN(3)]
 		}
 	},
+	"a code for missing targets": func(h *halves, random *rand.Rand) {
+		for i := 0; i < halfRows/40 && h.task == dataset.Regress; i++ {
+			h.labels[40*i+random.IntN(40)] = -9999
+		}
+	},
 	"wild targets": func(h *halves, random *rand.Rand) {
 		for i := 0; i < 2 && h.task == dataset.Regress; i++ {
 			h.labels[random.IntN(halfRows)] = []float64{99999, -999}[random.IntN(2)]
@@ -142,6 +147,64 @@ func TestFarValuesThatAreRealAreKept(t *testing.T) {
 		}
 		require.Greater(t, h.score(t, fit(t, h.training(), Options{Solver: "sgd"}).Model), 0.99, "seed %d", seed)
 	}
+}
+
+func TestACodeInManyCellsDoesNotFlattenItsColumn(t *testing.T) {
+	h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Classify)
+	for i := 0; i < halfRows; i += 20 {
+		h.rows[i][0] = -999
+	}
+	for _, solver := range []string{"smo", "sgd"} {
+		require.Greater(t, h.score(t, fit(t, h.training(), Options{Solver: solver}).Model), 0.88, solver)
+	}
+}
+
+func TestFarCellsThatMarkARareClassStayApart(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	h := newHalves(random, dataset.Classify)
+	words := slices.Repeat([]string{"fine"}, halfRows)
+	for i := range 5 {
+		h.rows[i][0], words[i] = 20+30*random.Float64(), "fraud"
+	}
+	words[5] = "fraud"
+	data := h.training()
+	data.Labels = dataset.Words(words)
+	for _, solver := range []string{"smo", "sgd"} {
+		m := fit(t, data, Options{Solver: solver}).Model
+		scores := scoresOf(t, m, table([][]float64{{1, 0.5, 0.5}, {35, 0.5, 0.5}}, []float64{0, 0}))
+		require.Negative(t, scores[0], solver)
+		require.Positive(t, scores[1], solver)
+	}
+}
+
+func TestRareRowsThatTheirLabelsConfirmAreKept(t *testing.T) {
+	changes := map[string]func(row []float64, label *float64, rare bool){
+		"an indicator explains far targets": func(row []float64, label *float64, rare bool) {
+			row[2] = 0
+			if rare {
+				row[2], *label = 1, *label+100
+			}
+		},
+		"far cells shift their targets": func(row []float64, label *float64, rare bool) {
+			if rare {
+				row[2] = 20 + 10*row[2]
+			}
+			*label += row[2] / 8
+		},
+	}
+	for name, change := range changes {
+		h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Regress)
+		for i, row := range h.rows {
+			change(row, &h.labels[i], i%halfRows < 4)
+		}
+		require.Greater(t, h.score(t, fit(t, h.training(), Options{Solver: "sgd"}).Model), 0.97, name)
+	}
+}
+
+func TestARowOfTotalsDoesNotSetAKernelsDefaults(t *testing.T) {
+	h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Regress)
+	h.rows[0], h.labels[0] = []float64{151, 148, 153}, 154
+	require.Greater(t, h.score(t, fit(t, h.training(), Options{}).Model), 0.95)
 }
 
 func TestAGivenGammaKeepsSmallUnits(t *testing.T) {

@@ -12,6 +12,7 @@ const (
 	wildShare = 50 // at most one value in so many is wild,
 	fewWild   = 3  // or so many of a small sample,
 	leastTame = 10 // with so many values for each
+	codeShare = 10 // One in so many may be a code such as -999, besides.
 
 	leastGap, mostGap = 2, 30 // in ranges of the tame values: for a light tail, and for a heavy one
 	lightTail         = 20    // the squared range, in variances, that adds one range to the gap
@@ -21,6 +22,11 @@ const (
 // mostWild returns how many of so many values can be wild.
 func mostWild(count int) int { return max(count/wildShare, min(fewWild, count/leastTame)) }
 
+// isCode reports whether a value is three nines or more, which often stand for a missing value.
+func isCode(value float64) bool {
+	return slices.Contains([]float64{999, 9999, 99999, 999999, 9999999, 99999999, 999999999}, math.Abs(value))
+}
+
 // MayBeWild reports whether an extreme is far enough from the mean for a Histogram to find wild values.
 func (m Moments) MayBeWild() bool {
 	if mostWild(m.Count) == 0 {
@@ -29,7 +35,7 @@ func (m Moments) MayBeWild() bool {
 	// A share p of the values, far from the rest, lies about 1/√p deviations from the mean.
 	mean, deviation := m.Summary()
 	far := 0.8 * math.Sqrt(float64(m.Count)/float64(mostWild(m.Count)))
-	return max(m.High-mean, mean-m.Low) > far*deviation || !finite(m.squares)
+	return max(m.High-mean, mean-m.Low) > far*deviation || !finite(m.squares) || isCode(m.Low) || isCode(m.High)
 }
 
 // Constant reports whether the values differ by no more than rounding, in float64 or in float32.
@@ -45,35 +51,41 @@ func (m Moments) Constant() bool {
 // is ready for use.
 type Histogram struct {
 	pivot   float64
-	waiting [][2]float64 // the first values and their targets, until there are enough to choose the pivot
+	waiting []cell // the first values, until there are enough to choose the pivot
 	bins    []bin
 	hints   [128]uint8 // where a bin was last found, by some bits of its key
 }
 
 type bin struct {
-	key             uint16 // the sign and the exponent of the distance
-	values, targets Moments
+	key    uint16 // the sign and the exponent of the distance
+	values Moments
+	labels labelSummary
 }
 
-// Add counts a value, and the target of its row.
-func (h *Histogram) Add(value, target float64) {
+type cell struct {
+	value float64
+	label Label
+}
+
+// Add counts a value, and the label of its row.
+func (h *Histogram) Add(value float64, label Label) {
 	if h.bins != nil {
 		b := h.binOf(value)
 		b.values.Add(value)
-		b.targets.Add(target)
+		b.labels.add(label)
 		return
 	}
-	h.waiting = append(h.waiting, [2]float64{value, target})
+	h.waiting = append(h.waiting, cell{value, label})
 	if len(h.waiting) == 3*fewWild {
 		h.choosePivot()
 	}
 }
 
 func (h *Histogram) choosePivot() {
-	slices.SortFunc(h.waiting, func(a, b [2]float64) int { return cmp.Compare(a[0], b[0]) })
-	h.pivot, h.bins = h.waiting[len(h.waiting)/2][0], []bin{}
-	for _, pair := range h.waiting {
-		h.Add(pair[0], pair[1])
+	slices.SortFunc(h.waiting, func(a, b cell) int { return cmp.Compare(a.value, b.value) })
+	h.pivot, h.bins = h.waiting[len(h.waiting)/2].value, []bin{}
+	for _, c := range h.waiting {
+		h.Add(c.value, c.label)
 	}
 	h.waiting = nil
 }
@@ -99,6 +111,10 @@ type Split struct {
 	Gap       float64 // A value is wild if it is further than this from all tame ones.
 	// Explained says that the targets of the wild values' rows are far out too, so that the values are real.
 	Explained bool
+	// Shifted says that those targets differ from the others on average, by more than chance.
+	Shifted bool
+	// MarkedShare is the share of a class that has wild values, if that cannot be chance, and otherwise 0.
+	MarkedShare float64
 }
 
 // Wild returns the moments of the wild values.
@@ -106,6 +122,9 @@ func (s Split) Wild() Moments {
 	s.Low.Merge(s.High)
 	return s.Low
 }
+
+// Varied reports whether the wild values are more than one code on either side.
+func (s Split) Varied() bool { return !s.Low.Constant() || !s.High.Constant() }
 
 // Split finds the wild values among those that were added and so many zeros. Values are wild if they are
 // few, and a gap parts them from the others that is wide for those others' range and tail. Zeros that are
@@ -131,8 +150,13 @@ func (h *Histogram) Split(zeros int) (split Split, found bool) {
 	for below := bins[0].values.Count; 2*below < all.Count; below += bins[from].values.Count {
 		from++
 	}
-	to, tame, targets := from+1, bins[from].values, bins[from].targets
+	to, tame, labels := from+1, bins[from].values, bins[from].labels
 	needed := all.Count - mostWild(all.Count)
+	for _, end := range []Moments{bins[0].values, bins[len(bins)-1].values} {
+		if end.Low == end.High && isCode(end.Low) && end.Count <= all.Count/codeShare {
+			needed -= end.Count
+		}
+	}
 	if mostlyZero {
 		tame.Merge(Repeated(0, zeros))
 		needed += zeros
@@ -147,10 +171,10 @@ func (h *Histogram) Split(zeros int) (split Split, found bool) {
 		}
 		gap := gapBeyond(tame, all.Count)
 		if tame.Count >= needed && !tame.Constant() && distance > gap {
-			return newSplit(bin{values: tame, targets: targets}, bins[:from], bins[to:], gap), true
+			return newSplit(bin{values: tame, labels: labels}, bins[:from], bins[to:], gap), true
 		}
 		tame.Merge(bins[next].values)
-		targets.Merge(bins[next].targets)
+		labels.merge(&bins[next].labels)
 		from, to = min(from, next), max(to, next+1)
 	}
 	return split, false
@@ -172,12 +196,15 @@ func newSplit(tame bin, low, high []bin, gap float64) Split {
 	for _, b := range high {
 		split.High.Merge(b.values)
 	}
-	usual := tame.targets
+	var wild labelSummary
+	usual := tame.labels.targets
 	for _, b := range slices.Concat(low, high) {
-		target, _ := b.targets.Summary()
+		wild.merge(&b.labels)
+		target, _ := b.labels.targets.Summary()
 		farOut := max(target-usual.High, usual.Low-target) > usual.High-usual.Low
 		sameCode := target == b.values.Low // as in a row of 9999s
-		split.Explained = split.Explained || b.targets.Count > 0 && farOut && !sameCode
+		split.Explained = split.Explained || b.labels.targets.Count > 0 && farOut && !sameCode
 	}
+	split.Shifted, split.MarkedShare = wild.shiftedFrom(&tame.labels), wild.markedShare(&tame.labels)
 	return split
 }

@@ -65,7 +65,7 @@ func Rows(ctx context.Context, j *job.Job, source *dataset.Dataset, check CheckT
 	if err != nil {
 		return nil, err
 	}
-	d, err := s.finish(check)
+	d, err := s.finish(ctx, check, func(use func(*dataset.Dataset) error) error { return use(rows) })
 	if err != nil {
 		return nil, err
 	}

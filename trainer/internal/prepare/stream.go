@@ -118,7 +118,15 @@ func (r *fileReader) survey(ctx context.Context, check CheckTask) (err error) {
 		return err
 	}
 	r.job.Noticef("streaming %d rows of %d features (%s)", s.training.Rows, s.training.Features, s.training.Format)
-	r.data, err = s.finish(check)
+	r.data, err = s.finish(ctx, check, func(use func(*dataset.Dataset) error) error {
+		return r.inOrder(ctx, func(chunk *dataset.Dataset) error {
+			rows, _, err := withWeight(r.job, chunk, map[string]string{})
+			if err != nil || rows.Rows() == 0 {
+				return err
+			}
+			return use(rows)
+		})
+	})
 	return err
 }
 

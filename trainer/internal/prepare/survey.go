@@ -53,13 +53,15 @@ func scalingRule(j *job.Job) dataset.Rule {
 	}
 	oneClass := j.Task == dataset.OneClass
 	radial := j.LoweredKernel == nil && cmp.Or(j.Kernel, kernels.RBF).Radial()
-	linearDescent := (j.Solver == "sgd" || j.Solver == "gd") && j.Kernel == "" && (j.Degree == nil || *j.Degree == 1)
+	descent := (j.Solver == "sgd" || j.Solver == "gd") && j.Kernel == ""
+	linearDescent := descent && (j.Degree == nil || *j.Degree == 1)
 	return dataset.Rule{
 		Scale:        j.Scale,
 		KeepUnits:    j.Gamma != 0 || j.GammaGrid,
 		KeepOrigin:   j.Kernel == kernels.Tanimoto || oneClass && !radial,
 		KeepOutliers: oneClass,
 		ExtendTrend:  j.Kernel == kernels.Linear || linearDescent,
+		Local:        radial && !descent,
 	}
 }
 
@@ -149,7 +151,7 @@ func withWeight(j *job.Job, chunk *dataset.Dataset, dropped map[string]string) (
 
 // finish returns all that the survey settles, without rows. A resumed model keeps its own task, classes
 // and transform.
-func (s *survey) finish(check CheckTask) (d *Data, err error) {
+func (s *survey) finish(ctx context.Context, check CheckTask, rows eachChunk) (d *Data, err error) {
 	j := s.job
 	for _, class := range slices.Sorted(maps.Values(s.droppedClasses)) {
 		j.Noticef("class %s has weight 0 and is left out", class)
@@ -173,7 +175,9 @@ func (s *survey) finish(check CheckTask) (d *Data, err error) {
 		if !slices.Equal(d.Transform.Scaling().Clips, m.Transform.Scaling().Clips) {
 			j.Notices(d.Transform.Describe())
 		}
-		s.measureTargets(d)
+		if err := s.measureTargets(ctx, d, rows); err != nil {
+			return nil, err
+		}
 		return d, s.weighClasses(d)
 	}
 	if err := s.settleTask(d, check); err != nil {
@@ -191,8 +195,7 @@ func (s *survey) finish(check CheckTask) (d *Data, err error) {
 	if j.Kernel != kernels.Precomputed {
 		j.Notices(d.Transform.Describe())
 	}
-	s.measureTargets(d)
-	return d, nil
+	return d, s.measureTargets(ctx, d, rows)
 }
 
 // settleTask sets the task and the classes.

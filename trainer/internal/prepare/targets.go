@@ -2,6 +2,7 @@ package prepare
 
 import (
 	"cmp"
+	"context"
 
 	"gputrain/dataset"
 	"gputrain/internal/columns"
@@ -16,20 +17,23 @@ func (s *survey) addTargets(labels *dataset.Labels) {
 		if value == 0 {
 			s.zeros++
 		} else {
-			s.targets.Add(value, 0)
+			s.targets.Add(value, columns.Label{})
 		}
 	}
 }
 
 // measureTargets sets the deviations that a regression's defaults come from, and what is to be clipped.
-func (s *survey) measureTargets(d *Data) {
+func (s *survey) measureTargets(ctx context.Context, d *Data, rows eachChunk) error {
 	j := s.job
 	_, deviation := s.tally.Moments()
 	d.FullDeviation = cmp.Or(deviation, 1)
 	d.Deviation = d.FullDeviation
 	split, found := s.targets.Split(s.zeros)
-	if d.Task != dataset.Regress || !found || d.Transform.ExplainsFarTargets() || j.LIBSVMRules || isGroup(split) {
-		return
+	if d.Task != dataset.Regress || !found || d.Transform.ExplainsFarTargets() || j.LIBSVMRules {
+		return nil
+	}
+	if group, err := s.isGroup(ctx, d, split, rows); group || err != nil {
+		return err
 	}
 	_, d.Deviation = split.Tame.Summary()
 	tame, wild := split.Tame, split.Wild()
@@ -44,15 +48,7 @@ func (s *survey) measureTargets(d *Data) {
 	}
 	j.Noticef("wild targets, %s: %d, such as %.6g, where the others lie from %.6g to %.6g",
 		action, wild.Count, example, tame.Low, tame.High)
-}
-
-// isGroup reports whether far targets are a group of their own, such as the prices of a rare kind of
-// goods. They are if they are more than a handful, and not one code for a missing value.
-func isGroup(split columns.Split) bool {
-	const handful, leastShare = 5, 0.005
-	count := split.Wild().Count
-	varied := !split.Low.Constant() || !split.High.Constant()
-	return varied && count > handful && float64(count) > leastShare*float64(split.Tame.Count)
+	return nil
 }
 
 // clipped returns the targets with the wild ones clipped. It leaves the given ones as they are.
