@@ -9,7 +9,6 @@ import (
 	"gputrain/dataset/internal/tfidf"
 	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
-	"gputrain/matrix"
 )
 
 // Rule is a Scale, with what ScaleAuto must allow for in the model.
@@ -193,47 +192,6 @@ func (found findings) transform(saved savedTransform, numeric []numericColumn) (
 		t.findings = found
 	}
 	return t, err
-}
-
-// Extend returns the Transform of a model that goes on training on the rows so far. It is the model's
-// own, but clips these rows' wild cells too, and lets new features in.
-func (f *Fitter) Extend(t *Transform) (*Transform, error) {
-	saved := t.saved
-	saved.Scaling.Closed = false
-	clips := map[int32]Clip{}
-	for _, clip := range saved.Scaling.Clips {
-		clips[clip.Column] = clip
-	}
-	wild, explained := f.findWild()
-	for feature, split := range wild {
-		clip := newClip(split, f.rule.keepsApart(split))
-		clip.Column = feature
-		if t.encoder != nil {
-			place := slices.Index(f.sourcesIn(t), int(feature))
-			if place < 0 || t.encoder.features[place].Role != Numeric {
-				continue
-			}
-			clip.Column = t.encoder.start[place]
-		}
-		clips[clip.Column] = clip
-	}
-	saved.Scaling.Clips = nil
-	for _, column := range slices.Sorted(maps.Keys(clips)) {
-		saved.Scaling.Clips = append(saved.Scaling.Clips, clips[column])
-	}
-	extended, err := newTransform(saved)
-	if err == nil {
-		extended.findings.explained = explained
-	}
-	return extended, err
-}
-
-// sourcesIn returns where the rows have each feature of a table's Transform. It is nil if they lack one,
-// which Apply reports.
-func (f *Fitter) sourcesIn(t *Transform) []int {
-	empty, _ := matrix.NewSparse(f.width, matrix.CSR{Start: []int{0}})
-	sources, _ := t.findFeatures(&Dataset{X: empty, Schema: f.schema})
-	return sources
 }
 
 // numericColumns returns the numeric columns as they are once encoded and filled, without their wild

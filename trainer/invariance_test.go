@@ -134,6 +134,22 @@ func TestAWildCellIsClippedInEveryFoldAndOnResuming(t *testing.T) {
 	require.Less(t, must(CrossValidate(t.Context(), h.training(), options, "rmse")).Score, 0.2)
 }
 
+func TestResumingLearnsFromAColumnThatWasConstant(t *testing.T) {
+	for _, constant := range []float64{0, 7} {
+		h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Regress)
+		for _, row := range h.rows {
+			row[0], row[2] = constant, 10*row[2]
+		}
+		options := Options{Solver: "sgd"}
+		options.Resume = fit(t, h.training(), options).Model
+		h = newHalves(rand.New(rand.NewPCG(2, 0)), dataset.Regress)
+		for _, row := range h.rows {
+			row[0], row[2] = row[0]/1e6, 10*row[2]
+		}
+		require.Greater(t, h.score(t, fit(t, h.training(), options).Model), 0.95, constant)
+	}
+}
+
 func TestFarValuesThatAreRealAreKept(t *testing.T) {
 	for seed := range uint64(10) {
 		random := rand.New(rand.NewPCG(seed, 0))
