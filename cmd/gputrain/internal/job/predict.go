@@ -45,9 +45,15 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 		p.StartDevice(ctx, path)
 	}
 	p.Evaluation = model.NewEvaluation(p.Model.Classes)
+	far := dataset.FarCells{}
 	err := p.EachChunk(ctx, path, func(chunk *dataset.Dataset) error {
 		if p.predictor == nil {
 			if err := p.open(ctx, path, chunk); err != nil {
+				return err
+			}
+		}
+		if p.Model.Task == dataset.Regress {
+			if err := far.Add(ctx, p.Model.Transform, chunk, p.Options.Threads); err != nil {
 				return err
 			}
 		}
@@ -68,6 +74,7 @@ func (p *Prediction) Run(ctx context.Context, path string, write func(batch *mod
 		err = errors.Join(err, p.choice.Device.Close())
 	}
 	p.Notices(p.unseen.Notices())
+	p.Notices(far.Notices())
 	return err
 }
 
