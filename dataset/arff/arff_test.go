@@ -29,7 +29,7 @@ const (
 )
 
 func read(t testing.TB, text string) (*dataset.Dataset, error) {
-	return arff.Read(t.Context(), strings.NewReader(text), "f", dataset.Options{Ignore: []string{"seen"}})
+	return arff.Read(t.Context(), strings.NewReader(text), "f", dataset.Options{})
 }
 
 func TestSpellingsOfOneFile(t *testing.T) {
@@ -40,7 +40,7 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		"tabs":        header + "1.5\tNA\t0\t?\tdeep\n0\t'it\\'s, far'\t?\t?\tshallow\n-2 7 3 ? deep,",
 		"long header": strings.Repeat("% a line of the description\n", 20_000) + header + dense,
 	} {
-		d, err := read(t, text)
+		d, err := arff.Read(t.Context(), strings.NewReader(text), "f", dataset.Options{Ignore: []string{"seen"}})
 		require.NoError(t, err, name)
 		require.Equal(t, []string{"mean depth", "zone", "fish"}, dataset.Names(d.Schema.Features()), name)
 		require.Equal(t, [][]any{{1.5, "NA", 0.0}, {0.0, "it's, far", nil}, {-2.0, "7", 3.0}}, datatest.Table(d), name)
