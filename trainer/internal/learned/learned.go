@@ -73,7 +73,7 @@ func (r *ridge) bestWeights(ctx context.Context, s *sample) (best []float64, err
 		if round == mostRounds || round >= usualRounds && round != bestRound {
 			break
 		}
-		squares, err := r.meanSquaredSlopes(ctx, f, heldOut.first(slopeRows))
+		squares, err := r.meanSquaredSlopes(ctx, f, heldOut.first(s.slopeRows()))
 		if err != nil {
 			return nil, err
 		}

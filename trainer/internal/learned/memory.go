@@ -18,6 +18,6 @@ func learningBytes(data *prepare.Data) int64 {
 
 	// The sample, a round's copies of it, and the terms of the slopes on the host and on the device.
 	values := ofFit*(1+usualRounds+roundCopies) + 2*min(outputs*ofFit, max(slopeValues, leastOutputs*ofFit))
-	sums := min(batchSums, slopeRows*outputs*(columns+1))
+	sums := min(batchSums, mostSlopeRows*outputs*(columns+1))
 	return valueBytes*values + 8*(fitRows*fitRows+2*sums+rows) + columnBytes*columns
 }

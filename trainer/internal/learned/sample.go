@@ -26,8 +26,9 @@ const (
 	// More classes than mostOutputs are mapped to that many random outputs. The slopes take each value of a
 	// fit once for each output, so long rows get fewer, to stay within slopeValues.
 	leastOutputs, mostOutputs, slopeValues = 4, 16, 1 << 20
-	// The slopes also take a sum for each column at each of their rows. About so many cost as much as a value.
-	sumsPerValue = 8
+	// The slopes take a sum for each column and output at each of up to mostSlopeRows rows. Wide data gets
+	// fewer rows, to stay within slopeSums.
+	leastSlopeRows, slopeSums = 32, 1 << 21
 	// leastRowWeight bounds a row's weight from below, as a share of the heaviest.
 	leastRowWeight = 1e-12
 )
@@ -106,7 +107,7 @@ func draw(data *prepare.Data, used *usedColumns, random *rand.Rand) *sample {
 		s.regression, s.targets = true, standardised(data.Targets, rows)
 		return s
 	}
-	values := max(float64(s.fitRows)*used.rowLength, float64(slopeRows*s.columns)/sumsPerValue)
+	values := max(float64(s.fitRows)*used.rowLength, float64(leastSlopeRows*s.columns))
 	outputs := int(min(mostOutputs, max(leastOutputs, slopeValues/values)))
 	codes := classCodes(data.Classes.Len(), outputs, random)
 	for _, row := range rows {
@@ -248,6 +249,11 @@ func classCodes(classes, outputs int, random *rand.Rand) [][]float64 {
 		}
 	}
 	return codes
+}
+
+// slopeRows returns how many held-out rows the slopes are taken at.
+func (s *sample) slopeRows() int {
+	return min(mostSlopeRows, max(leastSlopeRows, slopeSums/(s.columns*len(s.targets[0]))))
 }
 
 // heldOut returns the rows that no round fits, under some weights of the columns.

@@ -7,8 +7,8 @@ const (
 	// Each round is one fit, and the first has equal weights. After usualRounds, they go on only while each
 	// is the best so far.
 	usualRounds, mostRounds = 5, 8
-	// mostFitRows bounds the rows of a fit, and slopeRows those at which its slopes are taken.
-	mostFitRows, slopeRows = 1200, 384
+	// mostFitRows bounds the rows of a fit, and mostSlopeRows those at which its slopes are taken.
+	mostFitRows, mostSlopeRows = 1200, 384
 	// penalty is the ridge's, for a kernel that is at most 1.
 	penalty = 0.05
 	// meanDistance is the root of the mean squared distance between rows, in the kernel's unit.
