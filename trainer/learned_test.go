@@ -72,7 +72,8 @@ func TestLearnedWeightsHelpEveryKernelAndKeepItsDefaultGamma(t *testing.T) {
 	data, fresh := table(twoThatMatter(1, 400, 12, 0)), table(twoThatMatter(2, 300, 12, 0))
 	squaredError := func(m *model.Model) (sum float64) {
 		for i, score := range scoresOf(t, m, fresh) {
-			sum += math.Pow(score-fresh.Labels.Values[i], 2)
+			miss := score - fresh.Labels.Values[i]
+			sum += miss * miss
 		}
 		return sum
 	}
