@@ -145,17 +145,20 @@ func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
 		}
 		return r.devices.Devices[0], nil
 	}
-	footprint := r.plan.Footprint()
-	room, err := footprint.Room(0)
+	use, err := r.plan.Footprint().Alone(r.Memory)
 	if err != nil {
 		return nil, err
 	}
-	use := family.Use{Paths: 1, Highest: point, CacheBytes: r.Memory, WorkBytes: footprint.WorkBytes(room, r.Memory)}
+	use.Highest = point
 	fitter, err := r.plan.Open(ctx, device, r.data, use)
 	if err != nil {
 		return nil, err
 	}
-	fits, err := fitter.Fit(ctx, nil, []search.Point{point})
+	var fits []family.Fit
+	err = parallel.Guard(func() (err error) { // A refused allocation must not leave the rows on the device.
+		fits, err = fitter.Fit(ctx, nil, []search.Point{point})
+		return err
+	})
 	if err = errors.Join(err, fitter.Close()); err != nil {
 		return nil, err
 	}

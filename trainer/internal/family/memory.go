@@ -36,6 +36,12 @@ func (f Footprint) WorkBytes(room, given int64) int64 {
 	return f.Problem + room
 }
 
+// Alone returns the Use of a fitter for one fit, which has all the Room and all of the option Memory.
+func (f Footprint) Alone(given int64) (Use, error) {
+	room, err := f.Room(0)
+	return Use{Paths: 1, CacheBytes: given, WorkBytes: f.WorkBytes(room, given)}, err
+}
+
 // MatrixBytes returns the size of a matrix's values and indices.
 func MatrixBytes(m *matrix.Matrix) int64 {
 	switch stored := int64(m.Stored()); {

@@ -14,7 +14,6 @@ import (
 	"gputrain/internal/buffer"
 	"gputrain/internal/cost"
 	"gputrain/internal/parallel"
-	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
 	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/search"
@@ -60,8 +59,12 @@ func (p *plan) pilot(ctx context.Context, share, valueWork float64) (cost.Pilot,
 	sample.Classes, sample.Chunk = p.pilotRows(share)
 	onSample := &plan{job: &quiet, solver: Solvers()[0].(solver), allRows: p.allRows, base: p.base}
 
+	use, err := p.Footprint().Alone(p.job.Memory) // Its blocks and its cache must be those of the real fit.
+	if err != nil {
+		return cost.Pilot{}, err
+	}
 	started := time.Now()
-	fitter, err := onSample.Open(ctx, func() (backend.Device, error) { return cpu.New(quiet.Pool), nil }, &sample, family.Use{Paths: 1})
+	fitter, err := onSample.Open(ctx, func() (backend.Device, error) { return cpu.New(quiet.Pool), nil }, &sample, use)
 	if err != nil {
 		return cost.Pilot{}, err
 	}
