@@ -348,3 +348,19 @@ func TestAPolynomialSearchKeepsItsCostInReach(t *testing.T) {
 		require.InDelta(t, tuning.Final.Model.Kernel.Gamma, c.Point[search.Gamma], 0)
 	}
 }
+
+func TestTheFitsOnFoldsGiveNoNotices(t *testing.T) {
+	// Two values of a feature cannot determine a cubic, which every fit would say.
+	data := table(slices.Repeat([][]float64{{0}, {1}}, 10), slices.Repeat([]float64{0.5, 2.5}, 10))
+	var notices string
+	options := Options{Task: dataset.Regress, Solver: "gd", Degree: new(3), Notice: func(line string) { notices += line }}
+	fit(t, data, options)
+	require.Contains(t, notices, "the rows determine")
+
+	notices = ""
+	_, err := CrossValidate(t.Context(), data, options, "")
+	require.NoError(t, err)
+	_, err = CrossValidateLikeLIBSVM(t.Context(), data, options, 5)
+	require.NoError(t, err)
+	require.NotContains(t, notices, "the rows determine")
+}

@@ -80,7 +80,6 @@ func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, 
 		if err != nil {
 			return err
 		}
-		r.Notice = nil // The notices of a fit would come once for each fold, and concurrently.
 		outcome, err := search.Grid(ctx, plan, search.Model{}, nil, scorer.Evaluate)
 		switch {
 		case errors.Is(err, search.ErrNoModel) && scorer.FirstTrouble != nil:

@@ -65,6 +65,11 @@ func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.
 	plan := l.budget.schedule(l.workloadOf(paths), l.workersToFill())
 	l.cache.expect(paths, plan.use)
 
+	// The notices of a fit would come once for each fold, and concurrently.
+	if notice := l.Job.Notice; notice != nil {
+		l.Job.Notice = nil
+		defer func() { l.Job.Notice = notice }()
+	}
 	ctx, cancel := l.Job.WithTimeLimit(ctx, 0)
 	defer cancel()
 	var next atomic.Int64
