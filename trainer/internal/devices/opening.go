@@ -70,6 +70,9 @@ func (o *Opening) take(index int) chan opened {
 
 // Abandon has the GPUs that no job took closed once they are open. It does not wait for that.
 func (o *Opening) Abandon() {
+	if o == nil {
+		return
+	}
 	o.lock.Lock()
 	defer o.lock.Unlock()
 	for _, started := range o.pending {
