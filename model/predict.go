@@ -114,18 +114,24 @@ func newPredictor(ctx context.Context, models []*Model, options PredictOptions) 
 		}
 	}
 	p := &Predictor{models: models, options: options, pool: parallel.NewPool(options.Threads)}
-	kernel, vectors, weights, err := models[0].expansion()
-	if err != nil {
-		return nil, err
-	}
-	if weights, p.sumOf, err = stackWeights(weights, models[1:]); err != nil {
-		return nil, err
-	}
-	p.sums = weights.Rows()
-	if p.scorer, err = p.newScorer(ctx, kernel, vectors, weights); err != nil {
+	if err := parallel.Guard(func() error { return p.layOut(ctx) }); err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// layOut gives the predictor its scorer.
+func (p *Predictor) layOut(ctx context.Context) error {
+	kernel, vectors, weights, err := p.models[0].expansion()
+	if err != nil {
+		return err
+	}
+	if weights, p.sumOf, err = stackWeights(weights, p.models[1:]); err != nil {
+		return err
+	}
+	p.sums = weights.Rows()
+	p.scorer, err = p.newScorer(ctx, kernel, vectors, weights)
+	return err
 }
 
 // Linear reports whether the scores are linear in the transformed row, and so need no device.
@@ -204,7 +210,12 @@ func (p *Predictor) Each(ctx context.Context, data *dataset.Dataset, use func(fi
 
 // each is Each for every model.
 func (p *Predictor) each(ctx context.Context, data *dataset.Dataset, use func(model, first int, batch *Predictions) error) error {
-	x, unseen, err := p.models[0].Transform.Apply(ctx, data, p.pool.Threads())
+	var x *matrix.Matrix
+	var unseen dataset.Unseen
+	err := parallel.Guard(func() (err error) {
+		x, unseen, err = p.models[0].Transform.Apply(ctx, data, p.pool.Threads())
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -225,11 +236,14 @@ func (p *Predictor) eachBatch(ctx context.Context, x *matrix.Matrix, unseen data
 	sums, rows := make([]float64, size*p.sums), buffer.Sequence(x.Rows())
 	batches := make([]Predictions, len(p.models))
 	for first := 0; first < x.Rows(); first += size {
-		queries := x
-		if size < x.Rows() {
-			queries = x.Take(rows[first:min(first+size, x.Rows())])
-		}
-		if err := p.predictBatch(ctx, queries, sums[:queries.Rows()*p.sums], batches); err != nil {
+		err := parallel.Guard(func() error {
+			queries := x
+			if size < x.Rows() {
+				queries = x.Take(rows[first:min(first+size, x.Rows())])
+			}
+			return p.predictBatch(ctx, queries, sums[:queries.Rows()*p.sums], batches)
+		})
+		if err != nil {
 			return err
 		}
 		for model := range batches {

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -12,9 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/floats"
 
+	"gputrain/backend"
 	"gputrain/backend/backendtest"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
+	"gputrain/internal/memory"
 	"gputrain/kernels"
 	"gputrain/matrix"
 )
@@ -155,6 +158,20 @@ func TestRowsThatCannotLineUpAreRefused(t *testing.T) {
 		_, err := m.Predict(t.Context(), &dataset.Dataset{X: backendtest.DenseRows(random, 2, c.columns, 0), Format: c.given})
 		require.Equal(t, c.fits, err == nil, "%+v: %v", c, err)
 	}
+}
+
+// fullDevice refuses an allocation, as package hugepage does.
+type fullDevice struct{ backend.Device }
+
+func (fullDevice) Open(context.Context, *backend.Space, int64) (backend.Gram, error) {
+	panic(&memory.Error{Need: 2, Limit: 1})
+}
+
+func TestARefusedAllocationIsAnError(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	m := randomMachine(random, rbf, backendtest.DenseRows(random, 20, 3, 0), 2)
+	_, err := m.NewPredictor(t.Context(), PredictOptions{Device: fullDevice{}})
+	require.ErrorContains(t, err, "not enough memory")
 }
 
 func TestConcurrentUse(t *testing.T) {
