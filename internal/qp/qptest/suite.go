@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -23,6 +24,7 @@ type Check func(t require.TestingT, rows *matrix.Matrix, p *qp.Problem, s *qp.So
 // RandomProblems has a solver solve small problems of the given forms, over every kind of rows, kernel
 // and plan.
 func RandomProblems(t *testing.T, solver qp.Solver, check Check, forms ...Form) {
+	kinds := slices.DeleteFunc(kernels.Kinds(), func(kind kernels.Kind) bool { return kind == kernels.Precomputed })
 	proptest.Check(t, func(r *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(r, "seed"), 0))
 		n, columns := rapid.IntRange(2, 150).Draw(r, "rows"), rapid.SampledFrom([]int{1, 5, 260}).Draw(r, "columns")
@@ -30,7 +32,7 @@ func RandomProblems(t *testing.T, solver qp.Solver, check Check, forms ...Form) 
 		if rapid.Bool().Draw(r, "sparse") {
 			rows = backendtest.SparseRows(random, n, 40*columns, columns+3)
 		}
-		kernel := kernels.Kernel{Kind: rapid.SampledFrom(kernels.Kinds()[:7]).Draw(r, "kind"), Gamma: 1 / float64(columns), Degree: 2}
+		kernel := kernels.Kernel{Kind: rapid.SampledFrom(kinds).Draw(r, "kind"), Gamma: 1 / float64(columns), Degree: 2}
 		cost := rapid.SampledFrom([]float64{0.01, 1, 30}).Draw(r, "cost")
 		plan := backend.Plan{Lanes: rapid.IntRange(1, 2).Draw(r, "lanes"), Slots: rapid.IntRange(1, 3).Draw(r, "slots")}
 		plan.WorkingSet = rapid.SampledFrom([]int{32, 64, 1024}).Draw(r, "working set")
