@@ -14,8 +14,8 @@ import (
 	"slices"
 	"strings"
 
-	"gputrain/bench/internal/finite"
 	"gputrain/bench/internal/generate"
+	"gputrain/internal/finite"
 	"gputrain/internal/svmflags"
 	"gputrain/kernels"
 )
@@ -139,7 +139,7 @@ func optionalNumber(text string) (*float64, error) {
 	if text == "" {
 		return nil, nil
 	}
-	value, err := finite.Parse(text)
+	value, err := finite.Parse(strings.TrimSpace(text))
 	return &value, err
 }
 

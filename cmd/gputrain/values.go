@@ -11,6 +11,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+
+	"gputrain/internal/finite"
 )
 
 // parsed is a flag whose text a function turns into a value.
@@ -29,8 +31,8 @@ func (p parsed[T]) Set(text string) (err error) {
 }
 
 func parseNumber(text string) (float64, error) {
-	number, err := strconv.ParseFloat(text, 64)
-	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
+	number, err := finite.Parse(text)
+	if err != nil {
 		return 0, errors.New("it must be a finite number")
 	}
 	return number, nil

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"gputrain/dataset"
+	"gputrain/internal/finite"
 	"gputrain/kernels"
 	"gputrain/model"
 	"gputrain/model/libsvm"
@@ -84,8 +85,8 @@ func pick[T any](s *Scanner, choices []T) T { return choices[s.Whole(0, len(choi
 
 // takeWeight reads -wLABEL. As in LIBSVM, two weights for one label multiply.
 func (p *Problem) takeWeight(s *Scanner) {
-	number, ok := parseFinite(s.Flag()[2:])
-	if !ok {
+	number, err := finite.Parse(s.Flag()[2:])
+	if err != nil {
 		s.fail("-w needs a class's label, as in -w1 5, not %s", s.Flag())
 	}
 	label, weight := Label(number), s.Number()
@@ -101,8 +102,8 @@ func Label(value float64) string { return strconv.FormatFloat(value+0, 'f', -1, 
 // Labels returns the keys of the Weights, by rising value.
 func (p Problem) Labels() []string {
 	return slices.SortedFunc(maps.Keys(p.Weights), func(a, b string) int {
-		x, _ := parseFinite(a)
-		y, _ := parseFinite(b)
+		x, _ := finite.Parse(a)
+		y, _ := finite.Parse(b)
 		return cmp.Compare(x, y)
 	})
 }

@@ -5,8 +5,9 @@ package svmflags
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
+
+	"gputrain/internal/finite"
 )
 
 // Scanner walks a command line by LIBSVM's rules: flags come first, each is known by its first letter,
@@ -61,8 +62,8 @@ func (s *Scanner) Text() (word string) {
 // Number takes the next word as a finite number.
 func (s *Scanner) Number() float64 {
 	word := s.Text()
-	number, ok := parseFinite(word)
-	if !ok {
+	number, err := finite.Parse(word)
+	if err != nil {
 		s.fail("%s takes a number, not %q", s.flag, word)
 	}
 	return number
@@ -83,11 +84,3 @@ func (s *Scanner) Switch() bool { return s.Whole(0, 1) == 1 }
 
 // Rest returns the words after the flags, and the first fault.
 func (s *Scanner) Rest() ([]string, error) { return s.words, s.err }
-
-func parseFinite(word string) (float64, bool) {
-	number, err := strconv.ParseFloat(word, 64)
-	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
-		return 0, false
-	}
-	return number, true
-}

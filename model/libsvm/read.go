@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gputrain/dataset"
 	datafile "gputrain/dataset/libsvm"
+	"gputrain/internal/finite"
 	"gputrain/kernels"
 	"gputrain/matrix"
 )
@@ -62,16 +62,11 @@ func (h *header) take(key string) string {
 	return h.lines[key]
 }
 
-func parseFinite(word string) (number float64, ok bool) {
-	number, err := strconv.ParseFloat(word, 64)
-	return number, err == nil && !math.IsNaN(number) && !math.IsInf(number, 0)
-}
-
 func (h *header) numbers(key string, count int) []float64 {
 	numbers := []float64{}
 	for word := range strings.FieldsSeq(h.take(key)) {
-		number, ok := parseFinite(word)
-		if !ok {
+		number, err := finite.Parse(word)
+		if err != nil {
 			h.fail("%s holds %.20q, which is not a finite number", key, word)
 		}
 		numbers = append(numbers, number)
@@ -193,8 +188,8 @@ func (m *Model) takeCoefficients(line []byte) bool {
 		if space := bytes.IndexAny(rest, " \t\r\n"); space >= 0 {
 			word = rest[:space]
 		}
-		coefficient, ok := parseFinite(string(word))
-		if !ok {
+		coefficient, err := finite.Parse(string(word))
+		if err != nil {
 			return false
 		}
 		m.Coefficients, rest = append(m.Coefficients, coefficient), rest[len(word):]

@@ -10,13 +10,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gputrain/internal/columns"
+	"gputrain/internal/finite"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
 )
@@ -145,8 +145,8 @@ func Parse(text string) (*Ranges, error) {
 		return word
 	}
 	number := func() float64 {
-		value, err := strconv.ParseFloat(take(), 64)
-		malformed = malformed || err != nil || math.IsNaN(value) || math.IsInf(value, 0)
+		value, err := finite.Parse(take())
+		malformed = malformed || err != nil
 		return value
 	}
 	section := take()

@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gputrain/bench/internal/finite"
+	"gputrain/internal/finite"
 )
 
 // Shape is a recipe for generated data, written KIND(ROWS,COLUMNS,X), or without X if it has none:
@@ -71,9 +71,9 @@ func Parse(text string) (Shape, error) {
 		kinds := strings.Join(slices.Sorted(maps.Keys(generators())), ", ")
 		return Shape{}, fmt.Errorf("%q is not KIND(ROWS,COLUMNS,X) with a kind among %s; ridge takes no X", text, kinds)
 	}
-	rows, rowsErr := finite.Parse(fields[0])
-	columns, columnsErr := finite.Parse(fields[1])
-	x, xErr := finite.Parse(fields[2])
+	rows, rowsErr := finite.Parse(strings.TrimSpace(fields[0]))
+	columns, columnsErr := finite.Parse(strings.TrimSpace(fields[1]))
+	x, xErr := finite.Parse(strings.TrimSpace(fields[2]))
 	if err := errors.Join(rowsErr, columnsErr, xErr); err != nil {
 		return Shape{}, fmt.Errorf("%s: %w", text, err)
 	}

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"gputrain/bench/cases"
-	"gputrain/bench/internal/finite"
 	"gputrain/bench/internal/harness"
 	"gputrain/dataset"
+	"gputrain/internal/finite"
 )
 
 // Program is a peer with svm-train's command line.

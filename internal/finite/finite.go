@@ -2,17 +2,16 @@
 package finite
 
 import (
-	"fmt"
+	"errors"
 	"math"
 	"strconv"
-	"strings"
 )
 
 // Parse reads a number, and refuses NaN and infinities.
 func Parse(text string) (float64, error) {
-	value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	value, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
-		return 0, fmt.Errorf("%q is not a finite number", text)
+		return 0, errors.New(strconv.Quote(text) + " is not a finite number")
 	}
 	return value, nil
 }
