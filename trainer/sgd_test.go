@@ -244,6 +244,24 @@ func TestAStreamSortedByClassGivesTheModelOfAllRows(t *testing.T) {
 	require.ErrorContains(t, err, `"typo", which is none of the classes`)
 }
 
+func TestAStreamWhoseLossLiesInAFewRowsIsFitted(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	text := "501 1:0.5 2:1\n502 1:1 2:1\n500 2:1\n"
+	for range 2000 {
+		x := random.Float64()
+		text += fmt.Sprintf("%v 1:%v\n", 2*x+random.Float64(), x)
+	}
+	file := trainer.File{Open: func(_ context.Context, chunkBytes int) (dataset.Stream, error) {
+		return libsvm.NewStream(strings.NewReader(text), "text", dataset.Options{ChunkBytes: chunkBytes}), nil
+	}}
+	options := trainer.Options{Solver: "sgd", Memory: 512 << 10, Descent: trainer.Descent{Epochs: 30}}
+	want := descend(t, fromText(t, text), options).Training.Objective
+	require.Greater(t, want, 10.0, "the far targets are kept")
+	got, err := trainer.TrainStream(t.Context(), file, options)
+	require.NoError(t, err)
+	require.InEpsilon(t, want, got.Model.Training.Objective, 0.1)
+}
+
 func TestResumingContinuesTheSameSteps(t *testing.T) {
 	data := fromText(t, sortedClasses(500, 3, 5))
 	options := trainer.Options{Solver: "sgd", ClassWeights: map[string]float64{"2": 2}, Descent: trainer.Descent{

@@ -50,6 +50,9 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 			next, err = s.measure(ctx, result, need)
 			streak = 0
 		}
+		if err == nil {
+			err = s.measureStart(ctx, next)
+		}
 		if err != nil {
 			return s.salvage(ctx, result, err)
 		}

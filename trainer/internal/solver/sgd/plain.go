@@ -52,6 +52,9 @@ func (s *solver) descendPlain(ctx context.Context, start []float64) error {
 			continue
 		}
 		p, err := s.measure(ctx, slices.Clone(average), objectiveOnly)
+		if err == nil && judged {
+			err = s.measureStart(ctx, p)
+		}
 		if err != nil {
 			return s.salvage(ctx, average, err)
 		}

@@ -112,6 +112,7 @@ func (s *solver) begin(ctx context.Context, start []float64, need need) (p *poin
 		}
 	} else {
 		s.best, err = s.estimate(ctx, start)
+		s.roughStart = s.rows.streamed()
 	}
 	if err != nil {
 		return nil, err
@@ -121,6 +122,23 @@ func (s *solver) begin(ctx context.Context, start []float64, need need) (p *poin
 	}
 	_, err = s.finished(s.best, 1)
 	return s.best, err
+}
+
+// measureStart takes a full pass for the start's objective, if the first measured point seems worse. The one
+// chunk that judged the start may lack the rows of the largest loss, and then no later point would beat it.
+func (s *solver) measureStart(ctx context.Context, first *point) error {
+	rough := s.roughStart
+	s.roughStart = false
+	if !rough || first.total() <= s.best.total() {
+		return nil
+	}
+	exact, err := s.measure(ctx, s.best.weights, objectiveOnly)
+	if err != nil {
+		return err
+	}
+	copy(s.best.objectives, exact.objectives) // The history shares them.
+	copy(s.lows[0].Objectives, exact.objectives)
+	return nil
 }
 
 // checkDivergence returns an error if a point is worse than the start by more than noise explains. A

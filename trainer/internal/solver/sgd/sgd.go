@@ -175,6 +175,7 @@ type solver struct {
 	epoch, steps int // taken so far, those before a resumed start included
 	firstEpoch   int
 	best         *point // the answer so far
+	roughStart   bool   // the start is the best, and its objective is that of one chunk
 	history      []Record
 	judged       []point  // the objectives that the method judged its progress by
 	lows         []Record // the lowest objectives up to each of those
