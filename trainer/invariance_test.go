@@ -129,8 +129,6 @@ func TestAWildCellIsClippedInEveryFoldAndOnResuming(t *testing.T) {
 	resumed := options
 	resumed.Resume = clean
 	require.Greater(t, h.score(t, fit(t, h.training(), resumed).Model), 0.95)
-
-	h.labels[9] = 0
 	require.Less(t, must(CrossValidate(t.Context(), h.training(), options, "rmse")).Score, 0.2)
 }
 

@@ -43,7 +43,7 @@ func (s *survey) measureTargets(ctx context.Context, d *Data, rows eachChunk) er
 	}
 	// A squared loss would follow a wild target however far it lies.
 	if d.Transform.Scale() == dataset.ScaleAuto && j.OwnLoss == nil {
-		d.targetRange, action = &[2]float64{tame.Low, tame.High}, "clipped in training"
+		d.targetRange, action = &[2]float64{tame.Low, tame.High}, "clipped"
 		d.FullDeviation = d.Deviation
 	}
 	j.Noticef("wild targets, %s: %d, such as %.6g, where the others lie from %.6g to %.6g",

@@ -129,7 +129,7 @@ func (s *Scorer) score(ctx context.Context, path *Path) ([]search.Score, error) 
 		if estimates[fit] != nil {
 			estimates[fit].add(rows, batch.Scores)
 		}
-		return accumulators[fit].Add(batch, s.HeldOut().Source.Labels.Take(rows))
+		return accumulators[fit].Add(batch, s.labelsOf(rows))
 	})
 	if err != nil {
 		return nil, err
@@ -151,6 +151,18 @@ func (s *Scorer) score(ctx context.Context, path *Path) ([]search.Score, error) 
 	})
 }
 
+// labelsOf returns what held-out rows are scored against. Wild targets are clipped as in training, since
+// their errors would drown all others. A validation file's targets may honestly lie further out, and stay.
+func (s *Scorer) labelsOf(rows []int32) *dataset.Labels {
+	labels := s.HeldOut().Source.Labels.Take(rows)
+	if s.Data.Task == dataset.Regress && s.Given == nil {
+		for i, row := range rows {
+			labels.Values[i] = s.Data.Targets[row]
+		}
+	}
+	return labels
+}
+
 func (s *Scorer) count(path *Path) {
 	s.lock.Lock()
 	defer s.lock.Unlock()
@@ -169,7 +181,7 @@ func (s *Scorer) count(path *Path) {
 // baseline scores a fold by what its training rows say with no features.
 func (s *Scorer) baseline(fold int) (search.Score, error) {
 	data, training := s.HeldOut(), s.Training(fold)
-	labels := data.Source.Labels.Take(s.Folds[fold])
+	labels := s.labelsOf(s.Folds[fold])
 	m, rows := data.NewModel(), labels.Len()
 	constant := &model.Predictions{}
 	if data.Task == dataset.Regress {
