@@ -83,6 +83,11 @@ var harmlessChanges = map[string]func(*halves, *rand.Rand){
 			h.labels[40*i+random.IntN(40)] = -9999
 		}
 	},
+	"codes in the first targets": func(h *halves, _ *rand.Rand) {
+		if h.task == dataset.Regress {
+			copy(h.labels, []float64{99999, 99999, 99999, 99999, 99999, -999})
+		}
+	},
 	"wild targets": func(h *halves, random *rand.Rand) {
 		for i := 0; i < 2 && h.task == dataset.Regress; i++ {
 			h.labels[random.IntN(halfRows)] = []float64{99999, -999}[random.IntN(2)]

@@ -84,6 +84,9 @@ func (h *Histogram) Add(value float64, label Label) {
 func (h *Histogram) choosePivot() {
 	slices.SortFunc(h.waiting, func(a, b cell) int { return cmp.Compare(a.value, b.value) })
 	h.pivot, h.bins = h.waiting[len(h.waiting)/2].value, []bin{}
+	if isCode(h.pivot) { // Seen from there, the real values and another code could share a bin.
+		h.pivot = 0
+	}
 	for _, c := range h.waiting {
 		h.Add(c.value, c.label)
 	}
