@@ -46,6 +46,7 @@ func TestTheWinnersScoreIsThatOfIndependentFits(t *testing.T) {
 	require.Less(t, tuning.Score, tuning.Baseline/2)
 
 	options := at(Options{Kernel: best.Model.Kernel, Scale: best.Model.Scale, Epsilon: &best.Point[search.Epsilon]}, best.Point)
+	options.Tolerance = tuning.Final.Model.Training.Settings["tol"].(float64)
 	require.InEpsilon(t, scoreByHand(t, data, tuning.Folds, options), tuning.Score, 0.01)
 	require.InEpsilon(t, fit(t, data, options).Model.Training.Objective, tuning.Final.Model.Training.Objective, 1e-3)
 }

@@ -10,6 +10,8 @@ import (
 const (
 	// A round takes up a kernel model for so many of its points, and climbs with one for so many.
 	pointsPerEntrant, pointsPerClimber = 3, 12
+	// leastClimb is the fewest new points that a climb may try, however dear they are.
+	leastClimb = 4
 	// mostFinalists bounds the candidates of kernel models that go on to every fold.
 	mostFinalists = 6
 	// A model is dropped once it is so many margins behind. A sample misjudges models by more than its noise.
@@ -25,6 +27,8 @@ type Field struct {
 
 	TrainingRows int // of a fold
 	LeastRows    int // of a sample
+	// FitCost is the time of a kernel's fit to this data, over that to as many rows of a plain table.
+	FitCost float64
 	// UnevenFolds says that one fold says little of the others, so that every round takes them all.
 	UnevenFolds bool
 	// Wide says that features outnumber rows. A kernel then wins only if it clearly beats the linear models.
@@ -126,8 +130,11 @@ func (r *race) laterRound(ctx context.Context, running []*entrant) ([]*entrant, 
 	}
 	for _, e := range r.survivors(running, max(1, points/pointsPerClimber)) {
 		moves, allowance := fineMoves(e.axes), pointsPerClimber
-		if !e.linear() && points < pointsPerClimber/2 {
-			moves, allowance = slices.DeleteFunc(moves, move.regularises), pointsPerClimber/3
+		if !e.linear() {
+			allowance = min(allowance, max(leastClimb, points/2))
+		}
+		if allowance < len(moves) || allowance == leastClimb {
+			moves = slices.DeleteFunc(moves, move.regularises)
 		}
 		if err := r.climb(ctx, e, moves, allowance); err != nil {
 			return nil, err
@@ -137,7 +144,7 @@ func (r *race) laterRound(ctx context.Context, running []*entrant) ([]*entrant, 
 }
 
 // survivors returns up to so many of the best kernel models, and the linear models that are not far behind,
-// the best first. A small sample flatters linear models, so they never put out a kernel.
+// the best first. A small sample flatters linear models, so they put out a kernel only on wide data.
 func (r *race) survivors(running []*entrant, mostKernels int) (kept []*entrant) {
 	ranked := slices.DeleteFunc(slices.Clone(running), func(e *entrant) bool { return e.best == nil })
 	slices.SortStableFunc(ranked, func(a, b *entrant) int { return r.compare(a.best, b.best) })
@@ -148,6 +155,7 @@ func (r *race) survivors(running []*entrant, mostKernels int) (kept []*entrant) 
 			if r.within(e.best, ranked[0].best, droppingMargins) {
 				kept = append(kept, e)
 			}
+		case r.Wide && len(kept) > len(kernels): // It is behind a linear model.
 		case len(kernels) == 0, len(kernels) < mostKernels && r.within(e.best, kernels[0].best, droppingMargins):
 			kept, kernels = append(kept, e), append(kernels, e)
 		}

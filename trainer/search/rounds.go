@@ -56,7 +56,7 @@ func (r *race) affordable(rows, folds int) int {
 	if rows == 0 {
 		rows = r.TrainingRows
 	}
-	fit := math.Pow(max(0.5, float64(rows)/FirstSampleRows), timeExponent)
+	fit := max(1, r.FitCost) * math.Pow(max(0.5, float64(rows)/FirstSampleRows), timeExponent)
 	return int(roundEffort / (fit * float64(max(1, folds))))
 }
 

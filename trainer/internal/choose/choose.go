@@ -8,8 +8,10 @@ import (
 	"maps"
 	"slices"
 
+	"gputrain/dataset"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/internal/validate"
 	"gputrain/trainer/search"
 )
@@ -19,6 +21,10 @@ const (
 	racePoints = 4
 	// leastClassRows is how many rows a sample has for each class, on average.
 	leastClassRows = 10
+	// Up to shortRow values in a row, a fit's time goes to the solver's steps more than to kernel values.
+	shortRow = 200
+	// regressionCost is about the time of a regression over a classifier's. Most of its rows are support vectors.
+	regressionCost = 2.5
 )
 
 // Chooser runs one search.
@@ -49,7 +55,7 @@ type fittingKey struct {
 	degree int
 }
 
-// Final returns the fitting of a candidate's model, as Train would do it.
+// Final returns the fitting of the winner, which gives notices and reports progress.
 func (c *Chooser) Final(ctx context.Context, winner *search.Candidate) (*Fitting, error) {
 	return c.newFitting(ctx, c.jobOf(winner.Model, int(winner.Point[search.Degree])))
 }
@@ -63,7 +69,6 @@ func (c *Chooser) fittingOf(ctx context.Context, m search.Model, degree int) (*F
 	j := c.jobOf(m, degree)
 	j.Notice = nil // It would come once for each fit, and concurrently.
 	if !c.Exhaustive() {
-		j.Compares = true
 		j.Progress = &job.Progress{} // A race reports by its rounds.
 	}
 	fitting, err := c.newFitting(ctx, j)
@@ -104,8 +109,8 @@ func (c *Chooser) Search(ctx context.Context, plan search.Plan) (*search.Outcome
 	field := search.Field{
 		Models: c.models(), Axes: c.axesOfModel, Wide: wide(c.Data),
 		TrainingRows: len(c.Training(len(c.Folds) - 1)), LeastRows: leastClassRows * c.Data.Classes.Len(),
-		UnevenFolds: c.Lead != nil || c.Data.Source.Groups != nil,
-		Lead:        c.standby.follow,
+		FitCost: fitCost(c.Data), UnevenFolds: c.Lead != nil || c.Data.Source.Groups != nil,
+		Lead: c.standby.follow,
 		RoundOver: func(leader *search.Candidate, done float64) {
 			c.announce(leader)
 			if advance != nil {
@@ -118,6 +123,15 @@ func (c *Chooser) Search(ctx context.Context, plan search.Plan) (*search.Outcome
 		err = c.ensureStandby(ctx)
 	}
 	return outcome, err
+}
+
+// fitCost estimates how many times longer a kernel's fit takes than on as many short rows with classes.
+func fitCost(data *prepare.Data) float64 {
+	cost := max(1, float64(data.X.Stored())/float64(data.X.Rows())/shortRow)
+	if data.Task == dataset.Regress {
+		return regressionCost * cost
+	}
+	return cost
 }
 
 func (c *Chooser) announce(leader *search.Candidate) {

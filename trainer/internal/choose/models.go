@@ -76,6 +76,7 @@ func (c *Chooser) admits(m search.Model) bool {
 // jobOf returns the job that fits a model. A degree of 0 is the options' own.
 func (c *Chooser) jobOf(m search.Model, degree int) *job.Job {
 	j := *c.Job
+	j.Races = !c.Exhaustive()
 	j.Task, j.Solver, j.Scale = c.Data.Task, m.Solver, m.Scale
 	if m.Solver != c.Job.Solver {
 		j.Tolerance = linearTolerance

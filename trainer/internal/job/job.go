@@ -66,7 +66,7 @@ type Job struct {
 	History        bool
 	Folds          int  // as given
 	GammaGrid      bool // a search tries values of γ that do not come from the data
-	Compares       bool // the fits are only compared with each other, and so need fewer digits
+	Races          bool // it chooses among many models, and so solves for no more digits than a score needs
 	CrossValidates bool // the folds score the model, and do not just calibrate it
 
 	Validation     *dataset.Dataset // nil, or the rows to hold out in place of folds

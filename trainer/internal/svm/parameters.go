@@ -66,7 +66,7 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 	}
 	if data.Task == dataset.Regress {
 		p.suitTargets(data, j, !s.penalisesBias)
-		if j.Compares && j.Tolerance == 0 { // As on standardised targets. A target in the thousands is solved several times sooner.
+		if j.Races && j.Tolerance == 0 { // As on standardised targets. A target in the thousands is solved several times sooner.
 			p.tolerance = 1e-3 * unit
 		}
 	}
