@@ -55,6 +55,10 @@ func tuneCommand() *cobra.Command {
 	flags.StringVar(&j.search.Results, "results", "", "the `file` of scores, from which an interrupted search resumes (default MODEL"+resultsSuffix+")")
 	flags.StringVar(&j.plot, "plot", "", "draw the scores as a heat map, in a PNG or SVG `file`")
 	j.addTrainingFlags(command)
+	for _, name := range []string{"solver", "scale", "kernel"} { // Here they have no default.
+		flag := flags.Lookup(name)
+		flag.Usage = strings.Replace(flag.Usage, " (default)", "", 1) + " (default: chosen by the search)"
+	}
 	return command
 }
 

@@ -16,6 +16,8 @@ const (
 	mostFinalists = 6
 	// A model is dropped once it is so many margins behind. A sample misjudges models by more than its noise.
 	droppingMargins = 2
+	// leastHalvingRows is the fewest held-out rows on which the worse half of the points is dropped.
+	leastHalvingRows = 100
 )
 
 // Field describes the models that run in a race.
@@ -195,18 +197,20 @@ func (r *race) lead(c *Candidate) {
 	}
 }
 
-// contenders returns the candidates that are within a margin of the best on the first folds. The rival, if not
-// nil, has been scored on those already.
+// contenders returns the candidates that are within a margin of the best on the first folds, and no more than the
+// better half. The rival, if not nil, has been scored on those folds already.
 func (r *race) contenders(running []*Candidate, rival *Candidate, folds int) []*Candidate {
 	running = slices.DeleteFunc(running, (*Candidate).failed)
 	if len(running) == 0 {
 		return nil
 	}
-	best := r.onFirstFolds(cmp.Or(rival, running[0]), folds)
-	for _, c := range running {
-		if early := r.onFirstFolds(c, folds); r.compare(early, best) < 0 {
-			best = early
-		}
+	slices.SortStableFunc(running, func(a, b *Candidate) int { return r.compare(r.onFirstFolds(a, folds), r.onFirstFolds(b, folds)) })
+	if r.heldOut(r.round.rows, folds) >= leastHalvingRows {
+		running = running[:min(len(running), 1+len(running)/2)]
+	}
+	best := r.onFirstFolds(running[0], folds)
+	if rival != nil && r.compare(r.onFirstFolds(rival, folds), best) < 0 {
+		best = r.onFirstFolds(rival, folds)
 	}
 	return slices.DeleteFunc(running, func(c *Candidate) bool { return !r.within(r.onFirstFolds(c, folds), best, 1) })
 }
