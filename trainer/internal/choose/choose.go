@@ -105,9 +105,13 @@ func (c *Chooser) Search(ctx context.Context, plan search.Plan) (*search.Outcome
 	if c.Exhaustive() {
 		return search.Grid(ctx, plan, c.ownModel(), c.axesOf(c.Plan), c.evaluate)
 	}
+	models, err := c.thatFitInMemory(ctx, c.models())
+	if err != nil {
+		return &search.Outcome{}, err
+	}
 	advance := c.Job.Progress.Track(1, c.Job.Progress.Fits)
 	field := search.Field{
-		Models: c.models(), Axes: c.axesOfModel, Wide: wide(c.Data),
+		Models: models, Axes: c.axesOfModel, Wide: wide(c.Data),
 		TrainingRows: len(c.Training(len(c.Folds) - 1)), LeastRows: leastClassRows * c.Data.Classes.Len(),
 		FitCost: fitCost(c.Data), UnevenFolds: c.Lead != nil || c.Data.Source.Groups != nil,
 		Lead: c.standby.follow,
@@ -123,6 +127,24 @@ func (c *Chooser) Search(ctx context.Context, plan search.Plan) (*search.Outcome
 		err = c.ensureStandby(ctx)
 	}
 	return outcome, err
+}
+
+// thatFitInMemory leaves out the models for which there is no room beside a fold's copy of the rows. The model that
+// Train would fit stays, so that it is the one to report a lack of memory.
+func (c *Chooser) thatFitInMemory(ctx context.Context, models []search.Model) (kept []search.Model, _ error) {
+	copies := family.MatrixBytes(c.Data.Source.X) + family.MatrixBytes(c.Data.X)
+	for _, m := range models {
+		fitting, err := c.fittingOf(ctx, m, 0)
+		if err != nil {
+			return nil, err
+		}
+		if _, err := fitting.Plan.Footprint().Room(copies); err != nil && m != c.ownModel() {
+			c.Job.Noticef("left out for lack of memory: %s", m.String())
+			continue
+		}
+		kept = append(kept, m)
+	}
+	return kept, nil
 }
 
 // fitCost estimates how many times longer a kernel's fit takes than on as many short rows with classes.
