@@ -112,7 +112,7 @@ func (r *run) trainingFits() float64 {
 }
 
 // EstimateTime estimates how long Train would take on the CPU, once the data is scaled. For an SVM it fits
-// two small samples with the default solver, which takes up to a few tenths of a second.
+// two small samples with the default solver, which mostly takes a tenth of a second, and at most two.
 func EstimateTime(ctx context.Context, data *dataset.Dataset, options Options) (estimate time.Duration, err error) {
 	err = perform(ctx, &options, false, func(ctx context.Context, r *run) error {
 		if err := r.prepare(ctx, data); err != nil {

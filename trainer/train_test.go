@@ -295,6 +295,25 @@ func TestCancellingLeavesAPartialModel(t *testing.T) {
 	})
 }
 
+func TestAnEstimateIsGivenForEveryFormulation(t *testing.T) {
+	eachFormulation(t, func(t *testing.T, options Options, classes int) {
+		require.Positive(t, must(EstimateTime(t.Context(), table(blobs(1, 1500, classes)), options)))
+	})
+	// Descent needs no pilot, so its estimate follows from the counts alone.
+	byRows := func(rows int) float64 {
+		return must(EstimateTime(t.Context(), table(blobs(1, rows, 2)), Options{Solver: "gd"})).Seconds()
+	}
+	require.InEpsilon(t, 10*byRows(200), byRows(2000), 1e-3)
+}
+
+func TestADeviceThatWasStartedAheadReportsItsFailure(t *testing.T) {
+	options := Options{Device: "gpu:99"}
+	options.Opening = StartDevice(t.Context(), options, 0)
+	defer options.Opening.Abandon()
+	_, err := Train(t.Context(), table(blobs(1, 40, 2)), options)
+	require.ErrorContains(t, err, "Device=gpu:99")
+}
+
 func TestProgressRisesToOne(t *testing.T) {
 	var shares []float64
 	fit(t, table(blobs(11, 300, 3)), Options{Probability: true, Progress: func(done float64) { shares = append(shares, done) }})

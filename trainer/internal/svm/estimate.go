@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	pilotClasses = 16 // A pilot takes the pairs of up to so many classes.
-	pilotGrowth  = 4  // from the small pilot to the large one
+	pilotClasses  = 16              // A pilot takes the pairs of up to so many classes.
+	pilotPatience = 2 * time.Second // for both pilots, on an ill-conditioned problem
+	pilotGrowth   = 4               // from the small pilot to the large one
 )
 
 // Seconds fits two small samples. No count of rows or columns shows how many support vectors and steps a
@@ -39,12 +40,17 @@ func (p *plan) Seconds(ctx context.Context, ofInterest float64) (seconds float64
 		return rough, nil
 	}
 	share := size.PilotRows() * size.Problems / size.Rows
-	small, err := p.pilot(ctx, share/pilotGrowth, size.ValueWork)
-	if err != nil {
-		return 0, err
+	limited, cancel := context.WithTimeout(ctx, pilotPatience)
+	defer cancel()
+	small, err := p.pilot(limited, share/pilotGrowth, size.ValueWork)
+	var large cost.Pilot
+	if err == nil {
+		large, err = p.pilot(limited, share, size.ValueWork)
 	}
-	large, err := p.pilot(ctx, share, size.ValueWork)
-	if err != nil || small.Rows == 0 || large.Rows == 0 {
+	switch {
+	case limited.Err() != nil: // If even a sample is that slow, all rows take longer.
+		return max(size.RoughSeconds(threads), pilotPatience.Seconds()/share), ctx.Err()
+	case err != nil || small.Rows == 0 || large.Rows == 0:
 		return size.RoughSeconds(threads), err
 	}
 	return size.Seconds(small, large, threads), nil
