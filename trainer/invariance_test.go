@@ -168,6 +168,20 @@ func TestFarValuesThatAreRealAreKept(t *testing.T) {
 	}
 }
 
+func TestTargetsInAnotherUnitDoNotSpoilTheRest(t *testing.T) {
+	h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Regress)
+	for _, solver := range []string{"smo", "sgd"} {
+		clean := h.score(t, fit(t, h.training(), Options{Solver: solver}).Model)
+		data := h.training()
+		targets := slices.Clone(data.Labels.Values)
+		for row := range 6 {
+			targets[row] = 1e5 * float64(10+row)
+		}
+		data.Labels = dataset.Numbers(targets)
+		require.Greater(t, h.score(t, fit(t, data, Options{Solver: solver}).Model), clean-0.05, solver)
+	}
+}
+
 func TestACodeInManyCellsDoesNotFlattenItsColumn(t *testing.T) {
 	h := newHalves(rand.New(rand.NewPCG(1, 0)), dataset.Classify)
 	for i := 0; i < halfRows; i += 20 {

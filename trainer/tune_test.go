@@ -209,6 +209,16 @@ func TestCopiesShareAFoldUnlessTheyAreChance(t *testing.T) {
 	require.Greater(t, must(CrossValidate(t.Context(), table(rows, parity), Options{Cost: 1e4}, "")).Score, 0.99)
 }
 
+func TestTheScoreOfACalibratedWinnerIsThatOfItsRule(t *testing.T) {
+	options := Options{Kernel: kernels.RBF, Scale: dataset.ScaleAuto, Balanced: true, Probability: true}
+	tuning := must(Tune(t.Context(), rareClass(1, 1000, 20), options, Search{Metric: BalancedAccuracy}))
+	even := rareClass(2, 2000, 2) // On equal classes, the accuracy is the balanced one.
+	evaluation := model.NewEvaluation(tuning.Final.Model.Classes)
+	require.NoError(t, evaluation.Add(must(tuning.Final.Model.Predict(t.Context(), even)), even.Labels))
+	require.Greater(t, tuning.Score, 0.6, "a rule that ignores the rare class scores 0.5")
+	require.InDelta(t, tuning.Score, evaluation.Accuracy(), 0.07)
+}
+
 func TestAFoldThatTrainsOnOneClassPredictsIt(t *testing.T) {
 	data := table([][]float64{{1}, {2}, {3}, {2.5}, {1.5}, {-1}}, []float64{1, 1, 1, 1, 1, 0})
 	for _, solver := range []string{"smo", "sgd"} {

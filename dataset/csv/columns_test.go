@@ -46,6 +46,9 @@ func TestACounterThatMirrorsTheSortingIsNoFeature(t *testing.T) {
 		require.Equal(t, "inl", roles(mustRead(t, sorted, dataset.Options{})))
 		require.Equal(t, "nnl", roles(mustRead(t, sorted, dataset.Options{Features: []string{"specimen"}})))
 
+		backwards := rowsOf("specimen,a,label", rows, func(i int) string { return fmt.Sprintf("%d,%d.5,%d", rows-i, i*37%101, 2*i/rows) })
+		require.Equal(t, "inl", roles(mustRead(t, backwards, dataset.Options{})))
+
 		mixedLater := withLabel(func(i int) any { return 2 * i / rows * (i % 2) })
 		require.Equal(t, "nnl", roles(mustRead(t, mixedLater, dataset.Options{})))
 

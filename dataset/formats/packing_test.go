@@ -4,9 +4,12 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"os"
 	"strings"
 	"testing"
 
@@ -65,6 +68,17 @@ func TestOtherTypesAreNamed(t *testing.T) {
 		_, err := formats.Read(t.Context(), datatest.Write(t, "data", c.content), dataset.Options{})
 		require.ErrorContains(t, err, c.want)
 	}
+}
+
+func TestAnXZDictionaryBeyondAnyWritersIsRefused(t *testing.T) {
+	packed, err := os.ReadFile("testdata/xy.csv.xz")
+	require.NoError(t, err)
+	const streamHeaderBytes, lzma2Filter, fourGB = 12, "\x21\x01", 40
+	header := packed[streamHeaderBytes:][:4*packed[streamHeaderBytes]] // of the first block, up to its checksum
+	header[bytes.Index(header, []byte(lzma2Filter))+len(lzma2Filter)] = fourGB
+	binary.LittleEndian.PutUint32(packed[streamHeaderBytes+len(header):], crc32.ChecksumIEEE(header))
+	_, err = formats.Read(t.Context(), datatest.Write(t, "data", packed), dataset.Options{})
+	require.ErrorContains(t, err, "dict")
 }
 
 func TestZstdWindows(t *testing.T) {

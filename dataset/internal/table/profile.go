@@ -29,12 +29,13 @@ type profile struct {
 	distinctWords   int
 	fractional      bool
 	padded          bool // a number has a zero in front, as codes do
-	steps           bool // each cell is one more than the last
-	counts          bool // the cells are 0, 1, 2, … or 1, 2, 3, …
+	steps           bool // each cell is one more than the last, or each is one less
+	counts          bool // the cells are 0, 1, 2, … or 1, 2, 3, …, forwards or backwards
 }
 
 func newProfile(cells []string, mark Mark) profile {
-	p := profile{mark: mark, steps: len(cells) >= enoughRows}
+	p := profile{mark: mark}
+	rises, falls := true, true
 	values := make([]float64, 0, len(cells))
 	for _, text := range cells {
 		value, ok := cmp.Or(mark, PointMark).Number(text)
@@ -43,14 +44,15 @@ func newProfile(cells []string, mark Mark) profile {
 			values = append(values, value)
 			p.padded = p.padded || len(text) > 1 && text[0] == '0' && '0' <= text[1] && text[1] <= '9'
 			p.fractional = p.fractional || value != math.Trunc(value)
-			p.steps = p.steps && value == values[0]+float64(len(values)-1)
+			rises = rises && value == values[0]+float64(len(values)-1)
+			falls = falls && value == values[0]-float64(len(values)-1)
 		case !IsMissingNumber(text):
 			p.words = append(p.words, text)
 		}
 	}
-	p.steps = p.steps && len(values) >= len(cells)-1
-	p.counts = p.steps && (values[0] == 0 || values[0] == 1)
+	p.steps = (rises || falls) && len(cells) >= enoughRows && len(values) >= len(cells)-1
 	slices.Sort(values)
+	p.counts = p.steps && (values[0] == 0 || values[0] == 1)
 	p.numbers, p.distinctNumbers = len(values), len(slices.Compact(values))
 	p.distinctWords = countDistinct(p.words)
 	return p

@@ -12,13 +12,18 @@ import (
 type eachChunk func(use func(*dataset.Dataset) error) error
 
 // isGroup reports whether far targets are a group of their own, such as the prices of a rare kind of goods.
-// One code for a missing value is none. Others are if they are more than a handful, or if a feature sets them apart.
+// One code for a missing value is none. Others are if a feature sets them apart, or if they are more than a
+// handful and not absurdly far.
 func (s *survey) isGroup(ctx context.Context, d *Data, split columns.Split, rows eachChunk) (bool, error) {
 	const handful, leastShare = 5, 0.005
+	const absurdRanges = 100 // of the other targets
 	if !split.Varied() {
 		return false, nil
 	}
-	if count := split.Wild().Count; count > handful && float64(count) > leastShare*float64(split.Tame.Count) {
+	wild, tame := split.Wild(), split.Tame
+	many := wild.Count > handful && float64(wild.Count) > leastShare*float64(tame.Count)
+	absurd := max(wild.High-tame.High, tame.Low-wild.Low) > absurdRanges*(tame.High-tame.Low)
+	if many && !absurd {
 		return true, nil
 	}
 	var all, far columns.Statistics
