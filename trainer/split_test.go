@@ -13,6 +13,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
 	"gputrain/model"
+	"gputrain/trainer/search"
 )
 
 // subjects returns groups of nearly equal rows. The class is that of the group, and says nothing of another.
@@ -62,6 +63,21 @@ func TestGroupsStayWholeAndClassesEven(t *testing.T) {
 	require.Greater(t, evaluate(t, fit(t, data, options).Model, data).LogLoss(), 0.1, "calibration must keep groups whole too")
 	data.Groups = nil
 	require.Less(t, evaluate(t, fit(t, data, options).Model, data).LogLoss(), 0.1)
+}
+
+func TestTheLogLossDoesNotLearnTheClassesOfAFoldsOwnRows(t *testing.T) {
+	byGroup, byTime := subjects(30), subjects(30)
+	for _, group := range byTime.Groups {
+		byTime.Times = append(byTime.Times, must(strconv.ParseFloat(group, 64)))
+	}
+	byTime.Groups = nil
+	// Each fold is one subject, and nothing can be learned of its class from the others.
+	for folds, data := range map[int]*dataset.Dataset{30: byGroup, 29: byTime} {
+		options := Options{Folds: folds, Probability: true}
+		require.Greater(t, must(CrossValidate(t.Context(), data, options, "")).Score, 0.65)
+		grid := Search{Values: map[search.Parameter][]float64{search.Cost: {1, 2}}}
+		require.Greater(t, must(Tune(t.Context(), data, options, grid)).Score, 0.65)
+	}
 }
 
 func TestTimeFoldsTrainOnThePastAlone(t *testing.T) {

@@ -88,6 +88,9 @@ func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tunin
 		return nil, err
 	}
 	outcome, err := c.Search(ctx, plan)
+	if err == nil {
+		err = c.RescoreWinner(ctx, &plan, outcome.Best)
+	}
 	switch {
 	case errors.Is(err, search.ErrNoModel) && c.FirstTrouble != nil:
 		return nil, fmt.Errorf("%w: %w", err, c.FirstTrouble)

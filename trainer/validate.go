@@ -81,6 +81,9 @@ func CrossValidate(ctx context.Context, data *dataset.Dataset, options Options, 
 			return err
 		}
 		outcome, err := search.Grid(ctx, plan, search.Model{}, nil, scorer.Evaluate)
+		if err == nil {
+			err = scorer.Rescore(ctx, &plan, outcome.Best)
+		}
 		switch {
 		case errors.Is(err, search.ErrNoModel) && scorer.FirstTrouble != nil:
 			return scorer.FirstTrouble

@@ -129,6 +129,15 @@ func (c *Chooser) Search(ctx context.Context, plan search.Plan) (*search.Outcome
 	return outcome, err
 }
 
+// RescoreWinner is Rescore, with the winner's own model.
+func (c *Chooser) RescoreWinner(ctx context.Context, plan *search.Plan, winner *search.Candidate) error {
+	f, err := c.fittingOf(ctx, winner.Model, int(winner.Point[search.Degree]))
+	if err != nil {
+		return err
+	}
+	return c.For(f.Job, f.Plan, 0).Rescore(ctx, plan, winner)
+}
+
 // thatFitInMemory leaves out the models for which there is no room beside a fold's copy of the rows. The model that
 // Train would fit stays, so that it is the one to report a lack of memory.
 func (c *Chooser) thatFitInMemory(ctx context.Context, models []search.Model) (kept []search.Model, _ error) {

@@ -67,17 +67,23 @@ func (e *logLossEstimate) logLoss() float64 {
 	}
 	sum := 0.0
 	for part := range parts {
-		m := e.data.NewModel()
-		m.Calibration = e.calibrationWithout(part)
-		for class, rows := range e.byClass {
-			for _, row := range rows {
-				if row.part == part {
-					sum += model.LogLoss(m.ProbabilitiesOf(row.scores)[class])
-				}
+		sum += e.sumOfPart(part, e.calibrationWithout(part))
+	}
+	return sum / float64(count)
+}
+
+// sumOfPart adds up the log losses of one part's rows under a calibration.
+func (e *logLossEstimate) sumOfPart(part int, calibration *model.Calibration) (sum float64) {
+	m := e.data.NewModel()
+	m.Calibration = calibration
+	for class, rows := range e.byClass {
+		for _, row := range rows {
+			if row.part == part {
+				sum += model.LogLoss(m.ProbabilitiesOf(row.scores)[class])
 			}
 		}
 	}
-	return sum / float64(count)
+	return sum
 }
 
 // calibrationWithout fits sigmoids to the rows of all parts but one.
