@@ -11,7 +11,7 @@ import (
 	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
-	"gputrain/trainer/internal/symmetric"
+	"gputrain/internal/symmetric"
 )
 
 // ridge is added to the diagonal, relatively, so that the rounding of the kernel values leaves the

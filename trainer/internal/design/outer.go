@@ -3,7 +3,7 @@ package design
 import (
 	"context"
 
-	"gputrain/trainer/internal/symmetric"
+	"gputrain/internal/symmetric"
 )
 
 // vectorGain is how many times faster a multiply-add is in a matrix product than in a loop over a row.

@@ -16,9 +16,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"gputrain/backend"
+	"gputrain/internal/symmetric"
 	"gputrain/trainer/internal/job"
 	"gputrain/trainer/internal/prepare"
-	"gputrain/trainer/internal/symmetric"
 )
 
 // learn returns a weight for each of some rising columns. The weights keep the columns' total variance.

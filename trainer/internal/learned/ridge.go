@@ -12,10 +12,10 @@ import (
 	"gputrain/graph"
 	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
+	"gputrain/internal/symmetric"
 	"gputrain/kernels"
 	"gputrain/matrix"
 	"gputrain/model"
-	"gputrain/trainer/internal/symmetric"
 )
 
 const (

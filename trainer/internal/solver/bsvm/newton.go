@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/internal/parallel"
+	"gputrain/internal/symmetric"
 	"gputrain/trainer/internal/decompose"
-	"gputrain/trainer/internal/symmetric"
 )
 
 // freeVariable is a variable of the working set that lies strictly between its bounds.

@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/internal/qp"
+	"gputrain/internal/symmetric"
 	"gputrain/trainer/internal/design"
-	"gputrain/trainer/internal/symmetric"
 )
 
 const (

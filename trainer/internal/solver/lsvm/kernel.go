@@ -9,10 +9,10 @@ import (
 	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
+	"gputrain/internal/symmetric"
 	"gputrain/option"
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/internal/lockstep"
-	"gputrain/trainer/internal/symmetric"
 )
 
 // cholesky applies Q⁻¹ from a factor of the whole of Q.

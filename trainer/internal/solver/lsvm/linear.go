@@ -8,9 +8,9 @@ import (
 
 	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
+	"gputrain/internal/symmetric"
 	"gputrain/trainer/internal/decompose"
 	"gputrain/trainer/internal/design"
-	"gputrain/trainer/internal/symmetric"
 )
 
 // woodbury applies Q⁻¹ for Q = I/ν + HHᵀ, H = D[A, e], by the Sherman–Morrison–Woodbury identity:
