@@ -10,6 +10,7 @@ package qp
 import (
 	"context"
 	"math"
+	"sync/atomic"
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
@@ -85,6 +86,11 @@ type Job struct {
 	Skip func(index int) bool
 	// Progress, if not nil, receives estimates of the share of a problem that is done.
 	Progress func(index int, done float64)
+	// Steps, if not nil, counts the steps of all problems as they are taken.
+	Steps *atomic.Int64
+	// SampleSolved, if not nil, receives the solution whenever a solver has solved a problem on a random
+	// sample of its rows. The solver goes on changing that solution afterwards.
+	SampleSolved func(index int, problem *Problem, solution *Solution)
 }
 
 // Solver solves the problems of a job. A cancelled context is not an error: it leaves solutions

@@ -60,13 +60,18 @@ func (s *State) Converge(pass func(stepLimit int64) error) error {
 }
 
 // Meter estimates progress by how many digits of the gap are gone. The zero value reports nothing.
-type Meter struct{ first, done float64 }
+type Meter struct {
+	first, done float64
+	steps       int64 // that it has reported
+}
 
 // NewMeter starts from a state's present gap.
 func NewMeter(s *State) Meter { return Meter{first: s.Solution.Gap} }
 
-// Report tells the slot of a gap.
+// Report tells the slot of a gap, and of the steps since the last one.
 func (m *Meter) Report(s *State, gap float64) {
+	s.Slot.CountSteps(s.Solution.Steps - m.steps)
+	m.steps = s.Solution.Steps
 	if done := math.Log(m.first/gap) / math.Log(m.first/s.Tolerance()); m.first > 0 && done > m.done {
 		m.done = min(done, 1)
 		s.Slot.Progress(m.done)

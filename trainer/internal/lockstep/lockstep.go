@@ -85,6 +85,20 @@ func (s *Slot) Progress(done float64) {
 	}
 }
 
+// CountSteps reports that so many more steps were taken.
+func (s *Slot) CountSteps(steps int64) {
+	if s.job.Steps != nil {
+		s.job.Steps.Add(steps)
+	}
+}
+
+// SampleSolved reports a solution of the problem on a random sample of its rows.
+func (s *Slot) SampleSolved(problem *qp.Problem, solution *qp.Solution) {
+	if s.job.SampleSolved != nil {
+		s.job.SampleSolved(s.index, problem, solution)
+	}
+}
+
 // Followed reports whether another problem of the same chain comes next.
 func (s *Slot) Followed() bool { return (s.index+1)%max(1, s.job.Chain) != 0 }
 

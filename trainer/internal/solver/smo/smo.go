@@ -114,6 +114,7 @@ func (s *solver) solveSamples() error {
 		if err != nil {
 			return err
 		}
+		s.Slot.SampleSolved(s.Problem, &s.Solution)
 	}
 	return nil
 }
