@@ -123,6 +123,9 @@ func (m *Model) WriteLIBSVM(w io.Writer) error {
 			file.ClassSizes = append(file.ClassSizes, m.Classes.Len()-1-class)
 		}
 	}
+	if m.HasLandmarks() && m.classifies() { // They belong to no class, and any division gives the same score.
+		file.ClassSizes = []int{vectors.Rows(), 0}
+	}
 	if file.Copies == nil {
 		file.Copies = slices.Repeat([]int32{1}, vectors.Rows())
 	}

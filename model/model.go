@@ -74,6 +74,7 @@ type Model struct {
 
 	// The rest is zero for a linear model. Under a precomputed kernel, a vector is a single 1 in the
 	// column where a query holds that vector's kernel value.
+	// Vectors without a Formulation are landmarks, which have no ClassSizes and no Copies.
 	Formulation Formulation    `json:"formulation,omitempty"`
 	Kernel      kernels.Kernel `json:"kernel,omitzero"`
 	Vectors     *matrix.Matrix `json:"-"`
@@ -130,6 +131,10 @@ func PairCount(classes int) int { return classes * (classes - 1) / 2 }
 func (m *Model) classifies() bool { return m.Task == dataset.Classify }
 func (m *Model) regresses() bool  { return m.Task == dataset.Regress }
 func (m *Model) detects() bool    { return m.Task == dataset.OneClass }
+
+// HasLandmarks reports whether the Vectors are landmarks: rows that a descent was given to build on, and
+// not the support vectors of an SVM.
+func (m *Model) HasLandmarks() bool { return m.Vectors != nil && m.Formulation == "" }
 
 // SupportVectors returns the number of training rows that the Vectors stand for.
 func (m *Model) SupportVectors() int {
@@ -189,6 +194,9 @@ func (m *Model) Validate() error {
 			return err
 		}
 	}
+	if m.HasLandmarks() {
+		return m.validateLandmarks()
+	}
 	if m.Vectors != nil {
 		return m.validateVectors()
 	}
@@ -216,6 +224,22 @@ func (m *Model) validateVectors() error {
 	case m.Kernel.Kind == kernels.Precomputed && !oneEntryEach(m.Vectors):
 		return errors.New("each support vector of a precomputed kernel must name one column")
 	}
+	return m.validateKernel()
+}
+
+func (m *Model) validateLandmarks() error {
+	switch {
+	case m.detects() || m.ClassSizes != nil || m.Copies != nil || m.Kernel.Kind == kernels.Precomputed:
+		return errors.New("the support vectors have no formulation")
+	case m.classifies() && !m.AgainstRest && m.Classes.Len() != 2:
+		return errors.New("a model on landmarks has no pairs of classes")
+	case m.Weights.Columns() != m.Vectors.Rows():
+		return errors.New("the weights do not match the landmarks")
+	}
+	return m.validateKernel()
+}
+
+func (m *Model) validateKernel() error {
 	if err := m.Kernel.Validate(); err != nil {
 		return errors.New(err.Error()) // The fault is the model's, not an option's.
 	}

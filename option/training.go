@@ -28,20 +28,21 @@ const (
 
 // The fields of trainer.Descent.
 const (
-	Loss     Field = "Loss"
-	Penalty  Field = "Penalty"
-	Lambda   Field = "Lambda"
-	L1Ratio  Field = "L1Ratio"
-	Batch    Field = "Batch"
-	Sampling Field = "Sampling"
-	Schedule Field = "Schedule"
-	Rate     Field = "Rate"
-	Decay    Field = "Decay"
-	Power    Field = "Power"
-	Epochs   Field = "Epochs"
-	Plain    Field = "Plain"
-	History  Field = "History"
-	Resume   Field = "Resume"
+	Landmarks Field = "Landmarks"
+	Loss      Field = "Loss"
+	Penalty   Field = "Penalty"
+	Lambda    Field = "Lambda"
+	L1Ratio   Field = "L1Ratio"
+	Batch     Field = "Batch"
+	Sampling  Field = "Sampling"
+	Schedule  Field = "Schedule"
+	Rate      Field = "Rate"
+	Decay     Field = "Decay"
+	Power     Field = "Power"
+	Epochs    Field = "Epochs"
+	Plain     Field = "Plain"
+	History   Field = "History"
+	Resume    Field = "Resume"
 )
 
 // The other choices of a training.

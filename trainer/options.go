@@ -85,8 +85,12 @@ type Options struct {
 }
 
 // Descent holds the options of the solvers sgd and gd. They also take Degree, which makes the model a
-// polynomial, and Epsilon, Tolerance and the class weights.
+// polynomial, and Epsilon, Tolerance and the class weights. With a Kernel other than the linear one, or an
+// OwnKernel, they fit a kernel model on landmarks, and Gamma, Degree and Coef0 are that kernel's.
 type Descent struct {
+	// Landmarks is the most rows that a kernel model is built on. By default it is chosen from the data.
+	Landmarks int
+
 	// Loss names one of graph.Losses: by default logistic for two classes, softmax for more, and squared
 	// for regression. OwnLoss is a graph to use instead.
 	Loss    string
@@ -152,6 +156,7 @@ func (o *Options) job() *job.Job {
 			Kernel: o.Kernel, Gamma: o.Gamma, Coef0: o.Coef0, Cost: o.Cost, Nu: o.Nu, WorkingSet: o.WorkingSet,
 			Loss: o.Loss, Penalty: o.Penalty, Lambda: o.Lambda, L1Ratio: o.L1Ratio, Batch: o.Batch, Sampling: o.Sampling,
 			Schedule: o.Schedule, Rate: o.Rate, Decay: o.Decay, Power: o.Power, Epochs: o.Epochs, Plain: o.Plain,
+			Landmarks: o.Landmarks,
 		},
 		OwnLoss: o.OwnLoss, OwnPenalty: o.OwnPenalty, Resume: o.Resume,
 		Probability: o.Probability, History: o.History, Folds: o.Folds, Validation: o.Validation,

@@ -30,6 +30,7 @@ func addDescentFlags(command *cobra.Command, o *trainer.Options) {
 	for _, penalty := range graph.Penalties(0) {
 		penalties = append(penalties, penalty.Name)
 	}
+	flags.Var(count(&o.Landmarks), "landmarks", "the most rows that sgd or gd builds a kernel model on (default: chosen from the data)")
 	flags.StringVar(&o.Loss, "loss", "", "the `name` of the loss of sgd or gd: "+strings.Join(losses, ", ")+" (default: logistic, softmax or squared, by task)")
 	completeWith(command, "loss", losses...)
 	addChoice(command, &o.Penalty, "penalty", "the penalty (none by default for polynomial regression)", penalties...)

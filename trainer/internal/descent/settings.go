@@ -37,7 +37,7 @@ func Solvers() []family.Solver { return []family.Solver{miniBatch, fullBatch} }
 func OwnOptions() []option.Field {
 	return []option.Field{
 		option.Loss, option.Penalty, option.Lambda, option.L1Ratio, option.Batch, option.Sampling,
-		option.Schedule, option.Rate, option.Decay, option.Power, option.Epochs, option.Plain,
+		option.Schedule, option.Rate, option.Decay, option.Power, option.Epochs, option.Plain, option.Landmarks,
 	}
 }
 

@@ -17,7 +17,7 @@ func (j *Job) CheckRanges() error {
 		option.Cost: j.Cost, option.Gamma: j.Gamma, option.Nu: j.Nu, option.Tolerance: j.Tolerance,
 		option.Epsilon: ValueOr(j.Epsilon, 0), option.Lambda: ValueOr(j.Lambda, 0), option.Memory: float64(j.Memory),
 		option.Rate: j.Rate, option.Decay: j.Decay, option.Power: j.Power,
-		option.Batch: float64(j.Batch), option.Epochs: float64(j.Epochs),
+		option.Batch: float64(j.Batch), option.Epochs: float64(j.Epochs), option.Landmarks: float64(j.Landmarks),
 	}
 	for _, field := range slices.Sorted(maps.Keys(amounts)) {
 		if err := CheckAmount(field, field, amounts[field]); err != nil {
@@ -80,6 +80,7 @@ func (j *Job) Given() map[option.Field]bool {
 		option.Decay:        j.Decay != 0,
 		option.Power:        j.Power != 0,
 		option.Epochs:       j.Epochs != 0,
+		option.Landmarks:    j.Landmarks != 0,
 		option.Plain:        j.Plain,
 		option.History:      j.History,
 		option.ClassWeights: j.ClassWeights != nil || j.Balanced,

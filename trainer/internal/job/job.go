@@ -47,6 +47,7 @@ type Settings struct {
 	Loss, Penalty      string
 	Lambda, L1Ratio    *float64
 	Batch, Epochs      int
+	Landmarks          int `json:",omitempty"`
 	Sampling           backend.Sampling
 	Schedule           string
 	Rate, Decay, Power float64

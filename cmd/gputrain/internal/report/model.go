@@ -64,12 +64,19 @@ func summary(m *model.Model) *Report {
 	if m.Polynomial != nil {
 		kind = "polynomial model"
 	}
-	if m.Vectors != nil {
+	isSVM := m.Vectors != nil && !m.HasLandmarks()
+	if isSVM {
 		kind = fmt.Sprintf("%s with the %s kernel", m.Formulation, m.Kernel.Kind)
 		r.Set("formulation", m.Formulation)
-		r.Set("kernel", m.Kernel.Kind)
 		r.Set("support_vectors", m.SupportVectors())
 		r.Set("distinct_support_vectors", m.Vectors.Rows())
+	}
+	if m.HasLandmarks() {
+		kind = fmt.Sprintf("landmark model with the %s kernel", m.Kernel.Kind)
+		settings["landmarks"] = m.Vectors.Rows()
+	}
+	if m.Vectors != nil {
+		r.Set("kernel", m.Kernel.Kind)
 		maps.Copy(settings, m.Kernel.Settings())
 	}
 	var items []string
@@ -87,7 +94,7 @@ func summary(m *model.Model) *Report {
 	if m.Task == dataset.Classify {
 		r.Set("classes", m.Classes.Names)
 	}
-	if m.Vectors != nil {
+	if isSVM {
 		r.Linef("support vectors: %d", m.SupportVectors())
 	}
 	if weights := m.Transform.FeatureWeights(); weights != nil {
