@@ -15,18 +15,25 @@ const (
 	maxByteColumns = math.MaxInt32 / (255 * 255)
 )
 
+// The time of a column in the products Bytes and Shorts, in dense multiply-adds.
+const (
+	byteCost  = 0.25
+	shortCost = 0.7
+)
+
 // byteGrid describes rows whose values all lie a whole number of steps, from 0 to 255, above their
-// column's lowest, as pixels and counts do. Values has four of them to an element, and Offset and Outside
-// are the int32 terms that simd.Routines' Bytes takes.
+// column's lowest, as pixels and counts do. Values has perWord of them to an element, and Offset and Outside
+// are the int32 terms that the product takes.
 type byteGrid struct {
-	step float32
-	low  []float32 // by column
+	step    float32
+	low     []float32 // by column
+	perWord int       // 4 for the product Bytes, or 2 for Shorts
 }
 
 // findBytes guesses such a grid from a space's first rows, or returns nil.
 func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
 	columns, values := space.Columns, space.Singles.Values
-	if routines.Bytes == nil || space.Kernel.Kind.Similarity() != kernels.Euclidean {
+	if routines.Bytes == nil && routines.Shorts == nil || space.Kernel.Kind.Similarity() != kernels.Euclidean {
 		return nil
 	}
 	if !space.Dense || columns < minByteColumns || columns > maxByteColumns {
@@ -44,9 +51,13 @@ func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
 	if !(steps >= 1 && steps <= 255) {
 		return nil
 	}
-	bytes := &byteGrid{step: float32(largest / steps), low: make([]float32, columns)}
+	bytes := &byteGrid{step: float32(largest / steps), low: make([]float32, columns), perWord: 4}
 	step := float64(bytes.step)
-	g := &grid{words: bytes.words(), cost: float64(bytes.words()), unit: step * step / 2, encode: bytes.encode, product: routines.Bytes}
+	g := &grid{cost: byteCost * float64(columns), unit: step * step / 2, encode: bytes.encode, product: routines.Bytes}
+	if routines.Bytes == nil {
+		g.cost, g.product, bytes.perWord = shortCost*float64(columns), routines.Shorts, 2
+	}
+	g.words = bytes.words()
 	for i := 0; i < len(values); i += columns {
 		for j, v := range values[i:][:columns] {
 			if v < bytes.low[j] {
@@ -60,15 +71,15 @@ func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
 	return g
 }
 
-func (g *byteGrid) words() int { return (len(g.low) + 3) / 4 }
+func (g *byteGrid) words() int { return (len(g.low) + g.perWord - 1) / g.perWord }
 
 func (g *byteGrid) encode(points, packed *backend.Points[float32], i int) bool {
 	const (
 		rounding = 255 * 3e-7 // in steps: what float32 does to values that were exact
 		snap     = 3 << 22    // adding this leaves the nearest whole number in the low bits
 	)
-	row := packed.Values[i*len(g.low):][:len(g.low)]
-	bytes := unsafe.Slice((*uint8)(unsafe.Pointer(&points.Values[i*g.words()])), len(row))
+	row, spacing := packed.Values[i*len(g.low):][:len(g.low)], 4/g.perWord
+	bytes := unsafe.Slice((*uint8)(unsafe.Pointer(&points.Values[i*g.words()])), spacing*len(row))
 	perStep, low := 1/g.step, g.low[:len(row)]
 	var sum, squares, strays uint32
 	for j, v := range row {
@@ -78,8 +89,12 @@ func (g *byteGrid) encode(points, packed *backend.Points[float32], i int) bool {
 		if miss := steps - (snapped - snap); whole > 255 || miss*miss > rounding*rounding {
 			strays++
 		}
-		bytes[j], sum, squares = uint8(whole), sum+whole, squares+whole*whole
+		bytes[j*spacing], sum, squares = uint8(whole), sum+whole, squares+whole*whole
 	}
-	points.Offset[i], points.Outside[i] = math.Float32frombits(-squares), math.Float32frombits(256*sum-squares)
+	bias := -squares
+	if g.perWord == 4 { // Bytes takes 128 from each value of a row.
+		bias += 256 * sum
+	}
+	points.Offset[i], points.Outside[i] = math.Float32frombits(-squares), math.Float32frombits(bias)
 	return strays == 0
 }

@@ -35,14 +35,15 @@ const (
 // engine computes kernel values in one element type.
 type engine[T matrix.Float] struct {
 	*gram
-	simd        *simd.Routines[T]
-	panelSize   int
-	head        int     // lines in a panel
-	cost        float64 // multiply-adds in a float32 kernel value, or their equal in time
-	dense       bool
-	differences bool // distances come from differences, not from products
-	refines     bool // those of near pairs do
-	usesNorms   bool // the kernel function takes the norms too
+	simd          *simd.Routines[T]
+	panelSize     int
+	head          int // lines in a panel
+	panelElements int
+	cost          float64 // multiply-adds in a float32 kernel value, or their equal in time
+	dense         bool
+	differences   bool // distances come from differences, not from products
+	refines       bool // those of near pairs do
+	usesNorms     bool // the kernel function takes the norms too
 
 	denseProduct  simd.DenseProduct[T]
 	sparseProduct simd.SparseProduct[T]
@@ -50,6 +51,7 @@ type engine[T matrix.Float] struct {
 	// Where the rows are held on a grid: that, and the engine for queries that lie off it.
 	grid  *grid
 	plain *engine[T]
+	lists *lists // the grid's
 
 	packing  sync.Mutex
 	resident atomic.Pointer[backend.Points[T]] // all rows, once packed
@@ -62,7 +64,7 @@ type engine[T matrix.Float] struct {
 func newEngine[T matrix.Float](g *gram) *engine[T] {
 	e := &engine[T]{gram: g, simd: simd.For[T](g.level)}
 	e.panelSize, e.head, e.cost = e.simd.PanelSize(), g.space.Head, g.space.EntryCost()
-	e.dense = g.space.Dense
+	e.dense, e.panelElements = g.space.Dense, e.head*e.panelSize
 	e.chooseProducts()
 	streams := 1
 	if e.usesNorms {

@@ -19,6 +19,8 @@ type grid struct {
 	encode func(points, packed *backend.Points[float32], i int) bool
 	// product is the routine for such points. It takes their Offset by row, and their Outside for the panels.
 	product simd.DenseProduct[float32]
+	// lists is nil unless the rows are lists, which have panels of their own kind.
+	lists *lists
 }
 
 func (g *grid) newPoints(count int) *backend.Points[float32] {
@@ -63,6 +65,10 @@ func newGridEngine(ctx context.Context, g *gram) (*engine[float32], error) {
 			e := newEngine[float32](g)
 			e.grid, e.plain, e.head, e.cost = grid, g.singles, grid.words, grid.cost
 			e.denseProduct, e.dense, e.differences, e.refines = grid.product, true, false, false
+			e.panelElements = e.head * e.panelSize
+			if grid.lists != nil {
+				e.lists, e.panelElements = grid.lists, grid.lists.panelElements()
+			}
 			e.resident.Store(points)
 			return e, nil
 		}

@@ -43,7 +43,7 @@ func (w *worker[T]) refineNearPairs(t tile[T], p *panels[T], points *backend.Poi
 // refineLine computes a whole line of a tile from differences. The space must have no tail.
 func (w *worker[T]) refineLine(line []T, p *panels[T], panel int, points *backend.Points[T], row int32) {
 	distances := func(values []T) {
-		w.simd.Distances(&line[0], &p.lines[panel*w.panelSize*w.head], &p.outside[panel*w.panelSize], w.vectors(p, panel),
+		w.simd.Distances(&line[0], &p.lines[panel*w.panelElements], &p.outside[panel*w.panelSize], w.vectors(p, panel),
 			&values[0], &points.Outside[row], &w.near.first, 1, w.head)
 	}
 	if w.dense {

@@ -35,7 +35,7 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 		return
 	}
 	panelSize := e.panelCount(p) * e.panelSize
-	p.lines = simd.Aligned(p.lines, panelSize*e.head)
+	p.lines = simd.Aligned(p.lines, e.panelCount(p)*e.panelElements)
 	p.starts = buffer.Resize(p.starts, e.panelCount(p))
 	offsets := points.Offset
 	if e.differences || e.grid != nil {
@@ -88,7 +88,11 @@ func (e *engine[T]) fill(p *panels[T], panel int) {
 		return
 	}
 	rows, points, head, panelSize := e.panelRows(p, panel), p.points, e.head, e.panelSize
-	lines := p.lines[panel*panelSize*head:][:panelSize*head]
+	lines := p.lines[panel*e.panelElements:][:e.panelElements]
+	if e.lists != nil {
+		e.lists.fill(any(lines).([]float32), any(points).(*backend.Points[float32]), rows)
+		return
+	}
 	if !e.dense {
 		clear(lines)
 		for point, row := range rows {

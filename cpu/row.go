@@ -43,7 +43,7 @@ func (k *RowKernel) Values(columns []int32, values []float64, buffer *RowBuffer)
 	w, first := buffer.worker, k.panels.rows[:1]
 	w.packed.PackOne(e.space, columns, values)
 	for panel := range count {
-		e.multiply(buffer.values[panel*e.panelSize:], &k.panels, panel, &w.packed, first)
+		w.multiply(buffer.values[panel*e.panelSize:], &k.panels, panel, &w.packed, first)
 	}
 	if e.hasTail() {
 		e.addTail(buffer.values, &k.panels, 0, &w.packed, first)

@@ -33,6 +33,7 @@ type worker[T matrix.Float] struct {
 	kernel      kernels.Kernel
 	interpreter *simd.Interpreter[T]
 	fused       *simd.Finishers[T] // nil if the interpreter must apply the kernel function
+	tables      []T                // for the product of lists
 	norms       norms[T]
 	near        near[T]
 
@@ -48,6 +49,12 @@ func (e *engine[T]) worker(kernel kernels.Kernel) *worker[T] {
 			kernel = kernel.InUnits(e.grid.unit)
 		}
 		w.interpreter.Bind(kernel.Parameters()...)
+		if e.lists != nil {
+			w.tables = any(e.lists.tables(kernel.Parameters())).([]T)
+			if e.lists.givesKernelValues() {
+				w.fused = &e.simd.Plain
+			}
+		}
 	}
 	return w
 }
@@ -95,7 +102,8 @@ func (w *worker[T]) complete(t tile[T], p *panels[T], points *backend.Points[T],
 }
 
 // multiply computes one tile over the head columns.
-func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) {
+func (w *worker[T]) multiply(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) {
+	e := w.engine
 	if e.space.Table {
 		clear(lines[:len(rows)*e.panelSize])
 		for point, source := range e.panelRows(p, panel) {
@@ -106,10 +114,13 @@ func (e *engine[T]) multiply(lines []T, p *panels[T], panel int, points *backend
 		}
 		return
 	}
-	columns, bias, vectors := &p.lines[panel*e.panelSize*e.head], &p.bias[panel*e.panelSize], e.vectors(p, panel)
+	columns, bias, vectors := &p.lines[panel*e.panelElements], &p.bias[panel*e.panelSize], e.vectors(p, panel)
 	values, offsets := unsafe.SliceData(points.Values), &points.Offset[0]
 	if e.differences {
 		offsets = &points.Outside[0]
+	}
+	if e.lists != nil {
+		bias = &w.tables[0]
 	}
 	if e.dense {
 		e.denseProduct(&lines[0], columns, bias, vectors, values, offsets, &rows[0], len(rows), e.head)

@@ -29,11 +29,11 @@ func accelerate[T matrix.Float](routines *Routines[T], level Level) {
 			useAVX2F32(r)
 		case AVX512:
 			useAVX512F32(r)
-			if !cpu.X86.HasAVX512VNNI {
-				r.Bytes = nil
+			if cpu.X86.HasAVX512VNNI {
+				useAVX512VNNIF32(r)
 			}
-			if !cpu.X86.HasAVX512VPOPCNTDQ {
-				r.Bits, r.SharedBits = nil, nil
+			if cpu.X86.HasAVX512VPOPCNTDQ {
+				useAVX512VPOPCNTDQF32(r)
 			}
 		}
 	case *Routines[float64]:

@@ -17,6 +17,21 @@ func minimaAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, va
 func manhattanAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
+func shortsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func bitsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func sharedBitsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func listSumsAVX2F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func listPowersAVX2F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+
+//go:noescape
 func transposeAVX2F32(to **float32, from **float32, toFirst int, fromFirst int)
 
 //go:noescape
@@ -272,13 +287,19 @@ func minimaAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, 
 func manhattanAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
-func bytesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+func shortsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
 func bitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
 
 //go:noescape
 func sharedBitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func listSumsAVX512F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func listPowersAVX512F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
 
 //go:noescape
 func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int)
@@ -528,3 +549,12 @@ func stepAVX512F64(gradient *float64, shifts *float64, rowI *float64, rowJ *floa
 
 //go:noescape
 func partnerAVX512F64(gradient *float64, shifts *float64, rowI *float64, diagonal *float64, top float64, diagonalI float64, n int) (gap float64, place int)
+
+//go:noescape
+func bytesAVX512VNNIF32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func bitsAVX512VPOPCNTDQF32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func sharedBitsAVX512VPOPCNTDQF32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)

@@ -3962,6 +3962,5412 @@ DATA bits7fffffffAVX2F32<>+16(SB)/8, $0x7fffffff7fffffff
 DATA bits7fffffffAVX2F32<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL bits7fffffffAVX2F32<>(SB), RODATA|NOPTR, $32
 
+// func shortsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX2
+TEXT ·shortsAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS bits0AVX2F32<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS bits0AVX2F32<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     Y14, Y13, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       32(DX), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y2, Y2, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y3, Y3, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 128(AX)
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y4, Y4, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y5, Y5, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 256(AX)
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y6, Y6, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y7, Y7, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 384(AX)
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y8, Y8, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y9, Y9, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 512(AX)
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y10, Y10, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y11, Y11, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 640(AX)
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y7
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y9
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y11
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPS      64(R11), Y12
+	VMOVUPS      96(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     Y14, Y13, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       64(DX), Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       96(DX), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      Y1, 96(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y2, Y2, Y1
+	VPADDD       64(DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y3, Y3, Y2
+	VPADDD       96(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 192(AX)
+	VMOVUPS      Y0, 224(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y4, Y4, Y1
+	VPADDD       64(DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y5, Y5, Y2
+	VPADDD       96(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 320(AX)
+	VMOVUPS      Y0, 352(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y6, Y6, Y1
+	VPADDD       64(DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y7, Y7, Y2
+	VPADDD       96(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 448(AX)
+	VMOVUPS      Y0, 480(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y8, Y8, Y1
+	VPADDD       64(DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y9, Y9, Y2
+	VPADDD       96(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 576(AX)
+	VMOVUPS      Y0, 608(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y10, Y10, Y1
+	VPADDD       64(DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y11, Y11, Y2
+	VPADDD       96(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 704(AX)
+	VMOVUPS      Y0, 736(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done9
+
+loop8:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done11
+
+loop10:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VPMADDWD     Y4, Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDWD     Y4, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop10
+
+done11:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y2, Y3
+	VPADDD       Y3, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       32(DX), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done13
+
+loop12:
+	VMOVUPS      64(SI), Y2
+	VMOVUPS      96(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VPMADDWD     Y4, Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDWD     Y4, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop12
+
+done13:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       64(DX), Y2, Y3
+	VPADDD       Y3, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       96(DX), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 64(AX)
+	VMOVUPS      Y1, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop8
+
+done9:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower14
+	CMPQ count+56(FP), $0x00000006
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS bits0AVX2F32<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS bits0AVX2F32<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     Y14, Y13, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       32(DX), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y2, Y2, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y3, Y3, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 128(AX)
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y4, Y4, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y5, Y5, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 256(AX)
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y6, Y6, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y7, Y7, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 384(AX)
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y8, Y8, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y9, Y9, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 512(AX)
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y10, Y10, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y11, Y11, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 640(AX)
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done20
+
+loop19:
+	VMOVUPS      64(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop19
+
+done20:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       64(DX), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y1, Y1, Y1
+	VPADDD       64(DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y2, Y2, Y1
+	VPADDD       64(DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y3, Y3, Y1
+	VPADDD       64(DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y4, Y4, Y1
+	VPADDD       64(DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y5, Y5, Y1
+	VPADDD       64(DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 704(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop15
+
+done16:
+	CMPQ count+56(FP), $0x00000001
+	JL   done22
+
+loop21:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done24
+
+loop23:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VPMADDWD     Y4, Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDWD     Y4, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop23
+
+done24:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y2, Y3
+	VPADDD       Y3, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       32(DX), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done26
+
+loop25:
+	VMOVUPS      64(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VPMADDWD     Y2, Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop25
+
+done26:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       64(DX), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop21
+
+done22:
+	VZEROUPPER
+	RET
+
+narrower14:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower27
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y6
+	VMOVUPS bits0AVX2F32<>+0(SB), Y7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y10
+	VMOVUPS bits0AVX2F32<>+0(SB), Y11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y0, Y0
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y1, Y1
+	VBROADCASTSS (BX)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y2, Y2
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y3, Y3
+	VBROADCASTSS (SI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y4, Y4
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y5, Y5
+	VBROADCASTSS (DI)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y6, Y6
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y7, Y7
+	VBROADCASTSS (R8)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y15
+	VPADDD       Y15, Y8, Y8
+	VPMADDWD     Y14, Y13, Y14
+	VPADDD       Y14, Y9, Y9
+	VBROADCASTSS (R9)(R10*4), Y14
+	VPMADDWD     Y14, Y12, Y12
+	VPADDD       Y12, Y10, Y10
+	VPMADDWD     Y14, Y13, Y12
+	VPADDD       Y12, Y11, Y11
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y12
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y12, Y13
+	VPADDD       Y13, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       32(DX), Y12, Y12
+	VPADDD       Y12, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y2, Y2, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y3, Y3, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 128(AX)
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y4, Y4, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y5, Y5, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 256(AX)
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y6, Y6, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y7, Y7, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 384(AX)
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y8, Y8, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y9, Y9, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 512(AX)
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y10, Y10, Y1
+	VPADDD       (DX), Y0, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VPADDD       Y11, Y11, Y2
+	VPADDD       32(DX), Y0, Y0
+	VPADDD       Y0, Y2, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y1, 640(AX)
+	VMOVUPS      Y0, 672(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Y2
+	VMOVUPS      32(SI), Y3
+	VBROADCASTSS (DX)(BX*4), Y4
+	VPMADDWD     Y4, Y2, Y2
+	VPADDD       Y2, Y0, Y0
+	VPMADDWD     Y4, Y3, Y2
+	VPADDD       Y2, Y1, Y1
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y2
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y2, Y3
+	VPADDD       Y3, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VPADDD       Y1, Y1, Y1
+	VPADDD       32(DX), Y2, Y2
+	VPADDD       Y2, Y1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+narrower27:
+	CMPQ count+56(FP), $0x00000006
+	JL   done37
+
+loop36:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done39
+
+loop38:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VPMADDWD     Y7, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop38
+
+done39:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y6, Y6
+	VPADDD       Y6, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y1, Y1, Y1
+	VPADDD       (DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y2, Y2, Y1
+	VPADDD       (DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y3, Y3, Y1
+	VPADDD       (DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y4, Y4, Y1
+	VPADDD       (DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y5, Y5, Y1
+	VPADDD       (DX), Y0, Y0
+	VPADDD       Y0, Y1, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 640(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop36
+
+done37:
+	CMPQ count+56(FP), $0x00000001
+	JL   done41
+
+loop40:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done43
+
+loop42:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VPMADDWD     Y2, Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop42
+
+done43:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VPADDD       Y0, Y0, Y0
+	VPADDD       (DX), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop40
+
+done41:
+	VZEROUPPER
+	RET
+
+// func bitsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX2
+TEXT ·bitsAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPS      32(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done9
+
+loop8:
+	VMOVUPS      64(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 704(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done11
+
+loop10:
+	VMOVUPS      96(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop10
+
+done11:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 96(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 224(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 352(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 480(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 608(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 736(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done13
+
+loop12:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done15
+
+loop14:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop14
+
+done15:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done17
+
+loop16:
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop16
+
+done17:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done19
+
+loop18:
+	VMOVUPS      64(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop18
+
+done19:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done21
+
+loop20:
+	VMOVUPS      96(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop20
+
+done21:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop12
+
+done13:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower22
+	CMPQ count+56(FP), $0x00000006
+	JL   done24
+
+loop23:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done26
+
+loop25:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop25
+
+done26:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done28
+
+loop27:
+	VMOVUPS      32(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop27
+
+done28:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done30
+
+loop29:
+	VMOVUPS      64(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop29
+
+done30:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 704(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop23
+
+done24:
+	CMPQ count+56(FP), $0x00000001
+	JL   done32
+
+loop31:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done34
+
+loop33:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop33
+
+done34:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done36
+
+loop35:
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop35
+
+done36:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done38
+
+loop37:
+	VMOVUPS      64(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop37
+
+done38:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop31
+
+done32:
+	VZEROUPPER
+	RET
+
+narrower22:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower39
+	CMPQ count+56(FP), $0x00000006
+	JL   done41
+
+loop40:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done43
+
+loop42:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop42
+
+done43:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done45
+
+loop44:
+	VMOVUPS      32(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop44
+
+done45:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 672(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop40
+
+done41:
+	CMPQ count+56(FP), $0x00000001
+	JL   done47
+
+loop46:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done49
+
+loop48:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop48
+
+done49:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done51
+
+loop50:
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop50
+
+done51:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop46
+
+done47:
+	VZEROUPPER
+	RET
+
+narrower39:
+	CMPQ count+56(FP), $0x00000006
+	JL   done53
+
+loop52:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done55
+
+loop54:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VXORPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPSUBD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VXORPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPSUBD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop54
+
+done55:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop52
+
+done53:
+	CMPQ count+56(FP), $0x00000001
+	JL   done57
+
+loop56:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done59
+
+loop58:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VXORPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPSUBD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop58
+
+done59:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop56
+
+done57:
+	VZEROUPPER
+	RET
+
+DATA nibbleCountsAVX2F32<>+0(SB)/8, $0x0302020102010100
+DATA nibbleCountsAVX2F32<>+8(SB)/8, $0x0403030203020201
+DATA nibbleCountsAVX2F32<>+16(SB)/8, $0x0302020102010100
+DATA nibbleCountsAVX2F32<>+24(SB)/8, $0x0403030203020201
+GLOBL nibbleCountsAVX2F32<>(SB), RODATA|NOPTR, $32
+
+DATA bitsf0f0f0fAVX2F32<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX2F32<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX2F32<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX2F32<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL bitsf0f0f0fAVX2F32<>(SB), RODATA|NOPTR, $32
+
+DATA bits10001AVX2F32<>+0(SB)/8, $0x0001000100010001
+DATA bits10001AVX2F32<>+8(SB)/8, $0x0001000100010001
+DATA bits10001AVX2F32<>+16(SB)/8, $0x0001000100010001
+DATA bits10001AVX2F32<>+24(SB)/8, $0x0001000100010001
+GLOBL bits10001AVX2F32<>(SB), RODATA|NOPTR, $32
+
+DATA bits1010101AVX2F32<>+0(SB)/8, $0x0101010101010101
+DATA bits1010101AVX2F32<>+8(SB)/8, $0x0101010101010101
+DATA bits1010101AVX2F32<>+16(SB)/8, $0x0101010101010101
+DATA bits1010101AVX2F32<>+24(SB)/8, $0x0101010101010101
+GLOBL bits1010101AVX2F32<>(SB), RODATA|NOPTR, $32
+
+// func sharedBitsAVX2F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX2
+TEXT ·sharedBitsAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPS      32(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done9
+
+loop8:
+	VMOVUPS      64(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 704(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done11
+
+loop10:
+	VMOVUPS      96(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop10
+
+done11:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 96(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 224(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 352(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 480(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 608(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 736(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done13
+
+loop12:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done15
+
+loop14:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop14
+
+done15:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done17
+
+loop16:
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop16
+
+done17:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done19
+
+loop18:
+	VMOVUPS      64(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop18
+
+done19:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done21
+
+loop20:
+	VMOVUPS      96(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop20
+
+done21:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 96(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop12
+
+done13:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower22
+	CMPQ count+56(FP), $0x00000006
+	JL   done24
+
+loop23:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done26
+
+loop25:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop25
+
+done26:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done28
+
+loop27:
+	VMOVUPS      32(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop27
+
+done28:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 672(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done30
+
+loop29:
+	VMOVUPS      64(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop29
+
+done30:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 704(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop23
+
+done24:
+	CMPQ count+56(FP), $0x00000001
+	JL   done32
+
+loop31:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done34
+
+loop33:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop33
+
+done34:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done36
+
+loop35:
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop35
+
+done36:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done38
+
+loop37:
+	VMOVUPS      64(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop37
+
+done38:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 64(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop31
+
+done32:
+	VZEROUPPER
+	RET
+
+narrower22:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower39
+	CMPQ count+56(FP), $0x00000006
+	JL   done41
+
+loop40:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done43
+
+loop42:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop42
+
+done43:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done45
+
+loop44:
+	VMOVUPS      32(R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop44
+
+done45:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 160(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 288(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 416(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 544(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 672(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop40
+
+done41:
+	CMPQ count+56(FP), $0x00000001
+	JL   done47
+
+loop46:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done49
+
+loop48:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop48
+
+done49:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX2F32<>+0(SB), Y0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done51
+
+loop50:
+	VMOVUPS      32(SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop50
+
+done51:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, 32(AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop46
+
+done47:
+	VZEROUPPER
+	RET
+
+narrower39:
+	CMPQ count+56(FP), $0x00000006
+	JL   done53
+
+loop52:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX2F32<>+0(SB), Y3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX2F32<>+0(SB), Y4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX2F32<>+0(SB), Y5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done55
+
+loop54:
+	VMOVUPS      (R11), Y6
+	VBROADCASTSS (DX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y0, Y0
+	VBROADCASTSS (BX)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y1, Y1
+	VBROADCASTSS (SI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y2, Y2
+	VBROADCASTSS (DI)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y3, Y3
+	VBROADCASTSS (R8)(R10*4), Y7
+	VANDPS       Y6, Y7, Y7
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y8
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y9
+	VPSHUFB      Y9, Y8, Y9
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y7, Y7
+	VPSHUFB      Y7, Y8, Y7
+	VPADDB       Y9, Y7, Y7
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y7, Y7
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y7, Y7
+	VPADDD       Y7, Y4, Y4
+	VBROADCASTSS (R9)(R10*4), Y7
+	VANDPS       Y6, Y7, Y6
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y7
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y8
+	VPSHUFB      Y8, Y7, Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y6, Y6
+	VPSHUFB      Y6, Y7, Y6
+	VPADDB       Y8, Y6, Y6
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y6, Y6
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	ADDQ         $0x00000080, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop54
+
+done55:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y1, Y0
+	VMOVUPS      Y0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y2, Y0
+	VMOVUPS      Y0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y3, Y0
+	VMOVUPS      Y0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y4, Y0
+	VMOVUPS      Y0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Y0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y5, Y0
+	VMOVUPS      Y0, 640(AX)
+	ADDQ         $0x00000300, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop52
+
+done53:
+	CMPQ count+56(FP), $0x00000001
+	JL   done57
+
+loop56:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX2F32<>+0(SB), Y0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done59
+
+loop58:
+	VMOVUPS      (SI), Y1
+	VBROADCASTSS (DX)(BX*4), Y2
+	VANDPS       Y1, Y2, Y1
+	VMOVUPS      nibbleCountsAVX2F32<>+0(SB), Y2
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y3
+	VPSHUFB      Y3, Y2, Y3
+	VPSRLD       $0x04, Y1, Y1
+	VANDPS       bitsf0f0f0fAVX2F32<>+0(SB), Y1, Y1
+	VPSHUFB      Y1, Y2, Y1
+	VPADDB       Y3, Y1, Y1
+	VPMADDUBSW   bits1010101AVX2F32<>+0(SB), Y1, Y1
+	VPMADDWD     bits10001AVX2F32<>+0(SB), Y1, Y1
+	VPADDD       Y1, Y0, Y0
+	ADDQ         $0x00000080, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop58
+
+done59:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Y1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Y0, Y0
+	VMOVUPS      Y0, (AX)
+	ADDQ         $0x00000080, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop56
+
+done57:
+	VZEROUPPER
+	RET
+
+// func listSumsAVX2F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX2
+TEXT ·listSumsAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ    tile+0(FP), AX
+	MOVQ    panel+8(FP), CX
+	MOVQ    rows+48(FP), DX
+	MOVQ    count+56(FP), BX
+	MOVQ    values+32(FP), SI
+	MOVQ    lengths+40(FP), DI
+	MOVQ    columns+64(FP), R8
+	MOVQ    tables+16(FP), R9
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS (CX), Y3
+	CMPQ    BX, $0x00000001
+	JL      done2
+
+loop1:
+	MOVLQSX (DX), R9
+	MOVL    (DI)(R9*4), R10
+	IMULQ   R8, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Y3, Y4
+	CMPQ    R10, $0x00000008
+	JL      done4
+
+loop3:
+	MOVWLZX 2(R9), R11
+	MOVWLZX (R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	MOVWLZX 6(R9), R11
+	MOVWLZX 4(R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	MOVWLZX 10(R9), R11
+	MOVWLZX 8(R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	MOVWLZX 14(R9), R11
+	MOVWLZX 12(R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	ADDQ    $0x10, R9
+	SUBQ    $0x00000008, R10
+	CMPQ    R10, $0x00000008
+	JGE     loop3
+
+done4:
+	VPERMPS Y0, Y4, Y5
+	VPSRLD  $0x03, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VPSRLD  $0x06, Y4, Y6
+	VPERMPS Y2, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VMOVUPS Y5, (AX)
+	VPSRLD  $0x08, Y4, Y5
+	VPERMPS Y0, Y5, Y5
+	VPSRLD  $0x0b, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VPSRLD  $0x0e, Y4, Y6
+	VPERMPS Y2, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VMOVUPS Y5, 32(AX)
+	VPSRLD  $0x10, Y4, Y5
+	VPERMPS Y0, Y5, Y5
+	VPSRLD  $0x13, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VPSRLD  $0x16, Y4, Y6
+	VPERMPS Y2, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VMOVUPS Y5, 64(AX)
+	VPSRLD  $0x18, Y4, Y5
+	VPERMPS Y0, Y5, Y5
+	VPSRLD  $0x1b, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VADDPS  Y6, Y5, Y5
+	VPSRLD  $0x1e, Y4, Y4
+	VPERMPS Y2, Y4, Y4
+	VADDPS  Y4, Y5, Y4
+	VMOVUPS Y4, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, DX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func listPowersAVX2F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX2
+TEXT ·listPowersAVX2F32(SB), NOSPLIT, $0-72
+	MOVQ    tile+0(FP), AX
+	MOVQ    panel+8(FP), CX
+	MOVQ    rows+48(FP), DX
+	MOVQ    count+56(FP), BX
+	MOVQ    values+32(FP), SI
+	MOVQ    lengths+40(FP), DI
+	MOVQ    columns+64(FP), R8
+	MOVQ    tables+16(FP), R9
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	VMOVUPS (CX), Y3
+	CMPQ    BX, $0x00000001
+	JL      done2
+
+loop1:
+	MOVLQSX (DX), R9
+	MOVL    (DI)(R9*4), R10
+	IMULQ   R8, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Y3, Y4
+	CMPQ    R10, $0x00000008
+	JL      done4
+
+loop3:
+	MOVWLZX 2(R9), R11
+	MOVWLZX (R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	MOVWLZX 6(R9), R11
+	MOVWLZX 4(R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	MOVWLZX 10(R9), R11
+	MOVWLZX 8(R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	MOVWLZX 14(R9), R11
+	MOVWLZX 12(R9), R12
+	VMOVUPS (CX)(R12*8), Y5
+	VPADDB  (CX)(R11*8), Y5, Y5
+	VPADDB  Y5, Y4, Y4
+	ADDQ    $0x10, R9
+	SUBQ    $0x00000008, R10
+	CMPQ    R10, $0x00000008
+	JGE     loop3
+
+done4:
+	VPERMPS Y0, Y4, Y5
+	VPSRLD  $0x03, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VMULPS  Y6, Y5, Y5
+	VPSRLD  $0x06, Y4, Y6
+	VPERMPS Y2, Y6, Y6
+	VMULPS  Y6, Y5, Y5
+	VMOVUPS Y5, (AX)
+	VPSRLD  $0x08, Y4, Y5
+	VPERMPS Y0, Y5, Y5
+	VPSRLD  $0x0b, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VMULPS  Y6, Y5, Y5
+	VPSRLD  $0x0e, Y4, Y6
+	VPERMPS Y2, Y6, Y6
+	VMULPS  Y6, Y5, Y5
+	VMOVUPS Y5, 32(AX)
+	VPSRLD  $0x10, Y4, Y5
+	VPERMPS Y0, Y5, Y5
+	VPSRLD  $0x13, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VMULPS  Y6, Y5, Y5
+	VPSRLD  $0x16, Y4, Y6
+	VPERMPS Y2, Y6, Y6
+	VMULPS  Y6, Y5, Y5
+	VMOVUPS Y5, 64(AX)
+	VPSRLD  $0x18, Y4, Y5
+	VPERMPS Y0, Y5, Y5
+	VPSRLD  $0x1b, Y4, Y6
+	VPERMPS Y1, Y6, Y6
+	VMULPS  Y6, Y5, Y5
+	VPSRLD  $0x1e, Y4, Y4
+	VPERMPS Y2, Y4, Y4
+	VMULPS  Y4, Y5, Y4
+	VMOVUPS Y4, 96(AX)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x04, DX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     loop1
+
+done2:
+	VZEROUPPER
+	RET
+
 // func transposeAVX2F32(to **float32, from **float32, toFirst int, fromFirst int)
 // Requires: AVX
 TEXT ·transposeAVX2F32(SB), NOSPLIT, $0-32
@@ -19770,9 +25176,9 @@ DATA bits7fffffffAVX512F32<>+48(SB)/8, $0x7fffffff7fffffff
 DATA bits7fffffffAVX512F32<>+56(SB)/8, $0x7fffffff7fffffff
 GLOBL bits7fffffffAVX512F32<>(SB), RODATA|NOPTR, $64
 
-// func bytesAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
-// Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·bytesAVX512F32(SB), NOSPLIT, $0-72
+// func shortsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·shortsAVX512F32(SB), NOSPLIT, $0-72
 	MOVQ tile+0(FP), AX
 	MOVQ rows+48(FP), CX
 	CMPQ vectors+24(FP), $0x04
@@ -19840,41 +25246,59 @@ loop4:
 	VMOVUPS      128(R11), Z26
 	VMOVUPS      192(R11), Z27
 	VBROADCASTSS (DX)(R10*4), Z28
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
-	VPDPBUSD     Z28, Z24, Z0
-	VPDPBUSD     Z28, Z25, Z1
-	VPDPBUSD     Z28, Z26, Z2
-	VPDPBUSD     Z28, Z27, Z3
+	VPMADDWD     Z28, Z24, Z29
+	VPADDD       Z29, Z0, Z0
+	VPMADDWD     Z28, Z25, Z29
+	VPADDD       Z29, Z1, Z1
+	VPMADDWD     Z28, Z26, Z29
+	VPADDD       Z29, Z2, Z2
+	VPMADDWD     Z28, Z27, Z28
+	VPADDD       Z28, Z3, Z3
 	VBROADCASTSS (BX)(R10*4), Z28
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
-	VPDPBUSD     Z28, Z24, Z4
-	VPDPBUSD     Z28, Z25, Z5
-	VPDPBUSD     Z28, Z26, Z6
-	VPDPBUSD     Z28, Z27, Z7
+	VPMADDWD     Z28, Z24, Z29
+	VPADDD       Z29, Z4, Z4
+	VPMADDWD     Z28, Z25, Z29
+	VPADDD       Z29, Z5, Z5
+	VPMADDWD     Z28, Z26, Z29
+	VPADDD       Z29, Z6, Z6
+	VPMADDWD     Z28, Z27, Z28
+	VPADDD       Z28, Z7, Z7
 	VBROADCASTSS (SI)(R10*4), Z28
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
-	VPDPBUSD     Z28, Z24, Z8
-	VPDPBUSD     Z28, Z25, Z9
-	VPDPBUSD     Z28, Z26, Z10
-	VPDPBUSD     Z28, Z27, Z11
+	VPMADDWD     Z28, Z24, Z29
+	VPADDD       Z29, Z8, Z8
+	VPMADDWD     Z28, Z25, Z29
+	VPADDD       Z29, Z9, Z9
+	VPMADDWD     Z28, Z26, Z29
+	VPADDD       Z29, Z10, Z10
+	VPMADDWD     Z28, Z27, Z28
+	VPADDD       Z28, Z11, Z11
 	VBROADCASTSS (DI)(R10*4), Z28
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
-	VPDPBUSD     Z28, Z24, Z12
-	VPDPBUSD     Z28, Z25, Z13
-	VPDPBUSD     Z28, Z26, Z14
-	VPDPBUSD     Z28, Z27, Z15
+	VPMADDWD     Z28, Z24, Z29
+	VPADDD       Z29, Z12, Z12
+	VPMADDWD     Z28, Z25, Z29
+	VPADDD       Z29, Z13, Z13
+	VPMADDWD     Z28, Z26, Z29
+	VPADDD       Z29, Z14, Z14
+	VPMADDWD     Z28, Z27, Z28
+	VPADDD       Z28, Z15, Z15
 	VBROADCASTSS (R8)(R10*4), Z28
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
-	VPDPBUSD     Z28, Z24, Z16
-	VPDPBUSD     Z28, Z25, Z17
-	VPDPBUSD     Z28, Z26, Z18
-	VPDPBUSD     Z28, Z27, Z19
+	VPMADDWD     Z28, Z24, Z29
+	VPADDD       Z29, Z16, Z16
+	VPMADDWD     Z28, Z25, Z29
+	VPADDD       Z29, Z17, Z17
+	VPMADDWD     Z28, Z26, Z29
+	VPADDD       Z29, Z18, Z18
+	VPMADDWD     Z28, Z27, Z28
+	VPADDD       Z28, Z19, Z19
 	VBROADCASTSS (R9)(R10*4), Z28
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z28, Z28
-	VPDPBUSD     Z28, Z24, Z20
-	VPDPBUSD     Z28, Z25, Z21
-	VPDPBUSD     Z28, Z26, Z22
-	VPDPBUSD     Z28, Z27, Z23
+	VPMADDWD     Z28, Z24, Z24
+	VPADDD       Z24, Z20, Z20
+	VPMADDWD     Z28, Z25, Z24
+	VPADDD       Z24, Z21, Z21
+	VPMADDWD     Z28, Z26, Z24
+	VPADDD       Z24, Z22, Z22
+	VPMADDWD     Z28, Z27, Z24
+	VPADDD       Z24, Z23, Z23
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -20055,11 +25479,14 @@ loop8:
 	VMOVUPS      128(SI), Z6
 	VMOVUPS      192(SI), Z7
 	VBROADCASTSS (DX)(BX*4), Z8
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z8, Z8
-	VPDPBUSD     Z8, Z4, Z0
-	VPDPBUSD     Z8, Z5, Z1
-	VPDPBUSD     Z8, Z6, Z2
-	VPDPBUSD     Z8, Z7, Z3
+	VPMADDWD     Z8, Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VPMADDWD     Z8, Z5, Z4
+	VPADDD       Z4, Z1, Z1
+	VPMADDWD     Z8, Z6, Z4
+	VPADDD       Z4, Z2, Z2
+	VPMADDWD     Z8, Z7, Z4
+	VPADDD       Z4, Z3, Z3
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
@@ -20159,35 +25586,47 @@ loop13:
 	VMOVUPS      64(R11), Z19
 	VMOVUPS      128(R11), Z20
 	VBROADCASTSS (DX)(R10*4), Z21
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
-	VPDPBUSD     Z21, Z18, Z0
-	VPDPBUSD     Z21, Z19, Z1
-	VPDPBUSD     Z21, Z20, Z2
+	VPMADDWD     Z21, Z18, Z22
+	VPADDD       Z22, Z0, Z0
+	VPMADDWD     Z21, Z19, Z22
+	VPADDD       Z22, Z1, Z1
+	VPMADDWD     Z21, Z20, Z21
+	VPADDD       Z21, Z2, Z2
 	VBROADCASTSS (BX)(R10*4), Z21
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
-	VPDPBUSD     Z21, Z18, Z3
-	VPDPBUSD     Z21, Z19, Z4
-	VPDPBUSD     Z21, Z20, Z5
+	VPMADDWD     Z21, Z18, Z22
+	VPADDD       Z22, Z3, Z3
+	VPMADDWD     Z21, Z19, Z22
+	VPADDD       Z22, Z4, Z4
+	VPMADDWD     Z21, Z20, Z21
+	VPADDD       Z21, Z5, Z5
 	VBROADCASTSS (SI)(R10*4), Z21
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
-	VPDPBUSD     Z21, Z18, Z6
-	VPDPBUSD     Z21, Z19, Z7
-	VPDPBUSD     Z21, Z20, Z8
+	VPMADDWD     Z21, Z18, Z22
+	VPADDD       Z22, Z6, Z6
+	VPMADDWD     Z21, Z19, Z22
+	VPADDD       Z22, Z7, Z7
+	VPMADDWD     Z21, Z20, Z21
+	VPADDD       Z21, Z8, Z8
 	VBROADCASTSS (DI)(R10*4), Z21
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
-	VPDPBUSD     Z21, Z18, Z9
-	VPDPBUSD     Z21, Z19, Z10
-	VPDPBUSD     Z21, Z20, Z11
+	VPMADDWD     Z21, Z18, Z22
+	VPADDD       Z22, Z9, Z9
+	VPMADDWD     Z21, Z19, Z22
+	VPADDD       Z22, Z10, Z10
+	VPMADDWD     Z21, Z20, Z21
+	VPADDD       Z21, Z11, Z11
 	VBROADCASTSS (R8)(R10*4), Z21
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
-	VPDPBUSD     Z21, Z18, Z12
-	VPDPBUSD     Z21, Z19, Z13
-	VPDPBUSD     Z21, Z20, Z14
+	VPMADDWD     Z21, Z18, Z22
+	VPADDD       Z22, Z12, Z12
+	VPMADDWD     Z21, Z19, Z22
+	VPADDD       Z22, Z13, Z13
+	VPMADDWD     Z21, Z20, Z21
+	VPADDD       Z21, Z14, Z14
 	VBROADCASTSS (R9)(R10*4), Z21
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z21, Z21
-	VPDPBUSD     Z21, Z18, Z15
-	VPDPBUSD     Z21, Z19, Z16
-	VPDPBUSD     Z21, Z20, Z17
+	VPMADDWD     Z21, Z18, Z18
+	VPADDD       Z18, Z15, Z15
+	VPMADDWD     Z21, Z19, Z18
+	VPADDD       Z18, Z16, Z16
+	VPMADDWD     Z21, Z20, Z18
+	VPADDD       Z18, Z17, Z17
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -20336,10 +25775,12 @@ loop17:
 	VMOVUPS      64(SI), Z4
 	VMOVUPS      128(SI), Z5
 	VBROADCASTSS (DX)(BX*4), Z6
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z6, Z6
-	VPDPBUSD     Z6, Z3, Z0
-	VPDPBUSD     Z6, Z4, Z1
-	VPDPBUSD     Z6, Z5, Z2
+	VPMADDWD     Z6, Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	VPMADDWD     Z6, Z4, Z3
+	VPADDD       Z3, Z1, Z1
+	VPMADDWD     Z6, Z5, Z3
+	VPADDD       Z3, Z2, Z2
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
@@ -20427,29 +25868,35 @@ loop22:
 	VMOVUPS      (R11), Z12
 	VMOVUPS      64(R11), Z13
 	VBROADCASTSS (DX)(R10*4), Z14
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
-	VPDPBUSD     Z14, Z12, Z0
-	VPDPBUSD     Z14, Z13, Z1
+	VPMADDWD     Z14, Z12, Z15
+	VPADDD       Z15, Z0, Z0
+	VPMADDWD     Z14, Z13, Z14
+	VPADDD       Z14, Z1, Z1
 	VBROADCASTSS (BX)(R10*4), Z14
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
-	VPDPBUSD     Z14, Z12, Z2
-	VPDPBUSD     Z14, Z13, Z3
+	VPMADDWD     Z14, Z12, Z15
+	VPADDD       Z15, Z2, Z2
+	VPMADDWD     Z14, Z13, Z14
+	VPADDD       Z14, Z3, Z3
 	VBROADCASTSS (SI)(R10*4), Z14
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
-	VPDPBUSD     Z14, Z12, Z4
-	VPDPBUSD     Z14, Z13, Z5
+	VPMADDWD     Z14, Z12, Z15
+	VPADDD       Z15, Z4, Z4
+	VPMADDWD     Z14, Z13, Z14
+	VPADDD       Z14, Z5, Z5
 	VBROADCASTSS (DI)(R10*4), Z14
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
-	VPDPBUSD     Z14, Z12, Z6
-	VPDPBUSD     Z14, Z13, Z7
+	VPMADDWD     Z14, Z12, Z15
+	VPADDD       Z15, Z6, Z6
+	VPMADDWD     Z14, Z13, Z14
+	VPADDD       Z14, Z7, Z7
 	VBROADCASTSS (R8)(R10*4), Z14
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
-	VPDPBUSD     Z14, Z12, Z8
-	VPDPBUSD     Z14, Z13, Z9
+	VPMADDWD     Z14, Z12, Z15
+	VPADDD       Z15, Z8, Z8
+	VPMADDWD     Z14, Z13, Z14
+	VPADDD       Z14, Z9, Z9
 	VBROADCASTSS (R9)(R10*4), Z14
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z14, Z14
-	VPDPBUSD     Z14, Z12, Z10
-	VPDPBUSD     Z14, Z13, Z11
+	VPMADDWD     Z14, Z12, Z12
+	VPADDD       Z12, Z10, Z10
+	VPMADDWD     Z14, Z13, Z12
+	VPADDD       Z12, Z11, Z11
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -20566,9 +26013,10 @@ loop26:
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (DX)(BX*4), Z4
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z4, Z4
-	VPDPBUSD     Z4, Z2, Z0
-	VPDPBUSD     Z4, Z3, Z1
+	VPMADDWD     Z4, Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	VPMADDWD     Z4, Z3, Z2
+	VPADDD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
@@ -20642,23 +26090,23 @@ loop28:
 loop30:
 	VMOVUPS      (R11), Z6
 	VBROADCASTSS (DX)(R10*4), Z7
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
-	VPDPBUSD     Z7, Z6, Z0
+	VPMADDWD     Z7, Z6, Z7
+	VPADDD       Z7, Z0, Z0
 	VBROADCASTSS (BX)(R10*4), Z7
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
-	VPDPBUSD     Z7, Z6, Z1
+	VPMADDWD     Z7, Z6, Z7
+	VPADDD       Z7, Z1, Z1
 	VBROADCASTSS (SI)(R10*4), Z7
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
-	VPDPBUSD     Z7, Z6, Z2
+	VPMADDWD     Z7, Z6, Z7
+	VPADDD       Z7, Z2, Z2
 	VBROADCASTSS (DI)(R10*4), Z7
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
-	VPDPBUSD     Z7, Z6, Z3
+	VPMADDWD     Z7, Z6, Z7
+	VPADDD       Z7, Z3, Z3
 	VBROADCASTSS (R8)(R10*4), Z7
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
-	VPDPBUSD     Z7, Z6, Z4
+	VPMADDWD     Z7, Z6, Z7
+	VPADDD       Z7, Z4, Z4
 	VBROADCASTSS (R9)(R10*4), Z7
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z7, Z7
-	VPDPBUSD     Z7, Z6, Z5
+	VPMADDWD     Z7, Z6, Z6
+	VPADDD       Z6, Z5, Z5
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -20743,8 +26191,8 @@ loop32:
 loop34:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (DX)(BX*4), Z2
-	VPXORD       bits80808080AVX512F32<>+0(SB), Z2, Z2
-	VPDPBUSD     Z2, Z1, Z0
+	VPMADDWD     Z2, Z1, Z1
+	VPADDD       Z1, Z0, Z0
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
@@ -20770,18 +26218,8 @@ done33:
 	VZEROUPPER
 	RET
 
-DATA bits80808080AVX512F32<>+0(SB)/8, $0x8080808080808080
-DATA bits80808080AVX512F32<>+8(SB)/8, $0x8080808080808080
-DATA bits80808080AVX512F32<>+16(SB)/8, $0x8080808080808080
-DATA bits80808080AVX512F32<>+24(SB)/8, $0x8080808080808080
-DATA bits80808080AVX512F32<>+32(SB)/8, $0x8080808080808080
-DATA bits80808080AVX512F32<>+40(SB)/8, $0x8080808080808080
-DATA bits80808080AVX512F32<>+48(SB)/8, $0x8080808080808080
-DATA bits80808080AVX512F32<>+56(SB)/8, $0x8080808080808080
-GLOBL bits80808080AVX512F32<>(SB), RODATA|NOPTR, $64
-
 // func bitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
-// Requires: AVX, AVX512F, AVX512VPOPCNTDQ
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·bitsAVX512F32(SB), NOSPLIT, $0-72
 	MOVQ tile+0(FP), AX
 	MOVQ rows+48(FP), CX
@@ -20794,48 +26232,36 @@ loop2:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
-	VMOVUPS bits0AVX512F32<>+0(SB), Z2
-	VMOVUPS bits0AVX512F32<>+0(SB), Z3
 	IMULQ   columns+64(FP), DX
 	MOVQ    values+32(FP), BX
 	LEAQ    (BX)(DX*4), DX
 	MOVLQSX 4(CX), BX
-	VMOVUPS bits0AVX512F32<>+0(SB), Z4
-	VMOVUPS bits0AVX512F32<>+0(SB), Z5
-	VMOVUPS bits0AVX512F32<>+0(SB), Z6
-	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
 	IMULQ   columns+64(FP), BX
 	MOVQ    values+32(FP), SI
 	LEAQ    (SI)(BX*4), BX
 	MOVLQSX 8(CX), SI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z8
-	VMOVUPS bits0AVX512F32<>+0(SB), Z9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z10
-	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
 	IMULQ   columns+64(FP), SI
 	MOVQ    values+32(FP), DI
 	LEAQ    (DI)(SI*4), SI
 	MOVLQSX 12(CX), DI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z12
-	VMOVUPS bits0AVX512F32<>+0(SB), Z13
-	VMOVUPS bits0AVX512F32<>+0(SB), Z14
-	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
 	IMULQ   columns+64(FP), DI
 	MOVQ    values+32(FP), R8
 	LEAQ    (R8)(DI*4), DI
 	MOVLQSX 16(CX), R8
-	VMOVUPS bits0AVX512F32<>+0(SB), Z16
-	VMOVUPS bits0AVX512F32<>+0(SB), Z17
-	VMOVUPS bits0AVX512F32<>+0(SB), Z18
-	VMOVUPS bits0AVX512F32<>+0(SB), Z19
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
 	IMULQ   columns+64(FP), R8
 	MOVQ    values+32(FP), R9
 	LEAQ    (R9)(R8*4), R8
 	MOVLQSX 20(CX), R9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z20
-	VMOVUPS bits0AVX512F32<>+0(SB), Z21
-	VMOVUPS bits0AVX512F32<>+0(SB), Z22
-	VMOVUPS bits0AVX512F32<>+0(SB), Z23
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
 	IMULQ   columns+64(FP), R9
 	MOVQ    values+32(FP), R10
 	LEAQ    (R10)(R9*4), R9
@@ -20845,88 +26271,146 @@ loop2:
 	JGE     done5
 
 loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      128(R11), Z26
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (DX)(R10*4), Z28
-	VPXORD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z0, Z0
-	VPXORD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z1, Z1
-	VPXORD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z2, Z2
-	VPXORD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPSUBD       Z28, Z3, Z3
-	VBROADCASTSS (BX)(R10*4), Z28
-	VPXORD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z4, Z4
-	VPXORD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z5, Z5
-	VPXORD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z6, Z6
-	VPXORD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPSUBD       Z28, Z7, Z7
-	VBROADCASTSS (SI)(R10*4), Z28
-	VPXORD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z8, Z8
-	VPXORD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z9, Z9
-	VPXORD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z10, Z10
-	VPXORD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPSUBD       Z28, Z11, Z11
-	VBROADCASTSS (DI)(R10*4), Z28
-	VPXORD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z12, Z12
-	VPXORD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z13, Z13
-	VPXORD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z14, Z14
-	VPXORD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPSUBD       Z28, Z15, Z15
-	VBROADCASTSS (R8)(R10*4), Z28
-	VPXORD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z16, Z16
-	VPXORD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z17, Z17
-	VPXORD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPSUBD       Z29, Z18, Z18
-	VPXORD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPSUBD       Z28, Z19, Z19
-	VBROADCASTSS (R9)(R10*4), Z28
-	VPXORD       Z24, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPSUBD       Z24, Z20, Z20
-	VPXORD       Z25, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPSUBD       Z24, Z21, Z21
-	VPXORD       Z26, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPSUBD       Z24, Z22, Z22
-	VPXORD       Z27, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPSUBD       Z24, Z23, Z23
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z0, Z0
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z2, Z2
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z4, Z4
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z6, Z6
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z8, Z8
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VXORPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPSUBD       Z12, Z10, Z10
+	VXORPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPSUBD       Z12, Z11, Z11
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -20935,76 +26419,288 @@ loop4:
 done5:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z24
+	VBROADCASTSS (DX)(BX*4), Z12
 	MOVQ         bias+16(FP), DX
 	VCVTDQ2PS    Z0, Z0
 	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VCVTDQ2PS    Z3, Z3
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      4(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z4, Z0
-	VCVTDQ2PS    Z5, Z1
-	VCVTDQ2PS    Z6, Z2
-	VCVTDQ2PS    Z7, Z3
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
 	VMOVUPS      Z0, 256(AX)
 	VMOVUPS      Z1, 320(AX)
-	VMOVUPS      Z2, 384(AX)
-	VMOVUPS      Z3, 448(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      8(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z8, Z0
-	VCVTDQ2PS    Z9, Z1
-	VCVTDQ2PS    Z10, Z2
-	VCVTDQ2PS    Z11, Z3
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
 	VMOVUPS      Z0, 512(AX)
 	VMOVUPS      Z1, 576(AX)
-	VMOVUPS      Z2, 640(AX)
-	VMOVUPS      Z3, 704(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      12(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z12, Z0
-	VCVTDQ2PS    Z13, Z1
-	VCVTDQ2PS    Z14, Z2
-	VCVTDQ2PS    Z15, Z3
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
 	VMOVUPS      Z0, 768(AX)
 	VMOVUPS      Z1, 832(AX)
-	VMOVUPS      Z2, 896(AX)
-	VMOVUPS      Z3, 960(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      16(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z16, Z0
-	VCVTDQ2PS    Z17, Z1
-	VCVTDQ2PS    Z18, Z2
-	VCVTDQ2PS    Z19, Z3
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
 	VMOVUPS      Z0, 1024(AX)
 	VMOVUPS      Z1, 1088(AX)
-	VMOVUPS      Z2, 1152(AX)
-	VMOVUPS      Z3, 1216(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      20(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z20, Z0
-	VCVTDQ2PS    Z21, Z1
-	VCVTDQ2PS    Z22, Z2
-	VCVTDQ2PS    Z23, Z3
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
 	VMOVUPS      Z0, 1280(AX)
 	VMOVUPS      Z1, 1344(AX)
-	VMOVUPS      Z2, 1408(AX)
-	VMOVUPS      Z3, 1472(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z9
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z11
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPS      128(R11), Z12
+	VMOVUPS      192(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z0, Z0
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z2, Z2
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z4, Z4
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z6, Z6
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z8, Z8
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VXORPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPSUBD       Z12, Z10, Z10
+	VXORPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPSUBD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, 128(AX)
+	VMOVUPS      Z1, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 384(AX)
+	VMOVUPS      Z1, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 640(AX)
+	VMOVUPS      Z1, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 896(AX)
+	VMOVUPS      Z1, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1152(AX)
+	VMOVUPS      Z1, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1408(AX)
+	VMOVUPS      Z1, 1472(AX)
 	ADDQ         $0x00000600, AX
 	ADDQ         $0x00000018, CX
 	SUBQ         $0x00000006, count+56(FP)
@@ -21013,322 +26709,630 @@ done5:
 
 done3:
 	CMPQ count+56(FP), $0x00000001
-	JL   done7
+	JL   done9
 
-loop6:
+loop8:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
-	VMOVUPS bits0AVX512F32<>+0(SB), Z2
-	VMOVUPS bits0AVX512F32<>+0(SB), Z3
 	IMULQ   columns+64(FP), DX
 	MOVQ    values+32(FP), BX
 	LEAQ    (BX)(DX*4), DX
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done9
+	JGE     done11
 
-loop8:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSS (DX)(BX*4), Z8
-	VPXORD       Z4, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPSUBD       Z4, Z0, Z0
-	VPXORD       Z5, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPSUBD       Z4, Z1, Z1
-	VPXORD       Z6, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPSUBD       Z4, Z2, Z2
-	VPXORD       Z7, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPSUBD       Z4, Z3, Z3
+loop10:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VXORPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPSUBD       Z2, Z0, Z0
+	VXORPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPSUBD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop8
+	JL           loop10
 
-done9:
+done11:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z4
+	VBROADCASTSS (DX)(BX*4), Z2
 	MOVQ         bias+16(FP), DX
 	VCVTDQ2PS    Z0, Z0
 	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VCVTDQ2PS    Z3, Z3
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done13
+
+loop12:
+	VMOVUPS      128(SI), Z2
+	VMOVUPS      192(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VXORPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPSUBD       Z2, Z0, Z0
+	VXORPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPSUBD       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop12
+
+done13:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, 128(AX)
+	VMOVUPS      Z1, 192(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop6
+	JGE          loop8
 
-done7:
+done9:
 	VZEROUPPER
 	RET
 
 narrower1:
 	CMPQ vectors+24(FP), $0x03
-	JNE  narrower10
+	JNE  narrower14
 	CMPQ count+56(FP), $0x00000006
-	JL   done12
-
-loop11:
-	MOVLQSX (CX), DX
-	VMOVUPS bits0AVX512F32<>+0(SB), Z0
-	VMOVUPS bits0AVX512F32<>+0(SB), Z1
-	VMOVUPS bits0AVX512F32<>+0(SB), Z2
-	IMULQ   columns+64(FP), DX
-	MOVQ    values+32(FP), BX
-	LEAQ    (BX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	VMOVUPS bits0AVX512F32<>+0(SB), Z3
-	VMOVUPS bits0AVX512F32<>+0(SB), Z4
-	VMOVUPS bits0AVX512F32<>+0(SB), Z5
-	IMULQ   columns+64(FP), BX
-	MOVQ    values+32(FP), SI
-	LEAQ    (SI)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z6
-	VMOVUPS bits0AVX512F32<>+0(SB), Z7
-	VMOVUPS bits0AVX512F32<>+0(SB), Z8
-	IMULQ   columns+64(FP), SI
-	MOVQ    values+32(FP), DI
-	LEAQ    (DI)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z10
-	VMOVUPS bits0AVX512F32<>+0(SB), Z11
-	IMULQ   columns+64(FP), DI
-	MOVQ    values+32(FP), R8
-	LEAQ    (R8)(DI*4), DI
-	MOVLQSX 16(CX), R8
-	VMOVUPS bits0AVX512F32<>+0(SB), Z12
-	VMOVUPS bits0AVX512F32<>+0(SB), Z13
-	VMOVUPS bits0AVX512F32<>+0(SB), Z14
-	IMULQ   columns+64(FP), R8
-	MOVQ    values+32(FP), R9
-	LEAQ    (R9)(R8*4), R8
-	MOVLQSX 20(CX), R9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z15
-	VMOVUPS bits0AVX512F32<>+0(SB), Z16
-	VMOVUPS bits0AVX512F32<>+0(SB), Z17
-	IMULQ   columns+64(FP), R9
-	MOVQ    values+32(FP), R10
-	LEAQ    (R10)(R9*4), R9
-	XORL    R10, R10
-	MOVQ    panel+8(FP), R11
-	CMPQ    R10, columns+64(FP)
-	JGE     done14
-
-loop13:
-	VMOVUPS      (R11), Z18
-	VMOVUPS      64(R11), Z19
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS (DX)(R10*4), Z21
-	VPXORD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z0, Z0
-	VPXORD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z1, Z1
-	VPXORD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPSUBD       Z21, Z2, Z2
-	VBROADCASTSS (BX)(R10*4), Z21
-	VPXORD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z3, Z3
-	VPXORD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z4, Z4
-	VPXORD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPSUBD       Z21, Z5, Z5
-	VBROADCASTSS (SI)(R10*4), Z21
-	VPXORD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z6, Z6
-	VPXORD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z7, Z7
-	VPXORD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPSUBD       Z21, Z8, Z8
-	VBROADCASTSS (DI)(R10*4), Z21
-	VPXORD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z9, Z9
-	VPXORD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z10, Z10
-	VPXORD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPSUBD       Z21, Z11, Z11
-	VBROADCASTSS (R8)(R10*4), Z21
-	VPXORD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z12, Z12
-	VPXORD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPSUBD       Z22, Z13, Z13
-	VPXORD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPSUBD       Z21, Z14, Z14
-	VBROADCASTSS (R9)(R10*4), Z21
-	VPXORD       Z18, Z21, Z18
-	VPOPCNTD     Z18, Z18
-	VPSUBD       Z18, Z15, Z15
-	VPXORD       Z19, Z21, Z18
-	VPOPCNTD     Z18, Z18
-	VPSUBD       Z18, Z16, Z16
-	VPXORD       Z20, Z21, Z18
-	VPOPCNTD     Z18, Z18
-	VPSUBD       Z18, Z17, Z17
-	ADDQ         $0x00000100, R11
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, columns+64(FP)
-	JL           loop13
-
-done14:
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z18
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z0, Z0
-	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      4(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z3, Z0
-	VCVTDQ2PS    Z4, Z1
-	VCVTDQ2PS    Z5, Z2
-	VMOVUPS      Z0, 256(AX)
-	VMOVUPS      Z1, 320(AX)
-	VMOVUPS      Z2, 384(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      8(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z6, Z0
-	VCVTDQ2PS    Z7, Z1
-	VCVTDQ2PS    Z8, Z2
-	VMOVUPS      Z0, 512(AX)
-	VMOVUPS      Z1, 576(AX)
-	VMOVUPS      Z2, 640(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      12(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z9, Z0
-	VCVTDQ2PS    Z10, Z1
-	VCVTDQ2PS    Z11, Z2
-	VMOVUPS      Z0, 768(AX)
-	VMOVUPS      Z1, 832(AX)
-	VMOVUPS      Z2, 896(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      16(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z12, Z0
-	VCVTDQ2PS    Z13, Z1
-	VCVTDQ2PS    Z14, Z2
-	VMOVUPS      Z0, 1024(AX)
-	VMOVUPS      Z1, 1088(AX)
-	VMOVUPS      Z2, 1152(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      20(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z15, Z0
-	VCVTDQ2PS    Z16, Z1
-	VCVTDQ2PS    Z17, Z2
-	VMOVUPS      Z0, 1280(AX)
-	VMOVUPS      Z1, 1344(AX)
-	VMOVUPS      Z2, 1408(AX)
-	ADDQ         $0x00000600, AX
-	ADDQ         $0x00000018, CX
-	SUBQ         $0x00000006, count+56(FP)
-	CMPQ         count+56(FP), $0x00000006
-	JGE          loop11
-
-done12:
-	CMPQ count+56(FP), $0x00000001
 	JL   done16
 
 loop15:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z0, Z0
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z2, Z2
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z4, Z4
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z6, Z6
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPSUBD       Z15, Z8, Z8
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPSUBD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VXORPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPSUBD       Z12, Z10, Z10
+	VXORPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPSUBD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done20
+
+loop19:
+	VMOVUPS      128(R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPSUBD       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPSUBD       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPSUBD       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPSUBD       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPSUBD       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VXORPS       Z6, Z7, Z6
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z8
+	VPSHUFB      Z8, Z7, Z8
+	VPSRLD       $0x04, Z6, Z6
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z6
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z6, Z6
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z6, Z6
+	VPSUBD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop19
+
+done20:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z1, Z0
+	VMOVUPS      Z0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VMOVUPS      Z0, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VMOVUPS      Z0, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VMOVUPS      Z0, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z5, Z0
+	VMOVUPS      Z0, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop15
+
+done16:
+	CMPQ count+56(FP), $0x00000001
+	JL   done22
+
+loop21:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
 	IMULQ   columns+64(FP), DX
 	MOVQ    values+32(FP), BX
 	LEAQ    (BX)(DX*4), DX
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done18
+	JGE     done24
 
-loop17:
-	VMOVUPS      (SI), Z3
-	VMOVUPS      64(SI), Z4
-	VMOVUPS      128(SI), Z5
-	VBROADCASTSS (DX)(BX*4), Z6
-	VPXORD       Z3, Z6, Z3
-	VPOPCNTD     Z3, Z3
-	VPSUBD       Z3, Z0, Z0
-	VPXORD       Z4, Z6, Z3
-	VPOPCNTD     Z3, Z3
-	VPSUBD       Z3, Z1, Z1
-	VPXORD       Z5, Z6, Z3
-	VPOPCNTD     Z3, Z3
-	VPSUBD       Z3, Z2, Z2
+loop23:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VXORPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPSUBD       Z2, Z0, Z0
+	VXORPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPSUBD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop17
+	JL           loop23
 
-done18:
+done24:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z3
+	VBROADCASTSS (DX)(BX*4), Z2
 	MOVQ         bias+16(FP), DX
 	VCVTDQ2PS    Z0, Z0
 	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done26
+
+loop25:
+	VMOVUPS      128(SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VXORPS       Z1, Z2, Z1
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z3
+	VPSHUFB      Z3, Z2, Z3
+	VPSRLD       $0x04, Z1, Z1
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z1
+	VPSHUFB      Z1, Z2, Z1
+	VPADDB       Z3, Z1, Z1
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z1, Z1
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z1, Z1
+	VPSUBD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop25
+
+done26:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 128(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop15
+	JGE          loop21
 
-done16:
+done22:
 	VZEROUPPER
 	RET
 
-narrower10:
+narrower14:
 	CMPQ vectors+24(FP), $0x02
-	JNE  narrower19
+	JNE  narrower27
 	CMPQ count+56(FP), $0x00000006
-	JL   done21
+	JL   done29
 
-loop20:
+loop28:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
@@ -21368,59 +27372,155 @@ loop20:
 	XORL    R10, R10
 	MOVQ    panel+8(FP), R11
 	CMPQ    R10, columns+64(FP)
-	JGE     done23
+	JGE     done31
 
-loop22:
+loop30:
 	VMOVUPS      (R11), Z12
 	VMOVUPS      64(R11), Z13
 	VBROADCASTSS (DX)(R10*4), Z14
-	VPXORD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPSUBD       Z15, Z0, Z0
-	VPXORD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPSUBD       Z14, Z1, Z1
 	VBROADCASTSS (BX)(R10*4), Z14
-	VPXORD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPSUBD       Z15, Z2, Z2
-	VPXORD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPSUBD       Z14, Z3, Z3
 	VBROADCASTSS (SI)(R10*4), Z14
-	VPXORD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPSUBD       Z15, Z4, Z4
-	VPXORD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPSUBD       Z14, Z5, Z5
 	VBROADCASTSS (DI)(R10*4), Z14
-	VPXORD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPSUBD       Z15, Z6, Z6
-	VPXORD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPSUBD       Z14, Z7, Z7
 	VBROADCASTSS (R8)(R10*4), Z14
-	VPXORD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VXORPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPSUBD       Z15, Z8, Z8
-	VPXORD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VXORPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPSUBD       Z14, Z9, Z9
 	VBROADCASTSS (R9)(R10*4), Z14
-	VPXORD       Z12, Z14, Z12
-	VPOPCNTD     Z12, Z12
+	VXORPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
 	VPSUBD       Z12, Z10, Z10
-	VPXORD       Z13, Z14, Z12
-	VPOPCNTD     Z12, Z12
+	VXORPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
 	VPSUBD       Z12, Z11, Z11
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
-	JL           loop22
+	JL           loop30
 
-done23:
+done31:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z12
@@ -21473,13 +27573,13 @@ done23:
 	ADDQ         $0x00000018, CX
 	SUBQ         $0x00000006, count+56(FP)
 	CMPQ         count+56(FP), $0x00000006
-	JGE          loop20
+	JGE          loop28
 
-done21:
+done29:
 	CMPQ count+56(FP), $0x00000001
-	JL   done25
+	JL   done33
 
-loop24:
+loop32:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
@@ -21489,24 +27589,40 @@ loop24:
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done27
+	JGE     done35
 
-loop26:
+loop34:
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (DX)(BX*4), Z4
-	VPXORD       Z2, Z4, Z2
-	VPOPCNTD     Z2, Z2
+	VXORPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
 	VPSUBD       Z2, Z0, Z0
-	VPXORD       Z3, Z4, Z2
-	VPOPCNTD     Z2, Z2
+	VXORPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
 	VPSUBD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop26
+	JL           loop34
 
-done27:
+done35:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z2
@@ -21519,17 +27635,17 @@ done27:
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop24
+	JGE          loop32
 
-done25:
+done33:
 	VZEROUPPER
 	RET
 
-narrower19:
+narrower27:
 	CMPQ count+56(FP), $0x00000006
-	JL   done29
+	JL   done37
 
-loop28:
+loop36:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	IMULQ   columns+64(FP), DX
@@ -21563,40 +27679,88 @@ loop28:
 	XORL    R10, R10
 	MOVQ    panel+8(FP), R11
 	CMPQ    R10, columns+64(FP)
-	JGE     done31
+	JGE     done39
 
-loop30:
+loop38:
 	VMOVUPS      (R11), Z6
 	VBROADCASTSS (DX)(R10*4), Z7
-	VPXORD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPSUBD       Z7, Z0, Z0
 	VBROADCASTSS (BX)(R10*4), Z7
-	VPXORD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPSUBD       Z7, Z1, Z1
 	VBROADCASTSS (SI)(R10*4), Z7
-	VPXORD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPSUBD       Z7, Z2, Z2
 	VBROADCASTSS (DI)(R10*4), Z7
-	VPXORD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPSUBD       Z7, Z3, Z3
 	VBROADCASTSS (R8)(R10*4), Z7
-	VPXORD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VXORPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPSUBD       Z7, Z4, Z4
 	VBROADCASTSS (R9)(R10*4), Z7
-	VPXORD       Z6, Z7, Z6
-	VPOPCNTD     Z6, Z6
+	VXORPS       Z6, Z7, Z6
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z8
+	VPSHUFB      Z8, Z7, Z8
+	VPSRLD       $0x04, Z6, Z6
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z6
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z6, Z6
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z6, Z6
 	VPSUBD       Z6, Z5, Z5
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
-	JL           loop30
+	JL           loop38
 
-done31:
+done39:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z6
@@ -21637,13 +27801,13 @@ done31:
 	ADDQ         $0x00000018, CX
 	SUBQ         $0x00000006, count+56(FP)
 	CMPQ         count+56(FP), $0x00000006
-	JGE          loop28
+	JGE          loop36
 
-done29:
+done37:
 	CMPQ count+56(FP), $0x00000001
-	JL   done33
+	JL   done41
 
-loop32:
+loop40:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	IMULQ   columns+64(FP), DX
@@ -21652,20 +27816,28 @@ loop32:
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done35
+	JGE     done43
 
-loop34:
+loop42:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (DX)(BX*4), Z2
-	VPXORD       Z1, Z2, Z1
-	VPOPCNTD     Z1, Z1
+	VXORPS       Z1, Z2, Z1
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z3
+	VPSHUFB      Z3, Z2, Z3
+	VPSRLD       $0x04, Z1, Z1
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z1
+	VPSHUFB      Z1, Z2, Z1
+	VPADDB       Z3, Z1, Z1
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z1, Z1
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z1, Z1
 	VPSUBD       Z1, Z0, Z0
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop34
+	JL           loop42
 
-done35:
+done43:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z1
@@ -21676,14 +27848,54 @@ done35:
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop32
+	JGE          loop40
 
-done33:
+done41:
 	VZEROUPPER
 	RET
 
+DATA nibbleCountsAVX512F32<>+0(SB)/8, $0x0302020102010100
+DATA nibbleCountsAVX512F32<>+8(SB)/8, $0x0403030203020201
+DATA nibbleCountsAVX512F32<>+16(SB)/8, $0x0302020102010100
+DATA nibbleCountsAVX512F32<>+24(SB)/8, $0x0403030203020201
+DATA nibbleCountsAVX512F32<>+32(SB)/8, $0x0302020102010100
+DATA nibbleCountsAVX512F32<>+40(SB)/8, $0x0403030203020201
+DATA nibbleCountsAVX512F32<>+48(SB)/8, $0x0302020102010100
+DATA nibbleCountsAVX512F32<>+56(SB)/8, $0x0403030203020201
+GLOBL nibbleCountsAVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA bitsf0f0f0fAVX512F32<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX512F32<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX512F32<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX512F32<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX512F32<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX512F32<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX512F32<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA bitsf0f0f0fAVX512F32<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL bitsf0f0f0fAVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA bits10001AVX512F32<>+0(SB)/8, $0x0001000100010001
+DATA bits10001AVX512F32<>+8(SB)/8, $0x0001000100010001
+DATA bits10001AVX512F32<>+16(SB)/8, $0x0001000100010001
+DATA bits10001AVX512F32<>+24(SB)/8, $0x0001000100010001
+DATA bits10001AVX512F32<>+32(SB)/8, $0x0001000100010001
+DATA bits10001AVX512F32<>+40(SB)/8, $0x0001000100010001
+DATA bits10001AVX512F32<>+48(SB)/8, $0x0001000100010001
+DATA bits10001AVX512F32<>+56(SB)/8, $0x0001000100010001
+GLOBL bits10001AVX512F32<>(SB), RODATA|NOPTR, $64
+
+DATA bits1010101AVX512F32<>+0(SB)/8, $0x0101010101010101
+DATA bits1010101AVX512F32<>+8(SB)/8, $0x0101010101010101
+DATA bits1010101AVX512F32<>+16(SB)/8, $0x0101010101010101
+DATA bits1010101AVX512F32<>+24(SB)/8, $0x0101010101010101
+DATA bits1010101AVX512F32<>+32(SB)/8, $0x0101010101010101
+DATA bits1010101AVX512F32<>+40(SB)/8, $0x0101010101010101
+DATA bits1010101AVX512F32<>+48(SB)/8, $0x0101010101010101
+DATA bits1010101AVX512F32<>+56(SB)/8, $0x0101010101010101
+GLOBL bits1010101AVX512F32<>(SB), RODATA|NOPTR, $64
+
 // func sharedBitsAVX512F32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
-// Requires: AVX, AVX512F, AVX512VPOPCNTDQ
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·sharedBitsAVX512F32(SB), NOSPLIT, $0-72
 	MOVQ tile+0(FP), AX
 	MOVQ rows+48(FP), CX
@@ -21696,48 +27908,36 @@ loop2:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
-	VMOVUPS bits0AVX512F32<>+0(SB), Z2
-	VMOVUPS bits0AVX512F32<>+0(SB), Z3
 	IMULQ   columns+64(FP), DX
 	MOVQ    values+32(FP), BX
 	LEAQ    (BX)(DX*4), DX
 	MOVLQSX 4(CX), BX
-	VMOVUPS bits0AVX512F32<>+0(SB), Z4
-	VMOVUPS bits0AVX512F32<>+0(SB), Z5
-	VMOVUPS bits0AVX512F32<>+0(SB), Z6
-	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
 	IMULQ   columns+64(FP), BX
 	MOVQ    values+32(FP), SI
 	LEAQ    (SI)(BX*4), BX
 	MOVLQSX 8(CX), SI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z8
-	VMOVUPS bits0AVX512F32<>+0(SB), Z9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z10
-	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
 	IMULQ   columns+64(FP), SI
 	MOVQ    values+32(FP), DI
 	LEAQ    (DI)(SI*4), SI
 	MOVLQSX 12(CX), DI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z12
-	VMOVUPS bits0AVX512F32<>+0(SB), Z13
-	VMOVUPS bits0AVX512F32<>+0(SB), Z14
-	VMOVUPS bits0AVX512F32<>+0(SB), Z15
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
 	IMULQ   columns+64(FP), DI
 	MOVQ    values+32(FP), R8
 	LEAQ    (R8)(DI*4), DI
 	MOVLQSX 16(CX), R8
-	VMOVUPS bits0AVX512F32<>+0(SB), Z16
-	VMOVUPS bits0AVX512F32<>+0(SB), Z17
-	VMOVUPS bits0AVX512F32<>+0(SB), Z18
-	VMOVUPS bits0AVX512F32<>+0(SB), Z19
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
 	IMULQ   columns+64(FP), R8
 	MOVQ    values+32(FP), R9
 	LEAQ    (R9)(R8*4), R8
 	MOVLQSX 20(CX), R9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z20
-	VMOVUPS bits0AVX512F32<>+0(SB), Z21
-	VMOVUPS bits0AVX512F32<>+0(SB), Z22
-	VMOVUPS bits0AVX512F32<>+0(SB), Z23
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
 	IMULQ   columns+64(FP), R9
 	MOVQ    values+32(FP), R10
 	LEAQ    (R10)(R9*4), R9
@@ -21747,88 +27947,146 @@ loop2:
 	JGE     done5
 
 loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      128(R11), Z26
-	VMOVUPS      192(R11), Z27
-	VBROADCASTSS (DX)(R10*4), Z28
-	VPANDD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z0, Z0
-	VPANDD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z1, Z1
-	VPANDD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z2, Z2
-	VPANDD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z3, Z3
-	VBROADCASTSS (BX)(R10*4), Z28
-	VPANDD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z4, Z4
-	VPANDD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z5, Z5
-	VPANDD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z6, Z6
-	VPANDD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z7, Z7
-	VBROADCASTSS (SI)(R10*4), Z28
-	VPANDD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z8, Z8
-	VPANDD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z9, Z9
-	VPANDD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z10, Z10
-	VPANDD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z11, Z11
-	VBROADCASTSS (DI)(R10*4), Z28
-	VPANDD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z12, Z12
-	VPANDD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z13, Z13
-	VPANDD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z14, Z14
-	VPANDD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z15, Z15
-	VBROADCASTSS (R8)(R10*4), Z28
-	VPANDD       Z24, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z16, Z16
-	VPANDD       Z25, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z17, Z17
-	VPANDD       Z26, Z28, Z29
-	VPOPCNTD     Z29, Z29
-	VPADDD       Z29, Z18, Z18
-	VPANDD       Z27, Z28, Z28
-	VPOPCNTD     Z28, Z28
-	VPADDD       Z28, Z19, Z19
-	VBROADCASTSS (R9)(R10*4), Z28
-	VPANDD       Z24, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z20, Z20
-	VPANDD       Z25, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z21, Z21
-	VPANDD       Z26, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z22, Z22
-	VPANDD       Z27, Z28, Z24
-	VPOPCNTD     Z24, Z24
-	VPADDD       Z24, Z23, Z23
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VANDPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPADDD       Z12, Z10, Z10
+	VANDPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPADDD       Z12, Z11, Z11
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
@@ -21837,76 +28095,288 @@ loop4:
 done5:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z24
+	VBROADCASTSS (DX)(BX*4), Z12
 	MOVQ         bias+16(FP), DX
 	VCVTDQ2PS    Z0, Z0
 	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VCVTDQ2PS    Z3, Z3
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      4(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z4, Z0
-	VCVTDQ2PS    Z5, Z1
-	VCVTDQ2PS    Z6, Z2
-	VCVTDQ2PS    Z7, Z3
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
 	VMOVUPS      Z0, 256(AX)
 	VMOVUPS      Z1, 320(AX)
-	VMOVUPS      Z2, 384(AX)
-	VMOVUPS      Z3, 448(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      8(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z8, Z0
-	VCVTDQ2PS    Z9, Z1
-	VCVTDQ2PS    Z10, Z2
-	VCVTDQ2PS    Z11, Z3
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
 	VMOVUPS      Z0, 512(AX)
 	VMOVUPS      Z1, 576(AX)
-	VMOVUPS      Z2, 640(AX)
-	VMOVUPS      Z3, 704(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      12(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z12, Z0
-	VCVTDQ2PS    Z13, Z1
-	VCVTDQ2PS    Z14, Z2
-	VCVTDQ2PS    Z15, Z3
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
 	VMOVUPS      Z0, 768(AX)
 	VMOVUPS      Z1, 832(AX)
-	VMOVUPS      Z2, 896(AX)
-	VMOVUPS      Z3, 960(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      16(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z16, Z0
-	VCVTDQ2PS    Z17, Z1
-	VCVTDQ2PS    Z18, Z2
-	VCVTDQ2PS    Z19, Z3
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
 	VMOVUPS      Z0, 1024(AX)
 	VMOVUPS      Z1, 1088(AX)
-	VMOVUPS      Z2, 1152(AX)
-	VMOVUPS      Z3, 1216(AX)
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      20(CX), BX
 	VBROADCASTSS (DX)(BX*4), Z0
 	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z20, Z0
-	VCVTDQ2PS    Z21, Z1
-	VCVTDQ2PS    Z22, Z2
-	VCVTDQ2PS    Z23, Z3
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
 	VMOVUPS      Z0, 1280(AX)
 	VMOVUPS      Z1, 1344(AX)
-	VMOVUPS      Z2, 1408(AX)
-	VMOVUPS      Z3, 1472(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z7
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z9
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z11
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done7
+
+loop6:
+	VMOVUPS      128(R11), Z12
+	VMOVUPS      192(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VANDPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPADDD       Z12, Z10, Z10
+	VANDPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop6
+
+done7:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, 128(AX)
+	VMOVUPS      Z1, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 384(AX)
+	VMOVUPS      Z1, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 640(AX)
+	VMOVUPS      Z1, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 896(AX)
+	VMOVUPS      Z1, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1152(AX)
+	VMOVUPS      Z1, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1408(AX)
+	VMOVUPS      Z1, 1472(AX)
 	ADDQ         $0x00000600, AX
 	ADDQ         $0x00000018, CX
 	SUBQ         $0x00000006, count+56(FP)
@@ -21915,322 +28385,630 @@ done5:
 
 done3:
 	CMPQ count+56(FP), $0x00000001
-	JL   done7
+	JL   done9
 
-loop6:
+loop8:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
-	VMOVUPS bits0AVX512F32<>+0(SB), Z2
-	VMOVUPS bits0AVX512F32<>+0(SB), Z3
 	IMULQ   columns+64(FP), DX
 	MOVQ    values+32(FP), BX
 	LEAQ    (BX)(DX*4), DX
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done9
+	JGE     done11
 
-loop8:
-	VMOVUPS      (SI), Z4
-	VMOVUPS      64(SI), Z5
-	VMOVUPS      128(SI), Z6
-	VMOVUPS      192(SI), Z7
-	VBROADCASTSS (DX)(BX*4), Z8
-	VPANDD       Z4, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z0, Z0
-	VPANDD       Z5, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z1, Z1
-	VPANDD       Z6, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z2, Z2
-	VPANDD       Z7, Z8, Z4
-	VPOPCNTD     Z4, Z4
-	VPADDD       Z4, Z3, Z3
+loop10:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VANDPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	VANDPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop8
+	JL           loop10
 
-done9:
+done11:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z4
+	VBROADCASTSS (DX)(BX*4), Z2
 	MOVQ         bias+16(FP), DX
 	VCVTDQ2PS    Z0, Z0
 	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VCVTDQ2PS    Z3, Z3
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	VMOVUPS      Z3, 192(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done13
+
+loop12:
+	VMOVUPS      128(SI), Z2
+	VMOVUPS      192(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VANDPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	VANDPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop12
+
+done13:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, 128(AX)
+	VMOVUPS      Z1, 192(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop6
+	JGE          loop8
 
-done7:
+done9:
 	VZEROUPPER
 	RET
 
 narrower1:
 	CMPQ vectors+24(FP), $0x03
-	JNE  narrower10
+	JNE  narrower14
 	CMPQ count+56(FP), $0x00000006
-	JL   done12
-
-loop11:
-	MOVLQSX (CX), DX
-	VMOVUPS bits0AVX512F32<>+0(SB), Z0
-	VMOVUPS bits0AVX512F32<>+0(SB), Z1
-	VMOVUPS bits0AVX512F32<>+0(SB), Z2
-	IMULQ   columns+64(FP), DX
-	MOVQ    values+32(FP), BX
-	LEAQ    (BX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	VMOVUPS bits0AVX512F32<>+0(SB), Z3
-	VMOVUPS bits0AVX512F32<>+0(SB), Z4
-	VMOVUPS bits0AVX512F32<>+0(SB), Z5
-	IMULQ   columns+64(FP), BX
-	MOVQ    values+32(FP), SI
-	LEAQ    (SI)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z6
-	VMOVUPS bits0AVX512F32<>+0(SB), Z7
-	VMOVUPS bits0AVX512F32<>+0(SB), Z8
-	IMULQ   columns+64(FP), SI
-	MOVQ    values+32(FP), DI
-	LEAQ    (DI)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	VMOVUPS bits0AVX512F32<>+0(SB), Z9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z10
-	VMOVUPS bits0AVX512F32<>+0(SB), Z11
-	IMULQ   columns+64(FP), DI
-	MOVQ    values+32(FP), R8
-	LEAQ    (R8)(DI*4), DI
-	MOVLQSX 16(CX), R8
-	VMOVUPS bits0AVX512F32<>+0(SB), Z12
-	VMOVUPS bits0AVX512F32<>+0(SB), Z13
-	VMOVUPS bits0AVX512F32<>+0(SB), Z14
-	IMULQ   columns+64(FP), R8
-	MOVQ    values+32(FP), R9
-	LEAQ    (R9)(R8*4), R8
-	MOVLQSX 20(CX), R9
-	VMOVUPS bits0AVX512F32<>+0(SB), Z15
-	VMOVUPS bits0AVX512F32<>+0(SB), Z16
-	VMOVUPS bits0AVX512F32<>+0(SB), Z17
-	IMULQ   columns+64(FP), R9
-	MOVQ    values+32(FP), R10
-	LEAQ    (R10)(R9*4), R9
-	XORL    R10, R10
-	MOVQ    panel+8(FP), R11
-	CMPQ    R10, columns+64(FP)
-	JGE     done14
-
-loop13:
-	VMOVUPS      (R11), Z18
-	VMOVUPS      64(R11), Z19
-	VMOVUPS      128(R11), Z20
-	VBROADCASTSS (DX)(R10*4), Z21
-	VPANDD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z0, Z0
-	VPANDD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z1, Z1
-	VPANDD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z2, Z2
-	VBROADCASTSS (BX)(R10*4), Z21
-	VPANDD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z3, Z3
-	VPANDD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z4, Z4
-	VPANDD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z5, Z5
-	VBROADCASTSS (SI)(R10*4), Z21
-	VPANDD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z6, Z6
-	VPANDD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z7, Z7
-	VPANDD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z8, Z8
-	VBROADCASTSS (DI)(R10*4), Z21
-	VPANDD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z9, Z9
-	VPANDD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z10, Z10
-	VPANDD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z11, Z11
-	VBROADCASTSS (R8)(R10*4), Z21
-	VPANDD       Z18, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z12, Z12
-	VPANDD       Z19, Z21, Z22
-	VPOPCNTD     Z22, Z22
-	VPADDD       Z22, Z13, Z13
-	VPANDD       Z20, Z21, Z21
-	VPOPCNTD     Z21, Z21
-	VPADDD       Z21, Z14, Z14
-	VBROADCASTSS (R9)(R10*4), Z21
-	VPANDD       Z18, Z21, Z18
-	VPOPCNTD     Z18, Z18
-	VPADDD       Z18, Z15, Z15
-	VPANDD       Z19, Z21, Z18
-	VPOPCNTD     Z18, Z18
-	VPADDD       Z18, Z16, Z16
-	VPANDD       Z20, Z21, Z18
-	VPOPCNTD     Z18, Z18
-	VPADDD       Z18, Z17, Z17
-	ADDQ         $0x00000100, R11
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, columns+64(FP)
-	JL           loop13
-
-done14:
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z18
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z0, Z0
-	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
-	VMOVUPS      Z0, (AX)
-	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      4(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z3, Z0
-	VCVTDQ2PS    Z4, Z1
-	VCVTDQ2PS    Z5, Z2
-	VMOVUPS      Z0, 256(AX)
-	VMOVUPS      Z1, 320(AX)
-	VMOVUPS      Z2, 384(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      8(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z6, Z0
-	VCVTDQ2PS    Z7, Z1
-	VCVTDQ2PS    Z8, Z2
-	VMOVUPS      Z0, 512(AX)
-	VMOVUPS      Z1, 576(AX)
-	VMOVUPS      Z2, 640(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      12(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z9, Z0
-	VCVTDQ2PS    Z10, Z1
-	VCVTDQ2PS    Z11, Z2
-	VMOVUPS      Z0, 768(AX)
-	VMOVUPS      Z1, 832(AX)
-	VMOVUPS      Z2, 896(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      16(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z12, Z0
-	VCVTDQ2PS    Z13, Z1
-	VCVTDQ2PS    Z14, Z2
-	VMOVUPS      Z0, 1024(AX)
-	VMOVUPS      Z1, 1088(AX)
-	VMOVUPS      Z2, 1152(AX)
-	MOVQ         offsets+40(FP), DX
-	MOVLQSX      20(CX), BX
-	VBROADCASTSS (DX)(BX*4), Z0
-	MOVQ         bias+16(FP), DX
-	VCVTDQ2PS    Z15, Z0
-	VCVTDQ2PS    Z16, Z1
-	VCVTDQ2PS    Z17, Z2
-	VMOVUPS      Z0, 1280(AX)
-	VMOVUPS      Z1, 1344(AX)
-	VMOVUPS      Z2, 1408(AX)
-	ADDQ         $0x00000600, AX
-	ADDQ         $0x00000018, CX
-	SUBQ         $0x00000006, count+56(FP)
-	CMPQ         count+56(FP), $0x00000006
-	JGE          loop11
-
-done12:
-	CMPQ count+56(FP), $0x00000001
 	JL   done16
 
 loop15:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z2
+	VMOVUPS bits0AVX512F32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z4
+	VMOVUPS bits0AVX512F32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512F32<>+0(SB), Z6
+	VMOVUPS bits0AVX512F32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z8
+	VMOVUPS bits0AVX512F32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512F32<>+0(SB), Z10
+	VMOVUPS bits0AVX512F32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VANDPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPADDD       Z12, Z10, Z10
+	VANDPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	MOVLQSX      4(CX), BX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z1
+	IMULQ        columns+64(FP), BX
+	MOVQ         values+32(FP), SI
+	LEAQ         (SI)(BX*4), BX
+	MOVLQSX      8(CX), SI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z2
+	IMULQ        columns+64(FP), SI
+	MOVQ         values+32(FP), DI
+	LEAQ         (DI)(SI*4), SI
+	MOVLQSX      12(CX), DI
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z3
+	IMULQ        columns+64(FP), DI
+	MOVQ         values+32(FP), R8
+	LEAQ         (R8)(DI*4), DI
+	MOVLQSX      16(CX), R8
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z4
+	IMULQ        columns+64(FP), R8
+	MOVQ         values+32(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVLQSX      20(CX), R9
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z5
+	IMULQ        columns+64(FP), R9
+	MOVQ         values+32(FP), R10
+	LEAQ         (R10)(R9*4), R9
+	XORL         R10, R10
+	MOVQ         panel+8(FP), R11
+	CMPQ         R10, columns+64(FP)
+	JGE          done20
+
+loop19:
+	VMOVUPS      128(R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
+	VPADDD       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VANDPS       Z6, Z7, Z6
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z8
+	VPSHUFB      Z8, Z7, Z8
+	VPSRLD       $0x04, Z6, Z6
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z6
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z6, Z6
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z6, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop19
+
+done20:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z1, Z0
+	VMOVUPS      Z0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VMOVUPS      Z0, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VMOVUPS      Z0, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VMOVUPS      Z0, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z5, Z0
+	VMOVUPS      Z0, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop15
+
+done16:
+	CMPQ count+56(FP), $0x00000001
+	JL   done22
+
+loop21:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512F32<>+0(SB), Z0
+	VMOVUPS bits0AVX512F32<>+0(SB), Z1
 	IMULQ   columns+64(FP), DX
 	MOVQ    values+32(FP), BX
 	LEAQ    (BX)(DX*4), DX
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done18
+	JGE     done24
 
-loop17:
-	VMOVUPS      (SI), Z3
-	VMOVUPS      64(SI), Z4
-	VMOVUPS      128(SI), Z5
-	VBROADCASTSS (DX)(BX*4), Z6
-	VPANDD       Z3, Z6, Z3
-	VPOPCNTD     Z3, Z3
-	VPADDD       Z3, Z0, Z0
-	VPANDD       Z4, Z6, Z3
-	VPOPCNTD     Z3, Z3
-	VPADDD       Z3, Z1, Z1
-	VPANDD       Z5, Z6, Z3
-	VPOPCNTD     Z3, Z3
-	VPADDD       Z3, Z2, Z2
+loop23:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VANDPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	VANDPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
+	VPADDD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop17
+	JL           loop23
 
-done18:
+done24:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
-	VBROADCASTSS (DX)(BX*4), Z3
+	VBROADCASTSS (DX)(BX*4), Z2
 	MOVQ         bias+16(FP), DX
 	VCVTDQ2PS    Z0, Z0
 	VCVTDQ2PS    Z1, Z1
-	VCVTDQ2PS    Z2, Z2
 	VMOVUPS      Z0, (AX)
 	VMOVUPS      Z1, 64(AX)
-	VMOVUPS      Z2, 128(AX)
+	MOVLQSX      (CX), DX
+	VMOVUPS      bits0AVX512F32<>+0(SB), Z0
+	IMULQ        columns+64(FP), DX
+	MOVQ         values+32(FP), BX
+	LEAQ         (BX)(DX*4), DX
+	XORL         BX, BX
+	MOVQ         panel+8(FP), SI
+	CMPQ         BX, columns+64(FP)
+	JGE          done26
+
+loop25:
+	VMOVUPS      128(SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VANDPS       Z1, Z2, Z1
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z3
+	VPSHUFB      Z3, Z2, Z3
+	VPSRLD       $0x04, Z1, Z1
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z1
+	VPSHUFB      Z1, Z2, Z1
+	VPADDB       Z3, Z1, Z1
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z1, Z1
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z1, Z1
+	VPADDD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop25
+
+done26:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 128(AX)
 	ADDQ         $0x00000100, AX
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop15
+	JGE          loop21
 
-done16:
+done22:
 	VZEROUPPER
 	RET
 
-narrower10:
+narrower14:
 	CMPQ vectors+24(FP), $0x02
-	JNE  narrower19
+	JNE  narrower27
 	CMPQ count+56(FP), $0x00000006
-	JL   done21
+	JL   done29
 
-loop20:
+loop28:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
@@ -22270,59 +29048,155 @@ loop20:
 	XORL    R10, R10
 	MOVQ    panel+8(FP), R11
 	CMPQ    R10, columns+64(FP)
-	JGE     done23
+	JGE     done31
 
-loop22:
+loop30:
 	VMOVUPS      (R11), Z12
 	VMOVUPS      64(R11), Z13
 	VBROADCASTSS (DX)(R10*4), Z14
-	VPANDD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z0, Z0
-	VPANDD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPADDD       Z14, Z1, Z1
 	VBROADCASTSS (BX)(R10*4), Z14
-	VPANDD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z2, Z2
-	VPANDD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPADDD       Z14, Z3, Z3
 	VBROADCASTSS (SI)(R10*4), Z14
-	VPANDD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z4, Z4
-	VPANDD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPADDD       Z14, Z5, Z5
 	VBROADCASTSS (DI)(R10*4), Z14
-	VPANDD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z6, Z6
-	VPANDD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPADDD       Z14, Z7, Z7
 	VBROADCASTSS (R8)(R10*4), Z14
-	VPANDD       Z12, Z14, Z15
-	VPOPCNTD     Z15, Z15
+	VANDPS       Z12, Z14, Z15
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z16
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z17
+	VPSHUFB      Z17, Z16, Z17
+	VPSRLD       $0x04, Z15, Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z15, Z15
+	VPSHUFB      Z15, Z16, Z15
+	VPADDB       Z17, Z15, Z15
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z15, Z15
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z15, Z15
 	VPADDD       Z15, Z8, Z8
-	VPANDD       Z13, Z14, Z14
-	VPOPCNTD     Z14, Z14
+	VANDPS       Z13, Z14, Z14
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z14, Z14
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z14, Z14
+	VPSHUFB      Z14, Z15, Z14
+	VPADDB       Z16, Z14, Z14
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z14, Z14
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z14, Z14
 	VPADDD       Z14, Z9, Z9
 	VBROADCASTSS (R9)(R10*4), Z14
-	VPANDD       Z12, Z14, Z12
-	VPOPCNTD     Z12, Z12
+	VANDPS       Z12, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z15
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z16
+	VPSHUFB      Z16, Z15, Z16
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z15, Z12
+	VPADDB       Z16, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
 	VPADDD       Z12, Z10, Z10
-	VPANDD       Z13, Z14, Z12
-	VPOPCNTD     Z12, Z12
+	VANDPS       Z13, Z14, Z12
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z13
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z14
+	VPSHUFB      Z14, Z13, Z14
+	VPSRLD       $0x04, Z12, Z12
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z12, Z12
+	VPSHUFB      Z12, Z13, Z12
+	VPADDB       Z14, Z12, Z12
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z12, Z12
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z12, Z12
 	VPADDD       Z12, Z11, Z11
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
-	JL           loop22
+	JL           loop30
 
-done23:
+done31:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z12
@@ -22375,13 +29249,13 @@ done23:
 	ADDQ         $0x00000018, CX
 	SUBQ         $0x00000006, count+56(FP)
 	CMPQ         count+56(FP), $0x00000006
-	JGE          loop20
+	JGE          loop28
 
-done21:
+done29:
 	CMPQ count+56(FP), $0x00000001
-	JL   done25
+	JL   done33
 
-loop24:
+loop32:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	VMOVUPS bits0AVX512F32<>+0(SB), Z1
@@ -22391,24 +29265,40 @@ loop24:
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done27
+	JGE     done35
 
-loop26:
+loop34:
 	VMOVUPS      (SI), Z2
 	VMOVUPS      64(SI), Z3
 	VBROADCASTSS (DX)(BX*4), Z4
-	VPANDD       Z2, Z4, Z2
-	VPOPCNTD     Z2, Z2
+	VANDPS       Z2, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z5
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z6
+	VPSHUFB      Z6, Z5, Z6
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z5, Z2
+	VPADDB       Z6, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
 	VPADDD       Z2, Z0, Z0
-	VPANDD       Z3, Z4, Z2
-	VPOPCNTD     Z2, Z2
+	VANDPS       Z3, Z4, Z2
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z3
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z4
+	VPSHUFB      Z4, Z3, Z4
+	VPSRLD       $0x04, Z2, Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z2, Z2
+	VPSHUFB      Z2, Z3, Z2
+	VPADDB       Z4, Z2, Z2
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z2, Z2
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z2, Z2
 	VPADDD       Z2, Z1, Z1
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop26
+	JL           loop34
 
-done27:
+done35:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z2
@@ -22421,17 +29311,17 @@ done27:
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop24
+	JGE          loop32
 
-done25:
+done33:
 	VZEROUPPER
 	RET
 
-narrower19:
+narrower27:
 	CMPQ count+56(FP), $0x00000006
-	JL   done29
+	JL   done37
 
-loop28:
+loop36:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	IMULQ   columns+64(FP), DX
@@ -22465,40 +29355,88 @@ loop28:
 	XORL    R10, R10
 	MOVQ    panel+8(FP), R11
 	CMPQ    R10, columns+64(FP)
-	JGE     done31
+	JGE     done39
 
-loop30:
+loop38:
 	VMOVUPS      (R11), Z6
 	VBROADCASTSS (DX)(R10*4), Z7
-	VPANDD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z0, Z0
 	VBROADCASTSS (BX)(R10*4), Z7
-	VPANDD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z1, Z1
 	VBROADCASTSS (SI)(R10*4), Z7
-	VPANDD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z2, Z2
 	VBROADCASTSS (DI)(R10*4), Z7
-	VPANDD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z3, Z3
 	VBROADCASTSS (R8)(R10*4), Z7
-	VPANDD       Z6, Z7, Z7
-	VPOPCNTD     Z7, Z7
+	VANDPS       Z6, Z7, Z7
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z8
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z9
+	VPSHUFB      Z9, Z8, Z9
+	VPSRLD       $0x04, Z7, Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z7, Z7
+	VPSHUFB      Z7, Z8, Z7
+	VPADDB       Z9, Z7, Z7
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z7, Z7
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z7, Z7
 	VPADDD       Z7, Z4, Z4
 	VBROADCASTSS (R9)(R10*4), Z7
-	VPANDD       Z6, Z7, Z6
-	VPOPCNTD     Z6, Z6
+	VANDPS       Z6, Z7, Z6
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z7
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z8
+	VPSHUFB      Z8, Z7, Z8
+	VPSRLD       $0x04, Z6, Z6
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z6, Z6
+	VPSHUFB      Z6, Z7, Z6
+	VPADDB       Z8, Z6, Z6
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z6, Z6
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z6, Z6
 	VPADDD       Z6, Z5, Z5
 	ADDQ         $0x00000100, R11
 	ADDQ         $0x00000001, R10
 	CMPQ         R10, columns+64(FP)
-	JL           loop30
+	JL           loop38
 
-done31:
+done39:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z6
@@ -22539,13 +29477,13 @@ done31:
 	ADDQ         $0x00000018, CX
 	SUBQ         $0x00000006, count+56(FP)
 	CMPQ         count+56(FP), $0x00000006
-	JGE          loop28
+	JGE          loop36
 
-done29:
+done37:
 	CMPQ count+56(FP), $0x00000001
-	JL   done33
+	JL   done41
 
-loop32:
+loop40:
 	MOVLQSX (CX), DX
 	VMOVUPS bits0AVX512F32<>+0(SB), Z0
 	IMULQ   columns+64(FP), DX
@@ -22554,20 +29492,28 @@ loop32:
 	XORL    BX, BX
 	MOVQ    panel+8(FP), SI
 	CMPQ    BX, columns+64(FP)
-	JGE     done35
+	JGE     done43
 
-loop34:
+loop42:
 	VMOVUPS      (SI), Z1
 	VBROADCASTSS (DX)(BX*4), Z2
-	VPANDD       Z1, Z2, Z1
-	VPOPCNTD     Z1, Z1
+	VANDPS       Z1, Z2, Z1
+	VMOVUPS      nibbleCountsAVX512F32<>+0(SB), Z2
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z3
+	VPSHUFB      Z3, Z2, Z3
+	VPSRLD       $0x04, Z1, Z1
+	VANDPS       bitsf0f0f0fAVX512F32<>+0(SB), Z1, Z1
+	VPSHUFB      Z1, Z2, Z1
+	VPADDB       Z3, Z1, Z1
+	VPMADDUBSW   bits1010101AVX512F32<>+0(SB), Z1, Z1
+	VPMADDWD     bits10001AVX512F32<>+0(SB), Z1, Z1
 	VPADDD       Z1, Z0, Z0
 	ADDQ         $0x00000100, SI
 	ADDQ         $0x00000001, BX
 	CMPQ         BX, columns+64(FP)
-	JL           loop34
+	JL           loop42
 
-done35:
+done43:
 	MOVQ         offsets+40(FP), DX
 	MOVLQSX      (CX), BX
 	VBROADCASTSS (DX)(BX*4), Z1
@@ -22578,9 +29524,181 @@ done35:
 	ADDQ         $0x00000004, CX
 	SUBQ         $0x00000001, count+56(FP)
 	CMPQ         count+56(FP), $0x00000001
-	JGE          loop32
+	JGE          loop40
 
-done33:
+done41:
+	VZEROUPPER
+	RET
+
+// func listSumsAVX512F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·listSumsAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ    tile+0(FP), AX
+	MOVQ    panel+8(FP), CX
+	MOVQ    rows+48(FP), DX
+	MOVQ    count+56(FP), BX
+	MOVQ    values+32(FP), SI
+	MOVQ    lengths+40(FP), DI
+	MOVQ    columns+64(FP), R8
+	MOVQ    tables+16(FP), R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS (CX), Z2
+	CMPQ    BX, $0x00000001
+	JL      done2
+
+loop1:
+	MOVLQSX (DX), R9
+	MOVL    (DI)(R9*4), R10
+	IMULQ   R8, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z2, Z3
+	CMPQ    R10, $0x00000008
+	JL      done4
+
+loop3:
+	MOVWLZX 2(R9), R11
+	MOVWLZX (R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	MOVWLZX 6(R9), R11
+	MOVWLZX 4(R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	MOVWLZX 10(R9), R11
+	MOVWLZX 8(R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	MOVWLZX 14(R9), R11
+	MOVWLZX 12(R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	ADDQ    $0x10, R9
+	SUBQ    $0x00000008, R10
+	CMPQ    R10, $0x00000008
+	JGE     loop3
+
+done4:
+	VPERMPS Z0, Z3, Z4
+	VPSRLD  $0x04, Z3, Z5
+	VPERMPS Z1, Z5, Z5
+	VADDPS  Z5, Z4, Z4
+	VMOVUPS Z4, (AX)
+	VPSRLD  $0x08, Z3, Z4
+	VPERMPS Z0, Z4, Z4
+	VPSRLD  $0x0c, Z3, Z5
+	VPERMPS Z1, Z5, Z5
+	VADDPS  Z5, Z4, Z4
+	VMOVUPS Z4, 64(AX)
+	VPSRLD  $0x10, Z3, Z4
+	VPERMPS Z0, Z4, Z4
+	VPSRLD  $0x14, Z3, Z5
+	VPERMPS Z1, Z5, Z5
+	VADDPS  Z5, Z4, Z4
+	VMOVUPS Z4, 128(AX)
+	VPSRLD  $0x18, Z3, Z4
+	VPERMPS Z0, Z4, Z4
+	VPSRLD  $0x1c, Z3, Z3
+	VPERMPS Z1, Z3, Z3
+	VADDPS  Z3, Z4, Z3
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, DX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     loop1
+
+done2:
+	VZEROUPPER
+	RET
+
+// func listPowersAVX512F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·listPowersAVX512F32(SB), NOSPLIT, $0-72
+	MOVQ    tile+0(FP), AX
+	MOVQ    panel+8(FP), CX
+	MOVQ    rows+48(FP), DX
+	MOVQ    count+56(FP), BX
+	MOVQ    values+32(FP), SI
+	MOVQ    lengths+40(FP), DI
+	MOVQ    columns+64(FP), R8
+	MOVQ    tables+16(FP), R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS (CX), Z2
+	CMPQ    BX, $0x00000001
+	JL      done2
+
+loop1:
+	MOVLQSX (DX), R9
+	MOVL    (DI)(R9*4), R10
+	IMULQ   R8, R9
+	LEAQ    (SI)(R9*4), R9
+	VMOVUPS Z2, Z3
+	CMPQ    R10, $0x00000008
+	JL      done4
+
+loop3:
+	MOVWLZX 2(R9), R11
+	MOVWLZX (R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	MOVWLZX 6(R9), R11
+	MOVWLZX 4(R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	MOVWLZX 10(R9), R11
+	MOVWLZX 8(R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	MOVWLZX 14(R9), R11
+	MOVWLZX 12(R9), R12
+	VMOVUPS (CX)(R12*8), Z4
+	VPADDB  (CX)(R11*8), Z4, Z4
+	VPADDB  Z4, Z3, Z3
+	ADDQ    $0x10, R9
+	SUBQ    $0x00000008, R10
+	CMPQ    R10, $0x00000008
+	JGE     loop3
+
+done4:
+	VPERMPS Z0, Z3, Z4
+	VPSRLD  $0x04, Z3, Z5
+	VPERMPS Z1, Z5, Z5
+	VMULPS  Z5, Z4, Z4
+	VMOVUPS Z4, (AX)
+	VPSRLD  $0x08, Z3, Z4
+	VPERMPS Z0, Z4, Z4
+	VPSRLD  $0x0c, Z3, Z5
+	VPERMPS Z1, Z5, Z5
+	VMULPS  Z5, Z4, Z4
+	VMOVUPS Z4, 64(AX)
+	VPSRLD  $0x10, Z3, Z4
+	VPERMPS Z0, Z4, Z4
+	VPSRLD  $0x14, Z3, Z5
+	VPERMPS Z1, Z5, Z5
+	VMULPS  Z5, Z4, Z4
+	VMOVUPS Z4, 128(AX)
+	VPSRLD  $0x18, Z3, Z4
+	VPERMPS Z0, Z4, Z4
+	VPSRLD  $0x1c, Z3, Z3
+	VPERMPS Z1, Z3, Z3
+	VMULPS  Z3, Z4, Z3
+	VMOVUPS Z3, 192(AX)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x04, DX
+	SUBQ    $0x00000001, BX
+	CMPQ    BX, $0x00000001
+	JGE     loop1
+
+done2:
 	VZEROUPPER
 	RET
 
@@ -36079,3 +43197,2837 @@ DATA bits3d719799812dea11AVX512F64<>+40(SB)/8, $0x3d719799812dea11
 DATA bits3d719799812dea11AVX512F64<>+48(SB)/8, $0x3d719799812dea11
 DATA bits3d719799812dea11AVX512F64<>+56(SB)/8, $0x3d719799812dea11
 GLOBL bits3d719799812dea11AVX512F64<>(SB), RODATA|NOPTR, $64
+
+// func bytesAVX512VNNIF32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·bytesAVX512VNNIF32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z5
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z8
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z9
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z12
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z13
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z14
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z16
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z17
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z18
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z20
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z21
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z22
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z0
+	VPDPBUSD     Z28, Z25, Z1
+	VPDPBUSD     Z28, Z26, Z2
+	VPDPBUSD     Z28, Z27, Z3
+	VBROADCASTSS (BX)(R10*4), Z28
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z4
+	VPDPBUSD     Z28, Z25, Z5
+	VPDPBUSD     Z28, Z26, Z6
+	VPDPBUSD     Z28, Z27, Z7
+	VBROADCASTSS (SI)(R10*4), Z28
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z8
+	VPDPBUSD     Z28, Z25, Z9
+	VPDPBUSD     Z28, Z26, Z10
+	VPDPBUSD     Z28, Z27, Z11
+	VBROADCASTSS (DI)(R10*4), Z28
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z12
+	VPDPBUSD     Z28, Z25, Z13
+	VPDPBUSD     Z28, Z26, Z14
+	VPDPBUSD     Z28, Z27, Z15
+	VBROADCASTSS (R8)(R10*4), Z28
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z16
+	VPDPBUSD     Z28, Z25, Z17
+	VPDPBUSD     Z28, Z26, Z18
+	VPDPBUSD     Z28, Z27, Z19
+	VBROADCASTSS (R9)(R10*4), Z28
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z28, Z28
+	VPDPBUSD     Z28, Z24, Z20
+	VPDPBUSD     Z28, Z25, Z21
+	VPDPBUSD     Z28, Z26, Z22
+	VPDPBUSD     Z28, Z27, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z24, Z25
+	VPADDD       Z25, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z24, Z25
+	VPADDD       Z25, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z24, Z25
+	VPADDD       Z25, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z3, Z3, Z3
+	VPADDD       192(DX), Z24, Z24
+	VPADDD       Z24, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z4, Z4, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z5, Z5, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z6, Z6, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z7, Z7, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z2, 320(AX)
+	VMOVUPS      Z3, 384(AX)
+	VMOVUPS      Z0, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z8, Z8, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z9, Z9, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z10, Z10, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z11, Z11, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z2, 576(AX)
+	VMOVUPS      Z3, 640(AX)
+	VMOVUPS      Z0, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z12, Z12, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z13, Z13, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z14, Z14, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z15, Z15, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z2, 832(AX)
+	VMOVUPS      Z3, 896(AX)
+	VMOVUPS      Z0, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z16, Z16, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z17, Z17, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z18, Z18, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z19, Z19, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z2, 1088(AX)
+	VMOVUPS      Z3, 1152(AX)
+	VMOVUPS      Z0, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z20, Z20, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z21, Z21, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z22, Z22, Z3
+	VPADDD       128(DX), Z0, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VPADDD       Z23, Z23, Z4
+	VPADDD       192(DX), Z0, Z0
+	VPADDD       Z0, Z4, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z2, 1344(AX)
+	VMOVUPS      Z3, 1408(AX)
+	VMOVUPS      Z0, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z8, Z8
+	VPDPBUSD     Z8, Z4, Z0
+	VPDPBUSD     Z8, Z5, Z1
+	VPDPBUSD     Z8, Z6, Z2
+	VPDPBUSD     Z8, Z7, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z4, Z5
+	VPADDD       Z5, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z4, Z5
+	VPADDD       Z5, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z4, Z5
+	VPADDD       Z5, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z3, Z3, Z3
+	VPADDD       192(DX), Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z3
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z7
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z9
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z12
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z13
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z15
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z16
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z0
+	VPDPBUSD     Z21, Z19, Z1
+	VPDPBUSD     Z21, Z20, Z2
+	VBROADCASTSS (BX)(R10*4), Z21
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z3
+	VPDPBUSD     Z21, Z19, Z4
+	VPDPBUSD     Z21, Z20, Z5
+	VBROADCASTSS (SI)(R10*4), Z21
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z6
+	VPDPBUSD     Z21, Z19, Z7
+	VPDPBUSD     Z21, Z20, Z8
+	VBROADCASTSS (DI)(R10*4), Z21
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z9
+	VPDPBUSD     Z21, Z19, Z10
+	VPDPBUSD     Z21, Z20, Z11
+	VBROADCASTSS (R8)(R10*4), Z21
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z12
+	VPDPBUSD     Z21, Z19, Z13
+	VPDPBUSD     Z21, Z20, Z14
+	VBROADCASTSS (R9)(R10*4), Z21
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z21, Z21
+	VPDPBUSD     Z21, Z18, Z15
+	VPDPBUSD     Z21, Z19, Z16
+	VPDPBUSD     Z21, Z20, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z18, Z19
+	VPADDD       Z19, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z18, Z19
+	VPADDD       Z19, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z18, Z18
+	VPADDD       Z18, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z3, Z3, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z4, Z4, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z5, Z5, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z2, 320(AX)
+	VMOVUPS      Z0, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z6, Z6, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z7, Z7, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z8, Z8, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z2, 576(AX)
+	VMOVUPS      Z0, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z9, Z9, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z10, Z10, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z11, Z11, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z2, 832(AX)
+	VMOVUPS      Z0, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z12, Z12, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z13, Z13, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z14, Z14, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z2, 1088(AX)
+	VMOVUPS      Z0, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z15, Z15, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z16, Z16, Z2
+	VPADDD       64(DX), Z0, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VPADDD       Z17, Z17, Z3
+	VPADDD       128(DX), Z0, Z0
+	VPADDD       Z0, Z3, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z2, 1344(AX)
+	VMOVUPS      Z0, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z6, Z6
+	VPDPBUSD     Z6, Z3, Z0
+	VPDPBUSD     Z6, Z4, Z1
+	VPDPBUSD     Z6, Z5, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z3, Z4
+	VPADDD       Z4, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z3, Z4
+	VPADDD       Z4, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z2, Z2, Z2
+	VPADDD       128(DX), Z3, Z3
+	VPADDD       Z3, Z2, Z2
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z8
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z0
+	VPDPBUSD     Z14, Z13, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z2
+	VPDPBUSD     Z14, Z13, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z4
+	VPDPBUSD     Z14, Z13, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z6
+	VPDPBUSD     Z14, Z13, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z8
+	VPDPBUSD     Z14, Z13, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z14, Z14
+	VPDPBUSD     Z14, Z12, Z10
+	VPDPBUSD     Z14, Z13, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z12, Z13
+	VPADDD       Z13, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z12, Z12
+	VPADDD       Z12, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z2, Z2, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z3, Z3, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 256(AX)
+	VMOVUPS      Z0, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z4, Z4, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z5, Z5, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 512(AX)
+	VMOVUPS      Z0, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z6, Z6, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z7, Z7, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 768(AX)
+	VMOVUPS      Z0, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z8, Z8, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z9, Z9, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1024(AX)
+	VMOVUPS      Z0, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z10, Z10, Z1
+	VPADDD       (DX), Z0, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VPADDD       Z11, Z11, Z2
+	VPADDD       64(DX), Z0, Z0
+	VPADDD       Z0, Z2, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z1, 1280(AX)
+	VMOVUPS      Z0, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z4, Z4
+	VPDPBUSD     Z4, Z2, Z0
+	VPDPBUSD     Z4, Z3, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z2, Z3
+	VPADDD       Z3, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VPADDD       Z1, Z1, Z1
+	VPADDD       64(DX), Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z7, Z7
+	VPDPBUSD     Z7, Z6, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z6, Z6
+	VPADDD       Z6, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z1, Z1, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z2, Z2, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z3, Z3, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z4, Z4, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z5, Z5, Z1
+	VPADDD       (DX), Z0, Z0
+	VPADDD       Z0, Z1, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VNNIF32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VPXORD       bits80808080AVX512VNNIF32<>+0(SB), Z2, Z2
+	VPDPBUSD     Z2, Z1, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VPADDD       Z0, Z0, Z0
+	VPADDD       (DX), Z1, Z1
+	VPADDD       Z1, Z0, Z0
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+DATA bits0AVX512VNNIF32<>+0(SB)/8, $0x0000000000000000
+DATA bits0AVX512VNNIF32<>+8(SB)/8, $0x0000000000000000
+DATA bits0AVX512VNNIF32<>+16(SB)/8, $0x0000000000000000
+DATA bits0AVX512VNNIF32<>+24(SB)/8, $0x0000000000000000
+DATA bits0AVX512VNNIF32<>+32(SB)/8, $0x0000000000000000
+DATA bits0AVX512VNNIF32<>+40(SB)/8, $0x0000000000000000
+DATA bits0AVX512VNNIF32<>+48(SB)/8, $0x0000000000000000
+DATA bits0AVX512VNNIF32<>+56(SB)/8, $0x0000000000000000
+GLOBL bits0AVX512VNNIF32<>(SB), RODATA|NOPTR, $64
+
+DATA bits80808080AVX512VNNIF32<>+0(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512VNNIF32<>+8(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512VNNIF32<>+16(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512VNNIF32<>+24(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512VNNIF32<>+32(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512VNNIF32<>+40(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512VNNIF32<>+48(SB)/8, $0x8080808080808080
+DATA bits80808080AVX512VNNIF32<>+56(SB)/8, $0x8080808080808080
+GLOBL bits80808080AVX512VNNIF32<>(SB), RODATA|NOPTR, $64
+
+// func bitsAVX512VPOPCNTDQF32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VPOPCNTDQ
+TEXT ·bitsAVX512VPOPCNTDQF32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z12
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z13
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z14
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z16
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z17
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z18
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z20
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z21
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z22
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VXORPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z0, Z0
+	VXORPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z1, Z1
+	VXORPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z2, Z2
+	VXORPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPSUBD       Z28, Z3, Z3
+	VBROADCASTSS (BX)(R10*4), Z28
+	VXORPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z4, Z4
+	VXORPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z5, Z5
+	VXORPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z6, Z6
+	VXORPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPSUBD       Z28, Z7, Z7
+	VBROADCASTSS (SI)(R10*4), Z28
+	VXORPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z8, Z8
+	VXORPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z9, Z9
+	VXORPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z10, Z10
+	VXORPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPSUBD       Z28, Z11, Z11
+	VBROADCASTSS (DI)(R10*4), Z28
+	VXORPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z12, Z12
+	VXORPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z13, Z13
+	VXORPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z14, Z14
+	VXORPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPSUBD       Z28, Z15, Z15
+	VBROADCASTSS (R8)(R10*4), Z28
+	VXORPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z16, Z16
+	VXORPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z17, Z17
+	VXORPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPSUBD       Z29, Z18, Z18
+	VXORPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPSUBD       Z28, Z19, Z19
+	VBROADCASTSS (R9)(R10*4), Z28
+	VXORPS       Z24, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPSUBD       Z24, Z20, Z20
+	VXORPS       Z25, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPSUBD       Z24, Z21, Z21
+	VXORPS       Z26, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPSUBD       Z24, Z22, Z22
+	VXORPS       Z27, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPSUBD       Z24, Z23, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VCVTDQ2PS    Z6, Z2
+	VCVTDQ2PS    Z7, Z3
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	VMOVUPS      Z3, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VCVTDQ2PS    Z10, Z2
+	VCVTDQ2PS    Z11, Z3
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	VMOVUPS      Z3, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VCVTDQ2PS    Z15, Z3
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	VMOVUPS      Z3, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z16, Z0
+	VCVTDQ2PS    Z17, Z1
+	VCVTDQ2PS    Z18, Z2
+	VCVTDQ2PS    Z19, Z3
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	VMOVUPS      Z3, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z20, Z0
+	VCVTDQ2PS    Z21, Z1
+	VCVTDQ2PS    Z22, Z2
+	VCVTDQ2PS    Z23, Z3
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	VMOVUPS      Z3, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VXORPS       Z4, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPSUBD       Z4, Z0, Z0
+	VXORPS       Z5, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPSUBD       Z4, Z1, Z1
+	VXORPS       Z6, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPSUBD       Z4, Z2, Z2
+	VXORPS       Z7, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPSUBD       Z4, Z3, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z7
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z12
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z13
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z15
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z16
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VXORPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z0, Z0
+	VXORPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z1, Z1
+	VXORPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPSUBD       Z21, Z2, Z2
+	VBROADCASTSS (BX)(R10*4), Z21
+	VXORPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z3, Z3
+	VXORPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z4, Z4
+	VXORPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPSUBD       Z21, Z5, Z5
+	VBROADCASTSS (SI)(R10*4), Z21
+	VXORPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z6, Z6
+	VXORPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z7, Z7
+	VXORPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPSUBD       Z21, Z8, Z8
+	VBROADCASTSS (DI)(R10*4), Z21
+	VXORPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z9, Z9
+	VXORPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z10, Z10
+	VXORPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPSUBD       Z21, Z11, Z11
+	VBROADCASTSS (R8)(R10*4), Z21
+	VXORPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z12, Z12
+	VXORPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPSUBD       Z22, Z13, Z13
+	VXORPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPSUBD       Z21, Z14, Z14
+	VBROADCASTSS (R9)(R10*4), Z21
+	VXORPS       Z18, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPSUBD       Z18, Z15, Z15
+	VXORPS       Z19, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPSUBD       Z18, Z16, Z16
+	VXORPS       Z20, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPSUBD       Z18, Z17, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VCVTDQ2PS    Z4, Z1
+	VCVTDQ2PS    Z5, Z2
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VCVTDQ2PS    Z8, Z2
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z9, Z0
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z15, Z0
+	VCVTDQ2PS    Z16, Z1
+	VCVTDQ2PS    Z17, Z2
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VXORPS       Z3, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPSUBD       Z3, Z0, Z0
+	VXORPS       Z4, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPSUBD       Z3, Z1, Z1
+	VXORPS       Z5, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPSUBD       Z3, Z2, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPSUBD       Z15, Z0, Z0
+	VXORPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPSUBD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPSUBD       Z15, Z2, Z2
+	VXORPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPSUBD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPSUBD       Z15, Z4, Z4
+	VXORPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPSUBD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPSUBD       Z15, Z6, Z6
+	VXORPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPSUBD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VXORPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPSUBD       Z15, Z8, Z8
+	VXORPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPSUBD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VXORPS       Z12, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPSUBD       Z12, Z10, Z10
+	VXORPS       Z13, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPSUBD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VXORPS       Z2, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPSUBD       Z2, Z0, Z0
+	VXORPS       Z3, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPSUBD       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPSUBD       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPSUBD       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPSUBD       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPSUBD       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VXORPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPSUBD       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VXORPS       Z6, Z7, Z6
+	VPOPCNTD     Z6, Z6
+	VPSUBD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z1, Z0
+	VMOVUPS      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VMOVUPS      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VMOVUPS      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VMOVUPS      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z5, Z0
+	VMOVUPS      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VXORPS       Z1, Z2, Z1
+	VPOPCNTD     Z1, Z1
+	VPSUBD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET
+
+DATA bits0AVX512VPOPCNTDQF32<>+0(SB)/8, $0x0000000000000000
+DATA bits0AVX512VPOPCNTDQF32<>+8(SB)/8, $0x0000000000000000
+DATA bits0AVX512VPOPCNTDQF32<>+16(SB)/8, $0x0000000000000000
+DATA bits0AVX512VPOPCNTDQF32<>+24(SB)/8, $0x0000000000000000
+DATA bits0AVX512VPOPCNTDQF32<>+32(SB)/8, $0x0000000000000000
+DATA bits0AVX512VPOPCNTDQF32<>+40(SB)/8, $0x0000000000000000
+DATA bits0AVX512VPOPCNTDQF32<>+48(SB)/8, $0x0000000000000000
+DATA bits0AVX512VPOPCNTDQF32<>+56(SB)/8, $0x0000000000000000
+GLOBL bits0AVX512VPOPCNTDQF32<>(SB), RODATA|NOPTR, $64
+
+// func sharedBitsAVX512VPOPCNTDQF32(tile *float32, panel *float32, bias *float32, vectors int, values *float32, offsets *float32, rows *int32, count int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VPOPCNTDQ
+TEXT ·sharedBitsAVX512VPOPCNTDQF32(SB), NOSPLIT, $0-72
+	MOVQ tile+0(FP), AX
+	MOVQ rows+48(FP), CX
+	CMPQ vectors+24(FP), $0x04
+	JNE  narrower1
+	CMPQ count+56(FP), $0x00000006
+	JL   done3
+
+loop2:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z7
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z12
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z13
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z14
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z15
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z16
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z17
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z18
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z19
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z20
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z21
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z22
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z23
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done5
+
+loop4:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R10*4), Z28
+	VANDPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z0, Z0
+	VANDPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z1, Z1
+	VANDPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z2, Z2
+	VANDPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z3, Z3
+	VBROADCASTSS (BX)(R10*4), Z28
+	VANDPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z4, Z4
+	VANDPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z5, Z5
+	VANDPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z6, Z6
+	VANDPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z7, Z7
+	VBROADCASTSS (SI)(R10*4), Z28
+	VANDPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z8, Z8
+	VANDPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z9, Z9
+	VANDPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z10, Z10
+	VANDPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z11, Z11
+	VBROADCASTSS (DI)(R10*4), Z28
+	VANDPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z12, Z12
+	VANDPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z13, Z13
+	VANDPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z14, Z14
+	VANDPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z15, Z15
+	VBROADCASTSS (R8)(R10*4), Z28
+	VANDPS       Z24, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z16, Z16
+	VANDPS       Z25, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z17, Z17
+	VANDPS       Z26, Z28, Z29
+	VPOPCNTD     Z29, Z29
+	VPADDD       Z29, Z18, Z18
+	VANDPS       Z27, Z28, Z28
+	VPOPCNTD     Z28, Z28
+	VPADDD       Z28, Z19, Z19
+	VBROADCASTSS (R9)(R10*4), Z28
+	VANDPS       Z24, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z20, Z20
+	VANDPS       Z25, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z21, Z21
+	VANDPS       Z26, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z22, Z22
+	VANDPS       Z27, Z28, Z24
+	VPOPCNTD     Z24, Z24
+	VPADDD       Z24, Z23, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop4
+
+done5:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z24
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VCVTDQ2PS    Z6, Z2
+	VCVTDQ2PS    Z7, Z3
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	VMOVUPS      Z3, 448(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VCVTDQ2PS    Z10, Z2
+	VCVTDQ2PS    Z11, Z3
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	VMOVUPS      Z3, 704(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VCVTDQ2PS    Z15, Z3
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	VMOVUPS      Z3, 960(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z16, Z0
+	VCVTDQ2PS    Z17, Z1
+	VCVTDQ2PS    Z18, Z2
+	VCVTDQ2PS    Z19, Z3
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	VMOVUPS      Z3, 1216(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z20, Z0
+	VCVTDQ2PS    Z21, Z1
+	VCVTDQ2PS    Z22, Z2
+	VCVTDQ2PS    Z23, Z3
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	VMOVUPS      Z3, 1472(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop2
+
+done3:
+	CMPQ count+56(FP), $0x00000001
+	JL   done7
+
+loop6:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done9
+
+loop8:
+	VMOVUPS      (SI), Z4
+	VMOVUPS      64(SI), Z5
+	VMOVUPS      128(SI), Z6
+	VMOVUPS      192(SI), Z7
+	VBROADCASTSS (DX)(BX*4), Z8
+	VANDPS       Z4, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z0, Z0
+	VANDPS       Z5, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z1, Z1
+	VANDPS       Z6, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z2, Z2
+	VANDPS       Z7, Z8, Z4
+	VPOPCNTD     Z4, Z4
+	VPADDD       Z4, Z3, Z3
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop8
+
+done9:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z4
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VCVTDQ2PS    Z3, Z3
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	VMOVUPS      Z3, 192(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop6
+
+done7:
+	VZEROUPPER
+	RET
+
+narrower1:
+	CMPQ vectors+24(FP), $0x03
+	JNE  narrower10
+	CMPQ count+56(FP), $0x00000006
+	JL   done12
+
+loop11:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z7
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z8
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z12
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z13
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z14
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z15
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z16
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z17
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done14
+
+loop13:
+	VMOVUPS      (R11), Z18
+	VMOVUPS      64(R11), Z19
+	VMOVUPS      128(R11), Z20
+	VBROADCASTSS (DX)(R10*4), Z21
+	VANDPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z0, Z0
+	VANDPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z1, Z1
+	VANDPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z2, Z2
+	VBROADCASTSS (BX)(R10*4), Z21
+	VANDPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z3, Z3
+	VANDPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z4, Z4
+	VANDPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z5, Z5
+	VBROADCASTSS (SI)(R10*4), Z21
+	VANDPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z6, Z6
+	VANDPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z7, Z7
+	VANDPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z8, Z8
+	VBROADCASTSS (DI)(R10*4), Z21
+	VANDPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z9, Z9
+	VANDPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z10, Z10
+	VANDPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z11, Z11
+	VBROADCASTSS (R8)(R10*4), Z21
+	VANDPS       Z18, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z12, Z12
+	VANDPS       Z19, Z21, Z22
+	VPOPCNTD     Z22, Z22
+	VPADDD       Z22, Z13, Z13
+	VANDPS       Z20, Z21, Z21
+	VPOPCNTD     Z21, Z21
+	VPADDD       Z21, Z14, Z14
+	VBROADCASTSS (R9)(R10*4), Z21
+	VANDPS       Z18, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z15, Z15
+	VANDPS       Z19, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z16, Z16
+	VANDPS       Z20, Z21, Z18
+	VPOPCNTD     Z18, Z18
+	VPADDD       Z18, Z17, Z17
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop13
+
+done14:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z18
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VCVTDQ2PS    Z4, Z1
+	VCVTDQ2PS    Z5, Z2
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	VMOVUPS      Z2, 384(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VCVTDQ2PS    Z8, Z2
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	VMOVUPS      Z2, 640(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z9, Z0
+	VCVTDQ2PS    Z10, Z1
+	VCVTDQ2PS    Z11, Z2
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	VMOVUPS      Z2, 896(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z12, Z0
+	VCVTDQ2PS    Z13, Z1
+	VCVTDQ2PS    Z14, Z2
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	VMOVUPS      Z2, 1152(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z15, Z0
+	VCVTDQ2PS    Z16, Z1
+	VCVTDQ2PS    Z17, Z2
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	VMOVUPS      Z2, 1408(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop11
+
+done12:
+	CMPQ count+56(FP), $0x00000001
+	JL   done16
+
+loop15:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done18
+
+loop17:
+	VMOVUPS      (SI), Z3
+	VMOVUPS      64(SI), Z4
+	VMOVUPS      128(SI), Z5
+	VBROADCASTSS (DX)(BX*4), Z6
+	VANDPS       Z3, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z0, Z0
+	VANDPS       Z4, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z1, Z1
+	VANDPS       Z5, Z6, Z3
+	VPOPCNTD     Z3, Z3
+	VPADDD       Z3, Z2, Z2
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop17
+
+done18:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z3
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	VMOVUPS      Z2, 128(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop15
+
+done16:
+	VZEROUPPER
+	RET
+
+narrower10:
+	CMPQ vectors+24(FP), $0x02
+	JNE  narrower19
+	CMPQ count+56(FP), $0x00000006
+	JL   done21
+
+loop20:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z6
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z7
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z9
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z10
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z11
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done23
+
+loop22:
+	VMOVUPS      (R11), Z12
+	VMOVUPS      64(R11), Z13
+	VBROADCASTSS (DX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z0, Z0
+	VANDPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z1, Z1
+	VBROADCASTSS (BX)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z2, Z2
+	VANDPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z3, Z3
+	VBROADCASTSS (SI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z4, Z4
+	VANDPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z5, Z5
+	VBROADCASTSS (DI)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z6, Z6
+	VANDPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z7, Z7
+	VBROADCASTSS (R8)(R10*4), Z14
+	VANDPS       Z12, Z14, Z15
+	VPOPCNTD     Z15, Z15
+	VPADDD       Z15, Z8, Z8
+	VANDPS       Z13, Z14, Z14
+	VPOPCNTD     Z14, Z14
+	VPADDD       Z14, Z9, Z9
+	VBROADCASTSS (R9)(R10*4), Z14
+	VANDPS       Z12, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPADDD       Z12, Z10, Z10
+	VANDPS       Z13, Z14, Z12
+	VPOPCNTD     Z12, Z12
+	VPADDD       Z12, Z11, Z11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop22
+
+done23:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z12
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VCVTDQ2PS    Z3, Z1
+	VMOVUPS      Z0, 256(AX)
+	VMOVUPS      Z1, 320(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VCVTDQ2PS    Z5, Z1
+	VMOVUPS      Z0, 512(AX)
+	VMOVUPS      Z1, 576(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z6, Z0
+	VCVTDQ2PS    Z7, Z1
+	VMOVUPS      Z0, 768(AX)
+	VMOVUPS      Z1, 832(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z8, Z0
+	VCVTDQ2PS    Z9, Z1
+	VMOVUPS      Z0, 1024(AX)
+	VMOVUPS      Z1, 1088(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z10, Z0
+	VCVTDQ2PS    Z11, Z1
+	VMOVUPS      Z0, 1280(AX)
+	VMOVUPS      Z1, 1344(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop20
+
+done21:
+	CMPQ count+56(FP), $0x00000001
+	JL   done25
+
+loop24:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done27
+
+loop26:
+	VMOVUPS      (SI), Z2
+	VMOVUPS      64(SI), Z3
+	VBROADCASTSS (DX)(BX*4), Z4
+	VANDPS       Z2, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPADDD       Z2, Z0, Z0
+	VANDPS       Z3, Z4, Z2
+	VPOPCNTD     Z2, Z2
+	VPADDD       Z2, Z1, Z1
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop26
+
+done27:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z2
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (AX)
+	VMOVUPS      Z1, 64(AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop24
+
+done25:
+	VZEROUPPER
+	RET
+
+narrower19:
+	CMPQ count+56(FP), $0x00000006
+	JL   done29
+
+loop28:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	MOVLQSX 4(CX), BX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z1
+	IMULQ   columns+64(FP), BX
+	MOVQ    values+32(FP), SI
+	LEAQ    (SI)(BX*4), BX
+	MOVLQSX 8(CX), SI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z2
+	IMULQ   columns+64(FP), SI
+	MOVQ    values+32(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	MOVLQSX 12(CX), DI
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z3
+	IMULQ   columns+64(FP), DI
+	MOVQ    values+32(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	MOVLQSX 16(CX), R8
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z4
+	IMULQ   columns+64(FP), R8
+	MOVQ    values+32(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	MOVLQSX 20(CX), R9
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z5
+	IMULQ   columns+64(FP), R9
+	MOVQ    values+32(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	XORL    R10, R10
+	MOVQ    panel+8(FP), R11
+	CMPQ    R10, columns+64(FP)
+	JGE     done31
+
+loop30:
+	VMOVUPS      (R11), Z6
+	VBROADCASTSS (DX)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z0, Z0
+	VBROADCASTSS (BX)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z1, Z1
+	VBROADCASTSS (SI)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z2, Z2
+	VBROADCASTSS (DI)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z3, Z3
+	VBROADCASTSS (R8)(R10*4), Z7
+	VANDPS       Z6, Z7, Z7
+	VPOPCNTD     Z7, Z7
+	VPADDD       Z7, Z4, Z4
+	VBROADCASTSS (R9)(R10*4), Z7
+	VANDPS       Z6, Z7, Z6
+	VPOPCNTD     Z6, Z6
+	VPADDD       Z6, Z5, Z5
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, columns+64(FP)
+	JL           loop30
+
+done31:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z6
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      4(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z1, Z0
+	VMOVUPS      Z0, 256(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      8(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z2, Z0
+	VMOVUPS      Z0, 512(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      12(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z3, Z0
+	VMOVUPS      Z0, 768(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      16(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z4, Z0
+	VMOVUPS      Z0, 1024(AX)
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      20(CX), BX
+	VBROADCASTSS (DX)(BX*4), Z0
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z5, Z0
+	VMOVUPS      Z0, 1280(AX)
+	ADDQ         $0x00000600, AX
+	ADDQ         $0x00000018, CX
+	SUBQ         $0x00000006, count+56(FP)
+	CMPQ         count+56(FP), $0x00000006
+	JGE          loop28
+
+done29:
+	CMPQ count+56(FP), $0x00000001
+	JL   done33
+
+loop32:
+	MOVLQSX (CX), DX
+	VMOVUPS bits0AVX512VPOPCNTDQF32<>+0(SB), Z0
+	IMULQ   columns+64(FP), DX
+	MOVQ    values+32(FP), BX
+	LEAQ    (BX)(DX*4), DX
+	XORL    BX, BX
+	MOVQ    panel+8(FP), SI
+	CMPQ    BX, columns+64(FP)
+	JGE     done35
+
+loop34:
+	VMOVUPS      (SI), Z1
+	VBROADCASTSS (DX)(BX*4), Z2
+	VANDPS       Z1, Z2, Z1
+	VPOPCNTD     Z1, Z1
+	VPADDD       Z1, Z0, Z0
+	ADDQ         $0x00000100, SI
+	ADDQ         $0x00000001, BX
+	CMPQ         BX, columns+64(FP)
+	JL           loop34
+
+done35:
+	MOVQ         offsets+40(FP), DX
+	MOVLQSX      (CX), BX
+	VBROADCASTSS (DX)(BX*4), Z1
+	MOVQ         bias+16(FP), DX
+	VCVTDQ2PS    Z0, Z0
+	VMOVUPS      Z0, (AX)
+	ADDQ         $0x00000100, AX
+	ADDQ         $0x00000004, CX
+	SUBQ         $0x00000001, count+56(FP)
+	CMPQ         count+56(FP), $0x00000001
+	JGE          loop32
+
+done33:
+	VZEROUPPER
+	RET

@@ -66,15 +66,6 @@ type Routines[T matrix.Float] struct {
 	// Minima is Dense with min(value, panel) in place of each product. That is (value + panel)/2 more than
 	// the term of Manhattan, and a third cheaper.
 	Minima DenseProduct[T]
-	// Bytes is Dense for float32 elements that each hold four unsigned bytes, with int32 bits in bias and
-	// offsets: tile[i][j] = bias[j] + offsets[r] + 2·Σ (value − 128)·panel, exactly until it is
-	// converted. It is nil unless the processor has byte products.
-	Bytes DenseProduct[T]
-	// Bits is Dense for float32 elements that each hold 32 bits: −tile[i][j] counts those in which the row
-	// and the point differ. It takes no bias or offsets, and is nil unless the processor counts bits in vectors.
-	Bits DenseProduct[T]
-	// SharedBits is Bits where tile[i][j] counts the bits that both have set.
-	SharedBits DenseProduct[T]
 	// Sparse is Dense for rows whose entries run from start[r] to end[r] in values and index.
 	Sparse SparseProduct[T]
 	// Overlaps is Sparse with Overlap(value, panel) in place of each product.
@@ -107,6 +98,9 @@ type Routines[T matrix.Float] struct {
 	// d = top − gradient[j] + shifts[j] > 0, that is about the largest d² / max(diagonalI +
 	// diagonal[j] − 2·rowI[j], MinCurvature). It returns the largest d, or 0, and j, or −1.
 	Partner func(gradient, shifts, rowI, diagonal *T, top, diagonalI T, n int) (gap T, place int)
+
+	// Integers are for float32 alone.
+	Integers
 
 	// Descent is accelerated for float32 alone.
 	Descent Descent

@@ -3,16 +3,13 @@ package simd
 import (
 	"fmt"
 	"math"
-	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"unsafe"
 
 	"github.com/stretchr/testify/require"
 
 	"gputrain/graph"
-	"gputrain/internal/buffer"
 	"gputrain/kernels"
 	"gputrain/matrix"
 )
@@ -111,41 +108,6 @@ func products[T matrix.Float](r *rig[T]) {
 			}
 			require.Equal(r, above, masks[i])
 		}
-	}
-}
-
-func TestIntegerProductsAreExact(t *testing.T) {
-	r := For[float32](Best())
-	if r.Bytes == nil || r.Bits == nil {
-		t.Skip("this processor has no byte products or bit counts")
-	}
-	const count, words = 7, 3
-	random, elements := rand.New(rand.NewPCG(1, 2)), r.PanelSize()
-	filled := func(n int) (*float32, []byte) {
-		bytes := make([]byte, 4*n)
-		for i := range bytes {
-			bytes[i] = byte(random.Uint32())
-		}
-		return (*float32)(unsafe.Pointer(&bytes[0])), bytes
-	}
-	panel, z := filled(words * elements)
-	values, x := filled(count * words)
-	tile, bias := make([]float32, count*elements), slices.Repeat([]float32{math.Float32frombits(5)}, elements)
-	r.Bytes(&tile[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
-	distances := make([]float32, len(tile))
-	r.Bits(&distances[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
-	shared := make([]float32, len(tile))
-	r.SharedBits(&shared[0], panel, &bias[0], PanelVectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
-	for place := range tile {
-		product, distance, both := 10, 0, 0
-		for k := range 4 * words {
-			a, b := x[place/elements*4*words+k], z[(k/4*elements+place%elements)*4+k%4]
-			product, distance = product+2*(int(a)-128)*int(b), distance+bits.OnesCount8(a^b)
-			both += bits.OnesCount8(a & b)
-		}
-		require.EqualValues(t, product, tile[place])
-		require.EqualValues(t, -distance, distances[place])
-		require.EqualValues(t, both, shared[place])
 	}
 }
 

@@ -7,11 +7,17 @@ package simd
 import "gputrain/graph"
 
 func useAVX2F32(r *Routines[float32]) {
-	r.Width = 8
 	r.Dense = denseAVX2F32
 	r.Distances = distancesAVX2F32
 	r.Minima = minimaAVX2F32
 	r.Manhattan = manhattanAVX2F32
+	r.Shorts = shortsAVX2F32
+	r.Bits = bitsAVX2F32
+	r.SharedBits = sharedBitsAVX2F32
+	r.BitsCost = 7
+	r.ListSums = listSumsAVX2F32
+	r.ListPowers = listPowersAVX2F32
+	r.DigitBits = 3
 	r.Transpose = transposeAVX2F32
 	r.Sparse = sparseAVX2F32
 	r.Overlaps = overlapsAVX2F32
@@ -60,10 +66,10 @@ func useAVX2F32(r *Routines[float32]) {
 	r.Descent.Slopes["epsilon"] = slopeOfEpsilonAVX2F32
 	r.Descent.Shrink = descentShrinkAVX2F32
 	r.Descent.Settle = descentSettleAVX2F32
+	r.Width = 8
 }
 
 func useAVX2F64(r *Routines[float64]) {
-	r.Width = 4
 	r.Dense = denseAVX2F64
 	r.Distances = distancesAVX2F64
 	r.Minima = minimaAVX2F64
@@ -97,17 +103,21 @@ func useAVX2F64(r *Routines[float64]) {
 	r.Elementwise[graph.Log] = elementwiseLogAVX2F64
 	r.Step = stepAVX2F64
 	r.Partner = partnerAVX2F64
+	r.Width = 4
 }
 
 func useAVX512F32(r *Routines[float32]) {
-	r.Width = 16
 	r.Dense = denseAVX512F32
 	r.Distances = distancesAVX512F32
 	r.Minima = minimaAVX512F32
 	r.Manhattan = manhattanAVX512F32
-	r.Bytes = bytesAVX512F32
+	r.Shorts = shortsAVX512F32
 	r.Bits = bitsAVX512F32
 	r.SharedBits = sharedBitsAVX512F32
+	r.BitsCost = 10
+	r.ListSums = listSumsAVX512F32
+	r.ListPowers = listPowersAVX512F32
+	r.DigitBits = 4
 	r.Transpose = transposeAVX512F32
 	r.Sparse = sparseAVX512F32
 	r.Overlaps = overlapsAVX512F32
@@ -158,10 +168,10 @@ func useAVX512F32(r *Routines[float32]) {
 	r.Descent.Slopes["epsilon"] = slopeOfEpsilonAVX512F32
 	r.Descent.Shrink = descentShrinkAVX512F32
 	r.Descent.Settle = descentSettleAVX512F32
+	r.Width = 16
 }
 
 func useAVX512F64(r *Routines[float64]) {
-	r.Width = 8
 	r.Dense = denseAVX512F64
 	r.Distances = distancesAVX512F64
 	r.Minima = minimaAVX512F64
@@ -195,4 +205,15 @@ func useAVX512F64(r *Routines[float64]) {
 	r.Elementwise[graph.Log] = elementwiseLogAVX512F64
 	r.Step = stepAVX512F64
 	r.Partner = partnerAVX512F64
+	r.Width = 8
+}
+
+func useAVX512VNNIF32(r *Routines[float32]) {
+	r.Bytes = bytesAVX512VNNIF32
+}
+
+func useAVX512VPOPCNTDQF32(r *Routines[float32]) {
+	r.Bits = bitsAVX512VPOPCNTDQF32
+	r.SharedBits = sharedBitsAVX512VPOPCNTDQF32
+	r.BitsCost = 2
 }

@@ -19,6 +19,7 @@ const (
 	panelVectors = 4
 	rowGroup     = 6
 	combinedRows = 8
+	listGroup    = 8
 	minCurvature = 1e-12
 )
 
@@ -31,10 +32,8 @@ func main() {
 		t.denseProduct("Distances", t.distanceTerms())
 		t.denseProduct("Minima", t.minimumTerms())
 		t.denseProduct("Manhattan", t.manhattanTerms())
-		if t.avx512() && t.single() {
-			t.denseProduct("Bytes", t.byteTerms())
-			t.denseProduct("Bits", t.bitTerms(build.VPXORD, build.VPSUBD))
-			t.denseProduct("SharedBits", t.bitTerms(build.VPANDD, build.VPADDD))
+		if t.single() {
+			t.integerProducts()
 		}
 		t.transpose()
 		t.sparseProduct("Sparse", t.productEntry)
@@ -51,8 +50,14 @@ func main() {
 		t.step()
 		t.partner()
 		t.descent()
-		fmt.Fprintf(&tables, "\nfunc use%s(r *Routines[%s]) {\nr.Width = %d\n%s}\n", t.suffix(), t.element(), t.width(), t.table.String())
+		fmt.Fprintf(&t.table, "r.Width = %d\n", t.width())
+		tables.WriteString(t.installer())
 	}
+	vnni, popcnt := newTarget(64, 4), newTarget(64, 4)
+	vnni.extension, popcnt.extension = "VNNI", "VPOPCNTDQ"
+	vnni.denseProduct("Bytes", vnni.byteTerms())
+	popcnt.bitProducts(popcnt.countByInstruction, 2)
+	tables.WriteString(vnni.installer() + popcnt.installer())
 	build.Generate()
 
 	source, err := format.Source([]byte(tables.String()))

@@ -34,6 +34,8 @@ type terms struct {
 	add       func(x, z, sum Op)
 	// finish turns a sum that began at 0 into a result. Where it is nil, sums begin at the biases.
 	finish func(sum reg.VecVirtual, offset, bias Op) reg.VecVirtual
+	// crowded says that add needs so many registers that a patch can be only half as wide.
+	crowded bool
 }
 
 func (t *target) dotTerms() terms { return terms{broadcast: t.broadcast, add: t.addProduct} }
@@ -68,31 +70,6 @@ func (t *target) subtractHalf(distance reg.VecVirtual, offset, bias Op) reg.VecV
 	return result
 }
 
-// byteTerms uses VPDPBUSD, which multiplies signed bytes by unsigned ones.
-func (t *target) byteTerms() terms {
-	return terms{
-		broadcast: func(value Op) reg.VecVirtual { return t.op(VPXORD, nil, t.pattern(0x80808080), t.broadcast(value)) },
-		add:       func(x, z, sum Op) { VPDPBUSD(x, z, sum) },
-		finish: func(sum reg.VecVirtual, offset, bias Op) reg.VecVirtual {
-			add := func(a, b Op) Op { return t.op(VPADDD, nil, b, a) }
-			return t.op(VCVTDQ2PS, nil, add(add(sum, sum), add(offset, bias)))
-		},
-	}
-}
-
-// bitTerms combines the bits of a row and a point, and tallies those that are then set.
-func (t *target) bitTerms(combine, tally func(...Op)) terms {
-	return terms{
-		broadcast: t.broadcast,
-		add: func(x, z, sum Op) {
-			bits := t.op(combine, nil, z, x)
-			VPOPCNTD(bits, bits)
-			tally(bits, sum, sum)
-		},
-		finish: func(sum reg.VecVirtual, _, _ Op) reg.VecVirtual { return t.op(VCVTDQ2PS, nil, sum) },
-	}
-}
-
 // denseProduct emits a routine like Dense. A patch of the tile stays in registers over all columns:
 //
 //	for k := range columns { for i := range patch { patch[i] += term(row[i][k], panel[k]) } }
@@ -100,6 +77,9 @@ func (t *target) denseProduct(field string, terms terms) {
 	t.routine(field, "func("+productParameters+", columns int)")
 	tile, rows := pointer("tile"), pointer("rows")
 	patchVectors := choose(t.avx512(), 4, 2)
+	if terms.crowded {
+		patchVectors /= 2
+	}
 	t.byVectors(func(vectors int) {
 		for _, height := range []int{rowGroup, 1} {
 			t.while(home("count"), height, func() {

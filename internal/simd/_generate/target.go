@@ -24,6 +24,8 @@ const (
 type target struct {
 	bytes int // in a vector
 	size  int // of an element
+	// extension names the further instructions that the routines need, if any.
+	extension string
 
 	table     strings.Builder // assignments to the fields of simd.Routines
 	constants map[string]Mem
@@ -41,7 +43,12 @@ func (t *target) line() int       { return panelVectors * t.bytes }
 func (t *target) element() string { return fmt.Sprintf("float%d", 8*t.size) }
 
 func (t *target) suffix() string {
-	return fmt.Sprintf("%sF%d", choose(t.avx512(), "AVX512", "AVX2"), 8*t.size)
+	return fmt.Sprintf("%s%sF%d", choose(t.avx512(), "AVX512", "AVX2"), t.extension, 8*t.size)
+}
+
+// installer returns the Go function that puts the target's routines into a simd.Routines.
+func (t *target) installer() string {
+	return fmt.Sprintf("\nfunc use%s(r *Routines[%s]) {\n%s}\n", t.suffix(), t.element(), t.table.String())
 }
 
 func choose[T any](first bool, a, b T) T {

@@ -1,0 +1,101 @@
+package simd
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/require"
+
+	"gputrain/internal/buffer"
+)
+
+// randomElements returns n elements and their bytes, of which a third are 255.
+func randomElements(random *rand.Rand, n int) (*float32, []byte) {
+	bytes := make([]byte, 4*n)
+	for i := range bytes {
+		bytes[i] = byte(min(255, random.IntN(384)))
+	}
+	return (*float32)(unsafe.Pointer(&bytes[0])), bytes
+}
+
+func TestIntegerProductsAreExact(t *testing.T) {
+	for _, level := range Levels()[1:] {
+		t.Run(string(level), func(t *testing.T) { integerProducts(t, For[float32](level)) })
+	}
+}
+
+func integerProducts(t *testing.T, r *Routines[float32]) {
+	const count, words = 7, 3
+	random, elements := rand.New(rand.NewPCG(1, 2)), r.PanelSize()
+	panel, z := randomElements(random, words*elements)
+	values, x := randomElements(random, count*words)
+	bias := slices.Repeat([]float32{math.Float32frombits(5)}, elements)
+	check := func(product DenseProduct[float32], start int, term func(a, b byte) int) {
+		for vectors := 1; vectors <= PanelVectors; vectors++ {
+			tile := make([]float32, count*elements)
+			product(&tile[0], panel, &bias[0], vectors, values, &bias[0], &buffer.Sequence(count)[0], count, words)
+			for row := range count {
+				for point := range vectors * r.Width {
+					want := start
+					for k := range 4 * words {
+						want += term(x[row*4*words+k], z[(k/4*elements+point)*4+k%4])
+					}
+					require.EqualValues(t, want, tile[row*elements+point])
+				}
+			}
+		}
+	}
+	check(r.Bits, 0, func(a, b byte) int { return -bits.OnesCount8(a ^ b) })
+	check(r.SharedBits, 0, func(a, b byte) int { return bits.OnesCount8(a & b) })
+	if r.Bytes != nil {
+		check(r.Bytes, 10, func(a, b byte) int { return 2 * (int(a) - 128) * int(b) })
+	}
+	for _, shorts := range [][]byte{x, z} {
+		for high := 1; high < len(shorts); high += 2 {
+			shorts[high] = 0
+		}
+	}
+	check(r.Shorts, 10, func(a, b byte) int { return 2 * int(a) * int(b) })
+}
+
+func TestListProductsLookUpTheirCounts(t *testing.T) {
+	const count, lines, capacity = 9, 20, 3 * ListGroup
+	for _, level := range Levels()[1:] {
+		r, random := For[float32](level), rand.New(rand.NewPCG(1, 2))
+		size := r.PanelSize()
+		panel, z := randomElements(random, lines*r.Width)
+		values, places := randomElements(random, count*capacity/2)
+		lengths, want := make([]float32, count), make([]byte, count*size)
+		for row := range count {
+			length := row % 4 * ListGroup
+			lengths[row] = math.Float32frombits(uint32(length))
+			listed := []int{0}
+			for k := range length {
+				line := random.IntN(lines)
+				binary.LittleEndian.PutUint16(places[2*(row*capacity+k):], uint16(line*size/8))
+				listed = append(listed, line)
+			}
+			for _, line := range listed {
+				for point := range size {
+					want[row*size+point] += z[line*size+r.ListByte(point)]
+				}
+			}
+		}
+		through := func(product DenseProduct[float32], f func(int) float64) []float32 {
+			tile := make([]float32, count*size)
+			product(&tile[0], panel, &r.DigitTables(f)[0], PanelVectors, values, &lengths[0], &buffer.Sequence(count)[0], count, capacity/2)
+			return tile
+		}
+		power := func(n int) float64 { return math.Pow(0.9, float64(n)) }
+		sums, powers := through(r.ListSums, func(n int) float64 { return float64(n) }), through(r.ListPowers, power)
+		for place, n := range want {
+			require.EqualValues(t, n, sums[place], level)
+			require.InEpsilon(t, power(int(n)), powers[place], 3e-7, level)
+		}
+	}
+}
