@@ -19,12 +19,12 @@ import (
 
 	"gputrain/bench"
 	"gputrain/bench/cases"
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/job"
-	"gputrain/cmd/gputrain/internal/output"
-	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/cpu"
 	"gputrain/dataset"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
+	"gputrain/internal/frontend/output"
+	"gputrain/internal/frontend/report"
 	"gputrain/internal/parallel"
 	"gputrain/trainer"
 )

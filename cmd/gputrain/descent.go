@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/output"
-	"gputrain/cmd/gputrain/internal/plots"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
 	"gputrain/graph"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/output"
+	"gputrain/internal/frontend/plots"
 	"gputrain/model"
 	"gputrain/trainer"
 )

@@ -6,9 +6,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/gpu"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/report"
 	"gputrain/internal/simd"
 )
 

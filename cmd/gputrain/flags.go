@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/dataset"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
 	"gputrain/kernels"
 	"gputrain/trainer"
 )

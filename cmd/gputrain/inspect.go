@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/report"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/report"
 	"gputrain/model"
 )
 

@@ -17,9 +17,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/job"
 	"gputrain/cmd/gputrain/internal/standin"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
 	"gputrain/internal/svmflags"
 	"gputrain/trainer"
 )

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/job"
-	"gputrain/cmd/gputrain/internal/output"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
+	"gputrain/internal/frontend/output"
 )
 
 func predictCommand() *cobra.Command {

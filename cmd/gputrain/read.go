@@ -5,11 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/job"
-	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
+	"gputrain/internal/frontend/report"
 )
 
 // addReadingFlags adds the flags that say how to read a file, for training and for prediction.

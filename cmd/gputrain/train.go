@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/output"
-	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/output"
+	"gputrain/internal/frontend/report"
 	"gputrain/model"
 	"gputrain/trainer"
 )

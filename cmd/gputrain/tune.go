@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/output"
-	"gputrain/cmd/gputrain/internal/plots"
-	"gputrain/cmd/gputrain/internal/report"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/output"
+	"gputrain/internal/frontend/plots"
+	"gputrain/internal/frontend/report"
 	"gputrain/trainer"
 	"gputrain/trainer/search"
 )

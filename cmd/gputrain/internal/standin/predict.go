@@ -7,10 +7,10 @@ import (
 	"io"
 	"strconv"
 
-	"gputrain/cmd/gputrain/internal/job"
-	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
+	"gputrain/internal/frontend/job"
+	"gputrain/internal/frontend/output"
 	"gputrain/internal/svmflags"
 	"gputrain/model"
 )

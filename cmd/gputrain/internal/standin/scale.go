@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strconv"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/job"
-	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
+	"gputrain/internal/frontend/output"
 	"gputrain/internal/svmflags"
 	"gputrain/model/ranges"
 )

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/job"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
 	"gputrain/internal/svmflags"
 )
 

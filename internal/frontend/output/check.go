@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/dataset/formats"
 	"gputrain/internal/atomicfile"
+	"gputrain/internal/frontend/console"
 	"gputrain/model"
 	"gputrain/model/ranges"
 )

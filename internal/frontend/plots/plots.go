@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
 
-	"gputrain/cmd/gputrain/internal/console"
-	"gputrain/cmd/gputrain/internal/output"
+	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/output"
 )
 
 // Check refuses, before any work is done, a path where a plot could not be saved.

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/plot/plotutil"
 	"gonum.org/v1/plot/vg"
 
-	"gputrain/cmd/gputrain/internal/output"
+	"gputrain/internal/frontend/output"
 	"gputrain/trainer/explain"
 )
 

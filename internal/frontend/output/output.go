@@ -7,8 +7,8 @@ import (
 	"os"
 	"strings"
 
-	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/internal/atomicfile"
+	"gputrain/internal/frontend/console"
 )
 
 // File is an output: its path, and the function that writes its content.

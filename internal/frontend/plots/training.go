@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"gputrain/cmd/gputrain/internal/output"
 	"gputrain/dataset"
+	"gputrain/internal/frontend/output"
 	"gputrain/model"
 	"gputrain/trainer"
 )

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"gputrain/cmd/gputrain/internal/report"
+	"gputrain/internal/frontend/report"
 )
 
 // Console sends notices and progress to standard error, and results to standard output.

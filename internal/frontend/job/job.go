@@ -9,9 +9,9 @@ import (
 	"os"
 	"time"
 
-	"gputrain/cmd/gputrain/internal/console"
 	"gputrain/dataset"
 	"gputrain/dataset/formats"
+	"gputrain/internal/frontend/console"
 	"gputrain/internal/parallel"
 	"gputrain/model"
 	"gputrain/trainer"

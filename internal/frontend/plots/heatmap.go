@@ -12,8 +12,8 @@ import (
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/text"
 
-	"gputrain/cmd/gputrain/internal/output"
-	"gputrain/cmd/gputrain/internal/report"
+	"gputrain/internal/frontend/output"
+	"gputrain/internal/frontend/report"
 	"gputrain/trainer"
 	"gputrain/trainer/search"
 )

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"gputrain/cmd/gputrain/internal/report"
 	"gputrain/dataset"
 	"gputrain/gpu"
 	"gputrain/internal/cost"
+	"gputrain/internal/frontend/report"
 	"gputrain/model"
 	"gputrain/trainer"
 )
