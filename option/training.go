@@ -50,5 +50,7 @@ const (
 	Metric    Field = "Metric"    // of trainer.CrossValidate and trainer.Search
 	Threshold Field = "Threshold" // of model.PredictOptions
 	Values    Field = "Values"    // of trainer.Search
+	Results   Field = "Results"   // of trainer.Search
+	Plot      Field = "Plot"      // the file that a front end draws in
 	Stream    Field = "Stream"    // the use of trainer.TrainStream
 )

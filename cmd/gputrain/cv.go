@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"gputrain/internal/frontend/console"
-	"gputrain/internal/frontend/report"
+	"gputrain/internal/frontend/job"
 	"gputrain/trainer"
 )
 
@@ -17,22 +19,13 @@ func cvCommand() *cobra.Command {
 		Example: "  gputrain cv data.csv\n  gputrain cv -c 8 --folds 10 --metric auc data.csv",
 		Args:    console.Operands("DATA"),
 		RunE: func(command *cobra.Command, paths []string) error {
-			if err := j.settleFolds(); err != nil {
+			if err := cmp.Or(j.parseClassWeights(), j.SettleValidation()); err != nil {
 				return err
 			}
-			data, reading, err := j.ReadTraining(command.Context(), paths[0])
+			r, err := j.CrossValidate(command.Context(), job.Path(paths[0]), metric)
 			if err != nil {
 				return err
 			}
-			j.Options.Progress = j.Progress("cross-validating")
-			v, err := trainer.CrossValidate(command.Context(), data, j.Options, metric)
-			j.EndProgress()
-			if err != nil {
-				return err
-			}
-			r := &report.Report{}
-			r.Set("read_seconds", reading.Seconds())
-			r.AddValidation(v)
 			return j.Print(r)
 		},
 	}
@@ -43,12 +36,4 @@ func cvCommand() *cobra.Command {
 
 func addMetricFlag(command *cobra.Command, metric *trainer.Metric) {
 	addChoice(command, metric, "metric", "the score (by default rmse for regression, and log-loss where there are probabilities)", trainer.Metrics()...)
-}
-
-// settleFolds is settle for a command that has a use of its own for --folds.
-func (j *trainingJob) settleFolds() error {
-	folds := j.Options.Folds
-	defer func() { j.Options.Folds = folds }()
-	j.Options.Folds = 0
-	return j.settle()
 }

@@ -62,7 +62,7 @@ func (j *explainJob) explain(ctx context.Context, dataPath, modelPath string) er
 		return err
 	}
 	j.Reading.Predicting, j.Reading.Like = true, m.Transform.Schema()
-	data, err := j.ReadAll(ctx, dataPath)
+	data, err := j.ReadAll(ctx, job.Path(dataPath))
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 
 // trainingJob is the job of a command that trains.
 type trainingJob struct {
-	job.Job
+	job.Training
 	classWeights []string
 }
 
@@ -59,18 +59,14 @@ func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
 	flags.Var(count(&o.Folds), "folds", "folds of the cross-validation (default 5)")
 	flags.StringVar(&j.Reading.Group, "group-column", "", "a `column` of a table whose groups, such as patients, each stay in one fold")
 	flags.StringVar(&j.Reading.Time, "time-column", "", "a `column` of numbers or dates, for folds that train on earlier rows alone")
-	flags.StringVar(&j.ValidationFile, "validation", "", "a `file` of rows to score or calibrate on, in place of folds")
+	flags.Var(source(&j.Validation), "validation", "a `file` of rows to score or calibrate on, in place of folds")
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of every random choice")
 	addCommonFlags(command, &j.Job)
 }
 
-// settle completes the options once the flags are parsed, and checks them before any file is read.
-func (j *trainingJob) settle() error {
+// parseClassWeights completes the options once the flags are parsed.
+func (j *trainingJob) parseClassWeights() error {
 	o := &j.Options
-	if o.Task == "auto" {
-		o.Task = ""
-	}
-	j.Reading.Unlabelled = o.Task == dataset.OneClass
 	for _, item := range j.classWeights {
 		if item == "balanced" {
 			o.Balanced = true
@@ -90,5 +86,5 @@ func (j *trainingJob) settle() error {
 		}
 		o.ClassWeights[class] = weight
 	}
-	return j.Settle()
+	return nil
 }

@@ -63,12 +63,12 @@ func predict(ctx context.Context, p *job.Prediction, dataPath, modelPath, output
 	ctx, cancel := p.WithTimeLimit(ctx)
 	defer cancel()
 	if outputPath == "" {
-		if err := p.Run(ctx, dataPath, nil); err != nil {
+		if err := p.Run(ctx, job.Path(dataPath), nil); err != nil {
 			return err
 		}
 	}
 	predictions := output.File{Path: outputPath, Write: func(w io.Writer) error {
-		return p.Run(ctx, dataPath, output.NewRowWriter(w, outputPath, p.Model).Write)
+		return p.Run(ctx, job.Path(dataPath), output.NewRowWriter(w, outputPath, p.Model).Write)
 	}}
 	return output.Save(func() error { return p.Print(p.Report()) }, predictions)
 }

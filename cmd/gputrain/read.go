@@ -54,7 +54,7 @@ func readCommand() *cobra.Command {
 
 func read(ctx context.Context, j *job.Job, path string) error {
 	j.Options.Device = "cpu" // Nothing is computed, so no GPU is started.
-	data, elapsed, err := j.ReadTraining(ctx, path)
+	data, elapsed, err := j.ReadTraining(ctx, job.Path(path))
 	if err != nil {
 		return err
 	}

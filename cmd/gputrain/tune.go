@@ -12,9 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/job"
 	"gputrain/internal/frontend/output"
-	"gputrain/internal/frontend/plots"
-	"gputrain/internal/frontend/report"
 	"gputrain/trainer"
 	"gputrain/trainer/search"
 )
@@ -26,7 +25,6 @@ type tuneJob struct {
 	search trainer.Search
 	grid   string
 	values [search.Parameters][]float64
-	plot   string
 }
 
 func tuneCommand() *cobra.Command {
@@ -38,11 +36,7 @@ func tuneCommand() *cobra.Command {
 			"  gputrain tune --scale standard --costs 1,10,100 --gammas 0.001:1:7 data.csv model",
 		Args: console.Operands("DATA", "MODEL"),
 		RunE: func(command *cobra.Command, paths []string) error {
-			j.settleSearch()
-			if err := j.settleFolds(); err != nil {
-				return err
-			}
-			return j.tune(command.Context(), paths[0], paths[1])
+			return j.tune(command.Context(), job.Path(paths[0]), paths[1])
 		},
 	}
 	flags := command.Flags()
@@ -53,7 +47,7 @@ func tuneCommand() *cobra.Command {
 			fmt.Sprintf("values of --%s to try: a list, or LOW:HIGH:COUNT in equal ratios", p))
 	}
 	flags.StringVar(&j.search.Results, "results", "", "the `file` of scores, from which an interrupted search resumes (default MODEL"+resultsSuffix+")")
-	flags.StringVar(&j.plot, "plot", "", "draw the scores as a heat map, in a PNG or SVG `file`")
+	flags.StringVar(&j.PlotFile, "plot", "", "draw the scores as a heat map, in a PNG or SVG `file`")
 	j.addTrainingFlags(command)
 	for _, name := range []string{"solver", "scale", "kernel"} { // Here they have no default.
 		flag := flags.Lookup(name)
@@ -88,8 +82,8 @@ func parseValues(text string) (values []float64, err error) {
 	return values, nil
 }
 
-// settleSearch completes the search, and the options that it implies.
-func (j *tuneJob) settleSearch() {
+// completeSearch adds to the search what the flags say, and names its results file.
+func (j *tuneJob) completeSearch(modelPath string) {
 	s := &j.search
 	s.LIBSVMGrid, s.Values = j.grid == "libsvm", map[search.Parameter][]float64{}
 	for p, values := range j.values {
@@ -97,55 +91,23 @@ func (j *tuneJob) settleSearch() {
 			s.Values[search.Parameter(p)] = values
 		}
 	}
-	j.Options = s.Imply(j.Options)
+	if output.IsStream(modelPath) {
+		s.Results = cmp.Or(s.Results, os.DevNull)
+	}
+	s.Results = cmp.Or(s.Results, modelPath+resultsSuffix)
 }
 
-func (j *tuneJob) tune(ctx context.Context, dataPath, modelPath string) error {
-	s := &j.search
-	if err := j.settleOutputs(dataPath, modelPath); err != nil {
-		return err
-	}
-	data, reading, err := j.ReadTraining(ctx, dataPath)
+func (j *tuneJob) tune(ctx context.Context, data job.Path, modelPath string) error {
+	j.completeSearch(modelPath)
+	err := cmp.Or(
+		j.parseClassWeights(),
+		j.SettleSearch(data, j.search),
+		output.ClaimWithModel(&j.Console, modelPath, j.search.Results, j.PlotFile),
+		j.checkModel(modelPath, data),
+	)
 	if err != nil {
 		return err
 	}
-	j.Options.Progress = j.Progress("searching")
-	tuning, err := trainer.Tune(ctx, data, j.Options, *s)
-	j.EndProgress()
-	if errors.Is(err, trainer.ErrStopped) && !output.IsStream(s.Results) {
-		err = fmt.Errorf("%w; the same command resumes from %s", err, s.Results)
-	}
-	if tuning == nil {
-		return err
-	}
-	r, best := report.Training(tuning.Final), tuning.Best
-	r.Set("read_seconds", reading.Seconds())
-	r.Set("candidates", len(tuning.Candidates))
-	r.Set("results", s.Results)
-	r.Set("scale", best.Model.Scale)
-	r.Linef("\nbest of %d candidates: %s", len(tuning.Candidates), best.Describe())
-	if tuning.FoldScores != nil {
-		r.AddValidation(&tuning.Validation)
-	}
-	return j.finishTraining(tuning.Final.Model, err, modelPath, r, plots.HeatMap(j.plot, tuning))
-}
-
-// settleOutputs names the results file, and checks every output before any work is done.
-func (j *tuneJob) settleOutputs(dataPath, modelPath string) error {
-	results := cmp.Or(j.search.Results, modelPath+resultsSuffix)
-	if j.search.Results == "" && output.IsStream(modelPath) {
-		results = os.DevNull
-	}
-	if results != os.DevNull && output.IsStream(results) {
-		return console.Usagef("--results is read again to resume a search, so it must be a file")
-	}
-	j.search.Results = results
-	inputs := []string{dataPath, j.Reading.LabelFile, j.ValidationFile}
-	return cmp.Or(
-		output.ClaimWithModel(&j.Console, modelPath, results, j.plot),
-		j.checkModel(modelPath, dataPath),
-		plots.Check(j.plot, inputs...),
-		output.RefuseInputs(results, inputs...),
-		output.CheckName(results, "the results", ".csv"),
-	)
+	outcome, err := j.Tune(ctx, data, j.search)
+	return j.save(outcome, err, modelPath)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/internal/finite"
+	"gputrain/internal/frontend/job"
 )
 
 // parsed is a flag whose text a function turns into a value.
@@ -68,6 +69,16 @@ func optional[T any](target **T, parse func(string) (T, error)) parsed[*T] {
 	return parsed[*T]{target, "number", func(text string) (*T, error) {
 		value, err := parse(text)
 		return &value, err
+	}}
+}
+
+// source is a flag that names a file of rows.
+func source(target *job.Source) parsed[job.Source] {
+	return parsed[job.Source]{target, "file", func(path string) (job.Source, error) {
+		if path == "" {
+			return nil, nil
+		}
+		return job.Path(path), nil
 	}}
 }
 

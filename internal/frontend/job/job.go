@@ -1,4 +1,4 @@
-// Package job reads data and predicts, for gputrain's commands and for LIBSVM's alike.
+// Package job reads data, trains and predicts, for gputrain's commands, LIBSVM's and the Python package alike.
 package job
 
 import (
@@ -6,24 +6,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"gputrain/dataset"
-	"gputrain/dataset/formats"
 	"gputrain/internal/frontend/console"
 	"gputrain/internal/parallel"
 	"gputrain/model"
 	"gputrain/trainer"
 )
 
-// Job holds what the flags of a command say about reading data and computing on it.
+// Job holds what a user has said about reading data and computing on it.
 type Job struct {
 	console.Console
 	Reading dataset.Options
 	Options trainer.Options
-	// ValidationFile, unless empty, is read into Options.Validation with the training data.
-	ValidationFile string
+	// Validation, unless nil, is read into Options.Validation with the training data.
+	Validation Source
 }
 
 // Settle connects the options to the console, and checks them before any file is read.
@@ -61,9 +59,9 @@ func await[T any](ctx context.Context, read func() (T, error)) (none T, _ error)
 	return none, context.Cause(ctx)
 }
 
-// ReadAll reads a file, and passes on the reader's notices.
-func (j *Job) ReadAll(ctx context.Context, path string) (*dataset.Dataset, error) {
-	return j.readAll(ctx, path, j.Reading)
+// ReadAll reads all the rows, and passes on the reader's notices.
+func (j *Job) ReadAll(ctx context.Context, source Source) (*dataset.Dataset, error) {
+	return j.readAll(ctx, source, j.Reading)
 }
 
 // readValidation reads the validation file as a model of the training data would.
@@ -74,21 +72,22 @@ func (j *Job) readValidation(ctx context.Context, training *dataset.Dataset) (er
 	if training.Schema != nil {
 		reading.Label, reading.Ignore, reading.Features, reading.Categorical, reading.Text = "", nil, nil, nil, nil
 	}
-	j.Options.Validation, err = j.readAll(ctx, j.ValidationFile, reading)
+	j.Options.Validation, err = j.readAll(ctx, j.Validation, reading)
 	return err
 }
 
-func (j *Job) readAll(ctx context.Context, path string, reading dataset.Options) (*dataset.Dataset, error) {
-	data, err := await(ctx, func() (*dataset.Dataset, error) { return formats.Read(ctx, path, reading) })
+func (j *Job) readAll(ctx context.Context, source Source, reading dataset.Options) (*dataset.Dataset, error) {
+	open := func(options dataset.Options) (dataset.Stream, error) { return source.Open(ctx, options) }
+	data, err := await(ctx, func() (*dataset.Dataset, error) { return dataset.ReadAll(ctx, reading, open) })
 	if err == nil {
 		j.Notices(data.Notices)
 	}
 	return data, err
 }
 
-// EachChunk reads a file a chunk at a time, and passes on the reader's notices.
-func (j *Job) EachChunk(ctx context.Context, path string, use func(*dataset.Dataset) error) error {
-	stream, err := await(ctx, func() (dataset.Stream, error) { return formats.Open(ctx, path, j.Reading) })
+// EachChunk reads the rows a chunk at a time, and passes on the reader's notices.
+func (j *Job) EachChunk(ctx context.Context, source Source, use func(*dataset.Dataset) error) error {
+	stream, err := await(ctx, func() (dataset.Stream, error) { return source.Open(ctx, j.Reading) })
 	for err == nil {
 		var chunk *dataset.Dataset
 		chunk, err = await(ctx, func() (*dataset.Dataset, error) { return stream.Next(ctx) })
@@ -119,17 +118,17 @@ func (j *Job) LoadModel(path string) (*model.Model, error) {
 }
 
 // ReadTraining reads the training data, and takes the time for that out of the time limit.
-func (j *Job) ReadTraining(ctx context.Context, path string) (*dataset.Dataset, time.Duration, error) {
+func (j *Job) ReadTraining(ctx context.Context, source Source) (*dataset.Dataset, time.Duration, error) {
 	const grace = 500 * time.Millisecond // A reading that ends just past the limit still leads to a model.
 	started, limit := time.Now(), j.Options.TimeLimit
-	j.StartDevice(ctx, path)
+	j.StartDevice(ctx, source)
 	if limit > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, limit+grace, trainer.ErrTimeLimit)
 		defer cancel()
 	}
-	data, err := j.ReadAll(ctx, path)
-	if err == nil && j.ValidationFile != "" {
+	data, err := j.ReadAll(ctx, source)
+	if err == nil && j.Validation != nil {
 		err = j.readValidation(ctx, data)
 	}
 	if err != nil && ctx.Err() != nil {
@@ -144,16 +143,8 @@ func (j *Job) ReadTraining(ctx context.Context, path string) (*dataset.Dataset, 
 	return data, time.Since(started), err
 }
 
-// StartDevice begins to open the device, so that a GPU starts while the file at path is read. One that
-// goes unused is left to the end of the process.
-func (j *Job) StartDevice(ctx context.Context, path string) {
-	j.Options.Opening = trainer.StartDevice(ctx, j.Options, fileBytes(path))
-}
-
-// fileBytes returns the size of a file, or 0 if that is not known.
-func fileBytes(path string) int64 {
-	if info, err := os.Stat(path); err == nil {
-		return info.Size()
-	}
-	return 0
+// StartDevice begins to open the device, so that a GPU starts while the source is read. A process that goes
+// on after the job calls Options.Opening.Abandon.
+func (j *Job) StartDevice(ctx context.Context, source Source) {
+	j.Options.Opening = trainer.StartDevice(ctx, j.Options, source.Bytes())
 }

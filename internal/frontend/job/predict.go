@@ -17,7 +17,7 @@ import (
 // maxRankedScores bounds the numbers that are kept for the AUC and the average precision: 80 MB of them.
 const maxRankedScores = 10_000_000
 
-// Prediction is one pass of a model over a file.
+// Prediction is one pass of a model over some rows.
 type Prediction struct {
 	Job
 	Model      *model.Model
@@ -34,21 +34,21 @@ type Prediction struct {
 	elapsed   time.Duration // in predicting alone
 }
 
-// Run predicts a file chunk by chunk. It hands write, unless that is nil, each batch with its ids.
-func (p *Prediction) Run(ctx context.Context, path string, write func(batch *model.Predictions, ids []dataset.IDColumn) error) error {
+// Run predicts the rows chunk by chunk. It hands write, unless that is nil, each batch with its ids.
+func (p *Prediction) Run(ctx context.Context, source Source, write func(batch *model.Predictions, ids []dataset.IDColumn) error) error {
 	p.Reading.Predicting, p.Reading.Like = true, p.Model.Transform.Schema()
 	if p.Options.Memory > 0 {
 		const growth = 16 // from a chunk's text to its rows, transformed and packed
 		p.Reading.ChunkBytes = int(min(dataset.DefaultChunkBytes, 1+p.Options.Memory/growth))
 	}
 	if !p.Model.Linear() {
-		p.StartDevice(ctx, path)
+		p.StartDevice(ctx, source)
 	}
 	p.Evaluation = model.NewEvaluation(p.Model.Classes)
 	far := dataset.FarCells{}
-	err := p.EachChunk(ctx, path, func(chunk *dataset.Dataset) error {
+	err := p.EachChunk(ctx, source, func(chunk *dataset.Dataset) error {
 		if p.predictor == nil {
-			if err := p.open(ctx, path, chunk); err != nil {
+			if err := p.open(ctx, source, chunk); err != nil {
 				return err
 			}
 		}
@@ -97,9 +97,9 @@ func (j *Job) OpenDeviceFor(ctx context.Context, m *model.Model, rows float64) (
 	return j.Options.OpenDevice(ctx, work)
 }
 
-// open chooses the device by the file's size and its first chunk, and makes the model ready there.
-func (p *Prediction) open(ctx context.Context, path string, first *dataset.Dataset) (err error) {
-	chunks := max(1, float64(fileBytes(path))/dataset.DefaultChunkBytes)
+// open chooses the device by the source's size and its first chunk, and makes the model ready there.
+func (p *Prediction) open(ctx context.Context, source Source, first *dataset.Dataset) (err error) {
+	chunks := max(1, float64(source.Bytes())/dataset.DefaultChunkBytes)
 	if p.choice, err = p.OpenDeviceFor(ctx, p.Model, chunks*float64(first.Rows())); err != nil {
 		return err
 	}

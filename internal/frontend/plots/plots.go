@@ -9,6 +9,7 @@ import (
 
 	"gputrain/internal/frontend/console"
 	"gputrain/internal/frontend/output"
+	"gputrain/option"
 )
 
 // Check refuses, before any work is done, a path where a plot could not be saved.
@@ -17,7 +18,7 @@ func Check(path string, inputs ...string) error {
 		return nil
 	}
 	if extension := output.Extension(path); extension != ".png" && extension != ".svg" {
-		return console.Usagef("--plot takes a file that ends in .png or .svg, not %s", path)
+		return option.Invalid(option.Plot, "%s takes a file that ends in .png or .svg, not %s", option.Plot, path)
 	}
 	return output.Check(path, inputs...)
 }

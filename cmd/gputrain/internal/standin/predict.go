@@ -71,7 +71,7 @@ func svmPredict(ctx context.Context, flags *svmflags.Scanner) error {
 	p.Wanted.Vote, p.Wanted.Probabilities = !probability, probability && m.HasProbabilities()
 	write := func(w io.Writer) error {
 		text := libsvmHeading(m, p.Wanted.Probabilities)
-		return p.Run(ctx, paths[0], func(batch *model.Predictions, _ []dataset.IDColumn) error {
+		return p.Run(ctx, job.Path(paths[0]), func(batch *model.Predictions, _ []dataset.IDColumn) error {
 			text = appendLIBSVMRows(text, m, batch)
 			_, err := w.Write(text)
 			text = text[:0]

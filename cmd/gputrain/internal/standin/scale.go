@@ -57,7 +57,7 @@ func svmScale(ctx context.Context, flags *svmflags.Scanner) error {
 		return errors.New("cannot use -r and -s simultaneously")
 	}
 	j.Reading.Format = formats.LIBSVM
-	data, err := j.ReadAll(ctx, paths[0])
+	data, err := j.ReadAll(ctx, job.Path(paths[0]))
 	if err != nil {
 		return err
 	}

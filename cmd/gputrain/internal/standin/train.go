@@ -72,7 +72,7 @@ func svmTrain(ctx context.Context, flags *svmflags.Scanner) error {
 		}
 	}
 	t.Reading.Format = formats.LIBSVM
-	data, _, err := t.ReadTraining(ctx, paths[0])
+	data, _, err := t.ReadTraining(ctx, job.Path(paths[0]))
 	if err != nil {
 		return err
 	}
