@@ -1,7 +1,5 @@
 GO            ?= go
 GOLANGCI_LINT ?= golangci-lint
-RUFF          ?= ruff
-MYPY          ?= mypy
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GO_LDFLAGS    := -X main.version=$(VERSION)
 
@@ -13,7 +11,6 @@ GENERATORS := $(patsubst %/go.mod,%,$(wildcard */*/_generate/go.mod))
 PLATFORMS  := $(foreach os,linux darwin windows,$(foreach arch,amd64 arm64,$(os)-$(arch)))
 ARCHIVES   := $(addprefix dist-,$(PLATFORMS))
 CROSS      := $(addprefix cross-,$(PLATFORMS))
-PYTHON      = $(shell git ls-files '*.py')
 
 # The packages whose arithmetic follows the instruction set, and those that share work among goroutines.
 SOLVERS    := ./cpu/... ./model/... ./trainer/...
@@ -22,7 +19,7 @@ CONCURRENT := ./internal/parallel ./cpu/... ./dataset/... ./model/... ./trainer 
 # $(call build_for,PLATFORM) is `go build` for a platform such as linux-arm64.
 build_for = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$(1))) GOARCH=$(word 2,$(subst -, ,$(1))) $(GO) build
 
-.PHONY: build test test-cpu test-gpu test-simd test-race vet lint lint-python generate check-generated
+.PHONY: build test test-cpu test-gpu test-simd test-race vet lint generate check-generated
 .PHONY: cross $(CROSS) dist dist-cuda $(ARCHIVES) clean
 
 # bin/gputrain in pure Go, with the CPU backend alone. `make gpu` builds it with CUDA too.
@@ -32,7 +29,10 @@ build:
 # Targets gpu, test-gpu and gpu-bundle.
 -include gpu.mk
 
-test: test-cpu test-gpu
+# Targets library, wheel, test-python and lint-python.
+-include python.mk
+
+test: test-cpu test-gpu test-python
 
 # The packages that hold assembly, or drive it, run again on the portable code.
 test-cpu:
@@ -62,11 +62,6 @@ lint:
 	$(GOLANGCI_LINT) run ./...
 	gpu/scripts/with-cuda $(GOLANGCI_LINT) run --build-tags gpu,purego ./...
 	for module in $(GENERATORS); do (cd $$module && $(GOLANGCI_LINT) run ./...) || exit; done
-
-lint-python:
-	$(RUFF) check $(PYTHON)
-	$(RUFF) format --check $(PYTHON)
-	$(MYPY) $(PYTHON)
 
 generate:
 	$(GO) generate ./...
@@ -108,4 +103,4 @@ dist-cuda: gpu
 	$(call archive,linux-amd64-cuda)
 
 clean:
-	rm -rf bin dist
+	rm -rf bin dist $(PACKAGE)/libgputrain.so $(PACKAGE)/launcher
