@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -17,12 +19,13 @@ import (
 	"gputrain/internal/simd"
 )
 
-// Batch is the most rows that AddOuter takes at once.
-const Batch = 96
+// Batch is the number of rows that AddOuter works on at once. Fewer run slower.
+const Batch = 128
 
 const (
 	tileRows = 16 * simd.RowGroup
-	taskWork = 1 << 20 // multiply-adds that repay a thread
+	leafRows = 2 * simd.RowGroup // are factored one by one
+	taskWork = 1 << 20           // multiply-adds that repay a thread
 )
 
 // ErrIndefinite says that a matrix is not positive definite, to within rounding.
@@ -39,6 +42,7 @@ type Matrix struct {
 	transposed []float64
 	zeros      []float64
 	sequence   []int32
+	workspaces sync.Pool
 }
 
 // New returns a matrix of zeros.
@@ -53,65 +57,125 @@ func New(pool *parallel.Pool, size int) *Matrix {
 // Row returns the whole of row i.
 func (m *Matrix) Row(i int) []float64 { return m.Values[i*m.Size:][:m.Size] }
 
-// AddOuter adds Σₖ weights[k]·rₖrₖᵀ, for up to Batch rows rₖ of length Size that lie end to end.
+// AddOuter adds Σₖ weights[k]·rₖrₖᵀ, for rows rₖ of length Size that lie end to end.
 func (m *Matrix) AddOuter(ctx context.Context, rows, weights []float64) error {
-	return m.addOuterFrom(ctx, 0, rows, weights)
+	return m.addOuterTo(ctx, 0, m.Size, rows, weights)
 }
 
-// addOuterFrom is AddOuter on the rows and columns from first on.
-func (m *Matrix) addOuterFrom(ctx context.Context, first int, rows, weights []float64) error {
-	depth, panelSize, width := len(weights), m.routines.PanelSize(), m.routines.Width
-	if depth == 0 {
-		return nil
-	}
-	m.transposed = buffer.Resize(m.transposed, m.Size*depth)
-	for j := first; j < m.Size; j++ {
-		column := m.transposed[j*depth:][:depth]
-		for k, weight := range weights {
-			column[k] = weight * rows[k*m.Size+j]
+// addOuterTo is AddOuter on the matrix's rows from first to end.
+func (m *Matrix) addOuterTo(ctx context.Context, first, end int, rows, weights []float64) error {
+	for from := 0; from < len(weights); from += Batch {
+		if err := m.addBatch(ctx, first, end, rows[from*m.Size:], weights[from:min(from+Batch, len(weights))]); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+// addBatch is addOuterTo for up to Batch outer products.
+func (m *Matrix) addBatch(ctx context.Context, first, end int, rows, weights []float64) error {
+	depth, panelSize, width := len(weights), m.routines.PanelSize(), m.routines.Width
+	m.transpose(first, end, rows, weights)
 	panels := (m.Size - first + panelSize - 1) / panelSize
-	return m.pool.For(ctx, panels, 1+taskWork/(panelSize*depth*m.Size), func(from, to int) {
-		buffer := simd.Aligned[float64](nil, (depth+min(tileRows, m.Size))*panelSize)
-		panel, tile := buffer[:depth*panelSize], buffer[depth*panelSize:]
+	return m.pool.For(ctx, panels, 1+taskWork/(panelSize*depth*(end-first)), func(from, to int) {
+		space := m.borrow()
+		defer m.workspaces.Put(space)
+		panel, tile := (*space)[:depth*panelSize], (*space)[depth*panelSize:]
 		for p := from; p < to; p++ {
 			left := first + (panels-1-p)*panelSize // The tallest go first, to even out the threads.
 			right := min(left+panelSize, m.Size)
 			for k := range depth {
 				copy(panel[k*panelSize:], rows[k*m.Size+left:k*m.Size+right])
 			}
-			for top := first; top < right; top += tileRows {
-				count := min(tileRows, right-top)
+			for top, bottom := first, min(right, end); top < bottom; top += tileRows {
+				count := min(tileRows, bottom-top)
 				m.routines.Dense(&tile[0], &panel[0], &m.zeros[0], (right-left+width-1)/width,
-					&m.transposed[0], &m.zeros[0], &m.sequence[top], count, depth)
+					&m.transposed[0], &m.zeros[0], &m.sequence[top-first], count, depth)
 				for i := range count {
-					floats.Add(m.Row(top + i)[left:right], tile[i*panelSize:][:right-left])
+					m.add(m.Row(top + i)[left:right], tile[i*panelSize:])
 				}
 			}
 		}
 	})
 }
 
+// transpose fills m.transposed with the weighted rows' columns from first to end.
+func (m *Matrix) transpose(first, end int, rows, weights []float64) {
+	const together = 8 // columns, which are one cache line of a row
+	depth := len(weights)
+	m.transposed = buffer.Resize(m.transposed, (end-first)*depth)
+	for left := first; left < end; left += together {
+		right := min(left+together, end)
+		columns := m.transposed[(left-first)*depth:]
+		for k, weight := range weights {
+			for j, value := range rows[k*m.Size+left : k*m.Size+right] {
+				columns[j*depth+k] = weight * value
+			}
+		}
+	}
+}
+
+// borrow returns room for a panel and a tile.
+func (m *Matrix) borrow() *[]float64 {
+	if space, found := m.workspaces.Get().(*[]float64); found {
+		return space
+	}
+	return new(simd.Aligned[float64](nil, (Batch+min(tileRows, m.Size))*m.routines.PanelSize()))
+}
+
+// add adds the first of some values to a part of a row.
+func (m *Matrix) add(row, values []float64) {
+	if len(row) == m.routines.PanelSize() {
+		m.routines.Widen(&row[0], &values[0], len(row))
+	} else {
+		floats.Add(row, values[:len(row)])
+	}
+}
+
 // Factor replaces the matrix with the U for which it is UᵀU. After an error it holds neither.
 func (m *Matrix) Factor(ctx context.Context) error {
-	var minusOnes [Batch / 2]float64
-	floats.AddConst(-1, minusOnes[:])
-	for top := 0; top < m.Size; top += len(minusOnes) {
-		bottom := min(top+len(minusOnes), m.Size)
-		for i := top; i < bottom; i++ {
-			row := m.Row(i)[i:]
-			for k := top; k < i; k++ {
-				above := m.Row(k)[i:]
-				floats.AddScaled(row, -above[0], above)
-			}
-			if !(row[0] > 0) || math.IsInf(row[0], 0) {
-				return ErrIndefinite
-			}
-			floats.Scale(1/math.Sqrt(row[0]), row)
+	return m.factor(ctx, 0, m.Size, math.Inf(-1))
+}
+
+// FactorSingular is Factor for a matrix that may be singular. Where the square of an element of U's
+// diagonal would be at most negligible, that row of U is 0. Nothing can be solved with such a factor.
+func (m *Matrix) FactorSingular(ctx context.Context, negligible float64) error {
+	return m.factor(ctx, 0, m.Size, negligible)
+}
+
+// factor finishes the rows from top to bottom, from which the earlier rows' outer products have been taken.
+// It halves them, so that nearly all of the work is in outer products.
+func (m *Matrix) factor(ctx context.Context, top, bottom int, negligible float64) error {
+	if bottom-top <= leafRows {
+		return m.factorByRows(top, bottom, negligible)
+	}
+	middle := top + buffer.RoundUp((bottom-top)/2, leafRows)
+	if err := m.factor(ctx, top, middle, negligible); err != nil {
+		return err
+	}
+	minusOnes := slices.Repeat([]float64{-1}, middle-top)
+	if err := m.addOuterTo(ctx, middle, bottom, m.Values[top*m.Size:], minusOnes); err != nil {
+		return err
+	}
+	return m.factor(ctx, middle, bottom, negligible)
+}
+
+func (m *Matrix) factorByRows(top, bottom int, negligible float64) error {
+	for i := top; i < bottom; i++ {
+		row := m.Row(i)[i:]
+		for k := top; k < i; k++ {
+			above := m.Row(k)[i:]
+			floats.AddScaled(row, -above[0], above)
 		}
-		if err := m.addOuterFrom(ctx, bottom, m.Values[top*m.Size:], minusOnes[:bottom-top]); err != nil {
-			return err
+		switch pivot := row[0]; {
+		case math.IsInf(pivot, 0):
+			return ErrIndefinite
+		case pivot <= negligible:
+			clear(row)
+		case pivot > 0:
+			floats.Scale(1/math.Sqrt(pivot), row)
+		default:
+			return ErrIndefinite
 		}
 	}
 	return nil

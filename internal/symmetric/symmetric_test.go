@@ -1,6 +1,7 @@
 package symmetric
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -21,7 +22,7 @@ func TestAgainstGonum(t *testing.T) {
 	}
 	for _, size := range []int{1, 2, 7, 32, 33, 48, 49, 97, 350} {
 		got, want := New(parallel.NewPool(3), size), mat.NewSymDense(size, nil)
-		for _, depth := range []int{0, 1, 5, Batch} {
+		for _, depth := range []int{0, 1, 5, Batch, 2*Batch + 1} {
 			rows, weights := normals(depth*size), normals(depth)
 			for k := range weights {
 				weights[k] *= weights[k]
@@ -46,4 +47,31 @@ func TestIndefinite(t *testing.T) {
 	m := New(parallel.NewPool(1), 2)
 	copy(m.Values, []float64{1, 2, 2, 1})
 	require.ErrorIs(t, m.Factor(t.Context()), ErrIndefinite)
+}
+
+func TestASingularFactorSkipsTheDependentColumns(t *testing.T) {
+	m := New(parallel.NewPool(1), 3)
+	require.NoError(t, m.AddOuter(t.Context(), []float64{3, 6, 1, 0, 0, 2}, []float64{1, 1}))
+	require.NoError(t, m.FactorSingular(t.Context(), 1e-12))
+	for i, want := range [][]float64{{3, 6, 1}, {0, 0}, {2}} {
+		require.InDeltaSlice(t, want, m.Row(i)[i:], 1e-12)
+	}
+}
+
+func BenchmarkFactor(b *testing.B) {
+	for _, size := range []int{128, 800, 4096} {
+		b.Run(fmt.Sprint(size), func(b *testing.B) {
+			m := New(parallel.NewPool(0), size)
+			for b.Loop() {
+				for i := range size {
+					row := m.Row(i)[i:]
+					for j := range row {
+						row[j] = 1
+					}
+					row[0] = 2
+				}
+				require.NoError(b, m.Factor(b.Context()))
+			}
+		})
+	}
 }
