@@ -22,6 +22,7 @@ import (
 	"gputrain/cpu"
 	"gputrain/dataset"
 	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
 	"gputrain/internal/frontend/output"
 	"gputrain/internal/frontend/report"
@@ -58,21 +59,21 @@ func benchCommand() *cobra.Command {
 	}
 	flags, c := command.Flags(), &b.config
 	flags.StringSliceVar(&c.Suites, "suite", nil, "`names` of what to measure, the first by default: "+strings.Join(bench.SuiteNames(), ", "))
-	completeWith(command, "suite", bench.SuiteNames()...)
+	flagset.CompleteWith(command, "suite", bench.SuiteNames()...)
 	flags.StringArrayVar(&b.lists, "cases", nil, "a tab-separated `file` of cases; may repeat (default: a list of generated ones)")
 	flags.StringVar(&c.DataDir, "data", "", "the `folder` of the cases' files (default: that of the first list)")
 	flags.StringSliceVar(&b.only, "only", nil, "run only the cases with these `names` or uses")
 	flags.StringArrayVar(&b.generated, "generate", nil, "a generated `case`, such as 'gauss(1e6,20,2)' or 'wave(1e4,8,0.1) -c 10'; may repeat")
 	flags.StringSliceVar(&c.Devices, "device", nil, "`names` of the devices (default: cpu, and gpu if there is one)")
 	flags.StringSliceVar(&c.Solvers, "solver", nil, "`names` of the solvers (default smo)")
-	completeWith(command, "solver", trainer.Solvers()...)
+	flagset.CompleteWith(command, "solver", trainer.Solvers()...)
 	flags.StringArrayVar(&c.Peers, "peer", nil, "a program like svm-train, as `[NAME=]PATH`; may repeat (default: svm-train, if it is on the path)")
 	flags.StringVar(&c.Python, "python", "", "the `interpreter` that has the Python peers (default: python3, if it is on the path)")
 	flags.BoolVar(&b.noPeers, "no-peers", false, "look for no peers but those named")
-	flags.Var(count(&c.PeerCacheMB), "peer-cache", "megabytes of kernel cache for a peer (default 8192)")
-	flags.Var(count(&c.Threads), "threads", "CPU threads for every contender (default: one for each processor)")
-	flags.Var(duration(&c.Limit), "time-limit", "stop any one run after so long (default 2m)")
-	flags.Var(count(&c.Repeats), "repeats", "runs of which the fastest counts (default 1)")
+	flags.Var(flagset.Count(&c.PeerCacheMB), "peer-cache", "megabytes of kernel cache for a peer (default 8192)")
+	flags.Var(flagset.Count(&c.Threads), "threads", "CPU threads for every contender (default: one for each processor)")
+	flags.Var(flagset.Duration(&c.Limit), "time-limit", "stop any one run after so long (default 2m)")
+	flags.Var(flagset.Count(&c.Repeats), "repeats", "runs of which the fastest counts (default 1)")
 	flags.IntSliceVar(&c.ReadMegabytes, "read-sizes", nil, "`megabytes` in the files of the read suite (default 50,500)")
 	flags.StringVar(&b.save, "save", "", "also write the results to a `file`, as JSON")
 	flags.StringVar(&b.chart, "chart", "", "draw the training times in an SVG `file`")
@@ -85,10 +86,10 @@ func benchCommand() *cobra.Command {
 // tableFlags returns the flags of `gputrain train` that apply to a user's own file.
 func (b *benchJob) tableFlags() *pflag.FlagSet {
 	holder := &cobra.Command{}
-	addReadingFlags(holder, &b.table)
-	addColumnFlags(holder, &b.table.Reading)
+	flagset.AddReading(holder, &b.table)
+	flagset.AddColumns(holder, &b.table.Reading)
 	holder.Flag("weight-column").Hidden = true
-	addChoice(holder, &b.table.Options.Task, "task", "what to predict in DATA", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
+	flagset.AddChoice(holder, &b.table.Options.Task, "task", "what to predict in DATA", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
 	flags := holder.Flags()
 	flags.SortFlags = false
 	flags.VisitAll(func(flag *pflag.Flag) {

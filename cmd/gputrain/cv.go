@@ -6,12 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
 	"gputrain/trainer"
 )
 
 func cvCommand() *cobra.Command {
-	var j trainingJob
+	var j flagset.Training
 	var metric trainer.Metric
 	command := &cobra.Command{
 		Use:     "cv [flags] DATA",
@@ -19,7 +20,7 @@ func cvCommand() *cobra.Command {
 		Example: "  gputrain cv data.csv\n  gputrain cv -c 8 --folds 10 --metric auc data.csv",
 		Args:    console.Operands("DATA"),
 		RunE: func(command *cobra.Command, paths []string) error {
-			if err := cmp.Or(j.parseClassWeights(), j.SettleValidation()); err != nil {
+			if err := cmp.Or(j.Complete(), j.SettleValidation()); err != nil {
 				return err
 			}
 			r, err := j.CrossValidate(command.Context(), job.Path(paths[0]), metric)
@@ -29,11 +30,7 @@ func cvCommand() *cobra.Command {
 			return j.Print(r)
 		},
 	}
-	addMetricFlag(command, &metric)
-	j.addTrainingFlags(command)
+	flagset.AddMetric(command, &metric)
+	j.AddTo(command)
 	return command
-}
-
-func addMetricFlag(command *cobra.Command, metric *trainer.Metric) {
-	addChoice(command, metric, "metric", "the score (by default rmse for regression, and log-loss where there are probabilities)", trainer.Metrics()...)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
 	"gputrain/internal/frontend/output"
 	"gputrain/internal/frontend/plots"
@@ -44,12 +45,12 @@ func explainCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	addMetricFlag(command, &j.options.Metric)
-	flags.Var(count(&j.options.Rows), "rows", "the most rows to use, drawn at random (default: 200 to 10,000, fewer for more columns)")
-	flags.Var(count(&j.options.Repeats), "repeats", "shuffles of each column (default 5)")
+	flagset.AddMetric(command, &j.options.Metric)
+	flags.Var(flagset.Count(&j.options.Rows), "rows", "the most rows to use, drawn at random (default: 200 to 10,000, fewer for more columns)")
+	flags.Var(flagset.Count(&j.options.Repeats), "repeats", "shuffles of each column (default 5)")
 	flags.Uint64Var(&j.options.Seed, "seed", 0, "the seed of every random choice")
 	flags.StringVar(&j.plot, "plot", "", "draw the importances as bars, in a PNG or SVG `file`")
-	addCommonFlags(command, &j.Job)
+	flagset.AddCommon(command, &j.Job)
 	return command
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"gputrain/cmd/gputrain/internal/standin"
 	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
 	"gputrain/internal/svmflags"
 	"gputrain/trainer"
@@ -90,13 +91,13 @@ func run(arguments []string) int {
 		status = exitUsage
 	}
 	if command.DisableFlagParsing { // LIBSVM's programs have one status for every fault.
-		fmt.Fprintln(os.Stderr, "ERROR:", console.Printable(svmflags.Speller(asFlags).Error(err)))
+		fmt.Fprintln(os.Stderr, "ERROR:", console.Printable(svmflags.Speller(flagset.AsFlags).Error(err)))
 		if status == exitUsage {
 			return exitFailed
 		}
 		return status
 	}
-	fmt.Fprintln(os.Stderr, "gputrain:", console.Printable(asFlags.Error(err)))
+	fmt.Fprintln(os.Stderr, "gputrain:", console.Printable(flagset.AsFlags.Error(err)))
 	if status == exitUsage {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 	}

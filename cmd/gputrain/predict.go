@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
 	"gputrain/internal/frontend/output"
 )
@@ -28,11 +29,7 @@ func predictCommand() *cobra.Command {
 			return predict(command.Context(), &p, paths[0], paths[1], append(paths, "")[2])
 		},
 	}
-	command.Flags().BoolVar(&p.Wanted.Probabilities, "probability", false, "add a column with the probability of each class")
-	command.Flags().Var(positive(&p.Wanted.Threshold), "threshold", "the probability from which the later of two classes is predicted")
-	command.Flags().BoolVar(&p.Wanted.Scores, "decision-values", false, "add a column for each decision value")
-	command.Flags().StringSliceVar(&p.Reading.ID, "id-column", nil, "`columns` of a table to copy in front of each prediction")
-	addCommonFlags(command, &p.Job)
+	flagset.AddPrediction(command, &p)
 	return command
 }
 

@@ -15,17 +15,18 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
+	"gputrain/internal/frontend/flagset"
 	"gputrain/option"
 )
 
 func TestASuggestedFlagReachesTheCommandAsItsText(t *testing.T) {
 	for _, name := range []string{"price ($)", "it's `id`; $(id)", `height, in "`, "*"} {
-		suggestion := asFlags.Text(option.Textf("%v %v", option.Label.Is(strconv.Quote(name)), option.Ignore.Is(name)))
+		suggestion := flagset.AsFlags.Text(option.Textf("%v %v", option.Label.Is(strconv.Quote(name)), option.Ignore.Is(name)))
 		words, err := exec.Command("sh", "-c", `printf '%s\n' `+suggestion).Output()
 		require.NoError(t, err)
-		var j trainingJob
+		var j flagset.Training
 		command := &cobra.Command{}
-		j.addTrainingFlags(command)
+		j.AddTo(command)
 		require.NoError(t, command.ParseFlags(strings.Split(string(words), "\n")))
 		require.Equal(t, name, j.Reading.Label)
 		require.Equal(t, []string{name}, j.Reading.Ignore)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gputrain/internal/frontend/console"
+	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
 	"gputrain/internal/frontend/output"
 	"gputrain/model"
@@ -16,7 +17,7 @@ import (
 )
 
 func trainCommand() *cobra.Command {
-	var j trainingJob
+	var j flagset.Training
 	var resume string
 	command := &cobra.Command{
 		Use:     "train [flags] DATA MODEL",
@@ -24,36 +25,36 @@ func trainCommand() *cobra.Command {
 		Example: "  gputrain train data.txt model\n  gputrain train --scale none -c 8 -g 0.5 data.txt model",
 		Args:    console.Operands("DATA", "MODEL"),
 		RunE: func(command *cobra.Command, paths []string) error {
-			return j.train(command.Context(), job.Path(paths[0]), paths[1], resume)
+			return train(command.Context(), &j, job.Path(paths[0]), paths[1], resume)
 		},
 	}
-	j.addTrainingFlags(command)
-	j.addDescentFiles(command, &resume)
+	j.AddTo(command)
+	j.AddDescentFiles(command, &resume)
 	return command
 }
 
-func (j *trainingJob) train(ctx context.Context, data job.Path, modelPath, resume string) (err error) {
+func train(ctx context.Context, j *flagset.Training, data job.Path, modelPath, resume string) (err error) {
 	if resume != "" {
 		if j.Options.Resume, err = model.Load(resume); err != nil {
 			return err
 		}
 	}
 	err = cmp.Or(
-		j.parseClassWeights(),
+		j.Complete(),
 		output.ClaimWithModel(&j.Console, modelPath, j.HistoryFile, j.PlotFile),
 		j.SettleTraining(data),
-		j.checkModel(modelPath, data),
+		checkModel(modelPath, j.Inputs(data)),
 	)
 	if err != nil {
 		return err
 	}
 	outcome, err := j.Train(ctx, data)
-	return j.save(outcome, err, modelPath)
+	return save(&j.Console, outcome, err, modelPath)
 }
 
 // save saves and reports what a training returned, together with its other files. A model that stopped
 // early goes beside the path.
-func (j *trainingJob) save(outcome *job.Outcome, stopped error, path string) error {
+func save(c *console.Console, outcome *job.Outcome, stopped error, path string) error {
 	if outcome == nil {
 		return stopped
 	}
@@ -70,10 +71,10 @@ func (j *trainingJob) save(outcome *job.Outcome, stopped error, path string) err
 	r.Set("model", path)
 	r.Linef("saved %s", path)
 	files := append(outcome.Files, output.File{Path: path, Write: outcome.Model.Write})
-	return cmp.Or(output.Save(func() error { return j.Print(r) }, files...), stopped)
+	return cmp.Or(output.Save(func() error { return c.Print(r) }, files...), stopped)
 }
 
 // checkModel refuses, before any work is done, a path that does not suit the model.
-func (j *trainingJob) checkModel(path string, data job.Path) error {
-	return cmp.Or(output.CheckModel(path, j.Inputs(data)...), output.CheckName(path, "a model"))
+func checkModel(path string, inputs []string) error {
+	return cmp.Or(output.CheckModel(path, inputs...), output.CheckName(path, "a model"))
 }

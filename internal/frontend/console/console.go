@@ -23,9 +23,17 @@ import (
 type Console struct {
 	Quiet, JSON bool
 	OutputTaken bool // a file goes to standard output, so results are printed as notices
+	// Listener, unless nil, takes the notices and the progress in place of standard error.
+	Listener Listener
 
 	began time.Time // of the work whose progress is shown
 	bar   *progressbar.ProgressBar
+}
+
+// Listener is a front end that has no terminal.
+type Listener interface {
+	Notice(line string)
+	Progress(done float64)
 }
 
 // AddFlags adds --quiet and --json.
@@ -36,7 +44,9 @@ func (c *Console) AddFlags(command *cobra.Command) {
 
 // Notice prints a line on standard error.
 func (c *Console) Notice(line string) {
-	if !c.Quiet {
+	if c.Listener != nil {
+		c.Listener.Notice(Printable(line))
+	} else if !c.Quiet {
 		c.EndProgress()
 		fmt.Fprintln(os.Stderr, Printable(line))
 	}
@@ -52,6 +62,9 @@ func (c *Console) Notices(lines []string) {
 // Progress returns the function that moves a progress bar, or nil if there is no terminal to show one.
 func (c *Console) Progress(title string) func(done float64) {
 	const steps, patience = 1000, 200 * time.Millisecond
+	if c.Listener != nil {
+		return c.Listener.Progress
+	}
 	if c.Quiet || !term.IsTerminal(int(os.Stderr.Fd())) {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package main
+package flagset
 
 import (
 	"cmp"
@@ -29,8 +29,8 @@ var flagNames = map[option.Field]string{
 	option.WorkingSet:   "working-set",
 }
 
-// asFlags spells the library's options as the command's flags, ready to be pasted into a shell.
-var asFlags option.Speller = func(choice option.Choice) string {
+// AsFlags spells the library's options as the command's flags, ready to be pasted into a shell.
+var AsFlags option.Speller = func(choice option.Choice) string {
 	flag := "--" + cmp.Or(flagNames[choice.Field], strings.ToLower(string(choice.Field)))
 	for p := range search.Parameters {
 		if choice.Field == p.ValuesField() {

@@ -1,4 +1,4 @@
-package main
+package flagset
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"gputrain/internal/finite"
 	"gputrain/internal/frontend/job"
@@ -62,7 +63,8 @@ func positive(target *float64) parsed[float64] {
 	return parsed[float64]{target, "number", aboveZero(parseNumber)}
 }
 
-func count(target *int) parsed[int] { return parsed[int]{target, "count", aboveZero(parseInteger)} }
+// Count is a flag that takes a whole number above 0.
+func Count(target *int) pflag.Value { return parsed[int]{target, "count", aboveZero(parseInteger)} }
 
 // optional is a flag that leaves its pointer nil unless it is given.
 func optional[T any](target **T, parse func(string) (T, error)) parsed[*T] {
@@ -82,8 +84,8 @@ func source(target *job.Source) parsed[job.Source] {
 	}}
 }
 
-// duration takes 90s or 1h30m, or a number of seconds.
-func duration(target *time.Duration) parsed[time.Duration] {
+// Duration takes 90s or 1h30m, or a number of seconds.
+func Duration(target *time.Duration) pflag.Value {
 	return parsed[time.Duration]{target, "duration", aboveZero(func(text string) (time.Duration, error) {
 		if seconds, err := parseNumber(text); err == nil {
 			text = strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
@@ -103,8 +105,8 @@ func size(target *int64) parsed[int64] {
 	})}
 }
 
-// addChoice adds a flag that takes one of some names, the default first, and completes them in a shell.
-func addChoice[T ~string](command *cobra.Command, target *T, name, usage string, choices ...T) {
+// AddChoice adds a flag that takes one of some names, the default first, and completes them in a shell.
+func AddChoice[T ~string](command *cobra.Command, target *T, name, usage string, choices ...T) {
 	var names []string
 	for _, choice := range choices {
 		names = append(names, string(choice))
@@ -115,9 +117,10 @@ func addChoice[T ~string](command *cobra.Command, target *T, name, usage string,
 		}
 		return T(text), nil
 	}}, name, usage+": "+strings.Replace(strings.Join(names, ", "), names[0], names[0]+" (default)", 1))
-	completeWith(command, name, names...)
+	CompleteWith(command, name, names...)
 }
 
-func completeWith(command *cobra.Command, flag string, names ...string) {
+// CompleteWith has a shell complete a flag with some names.
+func CompleteWith(command *cobra.Command, flag string, names ...string) {
 	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)))
 }

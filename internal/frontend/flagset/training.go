@@ -1,4 +1,4 @@
-package main
+package flagset
 
 import (
 	"strings"
@@ -12,34 +12,21 @@ import (
 	"gputrain/trainer"
 )
 
-// trainingJob is the job of a command that trains.
-type trainingJob struct {
+// Training is the job of a command that trains, with its flags.
+type Training struct {
 	job.Training
 	classWeights []string
 }
 
-// addCommonFlags adds the flags that say how to read a file, and what to compute on.
-func addCommonFlags(command *cobra.Command, j *job.Job) {
+// AddTo adds every flag of a command that trains.
+func (j *Training) AddTo(command *cobra.Command) {
 	flags, o := command.Flags(), &j.Options
-	addReadingFlags(command, j)
-	flags.StringVar(&o.Device, "device", "auto", "the `name` of the device: auto, cpu, gpu or gpu:N")
-	completeWith(command, "device", "auto", "cpu", "gpu")
-	flags.IntVar(&o.Threads, "threads", 0, "CPU threads (default: one for each processor)")
-	flags.Var(size(&o.Memory), "memory", "memory for all but the data and one model, such as 512MB (default: chosen to fit)")
-	flags.Var(duration(&o.TimeLimit), "time-limit", "stop after so long, such as 90s or 2h")
-	j.AddFlags(command)
-	flags.SortFlags = false
-}
-
-// addTrainingFlags adds every flag of a command that trains.
-func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
-	flags, o := command.Flags(), &j.Options
-	addChoice(command, &o.Task, "task", "what to predict", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
-	addChoice(command, &o.Solver, "solver", "the method", trainer.Solvers()...)
-	addChoice(command, &o.Scale, "scale",
+	AddChoice(command, &o.Task, "task", "what to predict", "auto", dataset.Classify, dataset.Regress, dataset.OneClass)
+	AddChoice(command, &o.Solver, "solver", "the method", trainer.Solvers()...)
+	AddChoice(command, &o.Scale, "scale",
 		"how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax, dataset.ScaleLearned)
 
-	addChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
+	AddChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
 	flags.VarP(positive(&o.Cost), "cost", "c", "C, as in LIBSVM (default 1; for regression, the target's standard deviation)")
 	flags.VarP(positive(&o.Gamma), "gamma", "g", "the kernel's γ (default: from the spread of the scaled rows)")
 	flags.Var(optional(&o.Degree, parseInteger), "degree", "the polynomial's degree (default 3; sgd and gd are linear without it)")
@@ -49,23 +36,28 @@ func (j *trainingJob) addTrainingFlags(command *cobra.Command) {
 		"the error that regression ignores (default: a tenth of the target's standard deviation)")
 	flags.Var(positive(&o.Tolerance), "tol",
 		"the stopping tolerance (default 0.001; scaled to suit a target with a standard deviation below 1 or above a million)")
-	flags.Var(count(&o.WorkingSet), "working-set", "variables in a working set of svmlight or bsvm, from 2 to 1024 (default 512)")
+	flags.Var(Count(&o.WorkingSet), "working-set", "variables in a working set of svmlight or bsvm, from 2 to 1024 (default 512)")
 
 	addDescentFlags(command, o)
 
 	flags.StringSliceVar(&j.classWeights, "class-weight", nil, "class `weights`: balanced, or CLASS=WEIGHT[,…]")
-	addColumnFlags(command, &j.Reading)
+	AddColumns(command, &j.Reading)
 	flags.BoolVar(&o.Probability, "probability", false, "calibrate probabilities, by cross-validation")
-	flags.Var(count(&o.Folds), "folds", "folds of the cross-validation (default 5)")
+	flags.Var(Count(&o.Folds), "folds", "folds of the cross-validation (default 5)")
 	flags.StringVar(&j.Reading.Group, "group-column", "", "a `column` of a table whose groups, such as patients, each stay in one fold")
 	flags.StringVar(&j.Reading.Time, "time-column", "", "a `column` of numbers or dates, for folds that train on earlier rows alone")
 	flags.Var(source(&j.Validation), "validation", "a `file` of rows to score or calibrate on, in place of folds")
 	flags.Uint64Var(&o.Seed, "seed", 0, "the seed of every random choice")
-	addCommonFlags(command, &j.Job)
+	AddCommon(command, &j.Job)
 }
 
-// parseClassWeights completes the options once the flags are parsed.
-func (j *trainingJob) parseClassWeights() error {
+// AddMetric adds the flag that chooses a score.
+func AddMetric(command *cobra.Command, metric *trainer.Metric) {
+	AddChoice(command, metric, "metric", "the score (by default rmse for regression, and log-loss where there are probabilities)", trainer.Metrics()...)
+}
+
+// Complete completes the options once the flags are parsed.
+func (j *Training) Complete() error {
 	o := &j.Options
 	for _, item := range j.classWeights {
 		if item == "balanced" {
