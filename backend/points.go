@@ -218,13 +218,18 @@ func squaredLength[T matrix.Float](values []T) float64 {
 
 // PackAll packs every row of a space, in parallel.
 func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space) (*Points[T], error) {
-	n := s.Rows.Rows()
-	grain := max(1, min(512, (1<<22)*n/max(1, s.Rows.Stored()))) // A cancellation waits for one part.
+	return PackMatrix[T](ctx, pool, s, s.Rows)
+}
+
+// PackMatrix is PackAll for any matrix that Pack takes.
+func PackMatrix[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space, m *matrix.Matrix) (*Points[T], error) {
+	n := m.Rows()
+	grain := max(1, min(512, (1<<22)*n/max(1, m.Stored()))) // A cancellation waits for one part.
 	rows := buffer.Sequence(n)
 	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n), SquaredNorm: make([]T, n)}
 	// A part's values start at room(its first row), which leaves space for the most that they can be.
 	room := func(row int) int { return row * s.Columns }
-	if c := s.Rows.Sparse(); !s.Dense && c != nil {
+	if c := m.Sparse(); !s.Dense && c != nil {
 		room = func(row int) int { return c.Start[row] + row*len(s.centre) }
 	} else if !s.Dense {
 		room = func(int) int { return 0 } // They may be far fewer than the cells, so each part grows as needed.
@@ -241,7 +246,7 @@ func PackAll[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Space)
 		if !s.Dense {
 			part.Index = all.Index[room(from):room(to):room(to)]
 		}
-		part.Pack(s, s.Rows, rows[from:to])
+		part.Pack(s, m, rows[from:to])
 	})
 	if err != nil {
 		return nil, err

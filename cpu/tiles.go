@@ -64,6 +64,11 @@ func (w *worker[T]) release() { w.workers.Put(w) }
 // eachTile visits the tiles of the given rows of the space against the panels from firstPanel on.
 func (w *worker[T]) eachTile(p *panels[T], firstPanel int, rows []int32, height int, visit func(tile[T])) {
 	points, rows := w.view(&w.packed, rows)
+	w.eachTileOf(p, firstPanel, points, rows, height, visit)
+}
+
+// eachTileOf is eachTile for rows of any points.
+func (w *worker[T]) eachTileOf(p *panels[T], firstPanel int, points *backend.Points[T], rows []int32, height int, visit func(tile[T])) {
 	count, together := w.panelCount(p), 1
 	if w.hasTail() { // A row's tail is looked up once for all panels.
 		together, height = count-firstPanel, tallTile

@@ -30,15 +30,18 @@ type DescentCase struct {
 	TwoValued      bool // Each column of sparse rows has two values; neither is 0 in column 0.
 }
 
+// ownLoss returns a program's own loss. Its name is a built-in one's, to show that the graph decides.
+func ownLoss() graph.Loss {
+	node := gorgonia.Must
+	return graph.Loss{Name: "logistic", Term: graph.Term(func(s, y, _ *gorgonia.Node) *gorgonia.Node {
+		return node(gorgonia.Log1p(node(gorgonia.Square(node(gorgonia.Sub(node(gorgonia.Tanh(s)), y))))))
+	})}
+}
+
 // DescentCases lists cases that between them take every route through a device.
 func DescentCases() []DescentCase {
 	loss := func(name string) graph.Loss { return must(graph.LossNamed(name)) }
 	penalty := func(name string) graph.Penalty { return must(graph.PenaltyNamed(name, 0.3)) }
-	node := gorgonia.Must
-	// The name is a built-in one's, to show that the graph decides.
-	ownLoss := graph.Loss{Name: "logistic", Term: graph.Term(func(s, y, _ *gorgonia.Node) *gorgonia.Node {
-		return node(gorgonia.Log1p(node(gorgonia.Square(node(gorgonia.Sub(node(gorgonia.Tanh(s)), y))))))
-	})}
 	ownPenalty := graph.Penalty{Name: "own", Inner: graph.Unary(gorgonia.Softplus), Outer: graph.Unary(gorgonia.Sqrt)}
 	one, three := []float64{0.02}, []float64{0.05, 0, 0.005}
 	return []DescentCase{
@@ -46,7 +49,7 @@ func DescentCases() []DescentCase {
 		{"wide", 230, 530, 0, 1, loss("huber"), penalty("elastic"), one, true, false},
 		{"three classes", 150, 40, 0, 3, loss("softmax"), penalty("norm"), one, false, false},
 		{"many classes and lambdas", 150, 170, 0, 19, loss("softmax"), penalty("l1"), three, true, false},
-		{"own graphs", 200, 20, 0, 1, ownLoss, ownPenalty, three, false, false},
+		{"own graphs", 200, 20, 0, 1, ownLoss(), ownPenalty, three, false, false},
 		{"sparse", 900, 90, 21, 1, loss("squared"), penalty("l2"), one, true, false},
 		{"two-valued", 900, 90, 21, 1, loss("squared"), penalty("l2"), one, false, true},
 		{"two-valued and wide", 333, 1100, 120, 1, loss("logistic"), penalty("elastic"), one, true, true},
@@ -71,10 +74,7 @@ func (c DescentCase) Make(random *rand.Rand) (*backend.Objective, *backend.Examp
 	e := &backend.Examples{Rows: c.Rows, Columns: columns, Used: c.Features + 1, Start: []int{0}}
 	var values []float32
 	for range c.Rows {
-		e.Targets = append(e.Targets, float32(random.IntN(max(c.Outputs, 2))))
-		if c.Outputs == 1 {
-			e.Targets[len(e.Targets)-1] = 2*e.Targets[len(e.Targets)-1] - 1
-		}
+		e.Targets = append(e.Targets, randomTarget(random, c.Outputs))
 		if c.Weighted {
 			e.Weights = append(e.Weights, 0.25+random.Float32())
 		}
@@ -109,6 +109,21 @@ func (c DescentCase) Make(random *rand.Rand) (*backend.Objective, *backend.Examp
 	return o, e
 }
 
+// randomTarget returns a class, or ±1 for a single output.
+func randomTarget(random *rand.Rand, outputs int) float32 {
+	if outputs == 1 {
+		return float32(2*random.IntN(2) - 1)
+	}
+	return float32(random.IntN(outputs))
+}
+
+// requireNear fails unless some values are as wanted, within what float32 does to the largest.
+func requireNear(t *testing.T, want, got []float64, what string) {
+	t.Helper()
+	require.False(t, floats.HasNaN(got), what)
+	require.LessOrEqual(t, floats.Distance(want, got, math.Inf(1)), 2e-5*floats.Norm(want, math.Inf(1)), what)
+}
+
 // RunDescents checks a device's gradient steps on all DescentCases.
 func RunDescents(t *testing.T, device backend.Descender) {
 	for _, c := range DescentCases() {
@@ -137,11 +152,6 @@ func (c DescentCase) Run(t *testing.T, device backend.Descender) {
 		}
 		return values
 	}
-	near := func(want, got []float64, what string) {
-		t.Helper()
-		require.False(t, floats.HasNaN(got), what)
-		require.LessOrEqual(t, floats.Distance(want, got, math.Inf(1)), 2e-5*floats.Norm(want, math.Inf(1)), what)
-	}
 
 	cancelled, cancel := context.WithCancel(t.Context())
 	cancel()
@@ -150,8 +160,8 @@ func (c DescentCase) Run(t *testing.T, device backend.Descender) {
 	require.ErrorIs(t, descent.Measure(cancelled, held, m), context.Canceled)
 	require.NoError(t, descent.Measure(t.Context(), held, m))
 	losses, gradient := r.sum(r.anchor, buffer.Sequence(e.Rows))
-	near(losses, m.Losses, "losses")
-	near(gradient, m.Gradient, "gradient")
+	requireNear(t, losses, m.Losses, "losses")
+	requireNear(t, gradient, m.Gradient, "gradient")
 
 	period := 1
 	if o.Sparse {
@@ -180,8 +190,8 @@ func (c DescentCase) Run(t *testing.T, device backend.Descender) {
 			require.NoError(t, descent.Read(last, sum))
 			require.NoError(t, descent.Read(last, sum), "a second Read adds nothing")
 			require.NoError(t, descent.Read(nil, sum), "nor does one without the weights")
-			near(wantLast, last, "weights")
-			near(wantSum, sum, "sum of the averaged weights")
+			requireNear(t, wantLast, last, "weights")
+			requireNear(t, wantSum, sum, "sum of the averaged weights")
 			runs[i] = slices.Concat(last, sum)
 		}
 		require.True(t, slices.Equal(runs[0], runs[1]), "two runs differ")

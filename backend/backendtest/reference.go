@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
@@ -14,15 +16,30 @@ type referenceDescent struct {
 	*backend.Objective
 	rows   *backend.Examples
 	anchor []float64 // the weights that derivatives were kept at
+	// features stands in for the values of the rows, unless it is nil.
+	features [][]float64
 }
 
-func (r *referenceDescent) row(i int32) []backend.Entry {
-	if r.rows.Dense == nil {
-		return r.rows.Entries[r.rows.Start[i]:r.rows.Start[i+1]]
-	}
-	var entries []backend.Entry
-	for j, v := range r.rows.Dense.Float32s()[int(i)*r.Columns:][:r.Columns] {
-		entries = append(entries, backend.Entry{Column: int32(j), Value: v})
+// entry is a backend.Entry in float64.
+type entry struct {
+	Column int
+	Value  float64
+}
+
+func (r *referenceDescent) row(i int32) (entries []entry) {
+	switch {
+	case r.features != nil:
+		for j, v := range r.features[i] {
+			entries = append(entries, entry{j, v})
+		}
+	case r.rows.Dense != nil:
+		for j, v := range r.rows.Dense.Float32s()[int(i)*r.Columns:][:r.Columns] {
+			entries = append(entries, entry{j, float64(v)})
+		}
+	default:
+		for _, e := range r.rows.Entries[r.rows.Start[i]:r.rows.Start[i+1]] {
+			entries = append(entries, entry{int(e.Column), float64(e.Value)})
+		}
 	}
 	return entries
 }
@@ -39,14 +56,14 @@ func (r *referenceDescent) sum(weights []float64, rows []int32) (losses, gradien
 			first, scores := model*r.Outputs*r.Columns, make([]float64, r.Outputs)
 			for k := range scores {
 				for _, e := range row {
-					scores[k] += float64(e.Value) * weights[first+k*r.Columns+int(e.Column)]
+					scores[k] += e.Value * weights[first+k*r.Columns+e.Column]
 				}
 			}
 			loss, slopes := r.loss(scores, float64(r.rows.Targets[i]))
 			losses[model] += factor * loss
 			for k, slope := range slopes {
 				for _, e := range row {
-					gradient[first+k*r.Columns+int(e.Column)] += factor * slope * float64(e.Value)
+					gradient[first+k*r.Columns+e.Column] += factor * slope * e.Value
 				}
 			}
 		}
@@ -81,22 +98,62 @@ func (r *referenceDescent) loss(scores []float64, target float64) (loss float64,
 	return loss, slopes
 }
 
+func rateAt(s backend.Schedule, t int) float64 {
+	return s.First / (1 + s.Decay*math.Pow(float64(s.Done+t+1), s.Power))
+}
+
+// batchGradient returns the sum of the gradients of step t's rows.
+func (r *referenceDescent) batchGradient(weights []float64, s *backend.Steps, t int) []float64 {
+	batch := make([]int32, s.Batch)
+	s.Order.Over(r.rows.Rows).Fill(batch, t*s.Batch)
+	_, gradient := r.sum(weights, batch)
+	if s.Anchored {
+		_, kept := r.sum(r.anchor, batch)
+		floats.Sub(gradient, kept)
+	}
+	return gradient
+}
+
+// preconditionedSteps is steps for a backend.LandmarkDescent.
+func (r *referenceDescent) preconditionedSteps(start, drift []float64, p *backend.Preconditioner, s *backend.Steps) (weights, sum []float64) {
+	weights, sum = slices.Clone(start), make([]float64, len(start))
+	n := r.Columns
+	vector := func(flat []float64, output int) blas64.Vector {
+		return blas64.Vector{N: n, Inc: 1, Data: flat[output*n:][:n]}
+	}
+	penalty := blas64.Symmetric{Uplo: blas.Upper, N: n, Stride: n, Data: p.Penalty}
+	for t := range s.Count {
+		direction := r.batchGradient(weights, s, t)
+		floats.Scale(1/float64(s.Batch), direction)
+		if drift != nil {
+			floats.Add(direction, drift)
+		}
+		for output := range r.AllOutputs() {
+			blas64.Symv(2*r.Lambdas[output/r.Outputs], penalty, vector(weights, output), 1, vector(direction, output))
+			values := p.Factors[output/(r.AllOutputs()/len(p.Factors))]
+			factor := blas64.Triangular{Uplo: blas.Upper, Diag: blas.NonUnit, N: n, Stride: n, Data: values}
+			blas64.Trsv(blas.Trans, factor, vector(direction, output))
+			blas64.Trsv(blas.NoTrans, factor, vector(direction, output))
+		}
+		floats.AddScaled(weights, -rateAt(s.Schedule, t), direction)
+		if t >= s.AverageFrom {
+			floats.Add(sum, weights)
+		}
+	}
+	return weights, sum
+}
+
 // steps returns the last weights, and the sum of the averaged ones.
 func (r *referenceDescent) steps(start, drift, trend []float64, s *backend.Steps) (weights, sum []float64) {
 	weights, sum = slices.Clone(start), make([]float64, len(start))
-	batch, waiting := make([]int32, s.Batch), 0.0
+	waiting := 0.0
 	for t := range s.Count {
-		s.Order.Over(r.rows.Rows).Fill(batch, t*s.Batch)
 		seen := slices.Clone(weights)
 		if s.Anchored {
 			floats.AddScaled(seen, -waiting, trend)
 		}
-		_, gradient := r.sum(seen, batch)
-		if s.Anchored {
-			_, kept := r.sum(r.anchor, batch)
-			floats.Sub(gradient, kept)
-		}
-		rate := s.Schedule.First / (1 + s.Schedule.Decay*math.Pow(float64(s.Schedule.Done+t+1), s.Schedule.Power))
+		gradient := r.batchGradient(seen, s, t)
+		rate := rateAt(s.Schedule, t)
 		floats.AddScaled(weights, -rate/float64(s.Batch), gradient)
 		waiting += rate
 		if s.Settles(t) == 0 {

@@ -47,9 +47,14 @@ type Matrix struct {
 
 // New returns a matrix of zeros.
 func New(pool *parallel.Pool, size int) *Matrix {
+	return Over(pool, size, hugepage.Make[float64](size*size))
+}
+
+// Over returns the matrix that has the given values as its own.
+func Over(pool *parallel.Pool, size int, values []float64) *Matrix {
 	routines := simd.For[float64](simd.Best())
 	return &Matrix{
-		Size: size, Values: hugepage.Make[float64](size * size), pool: pool, routines: routines,
+		Size: size, Values: values, pool: pool, routines: routines,
 		zeros: simd.Aligned[float64](nil, max(size, routines.PanelSize())), sequence: buffer.Sequence(size),
 	}
 }

@@ -86,7 +86,17 @@ func (w *stepper) gather(h *held, order *backend.Sampler, from, count, together 
 		}
 	}
 
-	list := w.list[:count]
+	w.gatherTargets(w.list[:count])
+	w.trends = w.trends[:0]
+	if anchored && w.trend != nil && h.Dense == nil {
+		w.trends = simd.Aligned(w.trends, len(w.targets))
+		w.multiply(w.trends, w.runLines, w.trend, 0, count)
+	}
+}
+
+// gatherTargets fetches what the loss needs of some rows, besides their scores.
+func (w *stepper) gatherTargets(list []int32) {
+	h, count := w.rows, len(list)
 	w.runLines = count + w.vectorRows // The last vector may reach past the last row.
 	size := w.panels * w.runLines * w.width
 	w.targets = simd.Aligned(w.targets, size)
@@ -99,14 +109,9 @@ func (w *stepper) gather(h *held, order *backend.Sampler, from, count, together 
 		w.factors = simd.Aligned(w.factors, size)
 		w.spread(w.factors, list, h.Weights)
 	}
-	if anchored {
+	if w.anchored {
 		w.rowAnchors = simd.Aligned(w.rowAnchors, size)
 		w.gatherAnchors(list)
-	}
-	w.trends = w.trends[:0]
-	if anchored && w.trend != nil && h.Dense == nil {
-		w.trends = simd.Aligned(w.trends, size)
-		w.multiply(w.trends, w.runLines, w.trend, 0, count)
 	}
 }
 
@@ -179,12 +184,17 @@ func (w *stepper) multiply(to []float32, lines int, weights []float32, first, co
 	}
 }
 
-// score fills the tile with the scores of some gathered rows. Nil weights are zeros.
-func (w *stepper) score(weights []float32, first, count int) {
+// resizeTile makes room in the tile for so many rows.
+func (w *stepper) resizeTile(count int) {
 	w.lines = (count + w.vectorRows - 1) &^ (w.vectorRows - 1)
 	if size := w.panels * w.lines * w.width; size != len(w.scores) {
 		w.scores, w.slopes, w.values = simd.Aligned(w.scores, size), simd.Aligned(w.slopes, size), simd.Aligned(w.values, size)
 	}
+}
+
+// score fills the tile with the scores of some gathered rows. Nil weights are zeros.
+func (w *stepper) score(weights []float32, first, count int) {
+	w.resizeTile(count)
 	if weights == nil {
 		clear(w.scores)
 	} else {
