@@ -134,12 +134,25 @@ func (m *Model) WriteLIBSVM(w io.Writer) error {
 	} else if c != nil {
 		file.ProbA, file.ProbB, file.Marks = times(-1, c.Slopes), c.Intercepts, c.Marks
 	}
+	file.Coefficients = m.coefficients(weights, file.ClassSizes)
 	// The copies of a vector share its coefficient, so that none is above C.
-	file.Coefficients = make([]float64, vectors.Rows()*file.Width())
-	m.eachCoefficient(file.ClassSizes, vectors.Rows(), func(score, vector, slot int) {
-		file.Coefficients[vector*file.Width()+slot] = m.libsvmSign() * weights.At(score, vector) / float64(file.Copies[vector])
-	})
+	for i := range file.Coefficients {
+		file.Coefficients[i] /= float64(file.Copies[i/file.Width()])
+	}
 	return file.Write(w)
+}
+
+// DualCoefficients returns an SVM's Weights in LIBSVM's order and signs: by vector, and then by each class
+// other than the vector's own. Each is the sum over the vector's Copies.
+func (m *Model) DualCoefficients() []float64 { return m.coefficients(m.Weights, m.ClassSizes) }
+
+func (m *Model) coefficients(weights *matrix.Matrix, classSizes []int) []float64 {
+	vectors, width := weights.Columns(), max(1, len(classSizes)-1)
+	coefficients := make([]float64, vectors*width)
+	m.eachCoefficient(classSizes, vectors, func(score, vector, slot int) {
+		coefficients[vector*width+slot] = m.libsvmSign() * weights.At(score, vector)
+	})
+	return coefficients
 }
 
 // eachCoefficient visits, score by score, the vectors that take part in it, rising. slot is the place

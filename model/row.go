@@ -75,6 +75,9 @@ func (m *Model) NewRowPredictor(ctx context.Context) (*RowPredictor, error) {
 	return p, nil
 }
 
+// Vote makes the predictor take the class from the scores, as PredictOptions.Vote does.
+func (p *RowPredictor) Vote() { p.decider.calibrated = false }
+
 // Predict predicts the row with the given values, in the given rising columns or, if columns is nil, in
 // columns 0, 1, 2, …. A model that was trained on LIBSVM text needs the columns. For a model
 // that was trained on a table, see [dataset.Transform.Row].

@@ -15,6 +15,8 @@ const (
 	Epsilon      Field = "Epsilon"
 	Tolerance    Field = "Tolerance"
 	WorkingSet   Field = "WorkingSet"
+	MaxSteps     Field = "MaxSteps"
+	Classes      Field = "Classes"
 	ClassWeights Field = "ClassWeights"
 	Balanced     Field = "Balanced"
 	Probability  Field = "Probability"
@@ -43,6 +45,10 @@ const (
 	Plain     Field = "Plain"
 	History   Field = "History"
 	Resume    Field = "Resume"
+
+	MaxEpochs   Field = "MaxEpochs"
+	NoIntercept Field = "NoIntercept"
+	Online      Field = "Online"
 )
 
 // The other choices of a training.

@@ -51,9 +51,13 @@ type Options struct {
 	Tolerance float64
 	// WorkingSet is the number of variables that svmlight and bsvm take at once: 512 by default.
 	WorkingSet int
+	// MaxSteps ends each problem of smo after so many steps, solved or not. That is no error: Problem.Gap tells.
+	MaxSteps int
 
 	Descent
 
+	// Classes, unless nil, are a classifier's classes in their order. Some of them may have no rows.
+	Classes *dataset.Classes
 	// ClassWeights multiplies the weights of the rows of the named classes. Balanced first gives every
 	// class the same total weight.
 	ClassWeights map[string]float64
@@ -101,6 +105,8 @@ type Descent struct {
 	OwnPenalty *graph.Penalty `json:"-"`
 	Lambda     *float64       // by default 1/(2·rows)
 	L1Ratio    *float64       // of the elastic penalty; 0.5 by default
+	// NoIntercept holds a linear model's bias at 0, for the scaled features.
+	NoIntercept bool
 
 	Batch    int              // rows in a step of sgd
 	Sampling backend.Sampling // one of Samplings
@@ -108,12 +114,16 @@ type Descent struct {
 	Schedule           string
 	Rate, Decay, Power float64
 	Epochs             int  // exactly so many passes; by default until convergence
+	MaxEpochs          int  // the passes after which it stops unconverged; by default 10,000, or 100,000 for gd
 	Plain              bool // no averaging of sgd's iterates, and no acceleration of gd
 	History            bool // fill Result.History for every epoch
 
 	// Resume is a model of sgd or gd to continue from. Its task, classes, scaling and degree stay, and
 	// its other settings are the defaults.
 	Resume *model.Model `json:"-"`
+	// Online says that the rows are one part of a longer run. Columns that they leave empty keep their resumed
+	// weights, and an objective that rises on them is no error.
+	Online bool
 }
 
 // OptionError reports an option that is out of range, or that does not suit the others or the data. Its
@@ -156,7 +166,8 @@ func (o *Options) job() *job.Job {
 			Kernel: o.Kernel, Gamma: o.Gamma, Coef0: o.Coef0, Cost: o.Cost, Nu: o.Nu, WorkingSet: o.WorkingSet,
 			Loss: o.Loss, Penalty: o.Penalty, Lambda: o.Lambda, L1Ratio: o.L1Ratio, Batch: o.Batch, Sampling: o.Sampling,
 			Schedule: o.Schedule, Rate: o.Rate, Decay: o.Decay, Power: o.Power, Epochs: o.Epochs, Plain: o.Plain,
-			Landmarks: o.Landmarks,
+			Landmarks: o.Landmarks, Classes: o.Classes, MaxSteps: o.MaxSteps, MaxEpochs: o.MaxEpochs,
+			NoIntercept: o.NoIntercept, Online: o.Online,
 		},
 		OwnLoss: o.OwnLoss, OwnPenalty: o.OwnPenalty, Resume: o.Resume,
 		Probability: o.Probability, History: o.History, Folds: o.Folds, Validation: o.Validation,

@@ -20,7 +20,9 @@ func everyOption() Options {
 		Task: dataset.Regress, Solver: "gd", Scale: dataset.ScaleMinMax, Kernel: "poly", Gamma: 0.1, Degree: new(0), Coef0: new(0.0),
 		Cost: 2, Nu: 0.3, Epsilon: new(0.4), Tolerance: 0.5, WorkingSet: 6, ClassWeights: map[string]float64{"a": 7}, Balanced: true,
 		Probability: true, Folds: 8, Seed: math.MaxUint64, Device: "cpu", Threads: 9, Memory: 10, TimeLimit: time.Hour, LIBSVMRules: true,
+		MaxSteps: 18, Classes: &dataset.Classes{Names: []string{"a", "b"}},
 		Descent: Descent{
+			MaxEpochs: 19, NoIntercept: true, Online: true,
 			Loss: "huber", Penalty: "l1", Lambda: new(11.0), L1Ratio: new(0.12), Batch: 13, Sampling: "random", Schedule: "power",
 			Rate: 14, Decay: 15, Power: 0.16, Epochs: 17, Plain: true, History: true,
 		},

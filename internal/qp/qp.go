@@ -9,6 +9,7 @@ package qp
 
 import (
 	"context"
+	"errors"
 	"math"
 	"sync/atomic"
 
@@ -20,6 +21,9 @@ import (
 
 // MaxGroups is the largest number of sum groups in a problem.
 const MaxGroups = backend.MaxQueues / 2
+
+// ErrMaxSteps is why a problem is left unfinished at its MaxSteps.
+var ErrMaxSteps = errors.New("the steps ran out")
 
 // Problem is one quadratic program over some rows of a space.
 type Problem struct {
@@ -46,6 +50,8 @@ type Problem struct {
 	// Relative holds the gap to Tolerance·r, with r = (Bias[1] − Bias[0])/2. That suits ν-SVC, with
 	// its positive variables in group 0, whose solution is divided by r afterwards.
 	Relative bool
+	// MaxSteps, unless 0, leaves the problem unfinished with ErrMaxSteps after so many steps. Not every solver heeds it.
+	MaxSteps int64
 
 	followsZero bool // Start comes from a problem that started at 0
 }
@@ -96,6 +102,14 @@ type Job struct {
 // Solver solves the problems of a job. A cancelled context is not an error: it leaves solutions
 // Unfinished.
 type Solver func(ctx context.Context, job *Job) error
+
+// StepsLeft returns how many steps MaxSteps allows after those that are taken.
+func (p *Problem) StepsLeft(taken int64) int64 {
+	if p.MaxSteps == 0 {
+		return math.MaxInt64
+	}
+	return max(0, p.MaxSteps-taken)
+}
 
 // Groups returns the number of sum groups.
 func (p *Problem) Groups() int {

@@ -3,6 +3,8 @@ package decompose
 import (
 	"fmt"
 	"math"
+
+	"gputrain/internal/qp"
 )
 
 const (
@@ -22,6 +24,10 @@ func (s *State) Converge(pass func(stepLimit int64) error) error {
 				return err
 			}
 			continue
+		}
+		if s.Problem.StepsLeft(s.Solution.Steps) == 0 {
+			s.Solution.Unfinished = qp.ErrMaxSteps
+			return s.Confirm()
 		}
 		// A problem that takes very many steps may be chasing rounding errors, so it is checked early.
 		if s.Solution.Gap < s.Tolerance() || s.Solution.Steps > min(limit, patience) {

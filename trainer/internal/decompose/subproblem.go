@@ -21,6 +21,7 @@ func (s *State) Improve(positions []int32, target float64, maxSteps int) ([]int3
 	if err := s.Slot.Block(&s.block); err != nil {
 		return nil, err
 	}
+	maxSteps = int(min(int64(maxSteps), s.Problem.StepsLeft(s.Solution.Steps)))
 	if s.Solution.Precision == backend.Double {
 		s.doubles.solve(s, s.block.Doubles, target, maxSteps)
 	} else {

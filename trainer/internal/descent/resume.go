@@ -20,6 +20,7 @@ type saved struct {
 	Lambda       *float64           `json:"lambda,omitempty"`
 	L1Ratio      *float64           `json:"l1_ratio,omitempty"`
 	Degree       *int               `json:"degree,omitempty"`
+	NoIntercept  bool               `json:"no_intercept,omitempty"`
 	ClassWeights map[string]float64 `json:"class_weight,omitempty"`
 
 	Batch       int              `json:"batch,omitempty"`
@@ -49,7 +50,7 @@ func (f *fitter) describe(result *sgd.Result, lambda float64) (map[string]any, e
 	record := saved{
 		Loss: s.Loss.Name, Penalty: s.Penalty.Name, Degree: j.Degree, ClassWeights: map[string]float64{},
 		Plain: s.Plain, Schedule: s.Schedule, Rate: s.Rate, Conditioned: j.Rate == 0, Decay: s.Decay, Power: s.Power,
-		Epochs: result.Epochs, Steps: result.Steps,
+		Epochs: result.Epochs, Steps: result.Steps, NoIntercept: j.NoIntercept,
 	}
 	for class, weight := range f.data.ClassWeights {
 		record.ClassWeights[f.data.Classes.Names[class]] = weight
@@ -111,6 +112,7 @@ func (s solver) Inherit(j *job.Job) error {
 }
 
 func (old *saved) inheritObjective(j *job.Job) {
+	j.NoIntercept = j.NoIntercept || old.NoIntercept
 	if j.OwnLoss == nil && cmp.Or(j.Loss, old.Loss) == old.Loss {
 		j.Loss, j.Epsilon = old.Loss, cmp.Or(j.Epsilon, old.Epsilon)
 	}

@@ -38,6 +38,7 @@ func OwnOptions() []option.Field {
 	return []option.Field{
 		option.Loss, option.Penalty, option.Lambda, option.L1Ratio, option.Batch, option.Sampling,
 		option.Schedule, option.Rate, option.Decay, option.Power, option.Epochs, option.Plain, option.Landmarks,
+		option.MaxEpochs, option.NoIntercept, option.Online,
 	}
 }
 
@@ -60,6 +61,10 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 	return j.RefuseIgnored(described, map[option.Field]bool{
 		option.Loss: true, option.Penalty: true, option.Degree: true, option.Epochs: true, option.History: true,
 		option.Schedule: true, option.Rate: true, option.Decay: true, option.Power: true, option.Plain: true,
+		option.Online:       true,
+		option.MaxEpochs:    j.Epochs == 0,
+		option.NoIntercept:  j.Degree == nil && cmp.Or(j.Kernel, kernels.Linear) == kernels.Linear && j.LoweredKernel == nil,
+		option.Classes:      task == dataset.Classify,
 		option.Batch:        s == miniBatch,
 		option.Sampling:     s == miniBatch,
 		option.Kernel:       j.Kernel == kernels.Linear && j.Degree == nil,
@@ -79,6 +84,7 @@ func (s solver) settings(j *job.Job, task dataset.Task, classes int) (settings s
 		FullBatch: s == fullBatch, Plain: j.Plain, Batch: j.Batch, Sampling: j.Sampling, Seed: j.Seed,
 		Schedule: sgd.Schedule(j.Schedule), Rate: j.Rate, Decay: j.Decay, Power: j.Power,
 		Epochs: j.Epochs, Tolerance: j.Tolerance, Deadline: j.Deadline, History: j.History,
+		MaxEpochs: j.MaxEpochs, NoIntercept: j.NoIntercept, Online: j.Online,
 	}
 	loss, penalty := "logistic", "l2"
 	switch {

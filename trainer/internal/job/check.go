@@ -18,6 +18,7 @@ func (j *Job) CheckRanges() error {
 		option.Epsilon: ValueOr(j.Epsilon, 0), option.Lambda: ValueOr(j.Lambda, 0), option.Memory: float64(j.Memory),
 		option.Rate: j.Rate, option.Decay: j.Decay, option.Power: j.Power,
 		option.Batch: float64(j.Batch), option.Epochs: float64(j.Epochs), option.Landmarks: float64(j.Landmarks),
+		option.MaxSteps: float64(j.MaxSteps), option.MaxEpochs: float64(j.MaxEpochs),
 	}
 	for _, field := range slices.Sorted(maps.Keys(amounts)) {
 		if err := CheckAmount(field, field, amounts[field]); err != nil {
@@ -35,6 +36,8 @@ func (j *Job) CheckRanges() error {
 	switch {
 	case !slices.Contains([]dataset.Task{"", dataset.Classify, dataset.Regress, dataset.OneClass}, j.Task):
 		return option.Invalid(option.Task, "unknown task %q: use auto, classify, regress or one-class", j.Task)
+	case j.Classes != nil && (j.Classes.Len() < 2 || j.Classes.Values != nil && len(j.Classes.Values) != j.Classes.Len()):
+		return option.Invalid(option.Classes, "%s needs at least two names, and a value for each or for none", option.Classes)
 	case j.Nu > 1:
 		return option.Invalid(option.Nu, "%s must be above 0 and at most 1, not %v", option.Nu, j.Nu)
 	case j.Power > 1:
@@ -81,6 +84,11 @@ func (j *Job) Given() map[option.Field]bool {
 		option.Power:        j.Power != 0,
 		option.Epochs:       j.Epochs != 0,
 		option.Landmarks:    j.Landmarks != 0,
+		option.MaxSteps:     j.MaxSteps != 0,
+		option.MaxEpochs:    j.MaxEpochs != 0,
+		option.NoIntercept:  j.NoIntercept,
+		option.Online:       j.Online,
+		option.Classes:      j.Classes != nil,
 		option.Plain:        j.Plain,
 		option.History:      j.History,
 		option.ClassWeights: j.ClassWeights != nil || j.Balanced,

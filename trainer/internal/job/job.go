@@ -31,6 +31,7 @@ type Settings struct {
 	Degree       *int
 	Epsilon      *float64
 	Tolerance    float64
+	Classes      *dataset.Classes `json:",omitempty"`
 	ClassWeights map[string]float64
 	Balanced     bool
 	Seed         uint64
@@ -41,17 +42,20 @@ type Settings struct {
 	Gamma, Cost, Nu float64
 	Coef0           *float64
 	WorkingSet      int
+	MaxSteps        int            `json:",omitempty"`
 	LoweredKernel   *graph.Program `json:",omitempty"` // of OwnKernel
 
 	// Of the descent family:
-	Loss, Penalty      string
-	Lambda, L1Ratio    *float64
-	Batch, Epochs      int
-	Landmarks          int `json:",omitempty"`
-	Sampling           backend.Sampling
-	Schedule           string
-	Rate, Decay, Power float64
-	Plain              bool
+	Loss, Penalty       string
+	Lambda, L1Ratio     *float64
+	Batch, Epochs       int
+	Landmarks           int `json:",omitempty"`
+	Sampling            backend.Sampling
+	Schedule            string
+	Rate, Decay, Power  float64
+	Plain               bool
+	MaxEpochs           int  `json:",omitempty"`
+	NoIntercept, Online bool `json:",omitempty"`
 }
 
 // Job is one call of the trainer.

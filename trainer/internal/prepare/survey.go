@@ -218,6 +218,10 @@ func (s *survey) settleTask(d *Data, check CheckTask) (err error) {
 	if d.Task != dataset.Classify {
 		return nil
 	}
+	if j.Classes != nil {
+		d.Classes = *j.Classes
+		return nil
+	}
 	if d.Classes, err = s.tally.Classes(); err != nil {
 		return err
 	}

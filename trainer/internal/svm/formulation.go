@@ -1,6 +1,7 @@
 package svm
 
 import (
+	"errors"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
@@ -25,7 +26,7 @@ type sample struct {
 // formulate states a sample's quadratic program.
 func formulate(p parameters, s *sample) *qp.Problem {
 	p = p.inUnits()
-	problem := &qp.Problem{Kernel: p.kernel, Rows: s.rows, Tolerance: p.tolerance, Noise: p.noise}
+	problem := &qp.Problem{Kernel: p.kernel, Rows: s.rows, Tolerance: p.tolerance, Noise: p.noise, MaxSteps: p.maxSteps}
 	total := floats.Sum(s.weights)
 	switch p.formulation {
 	case model.CSVC:
@@ -173,6 +174,9 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 		if doubt > problem.Tolerance*margin { // A solver stops short of a margin that is lost in rounding.
 			e.unfinished = option.Errorf("at nu %v the margin between the classes is too narrow to resolve: raise %s", p.nu, option.Nu)
 		}
+	}
+	if errors.Is(e.unfinished, qp.ErrMaxSteps) { // It has done all that was asked.
+		e.unfinished = nil
 	}
 	return e, nil
 }

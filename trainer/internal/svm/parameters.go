@@ -20,7 +20,8 @@ type parameters struct {
 	formulation                  model.Formulation
 	kernel                       kernels.Kernel
 	cost, nu, epsilon, tolerance float64
-	libsvmRules                  bool // as trainer.Options has it
+	libsvmRules                  bool  // as trainer.Options has it
+	maxSteps                     int64 // 0 for no limit
 
 	// For a regression:
 	frame frame
@@ -62,7 +63,7 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 	p := parameters{
 		formulation: formulationOf(j, data.Task), kernel: kernelOf(j), libsvmRules: j.LIBSVMRules,
 		cost: cmp.Or(j.Cost, unit), nu: cmp.Or(j.Nu, 0.5), epsilon: job.ValueOr(j.Epsilon, unit/10),
-		tolerance: cmp.Or(j.Tolerance, 1e-3*min(1, unit)),
+		tolerance: cmp.Or(j.Tolerance, 1e-3*min(1, unit)), maxSteps: int64(j.MaxSteps),
 	}
 	if data.Task == dataset.Regress {
 		p.suitTargets(data, j, !s.penalisesBias)
@@ -104,7 +105,7 @@ func (p parameters) checkAgainst(data *prepare.Data) error {
 	}
 	if limit := p.largestNu(data); p.nu > limit*(1+1e-12) {
 		totals := classTotals(data)
-		small, large := slices.Min(totals), slices.Max(totals)
+		small, large := extremeTotals(totals)
 		digits := math.Pow(10, 5-math.Floor(math.Log10(limit))) // The figure that is shown must itself be feasible.
 		return option.Errorf("nu %v is infeasible for classes %s and %s, which differ too much in size: the largest feasible %s is %.6g",
 			p.nu, data.Classes.Names[slices.Index(totals, small)], data.Classes.Names[slices.Index(totals, large)],
@@ -118,8 +119,14 @@ func (p parameters) largestNu(data *prepare.Data) float64 {
 	if p.formulation != model.NuSVC {
 		return 1
 	}
-	totals := classTotals(data)
-	return 2 * slices.Min(totals) / (slices.Min(totals) + slices.Max(totals))
+	small, large := extremeTotals(classTotals(data))
+	return 2 * small / (small + large)
+}
+
+// extremeTotals returns the least and the greatest weight of a class that has rows.
+func extremeTotals(totals []float64) (small, large float64) {
+	present := slices.DeleteFunc(slices.Clone(totals), func(total float64) bool { return total == 0 })
+	return slices.Min(present), slices.Max(present)
 }
 
 // classTotals returns the weight of each class.

@@ -27,6 +27,7 @@ type solver struct {
 	only   []model.Formulation // nil if it solves all
 
 	hasWorkingSet bool // it takes the option WorkingSet
+	limitsSteps   bool // it takes the option MaxSteps
 	linearOnHost  bool // under a linear kernel, it works on the CPU whatever the device
 	follows       bool // under any other kernel, it starts each problem of a chain from the last
 	penalisesBias bool // its solution depends on where a regression's targets are measured from
@@ -35,7 +36,7 @@ type solver struct {
 // Solvers lists the family's solvers, the default first.
 func Solvers() []family.Solver {
 	return []family.Solver{
-		solver{name: "smo", method: defaultMethod, linearOnHost: true, follows: true},
+		solver{name: "smo", method: defaultMethod, limitsSteps: true, linearOnHost: true, follows: true},
 		solver{name: "platt", method: func(*job.Job) qp.Solver { return platt.Solve }},
 		solver{
 			name: "svmlight", method: func(j *job.Job) qp.Solver { return svmlight.Solver(j.WorkingSet) },
@@ -94,6 +95,8 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 		option.ClassWeights: task == dataset.Classify,
 		option.Folds:        task != dataset.OneClass,
 		option.Validation:   task != dataset.OneClass,
+		option.Classes:      task == dataset.Classify,
+		option.MaxSteps:     s.limitsSteps,
 		option.WorkingSet:   s.hasWorkingSet,
 	})
 }

@@ -183,6 +183,9 @@ func (f *fit) solve(ctx context.Context) *qp.Solution {
 func (f *fit) approach(ctx context.Context, accuracy float64) error {
 	for ; f.cycles < maxCycles; f.cycles++ {
 		before := f.system.steps
+		if f.problem.StepsLeft(before) == 0 {
+			return qp.ErrMaxSteps
+		}
 		if err := f.minimise(ctx, accuracy, f.tolerance(f.point[f.rows.Columns:])); err != nil {
 			return err
 		}

@@ -111,7 +111,7 @@ func newMetric(p *packed, l *layout) *metric {
 	m := &metric{means: make([]float64, l.head), squares: make([]float64, p.Columns)}
 	for _, row := range rows {
 		for _, e := range row[:l.head] {
-			m.means[e.Column] += share * float64(e.Value)
+			m.means[e.Column] += share * float64(e.Value*l.one) // Without an intercept, nothing is centred.
 		}
 	}
 	centred := make([]float64, 0, leading*len(rows))

@@ -57,7 +57,7 @@ func (s *solver) runEpoch(ctx context.Context, e epochOf) (weights []float64, er
 		if e.unread {
 			steps.AverageFrom = steps.Count
 		}
-		if s.Sampling == backend.Cyclic {
+		if s.Sampling == backend.Cyclic && !s.Online {
 			steps.Order.First = s.steps % rows * batch % rows
 		}
 		s.steps, averaged, ahead = s.steps+steps.Count, averaged+steps.Averaged(), ahead-rows

@@ -42,6 +42,7 @@ type layout struct {
 	units     []float64
 	stiffness []float64 // a bound on the loss's second derivative in each weight; only under an L1 penalty
 	shift     float64   // taken off each target
+	one       float32   // the value in the intercept's column: 1, or 0 if there is no intercept
 
 	largestUnit float64
 	scratch     []float64
@@ -53,7 +54,11 @@ type layout struct {
 // and brings all to one size, so that one rate suits every weight.
 func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature float64) (*layout, error) {
 	conditioned := settings.Rate == 0
-	l := &layout{rows: s.Rows, width: s.width, classes: s.classes, outputs: o.Outputs}
+	l := &layout{rows: s.Rows, width: s.width, classes: s.classes, outputs: o.Outputs, one: 1}
+	centred := conditioned // Only an intercept makes up for a shift.
+	if settings.NoIntercept {
+		l.one, centred = 0, false
+	}
 	used, common, nonZeros := 0, 0, 0
 	for _, m := range s.Used {
 		used++
@@ -62,7 +67,7 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	}
 	if l.dense = float64(nonZeros) >= denseShare*float64(used)*float64(s.Rows); l.dense {
 		l.head = used
-	} else if conditioned {
+	} else if centred {
 		l.head = common
 	}
 	if l.columns = used + 1; !l.dense {
@@ -73,7 +78,7 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		return nil, fmt.Errorf("%d features and %d outputs make more than %d weights, which is the limit", used, o.AllOutputs(), MaxWeights)
 	}
 	mean, deviation := s.targets.Summary()
-	if s.classes == 0 && o.Loss.Degree > 0 && conditioned {
+	if s.classes == 0 && o.Loss.Degree > 0 && centred {
 		l.shift = mean
 	}
 	if !(math.Abs(mean-l.shift)+deviation < largestValue) || deviation > 0 && deviation < 1/largestValue {
@@ -102,8 +107,8 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 		mean, deviation := m.Padded(s.Rows).Summary()
 		variance := deviation * deviation
 		next, moment, unit := &nextInTail, variance+mean*mean, 1.0
-		if l.dense || conditioned && s.common(m) {
-			if next = &nextInHead; conditioned {
+		if l.dense || centred && s.common(m) {
+			if next = &nextInHead; centred {
 				l.centres[*next], moment = mean, variance
 			}
 			// A mean that a few far values set would round away the other values, in float32.
@@ -210,7 +215,7 @@ func (s *solver) startingWeights() ([]float64, error) {
 				packed[j] = weights[k] / l.units[j]
 			}
 		}
-		packed[l.intercept()] = m.Bias[output] + l.offset(l.unscaled(packed))
+		packed[l.intercept()] = float64(l.one)*m.Bias[output] + l.offset(l.unscaled(packed))
 	})
 	return start, nil
 }

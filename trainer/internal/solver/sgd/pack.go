@@ -166,7 +166,7 @@ func (l *layout) packDense(row, zeros []float32, columns []int32, values []float
 			known = false
 		}
 	}
-	row[l.intercept()] = 1
+	row[l.intercept()] = l.one
 	var a, b, c, d float32
 	for ; len(row) >= 4; row = row[4:] {
 		a, b, c, d = a+row[0]*row[0], b+row[1]*row[1], c+row[2]*row[2], d+row[3]*row[3]
@@ -218,5 +218,5 @@ func (l *layout) endRow(rest []backend.Entry) {
 	for k := range rest {
 		rest[k] = backend.Entry{Column: int32(l.intercept() + k)}
 	}
-	rest[0].Value = 1
+	rest[0].Value = l.one
 }

@@ -1,6 +1,7 @@
 package sgd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,7 @@ import (
 	"gputrain/option"
 )
 
-// The epochs that a descent may take to converge.
+// The epochs that a descent may take to converge, by default.
 const (
 	MaxEpochs     = 10_000
 	MaxFullEpochs = 100_000
@@ -29,7 +30,7 @@ func (s *solver) record(p *point) {
 
 // remaining returns how many epochs may still be taken.
 func (s *solver) remaining() int {
-	limit := s.Epochs
+	limit := cmp.Or(s.Epochs, s.MaxEpochs)
 	if limit == 0 {
 		if limit = MaxEpochs; s.FullBatch {
 			limit = MaxFullEpochs
@@ -149,7 +150,7 @@ func (s *solver) checkDivergence(ctx context.Context, p *point, over bool) error
 		allowed = 0.25
 	}
 	start := &point{objectives: s.lows[0].Objectives}
-	if p.total() <= start.total()+allowed*math.Abs(start.total()) {
+	if p.total() <= start.total()+allowed*math.Abs(start.total()) || s.Online && !math.IsInf(p.total(), 0) {
 		return nil
 	}
 	if s.Resume != nil && !math.IsInf(p.total(), 0) { // A resumed start may be far better than any step is.

@@ -42,7 +42,8 @@ type Settings struct {
 	Epsilon float64
 	Penalty graph.Penalty
 	// Lambdas has a λ for each model. The models share every pass over the rows, and one rate.
-	Lambdas []float64
+	Lambdas     []float64
+	NoIntercept bool // b stays 0
 
 	FullBatch bool // every step takes all rows
 	// Plain turns off Nesterov's acceleration of full-batch steps, or the averaging of the others.
@@ -59,6 +60,7 @@ type Settings struct {
 	// its epochs have lowered H by less than Tolerance times H, and the gradient promises little more.
 	Epochs    int
 	Tolerance float64
+	MaxEpochs int // that a descent may take to converge
 
 	// Deadline, unless zero, ends the descent as a cancellation does, but leaves time to prepare it.
 	Deadline time.Time
@@ -66,6 +68,9 @@ type Settings struct {
 	History  bool               // measure H after every epoch
 	Progress func(done float64) // may be nil
 	Resume   *State             // where to start; nil for zero weights
+	// Online says that the rows are one part of a longer run. Columns that they leave empty keep their weights,
+	// but for the penalty's steps, and H may rise on them.
+	Online bool
 }
 
 // Chunk is some rows of training data.
@@ -218,6 +223,9 @@ func (s *solver) prepare(ctx context.Context, device backend.Descender, pool *pa
 	survey, err := surveyRows(ctx, pool, data)
 	if err != nil {
 		return err
+	}
+	if s.Online && s.Resume != nil {
+		survey.useColumnsOf(s.Resume.Models)
 	}
 	s.objective, s.givenRate = o, s.Rate != 0
 	s.lossCurvature = s.curvature(survey)

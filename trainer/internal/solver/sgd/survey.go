@@ -52,6 +52,23 @@ func (s *survey) add(ctx context.Context, pool *parallel.Pool, c Chunk) error {
 	return s.Add(ctx, pool, x)
 }
 
+// useColumnsOf counts the columns that have weights as used, though the rows may leave them empty.
+func (s *survey) useColumnsOf(models []Model) {
+	var scratch []float64
+	for _, m := range models {
+		s.width, s.Stored = max(s.width, m.Weights.Columns()), s.Stored+m.Weights.Stored()
+		s.NonZeros.Cover(s.width, s.Stored)
+		for output := range m.Weights.Rows() {
+			used, weights := m.Weights.Row(output, &scratch)
+			for k, column := range used {
+				if weights[k] != 0 && s.NonZeros.At(column).Count == 0 {
+					s.NonZeros.At(column).Add(0)
+				}
+			}
+		}
+	}
+}
+
 // common reports whether a column with these non-zeros has one in most rows.
 func (s *survey) common(nonZeros *columns.Moments) bool { return 2*nonZeros.Count > s.Rows }
 
