@@ -12,8 +12,8 @@ import (
 	"gputrain/option"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/kerneldefault"
 	"gputrain/trainer/internal/prepare"
-	"gputrain/trainer/internal/svm"
 )
 
 // Solver is a solver that also takes dataset.ScaleLearned. Its plans learn the weights from the rows that
@@ -92,11 +92,11 @@ func (p *plan) weigh(ctx context.Context, openDevice family.Device, data *prepar
 	}
 
 	// This kernel's γ goes by the Manhattan distance, so that is kept in place of the variance.
-	before, err := svm.DefaultGamma(ctx, j.Pool, j.Kernel, data.X)
+	before, err := kerneldefault.Gamma(ctx, j.Pool, j.Kernel, data.X)
 	if err != nil {
 		return nil, err
 	}
-	after, err := svm.DefaultGamma(ctx, j.Pool, j.Kernel, weighted.X)
+	after, err := kerneldefault.Gamma(ctx, j.Pool, j.Kernel, weighted.X)
 	if err != nil {
 		return nil, err
 	}

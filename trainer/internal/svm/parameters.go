@@ -11,6 +11,7 @@ import (
 	"gputrain/model"
 	"gputrain/option"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/kerneldefault"
 	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/search"
 )
@@ -42,26 +43,18 @@ func formulationOf(j *job.Job, task dataset.Task) model.Formulation {
 	return model.NuSVR
 }
 
-// kernelOf returns the kernel as given: its γ is 0 if that is left to the data.
-func kernelOf(j *job.Job) kernels.Kernel {
-	kernel := kernels.Kernel{Kind: cmp.Or(j.Kernel, kernels.RBF), Gamma: j.Gamma, Coef0: job.ValueOr(j.Coef0, 0)}
-	if j.LoweredKernel != nil {
-		kernel.Kind, kernel.Own = cmp.Or(j.Kernel, kernels.Own), j.LoweredKernel
-	}
-	if kernel.Kind == kernels.Polynomial {
-		kernel.Degree = job.ValueOr(j.Degree, 3)
-	}
-	return kernel
-}
-
 // chooseParameters fills in the defaults from the data.
 func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.Data) (parameters, error) {
+	kernel, err := kerneldefault.Choose(ctx, j, data.Transform, data.X)
+	if err != nil {
+		return parameters{}, err
+	}
 	unit := 1.0
 	if data.Task == dataset.Regress {
 		unit = data.Deviation
 	}
 	p := parameters{
-		formulation: formulationOf(j, data.Task), kernel: kernelOf(j), libsvmRules: j.LIBSVMRules,
+		formulation: formulationOf(j, data.Task), kernel: kernel, libsvmRules: j.LIBSVMRules,
 		cost: cmp.Or(j.Cost, unit), nu: cmp.Or(j.Nu, 0.5), epsilon: job.ValueOr(j.Epsilon, unit/10),
 		tolerance: cmp.Or(j.Tolerance, 1e-3*min(1, unit)), maxSteps: int64(j.MaxSteps),
 	}
@@ -71,27 +64,7 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 			p.tolerance = 1e-3 * unit
 		}
 	}
-	if j.Coef0 == nil && needsCoef0(p.kernel, data.Transform) {
-		p.kernel.Coef0 = 1
-	}
-	if p.kernel.Kind.UsesGamma() && p.kernel.Gamma == 0 {
-		var err error
-		p.kernel.Gamma, err = DefaultGamma(ctx, j.Pool, p.kernel.Kind, data.X)
-		if err != nil {
-			return p, err
-		}
-	}
 	return p, p.checkAgainst(data)
-}
-
-// needsCoef0 reports whether a polynomial kernel would be blind without its lower degrees. One of even
-// degree cannot tell x from −x, and one of odd degree must give them opposite scores about its bias.
-func needsCoef0(kernel kernels.Kernel, transform *dataset.Transform) bool {
-	if kernel.Kind != kernels.Polynomial || kernel.Degree < 2 || transform.Scale() == dataset.ScaleNone {
-		return false
-	}
-	shifted := slices.ContainsFunc(transform.Scaling().Centre, func(centre float64) bool { return centre != 0 })
-	return shifted || kernel.Degree%2 == 0
 }
 
 // checkAgainst refuses parameters that leave the data no solution.

@@ -2,7 +2,6 @@ package svm
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gputrain/dataset"
@@ -10,6 +9,7 @@ import (
 	"gputrain/model"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/kerneldefault"
 	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/search"
 )
@@ -49,18 +49,7 @@ func (p *plan) Axes() (axes []search.Axis) {
 	if base.formulation.UsesCost() {
 		axes = append(axes, search.Around(search.Cost, base.cost, 4, -1, 2, 5))
 	}
-	switch kernel := base.kernel; {
-	case kernel.Kind == kernels.Polynomial && kernel.Coef0 == 0 && p.job.Cost == 0: // γ only multiplies the kernel, as C does.
-		axes = append(axes, search.Given(search.Gamma, kernel.Gamma))
-	case kernel.Kind == kernels.Polynomial: // A step in γ is one of up to step^degree in C, and large C is slow.
-		step := math.Pow(4, 1/float64(max(1, kernel.Degree)))
-		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, step, -2, 2, 2))
-	case kernel.Kind == kernels.Laplacian, kernel.Kind == kernels.Exponential:
-		// γ multiplies a distance and not its square, so three values span the widths that five do for RBF.
-		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, 4, -1, 1, 4))
-	case kernel.Kind.UsesGamma():
-		axes = append(axes, search.Around(search.Gamma, kernel.Gamma, 4, -2, 2, 5))
-	}
+	axes = append(axes, kerneldefault.Axes(base.kernel, p.job.Cost == 0)...)
 	if base.formulation == model.EpsilonSVR && base.epsilon > 0 {
 		axes = append(axes, search.Around(search.Epsilon, base.epsilon, 4, 0, 0, 2))
 	}

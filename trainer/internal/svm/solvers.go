@@ -12,6 +12,7 @@ import (
 	"gputrain/option"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/kerneldefault"
 	"gputrain/trainer/internal/solver/bsvm"
 	"gputrain/trainer/internal/solver/linear"
 	"gputrain/trainer/internal/solver/lsvm"
@@ -69,7 +70,7 @@ func (s solver) Inherit(*job.Job) error {
 }
 
 func (s solver) Check(j *job.Job, task dataset.Task) error {
-	formulation, kernel := formulationOf(j, task), kernelOf(j)
+	formulation, kernel := formulationOf(j, task), kerneldefault.Given(j)
 	if s.only != nil && !slices.Contains(s.only, formulation) {
 		return option.Invalid(option.Solver, "%s does not solve %s: use %s", option.Solver.Is(s.name), formulation, option.Solver.Is("smo"))
 	}

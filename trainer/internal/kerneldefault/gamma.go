@@ -1,4 +1,4 @@
-package svm
+package kerneldefault
 
 import (
 	"cmp"
@@ -13,9 +13,9 @@ import (
 	"gputrain/option"
 )
 
-// DefaultGamma returns the γ that suits some rows. It is 1 over a typical distance between two of them for the
+// Gamma returns the γ that suits some rows. It is 1 over a typical distance between two of them for the
 // Laplacian and exponential kernels, and otherwise 1 over the sum of the columns' variances.
-func DefaultGamma(ctx context.Context, pool *parallel.Pool, kind kernels.Kind, rows *matrix.Matrix) (float64, error) {
+func Gamma(ctx context.Context, pool *parallel.Pool, kind kernels.Kind, rows *matrix.Matrix) (float64, error) {
 	variance, err := dataset.TotalVariance(ctx, rows, pool.Threads())
 	size := variance
 	if kind == kernels.Exponential {
