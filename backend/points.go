@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/blas/gonum"
 
+	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
@@ -156,47 +157,53 @@ func packDense[T matrix.Float](s *Space, packed []T, columns []int32, values []f
 	return outside
 }
 
-// appendSparse is packDense for a sparse space.
+// appendSparse is packDense for a sparse space. No processor could predict which of the head, the centred
+// columns and the tail a value belongs to. So each is written to all three, and kept in one.
 func (p *Points[T]) appendSparse(s *Space, columns []int32, values []float64) (outside leftOut) {
-	p.centred, p.later = buffer.Resize(p.centred, len(s.centre)), p.later[:0]
+	centres, most := len(s.centre), len(columns)+len(s.centre)
+	p.centred, p.later = buffer.Resize(p.centred, centres+1), buffer.Resize(p.later, len(columns))
 	clear(p.centred)
-	rising := s.RefinesNearPairs()
-	place := func(j int32, v float64) {
-		if int(j) < s.Head && !rising {
-			p.Index, p.Values = append(p.Index, j), append(p.Values, T(v))
-		} else {
-			p.later = append(p.later, entry{j, v})
-		}
-	}
+	p.Index, p.Values = slices.Grow(p.Index, most), slices.Grow(p.Values, most)
+	start, centred, later := len(p.Values), p.centred, p.later
+	index, packed := p.Index[start:start+most], p.Values[start:start+most]
+
+	count, waiting, head := 0, 0, s.Head
 	for k, v := range values[:len(columns)] {
-		if v == 0 {
+		j := int(s.columns.Get(columns[k]) - 1)
+		if j < 0 {
+			outside = outside.with(v)
 			continue
 		}
-		switch j := s.columns.Get(columns[k]) - 1; {
-		case j < 0:
-			outside = outside.with(v)
-		case int(j) < len(p.centred):
-			p.centred[j] = v
-		default:
-			place(j, v)
+		inCentre := branchless.Count(j < centres)
+		centred[centres+inCentre*(j-centres)] = v
+		kept, inHead := branchless.Count(v != 0)&^inCentre, branchless.Count(j < head)
+		index[count], packed[count], later[waiting] = int32(j), T(v), entry{int32(j), v}
+		count += kept & inHead
+		waiting += kept &^ inHead
+	}
+	later = later[:waiting]
+	for j, centre := range s.centre {
+		v := centred[j] - centre
+		if j < head {
+			index[count], packed[count] = int32(j), T(v)
+			count += branchless.Count(v != 0)
+		} else if v != 0 {
+			later = append(later, entry{int32(j), v})
 		}
 	}
-	for j, v := range p.centred {
-		if v != s.centre[j] {
-			place(int32(j), v-s.centre[j])
+	p.HeadEnd = append(p.HeadEnd, start+count)
+	if s.RefinesNearPairs() {
+		for k := range count {
+			later = append(later, entry{index[k], float64(packed[k])})
 		}
+		count = 0
+		slices.SortFunc(later, func(a, b entry) int { return cmp.Compare(a.column, b.column) })
 	}
-	if rising {
-		slices.SortFunc(p.later, func(a, b entry) int { return cmp.Compare(a.column, b.column) })
+	for k, e := range later {
+		index[count+k], packed[count+k] = e.column, T(e.value)
 	}
-	headEnd := len(p.Values)
-	for _, e := range p.later {
-		p.Index, p.Values = append(p.Index, e.column), append(p.Values, T(e.value))
-		if int(e.column) < s.Head {
-			headEnd++
-		}
-	}
-	p.HeadEnd, p.Start = append(p.HeadEnd, headEnd), append(p.Start, len(p.Values))
+	end := start + count + len(later)
+	p.Index, p.Values, p.Start, p.later = p.Index[:end], p.Values[:end], append(p.Start, end), later
 	return outside
 }
 
@@ -228,11 +235,11 @@ func PackMatrix[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Spa
 	rows := buffer.Sequence(n)
 	all := &Points[T]{Count: n, Offset: make([]T, n), Outside: make([]T, n), SquaredNorm: make([]T, n)}
 	// A part's values start at room(its first row), which leaves space for the most that they can be.
-	room := func(row int) int { return row * s.Columns }
-	if c := m.Sparse(); !s.Dense && c != nil {
+	room, inPlace := func(row int) int { return row * s.Columns }, true
+	if c := m.Sparse(); !s.Dense && c != nil && 4*n*len(s.centre) <= m.Stored() {
 		room = func(row int) int { return c.Start[row] + row*len(s.centre) }
-	} else if !s.Dense {
-		room = func(int) int { return 0 } // They may be far fewer than the cells, so each part grows as needed.
+	} else if !s.Dense { // They may be far fewer than that, so each part has storage of its own.
+		room, inPlace = func(int) int { return 0 }, false
 	}
 	all.Values = hugepage.Make[T](room(n))
 	if !s.Dense {
@@ -245,36 +252,48 @@ func PackMatrix[T matrix.Float](ctx context.Context, pool *parallel.Pool, s *Spa
 		part.Values = all.Values[room(from):room(to):room(to)]
 		if !s.Dense {
 			part.Index = all.Index[room(from):room(to):room(to)]
+			part.Start, part.HeadEnd = make([]int, 0, to-from+1), make([]int, 0, to-from)
+		}
+		if !inPlace {
+			likely := int(1.25 * s.nonZeros * float64(to-from))
+			part.Values, part.Index = make([]T, likely), make([]int32, likely)
 		}
 		part.Pack(s, m, rows[from:to])
 	})
 	if err != nil {
 		return nil, err
 	}
-	stored := 0
 	for i := range parts {
 		all.norms.add(parts[i].norms.least)
 		all.norms.add(parts[i].norms.largest)
-		stored += len(parts[i].Index)
 	}
-	if s.Dense {
-		return all, nil
-	}
-	if stored > room(n) || 2*stored < room(n) { // Otherwise the parts close their gaps where they lie.
-		all.Values, all.Index = hugepage.Make[T](stored), hugepage.Make[int32](stored)
-	}
-	all.Values, all.Index = all.Values[:0], all.Index[:0]
-	all.Start, all.HeadEnd = slices.Grow([]int{0}, n), make([]int, 0, n)
-	for i := range parts {
-		all.appendSparsePart(&parts[i])
+	if !s.Dense {
+		all.join(pool, parts, grain)
 	}
 	return all, nil
 }
 
-func (p *Points[T]) appendSparsePart(part *Points[T]) {
-	for i := range part.Count {
-		p.HeadEnd = append(p.HeadEnd, len(p.Values)+part.HeadEnd[i])
-		p.Start = append(p.Start, len(p.Values)+part.Start[i+1])
+// join puts the entries of sparse parts, of so many rows each, end to end. If they lie in the points' own
+// storage and fill most of it, they close their gaps there.
+func (p *Points[T]) join(pool *parallel.Pool, parts []Points[T], rows int) {
+	starts := make([]int, len(parts)+1)
+	for i := range parts {
+		starts[i+1] = starts[i] + len(parts[i].Index)
 	}
-	p.Values, p.Index = append(p.Values, part.Values...), append(p.Index, part.Index...)
+	stored, grain := starts[len(parts)], len(parts)
+	if stored > len(p.Index) || 2*stored < len(p.Index) {
+		p.Values, p.Index = hugepage.Make[T](stored), hugepage.Make[int32](stored)
+		grain = 1 + len(parts)/pool.Threads()
+	}
+	p.Values, p.Index, p.Start, p.HeadEnd = p.Values[:stored], p.Index[:stored], make([]int, p.Count+1), make([]int, p.Count)
+	pool.Do(len(parts), grain, func(from, to int) {
+		for k := from; k < to; k++ {
+			part := &parts[k]
+			copy(p.Values[starts[k]:], part.Values)
+			copy(p.Index[starts[k]:], part.Index)
+			for i := range part.Count {
+				p.HeadEnd[k*rows+i], p.Start[k*rows+i+1] = starts[k]+part.HeadEnd[i], starts[k]+part.Start[i+1]
+			}
+		}
+	})
 }

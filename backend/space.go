@@ -56,9 +56,10 @@ type Space struct {
 	// MinSquaredNorm is the least one that is not 0, or 0 if all are.
 	MinSquaredNorm float64
 
-	columns columns.Table[int32] // packed column + 1, by the user's column
-	centre  []float64            // of the leading packed columns
-	direct  *directLayout        // nil unless both Rows and the space are dense
+	columns  columns.Table[int32] // packed column + 1, by the user's column
+	centre   []float64            // of the leading packed columns
+	nonZeros float64              // in a packed row, as estimated before packing
+	direct   *directLayout        // nil unless both Rows and the space are dense
 }
 
 // NewSpace prepares rows for a kernel.
@@ -187,12 +188,11 @@ func (s *Space) chooseLayout(ctx context.Context, pool *parallel.Pool) error {
 			return err
 		}
 	}
-	nonZeros := 0.0
 	for _, column := range used {
-		nonZeros += column.share
+		s.nonZeros += column.share
 	}
 	s.Columns = max(1, len(used))
-	s.Dense = nonZeros >= denseShare*float64(len(used))
+	s.Dense = s.nonZeros >= denseShare*float64(len(used))
 	s.Head = s.Columns
 	if !s.Dense {
 		rank := func(c usedColumn) float64 {

@@ -39,6 +39,7 @@ func FirstCopies(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, tar
 	err = pool.For(ctx, shares, 1, func(share, _ int) {
 		rows := rowsInShare(hashes, share, shares)
 		table := make([]int32, 1<<bits.Len(uint(len(rows)*3/2))) // row + 1, or 0; at most two thirds full
+		clear(table)                                             // A fresh page that is read before it is written costs two faults, and the second stops all threads.
 		mask := uint64(len(table) - 1)
 		for _, row := range rows {
 			slot := hashes[row] & mask
