@@ -28,8 +28,10 @@ const (
 	// fewDifferences is the number of columns up to which distances from differences cost next to
 	// nothing more in float32, and spare unscaled data the float64 route.
 	fewDifferences = 4
+	// fewValues is the size of a space up to which a copy in float64 takes next to no memory.
+	fewValues = 1 << 20
 	// mirroredCost is the number of multiply-adds from which a value is cheaper copied than computed.
-	mirroredCost = 24
+	mirroredCost = 4
 )
 
 // engine computes kernel values in one element type.
@@ -55,6 +57,7 @@ type engine[T matrix.Float] struct {
 
 	packing  sync.Mutex
 	resident atomic.Pointer[backend.Points[T]] // all rows, once packed
+	gathered atomic.Int64                      // rows that were packed for one product alone
 	striped  atomic.Pointer[striped[T]]        // the weights of the last expansion
 	narrowed atomic.Pointer[narrowed[T]]       // likewise, where it went by output
 
@@ -120,6 +123,7 @@ func (e *engine[T]) gather(scratch *backend.Points[T], rows []int32) (*backend.P
 	if points := e.resident.Load(); points != nil {
 		return points, rows
 	}
+	e.gathered.Add(int64(len(rows)))
 	scratch.Pack(e.space, e.space.Rows, rows)
 	return scratch, buffer.Sequence(len(rows))
 }
@@ -136,8 +140,7 @@ func (e *engine[T]) view(scratch *backend.Points[T], rows []int32) (*backend.Poi
 func (e *engine[T]) grain(n int) int {
 	fitting := grainBytes / (int(e.cost+1) * e.size())
 	balanced := n / (8 * e.pool.Threads())
-	const unit = 2 * shortTile // whole groups of rows, and whole vectors
-	return max(1, min(maxGrain, fitting, balanced)/unit) * unit
+	return max(1, min(maxGrain, fitting, balanced)/middleTile) * middleTile
 }
 
 // product puts the sources into panels, and shares out the targets among the threads.
@@ -171,6 +174,12 @@ func (e *engine[T]) product(ctx context.Context, kernel kernels.Kernel, targets 
 func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []float64,
 	targets, sources []int32, weights []float64, scale float64,
 ) error {
+	// The checks of many class pairs would otherwise pack each row many times.
+	if e.gathered.Load() > int64(e.space.Rows.Rows()) && len(e.space.Singles.Values) <= fewValues {
+		if err := e.makeResident(ctx); err != nil {
+			return err
+		}
+	}
 	if len(targets) <= fewTargets && len(sources) > 4*fewTargets {
 		return e.addFewSums(ctx, kernel, out, targets, sources, weights, scale)
 	}
@@ -182,9 +191,7 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 			narrowed[j] = T(scale * weights[first+j])
 		}
 		err := e.product(ctx, kernel, len(targets), part, func(w *worker[T], p *panels[T], from, to int) {
-			w.eachTile(p, 0, targets[from:to], shortTile, func(t tile[T]) {
-				w.sum(t, narrowed[t.panel*e.panelSize:], w.partial[t.first*e.simd.Width:])
-			})
+			w.sumTiles(p, targets[from:to], narrowed)
 			e.simd.Total(&out[from], &w.partial[0], to-from)
 		})
 		if err != nil {
@@ -200,7 +207,7 @@ func (e *engine[T]) addFewSums(ctx context.Context, kernel kernels.Kernel, out [
 ) error {
 	byTile := make([][fewTargets]float64, (len(sources)+shortTile-1)/shortTile) // summed in order, whatever the threads
 	err := e.product(ctx, kernel, len(sources), targets, func(w *worker[T], p *panels[T], from, to int) {
-		w.eachTile(p, 0, sources[from:to], shortTile, func(t tile[T]) {
+		w.eachTile(p, sources[from:to], shortTile, func(t tile[T]) {
 			w.store(t, t.lines, e.panelSize)
 			for i := range t.count {
 				source := from + t.first + i
@@ -246,28 +253,26 @@ func starts[T any](list []*T, values []T, count, stride int) []*T {
 	return list
 }
 
-// block writes K(rows, rows) to out, in rows that are stride apart. Where values are dear, it computes
-// those from each row's own panel on, and copies the rest across the diagonal.
+// block writes K(rows, rows) to out, in rows that are stride apart. Unless values are very cheap, it computes
+// those up to the diagonal, and copies each tile across it while that is in the cache.
 func (e *engine[T]) block(ctx context.Context, kernel kernels.Kernel, out []T, stride int, rows []int32) error {
-	cost := e.cost * float64(e.size()/4)
-	if e.differences {
-		cost *= 2
-	}
-	mirrored := cost >= mirroredCost
-	err := e.product(ctx, kernel, len(rows), rows, func(w *worker[T], p *panels[T], from, to int) {
-		firstPanel := 0
+	n, grain, lines := len(rows), e.grain(len(rows)), starts(nil, out, len(rows), stride)
+	mirrored := !e.space.Table && e.cost >= mirroredCost
+	return e.product(ctx, kernel, n, rows, func(w *worker[T], p *panels[T], from, _ int) {
+		from = (n-1)/grain*grain - from // The longest rows go first, so that the threads end together.
+		diagonal := n
 		if mirrored {
-			firstPanel = from / e.panelSize
+			diagonal = from
 		}
-		w.eachTile(p, firstPanel, rows[from:to], shortTile, func(t tile[T]) {
-			w.store(t, out[(from+t.first)*stride+t.panel*e.panelSize:], stride)
+		points, own := w.view(&w.packed, rows[from:min(n, from+grain)])
+		w.eachTileBelow(p, diagonal, points, own, middleTile, func(t tile[T]) {
+			row, column := from+t.first, t.panel*e.panelSize
+			w.store(t, out[row*stride+column:], stride)
+			if mirrored && column < row {
+				e.transpose(lines[column:min(row, column+e.panelSize)], lines[row:row+t.count], row, column)
+			}
 		})
 	})
-	if err != nil || !mirrored {
-		return err
-	}
-	lines := starts(nil, out, len(rows), stride)
-	return e.pool.For(ctx, len(rows), e.panelSize, func(from, to int) { e.transpose(lines[from:to], lines[:from], 0, from) })
 }
 
 // fillRows writes K(targets[i], sources[j]) to into[j][offset + i].
@@ -275,7 +280,7 @@ func (e *engine[T]) fillRows(ctx context.Context, kernel kernels.Kernel, into []
 	for first := 0; first < len(sources) && len(targets) > 0; first += maxSources {
 		part := sources[first:min(len(sources), first+maxSources)]
 		err := e.product(ctx, kernel, len(targets), part, func(w *worker[T], p *panels[T], from, to int) {
-			w.eachTile(p, 0, targets[from:to], tallTile, func(t tile[T]) {
+			w.eachTile(p, targets[from:to], tallTile, func(t tile[T]) {
 				w.store(t, t.lines, e.panelSize)
 				w.lines = starts(w.lines, t.lines, t.count, e.panelSize)
 				e.transpose(into[first+t.panel*e.panelSize:][:len(e.panelRows(p, t.panel))], w.lines, offset+from+t.first, 0)

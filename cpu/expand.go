@@ -105,7 +105,7 @@ func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, 
 
 		for i := 0; i < len(byStripe) && ctx.Err() == nil; i++ {
 			s := &byStripe[i]
-			w.eachTile(p, 0, numbers[i*tallTile:min(n, (i+1)*tallTile)], tallTile, func(t tile[T]) {
+			w.eachTile(p, numbers[i*tallTile:min(n, (i+1)*tallTile)], tallTile, func(t tile[T]) {
 				w.store(t, t.lines, e.panelSize)
 				for first := 0; first < len(s.outputs); first += shortTile {
 					part := s.outputs[first:min(len(s.outputs), first+shortTile)]

@@ -55,7 +55,7 @@ func (e *engine[T]) expandByOutput(ctx context.Context, kernel kernels.Kernel, q
 		w.expansion.values = simd.Aligned(w.expansion.values, max(1, n)*e.panelSize)
 		kernelValues := w.expansion.values
 		for first := 0; first < n && ctx.Err() == nil; first += tallTile {
-			w.eachTile(p, 0, numbers[first:min(n, first+tallTile)], tallTile, func(t tile[T]) {
+			w.eachTile(p, numbers[first:min(n, first+tallTile)], tallTile, func(t tile[T]) {
 				w.store(t, kernelValues[first*e.panelSize:], e.panelSize)
 			})
 		}

@@ -72,7 +72,7 @@ func (g *group[T]) compute(h *heldPoints[T], rows []int32) {
 func (g *group[T]) eachTile(laid *landmarkPanels[T], points *backend.Points[T], rows []int32, visit func(*worker[T], tile[T])) {
 	w := laid.worker(g.kernel)
 	defer w.release()
-	w.eachTileOf(&laid.panels, 0, points, rows, shortTile, func(t tile[T]) { visit(w, t) })
+	w.eachTileOf(&laid.panels, points, rows, shortTile, func(t tile[T]) { visit(w, t) })
 }
 
 // addScores adds each row's product with one output's weights, which are padded with zeros, to its score.

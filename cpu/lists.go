@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
 	"gputrain/internal/simd"
 	"gputrain/kernels"
@@ -112,18 +113,30 @@ func (l *lists) encode(points, packed *backend.Points[float32], i int) bool {
 func (l *lists) fill(panel []float32, points *backend.Points[float32], rows []int32) {
 	lines := unsafe.Slice((*byte)(unsafe.Pointer(&panel[0])), len(l.blank))
 	copy(lines, l.blank)
-	padding := l.place(paddingLine)
+	padding, mark := l.place(paddingLine), byte(1)
+	if !l.shared { // A point's column counts as a difference from the start, unless the row has it too.
+		mark = math.MaxUint8 // −1
+	}
 	for point, row := range rows {
 		bytes := lines[l.routines.ListByte(point):]
+		length := 0
 		for _, place := range l.places(points.Values, int(row))[:math.Float32bits(points.Offset[row])] {
-			switch {
-			case place == padding:
-			case l.shared:
-				bytes[8*int(place)] = 1
-			default: // The column counts as a difference unless the row has it too.
-				bytes[startLine]++
-				bytes[8*int(place)] = math.MaxUint8 // −1
-			}
+			bytes[8*int(place)] = mark
+			length += branchless.Count(place != padding)
+		}
+		bytes[8*int(padding)] = 0
+		if !l.shared {
+			bytes[startLine] = byte(length)
 		}
 	}
+}
+
+// sumLists adds the weighted kernel values of each of the rows against all panels to that row's vector in partial.
+func sumLists(w *worker[float32], p *panels[float32], rows []int32, weights []float32) {
+	points, count := w.resident.Load(), w.panelCount(p)
+	for first := 0; first < count; first += simd.ListPanels {
+		w.simd.ListTotals(&w.partial[0], &p.lines[first*w.panelElements], &w.tables[0], min(simd.ListPanels, count-first),
+			&points.Values[0], &points.Offset[0], &rows[0], len(rows), w.head, w.panelElements, &weights[first*w.panelSize])
+	}
+	w.entries.Add(int64(len(rows)) * int64(len(p.rows)))
 }

@@ -43,10 +43,10 @@ func (k *RowKernel) Values(columns []int32, values []float64, buffer *RowBuffer)
 	w, first := buffer.worker, k.panels.rows[:1]
 	w.packed.PackOne(e.space, columns, values)
 	for panel := range count {
-		w.multiply(buffer.values[panel*e.panelSize:], &k.panels, panel, &w.packed, first)
+		w.multiply(buffer.values[panel*e.panelSize:], &k.panels, panel, e.vectors(&k.panels, panel), &w.packed, first)
 	}
 	if e.hasTail() {
-		e.addTail(buffer.values, &k.panels, 0, &w.packed, first)
+		e.addTail(buffer.values, &k.panels, count, &w.packed, first)
 	}
 	if e.usesNorms || e.refines {
 		for panel := range count {

@@ -77,49 +77,55 @@ type hit[T matrix.Float] struct {
 	value T
 }
 
-// addTail adds the products over the tail columns to a run of tall tiles, one for each panel, from
-// firstPanel on. A value's terms are added in the order of its row's columns, whatever else the tile holds.
-func (e *engine[T]) addTail(tiles []T, p *panels[T], firstPanel int, points *backend.Points[T], rows []int32) {
+// addTail adds the products over the tail columns to a run of tall tiles, one for each of the first so many
+// panels. A value's terms are added in the order of its row's columns, whatever else the tile holds.
+func (e *engine[T]) addTail(tiles []T, p *panels[T], panels int, points *backend.Points[T], rows []int32) {
 	const batch = 128
 	var hits [2 * batch]hit[T]
-	lists, first, count := p.tail.lists, int32(firstPanel*tallTile*e.panelSize), uint8(0)
+	lists, end, count := p.tail.lists, int32(panels*tallTile*e.panelSize), uint8(0)
 	for i, row := range rows {
-		for from, end := points.HeadEnd[row], points.Start[row+1]; from < end; from += batch {
-			to := min(end, from+batch)
+		for from, last := points.HeadEnd[row], points.Start[row+1]; from < last; from += batch {
+			to := min(last, from+batch)
 			values := points.Values[from:to]
 			for k, column := range points.Index[from:to] {
 				list := lists[column]
 				hits[count], count = hit[T]{list, int32(i * e.panelSize), values[k]}, count+uint8(branchless.Count(list.to > list.from))
 			}
 			if count >= batch {
-				p.tail.add(tiles, hits[:count], first)
+				p.tail.add(tiles, hits[:count], end)
 				count = 0
 			}
 		}
 	}
-	p.tail.add(tiles, hits[:count], first)
+	p.tail.add(tiles, hits[:count], end)
 }
 
-// add multiplies out some hits, at the places from first on.
-func (t *tail[T]) add(tiles []T, hits []hit[T], first int32) {
+// add multiplies out some hits, at the places before end.
+func (t *tail[T]) add(tiles []T, hits []hit[T], end int32) {
 	if t.overlaps {
-		t.addOverlaps(tiles, hits, first)
+		t.addOverlaps(tiles, hits, end)
 		return
 	}
 	for _, h := range hits {
-		lines, postings := tiles[h.line:], t.postings[h.from:h.to]
-		for n := len(postings) - 1; n >= 0 && postings[n].place >= first; n-- {
-			lines[postings[n].place] += h.value * postings[n].value
+		lines := tiles[h.line:]
+		for _, other := range t.postings[h.from:h.to] {
+			if other.place >= end {
+				break
+			}
+			lines[other.place] += h.value * other.value
 		}
 	}
 }
 
 // addOverlaps is add for the Manhattan similarity.
-func (t *tail[T]) addOverlaps(tiles []T, hits []hit[T], first int32) {
+func (t *tail[T]) addOverlaps(tiles []T, hits []hit[T], end int32) {
 	for _, h := range hits {
-		lines, postings := tiles[h.line:], t.postings[h.from:h.to]
-		for n := len(postings) - 1; n >= 0 && postings[n].place >= first; n-- {
-			lines[postings[n].place] += simd.Overlap(h.value, postings[n].value)
+		lines := tiles[h.line:]
+		for _, other := range t.postings[h.from:h.to] {
+			if other.place >= end {
+				break
+			}
+			lines[other.place] += simd.Overlap(h.value, other.value)
 		}
 	}
 }

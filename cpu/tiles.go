@@ -9,10 +9,11 @@ import (
 	"gputrain/matrix"
 )
 
-// The heights of a tile. A short one shares the first-level cache with a panel.
+// The heights of a tile. All but a tall one share the first-level cache with a panel.
 const (
-	shortTile = 4 * simd.RowGroup
-	tallTile  = 16 * simd.RowGroup
+	shortTile  = 4 * simd.RowGroup
+	middleTile = 8 * simd.RowGroup // also a whole number of vectors
+	tallTile   = 16 * simd.RowGroup
 )
 
 // tile holds the similarities of some rows (its lines) to the points of one panel (the elements of a line).
@@ -61,38 +62,66 @@ func (e *engine[T]) worker(kernel kernels.Kernel) *worker[T] {
 
 func (w *worker[T]) release() { w.workers.Put(w) }
 
-// eachTile visits the tiles of the given rows of the space against the panels from firstPanel on.
-func (w *worker[T]) eachTile(p *panels[T], firstPanel int, rows []int32, height int, visit func(tile[T])) {
+// eachTile visits the tiles of the given rows of the space against the panels.
+func (w *worker[T]) eachTile(p *panels[T], rows []int32, height int, visit func(tile[T])) {
 	points, rows := w.view(&w.packed, rows)
-	w.eachTileOf(p, firstPanel, points, rows, height, visit)
+	w.eachTileOf(p, points, rows, height, visit)
 }
 
 // eachTileOf is eachTile for rows of any points.
-func (w *worker[T]) eachTileOf(p *panels[T], firstPanel int, points *backend.Points[T], rows []int32, height int, visit func(tile[T])) {
-	count, together := w.panelCount(p), 1
-	if w.hasTail() { // A row's tail is looked up once for all panels.
-		together, height = count-firstPanel, tallTile
+func (w *worker[T]) eachTileOf(p *panels[T], points *backend.Points[T], rows []int32, height int, visit func(tile[T])) {
+	w.eachTileBelow(p, len(p.rows), points, rows, height, visit)
+}
+
+// eachTileBelow is eachTileOf where rows[i] needs only the panels' points up to diagonal + i. A tile
+// reaches as far as its last row needs.
+func (w *worker[T]) eachTileBelow(p *panels[T], diagonal int, points *backend.Points[T], rows []int32, height int, visit func(tile[T])) {
+	panelSize, width, hasTail := w.panelSize, w.simd.Width, w.hasTail()
+	count, together := (min(len(p.rows), diagonal+len(rows))+panelSize-1)/panelSize, 1
+	if hasTail { // A row's tail is looked up once for all panels.
+		together, height = count, tallTile
 	}
-	size := height * w.panelSize
-	w.tiles = simd.Aligned(w.tiles, (firstPanel+together)*size)
-	tiles := w.tiles[firstPanel*size:]
-	for panel := firstPanel; panel < count; panel += together {
+	size, entries := height*panelSize, 0
+	w.tiles = simd.Aligned(w.tiles, together*size)
+	for panel := 0; panel < count; panel += together {
 		for first := 0; first < len(rows); first += height {
 			part := rows[first:min(len(rows), first+height)]
-			for k := range together {
-				w.multiply(tiles[k*size:], p, panel+k, points, part)
+			needed := min(len(p.rows), diagonal+first+len(part)) - panel*panelSize // points from this panel on
+			vectors := func(k int) int {
+				if left := needed - k*panelSize; left < panelSize {
+					return (left + width - 1) / width
+				}
+				return simd.PanelVectors
 			}
-			if w.hasTail() {
-				w.addTail(w.tiles, p, firstPanel, points, part)
+			tiles := 0
+			for ; tiles < together && tiles*panelSize < needed; tiles++ {
+				w.multiply(w.tiles[tiles*size:], p, panel+tiles, vectors(tiles), points, part)
 			}
-			for k := range together {
-				t := tile[T]{tiles[k*size:][:len(part)*w.panelSize], first, len(part), panel + k, w.vectors(p, panel+k)}
-				w.complete(t, p, points, part)
+			if hasTail {
+				w.addTail(w.tiles, p, tiles, points, part)
+			}
+			for k := range tiles {
+				t := tile[T]{w.tiles[k*size:][:len(part)*panelSize], first, len(part), panel + k, vectors(k)}
+				if w.usesNorms || w.refines {
+					w.complete(t, p, points, part)
+				}
 				visit(t)
+				entries += len(part) * min(panelSize, needed-k*panelSize)
 			}
 		}
 	}
-	w.entries.Add(int64(len(rows)) * int64(len(p.rows)-firstPanel*w.panelSize))
+	w.entries.Add(int64(entries))
+}
+
+// sumTiles adds the weighted kernel values of each of the rows against all panels to that row's vector in partial.
+func (w *worker[T]) sumTiles(p *panels[T], rows []int32, weights []T) {
+	if w.lists != nil && w.lists.givesKernelValues() {
+		sumLists(any(w).(*worker[float32]), any(p).(*panels[float32]), rows, any(weights).([]float32))
+		return
+	}
+	w.eachTile(p, rows, middleTile, func(t tile[T]) {
+		w.sum(t, weights[t.panel*w.panelSize:], w.partial[t.first*w.simd.Width:])
+	})
 }
 
 // complete makes the products of some rows with a panel ready for the kernel function.
@@ -107,7 +136,7 @@ func (w *worker[T]) complete(t tile[T], p *panels[T], points *backend.Points[T],
 }
 
 // multiply computes one tile over the head columns.
-func (w *worker[T]) multiply(lines []T, p *panels[T], panel int, points *backend.Points[T], rows []int32) {
+func (w *worker[T]) multiply(lines []T, p *panels[T], panel, vectors int, points *backend.Points[T], rows []int32) {
 	e := w.engine
 	if e.space.Table {
 		clear(lines[:len(rows)*e.panelSize])
@@ -119,7 +148,7 @@ func (w *worker[T]) multiply(lines []T, p *panels[T], panel int, points *backend
 		}
 		return
 	}
-	columns, bias, vectors := &p.lines[panel*e.panelElements], &p.bias[panel*e.panelSize], e.vectors(p, panel)
+	columns, bias := &p.lines[panel*e.panelElements], &p.bias[panel*e.panelSize]
 	values, offsets := unsafe.SliceData(points.Values), &points.Offset[0]
 	if e.differences {
 		offsets = &points.Outside[0]

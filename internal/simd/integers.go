@@ -1,7 +1,10 @@
 package simd
 
 // ListGroup is the number of places that a list's length is a multiple of.
-const ListGroup = 8
+const ListGroup = 4
+
+// ListPanels is the most panels that ListTotals takes at once.
+const ListPanels = PanelVectors
 
 // Integers are products over elements that hold several small whole numbers in the bits of a float32.
 // They are exact until the result is converted. Those that the processor lacks are nil.
@@ -28,6 +31,10 @@ type Integers struct {
 	ListSums DenseProduct[float32]
 	// ListPowers is ListSums with the product of what the digits look up.
 	ListPowers DenseProduct[float32]
+	// ListTotals is ListPowers and then Plain.Sum, on up to ListPanels whole panels that are stride elements apart.
+	// The tables must give 1 for a digit of 0.
+	ListTotals func(partial, panel, tables *float32, panels int, values, lengths *float32, rows *int32, count, columns, stride int,
+		weights *float32)
 	// DigitBits is the number of bits in a digit of a count.
 	DigitBits int
 }

@@ -99,3 +99,38 @@ func TestListProductsLookUpTheirCounts(t *testing.T) {
 		}
 	}
 }
+
+func TestListTotalsAreWeightedSumsOfListPowers(t *testing.T) {
+	const count, lines, capacity = 12, 20, 3 * ListGroup
+	for _, level := range Levels()[1:] {
+		r, random := For[float32](level), rand.New(rand.NewPCG(1, 2))
+		size, stride := r.PanelSize(), lines*r.Width
+		panel, z := randomElements(random, ListPanels*stride)
+		for i := range z { // The longer lists then have counts that need every digit.
+			z[i] %= 12
+		}
+		values, places := randomElements(random, count*capacity/2)
+		for k := range count * capacity {
+			binary.LittleEndian.PutUint16(places[2*k:], uint16(random.IntN(lines)*size/8))
+		}
+		lengths, weights, rows := make([]float32, count), make([]float32, ListPanels*size), buffer.Sequence(count)
+		for row := range lengths {
+			lengths[row] = math.Float32frombits(uint32(row % 4 * ListGroup))
+		}
+		for j := range weights {
+			weights[j] = random.Float32()
+		}
+		tables := r.DigitTables(func(n int) float64 { return math.Pow(0.98, float64(n)) })
+		want, tile := make([]float64, count), make([]float32, count*size)
+		for last := range ListPanels {
+			r.ListPowers(&tile[0], at(panel, last*stride), &tables[0], PanelVectors, values, &lengths[0], &rows[0], count, capacity/2)
+			for place, power := range tile {
+				want[place/size] += float64(power) * float64(weights[last*size+place%size])
+			}
+			got, partial := make([]float64, count), make([]float32, count*r.Width)
+			r.ListTotals(&partial[0], panel, &tables[0], last+1, values, &lengths[0], &rows[0], count, capacity/2, stride, &weights[0])
+			r.Total(&got[0], &partial[0], count)
+			require.InEpsilonSlice(t, want, got, 3e-7, level)
+		}
+	}
+}

@@ -32,6 +32,9 @@ func listSumsAVX2F32(tile *float32, panel *float32, tables *float32, vectors int
 func listPowersAVX2F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
 
 //go:noescape
+func listTotalsAVX2F32(partial *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int, stride int, weights *float32)
+
+//go:noescape
 func transposeAVX2F32(to **float32, from **float32, toFirst int, fromFirst int)
 
 //go:noescape
@@ -300,6 +303,9 @@ func listSumsAVX512F32(tile *float32, panel *float32, tables *float32, vectors i
 
 //go:noescape
 func listPowersAVX512F32(tile *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int)
+
+//go:noescape
+func listTotalsAVX512F32(partial *float32, panel *float32, tables *float32, vectors int, values *float32, lengths *float32, rows *int32, count int, columns int, stride int, weights *float32)
 
 //go:noescape
 func transposeAVX512F32(to **float32, from **float32, toFirst int, fromFirst int)

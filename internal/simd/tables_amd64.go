@@ -17,6 +17,7 @@ func useAVX2F32(r *Routines[float32]) {
 	r.BitsCost = 7
 	r.ListSums = listSumsAVX2F32
 	r.ListPowers = listPowersAVX2F32
+	r.ListTotals = listTotalsAVX2F32
 	r.DigitBits = 3
 	r.Transpose = transposeAVX2F32
 	r.Sparse = sparseAVX2F32
@@ -117,6 +118,7 @@ func useAVX512F32(r *Routines[float32]) {
 	r.BitsCost = 10
 	r.ListSums = listSumsAVX512F32
 	r.ListPowers = listPowersAVX512F32
+	r.ListTotals = listTotalsAVX512F32
 	r.DigitBits = 4
 	r.Transpose = transposeAVX512F32
 	r.Sparse = sparseAVX512F32

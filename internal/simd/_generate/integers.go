@@ -15,6 +15,7 @@ func (t *target) integerProducts() {
 	t.bitProducts(t.countByTable, choose(t.avx512(), 10, 7))
 	t.listProduct("ListSums", t.add)
 	t.listProduct("ListPowers", t.mul)
+	t.listTotals()
 	fmt.Fprintf(&t.table, "r.DigitBits = %d\n", t.digitBits())
 }
 
@@ -71,59 +72,4 @@ func (t *target) countByTable(x reg.VecVirtual) reg.VecVirtual {
 	count := func(x Op) Op { return t.op(VPSHUFB, nil, t.and(x, t.pattern(0x0f0f0f0f)), table) }
 	byByte := t.op(VPADDB, nil, count(x), count(t.op(VPSRLD, nil, U8(4), x)))
 	return t.op(VPMADDWD, nil, t.pattern(0x00010001), t.op(VPMADDUBSW, nil, t.pattern(0x01010101), byByte))
-}
-
-// digitBits is the number of bits that choose a lane.
-func (t *target) digitBits() int { return bits.TrailingZeros(uint(t.width())) }
-
-// listProduct emits ListSums or ListPowers:
-//
-//	for each row {
-//		counts := panel[0]
-//		for _, place := range list { counts += panel[place] }
-//		line = combine(tables[0][digit 0 of counts], tables[1][digit 1 of counts], …)
-//	}
-func (t *target) listProduct(field string, combine func(a, b Op) reg.VecVirtual) {
-	t.routine(field, "func(tile, panel, tables *T, vectors int, values, lengths *T, rows *int32, count, columns int)")
-	tile, panel, rows, count := pointer("tile"), pointer("panel"), pointer("rows"), argument("count")
-	values, lengths, columns, tableList := pointer("values"), pointer("lengths"), argument("columns"), pointer("tables")
-	digits := (8 + t.digitBits() - 1) / t.digitBits()
-	tables := each(digits, func(digit int) reg.VecVirtual { return t.load(tableList.Offset(digit * t.bytes)) })
-	first := t.load(panel)
-	t.while(count, 1, func() {
-		list, length := rowNumber(rows, 0), GP64()
-		MOVL(t.index(lengths, list), length.As32())
-		IMULQ(columns, list)
-		LEAQ(t.index(values, list), list)
-		counts := t.load(first)
-		t.while(length, listGroup, func() {
-			line := func(k int) Mem {
-				place := GP64()
-				MOVWLZX(Mem{Base: list, Disp: 2 * k}, place.As32())
-				return panel.Idx(place, 8)
-			}
-			for k := 0; k < listGroup; k += 2 {
-				VPADDB(t.op(VPADDB, nil, line(k+1), t.load(line(k))), counts, counts)
-			}
-			ADDQ(U8(2*listGroup), list)
-		})
-		for v := range panelVectors {
-			var result reg.VecVirtual
-			for digit, table := range tables {
-				choices := counts
-				if shift := 8*v + digit*t.digitBits(); shift > 0 {
-					choices = t.op(VPSRLD, nil, U8(shift), counts)
-				}
-				entry := t.op(VPERMPS, nil, table, choices)
-				if digit > 0 {
-					entry = combine(result, entry)
-				}
-				result = entry
-			}
-			t.store(result, tile.Offset(v*t.bytes))
-		}
-		ADDQ(U32(t.line()), tile.Base)
-		ADDQ(U8(4), rows.Base)
-	})
-	t.leave()
 }

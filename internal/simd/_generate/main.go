@@ -19,7 +19,7 @@ const (
 	panelVectors = 4
 	rowGroup     = 6
 	combinedRows = 8
-	listGroup    = 8
+	listGroup    = 4
 	minCurvature = 1e-12
 )
 
