@@ -18,6 +18,9 @@ import (
 // threadRate is the work that one thread does in a second, where no pilot has measured that.
 const threadRate = 5e10
 
+// Seconds returns the time that one thread takes for so much work.
+func Seconds(work float64) float64 { return work / threadRate }
+
 // ValueWork returns the work of one kernel value between rows like these. It looks at a sample of them, for
 // their share of non-zeros and for whether the processor can multiply them as bytes or bits.
 func ValueWork(ctx context.Context, rows *matrix.Matrix, kernel kernels.Kernel) (float64, error) {

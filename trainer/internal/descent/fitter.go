@@ -58,18 +58,23 @@ func (f *fitter) Fit(ctx context.Context, rows []int32, path []search.Point) ([]
 	if err != nil {
 		return nil, err
 	}
+	if report != nil && result.Unfinished == nil {
+		report(0, 1)
+	}
+	return f.fitsOf(ctx, result, present, features.setWeights)
+}
+
+// fitsOf turns the end of a descent into a model for each λ.
+func (f *fitter) fitsOf(ctx context.Context, result *sgd.Result, present []float64, setWeights func(*model.Model, sgd.Model) error) (_ []family.Fit, err error) {
+	j, settings := f.job, &result.Settings
 	trouble := job.Cause(ctx, result.Unfinished)
 	if errors.Is(trouble, context.DeadlineExceeded) && ctx.Err() == nil {
 		trouble = job.ErrTimeLimit
 	}
-	if report != nil && trouble == nil {
-		report(0, 1)
-	}
-
-	fits := make([]family.Fit, len(path))
+	fits := make([]family.Fit, len(result.Models))
 	for i, weights := range result.Models {
 		m := f.data.NewModel()
-		if err := features.setWeights(m, weights); err != nil {
+		if err := setWeights(m, weights); err != nil {
 			return nil, err
 		}
 		if err := addAbsentClasses(m, present); err != nil {

@@ -26,13 +26,18 @@ type saved struct {
 	Batch       int              `json:"batch,omitempty"`
 	Sampling    backend.Sampling `json:"sampling,omitempty"`
 	Plain       bool             `json:"plain,omitempty"`
-	Schedule    sgd.Schedule     `json:"schedule"`
-	Rate        float64          `json:"rate"`
+	Schedule    sgd.Schedule     `json:"schedule,omitempty"`
+	Rate        float64          `json:"rate,omitempty"`
 	Conditioned bool             `json:"conditioned,omitempty"` // the rate was chosen, and applies to conditioned features
 	Decay       float64          `json:"decay,omitempty"`
 	Power       float64          `json:"power,omitempty"`
 	Epochs      int              `json:"epochs"`
-	Steps       int              `json:"steps"`
+	Steps       int              `json:"steps,omitempty"`
+
+	// Growing marks a kernel model that was stopped while landmarks were being added, up to WantedLandmarks if
+	// that was given.
+	Growing         bool `json:"growing,omitempty"`
+	WantedLandmarks int  `json:"wanted_landmarks,omitempty"`
 }
 
 // recode copies a value into one of another type that has the same JSON form.
@@ -97,8 +102,14 @@ func (s solver) Inherit(j *job.Job) error {
 		return option.Invalid(option.Resume, "%s needs a model that sgd or gd trained", option.Resume)
 	case j.Scale != "":
 		return option.Invalid(option.Scale, "%s does not apply to %s, which keeps the model's scaling", option.Scale, option.Resume)
-	case cmp.Or(j.Task, m.Task) != m.Task, job.ValueOr(j.Degree, degree) != degree:
+	case cmp.Or(j.Task, m.Task) != m.Task, !m.HasLandmarks() && job.ValueOr(j.Degree, degree) != degree:
 		return option.Invalid(option.Resume, "%s cannot change the model's task or degree", option.Resume)
+	case m.HasLandmarks():
+		if err := inheritKernel(j); err != nil {
+			return err
+		}
+	case onLandmarks(j):
+		return option.Invalid(option.Resume, "%s cannot give a kernel to a model that has none", option.Resume)
 	}
 	j.Task = m.Task
 	if degree > 0 {

@@ -1,10 +1,12 @@
 // Package descent is the family of models that are linear in their weights, and are fitted by gradient
-// descent. A feature map says what they are linear in: the row itself, or the terms of a polynomial.
+// descent. A feature map says what they are linear in: the row itself, the terms of a polynomial, or a
+// kernel's values at landmarks.
 package descent
 
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 
 	"gputrain/dataset"
@@ -53,27 +55,40 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 	if j.Tolerance != 0 && j.Epochs != 0 {
 		return option.Invalid(option.Tolerance, "%s does not apply to %s, which runs exactly so many", option.Tolerance, option.Epochs)
 	}
+	if onLandmarks(j) {
+		return s.checkLandmarks(j, task, settings)
+	}
 	if j.Plain && s == miniBatch && settings.Schedule == sgd.Adaptive {
 		return option.Invalid(option.Plain, "%s does not apply to %s", option.Plain, option.Schedule.Is(sgd.Adaptive))
 	}
+	if j.Landmarks != 0 {
+		return option.Invalid(option.Landmarks, "%s needs a kernel that is not linear, such as %s", option.Landmarks, option.Kernel.Is(kernels.RBF))
+	}
 	loss, penalty := settings.Loss, settings.Penalty
 	described := option.Textf("%s with %s and %s", option.Solver.Is(s), option.Loss.Is(loss.Name), option.Penalty.Is(penalty.Name))
-	return j.RefuseIgnored(described, map[option.Field]bool{
-		option.Loss: true, option.Penalty: true, option.Degree: true, option.Epochs: true, option.History: true,
-		option.Schedule: true, option.Rate: true, option.Decay: true, option.Power: true, option.Plain: true,
-		option.Online:       true,
+	applies := s.commonOptions(j, task, settings)
+	maps.Copy(applies, map[option.Field]bool{
+		option.Degree: true, option.Schedule: true, option.Rate: true, option.Decay: true, option.Power: true, option.Plain: true,
+		option.NoIntercept: j.Degree == nil,
+		option.Kernel:      j.Degree == nil,
+		option.L1Ratio:     penalty.Name == "elastic",
+	})
+	return j.RefuseIgnored(described, applies)
+}
+
+// commonOptions says which options apply, among those of every model of the family.
+func (s solver) commonOptions(j *job.Job, task dataset.Task, settings sgd.Settings) map[option.Field]bool {
+	return map[option.Field]bool{
+		option.Loss: true, option.Penalty: true, option.Epochs: true, option.History: true, option.Online: true,
 		option.MaxEpochs:    j.Epochs == 0,
-		option.NoIntercept:  j.Degree == nil && cmp.Or(j.Kernel, kernels.Linear) == kernels.Linear && j.LoweredKernel == nil,
 		option.Classes:      task == dataset.Classify,
 		option.Batch:        s == miniBatch,
 		option.Sampling:     s == miniBatch,
-		option.Kernel:       j.Kernel == kernels.Linear && j.Degree == nil,
-		option.Lambda:       penalty.Inner != nil,
-		option.L1Ratio:      penalty.Name == "elastic",
-		option.Epsilon:      usesEpsilon(loss) || j.OwnLoss != nil,
+		option.Lambda:       settings.Penalty.Inner != nil,
+		option.Epsilon:      usesEpsilon(settings.Loss) || j.OwnLoss != nil,
 		option.ClassWeights: task == dataset.Classify,
-		option.Probability:  calibration(j, loss, 1) != nil,
-	})
+		option.Probability:  calibration(j, settings.Loss, 1) != nil,
+	}
 }
 
 func usesEpsilon(loss graph.Loss) bool { return loss.Name == "huber" || loss.Name == "epsilon" }
@@ -88,7 +103,7 @@ func (s solver) settings(j *job.Job, task dataset.Task, classes int) (settings s
 	}
 	loss, penalty := "logistic", "l2"
 	switch {
-	case task == dataset.Regress && j.Degree != nil:
+	case task == dataset.Regress && j.Degree != nil && !onLandmarks(j):
 		loss, penalty = "squared", "none"
 	case task == dataset.Regress:
 		loss = "squared"
@@ -110,7 +125,7 @@ func (s solver) settings(j *job.Job, task dataset.Task, classes int) (settings s
 		return settings, option.Invalid(option.Penalty, "give a penalty by name or as a graph, not both")
 	case task == dataset.Regress && j.OwnLoss == nil && settings.Loss.Degree == 0:
 		return settings, option.Invalid(option.Loss, "%s is for classes: regression takes squared, huber or epsilon", option.Loss.Is(j.Loss))
-	case degree < 1 || degree >= model.MaxTerms:
+	case !onLandmarks(j) && (degree < 1 || degree >= model.MaxTerms):
 		return settings, option.Invalid(option.Degree, "%s must be from 1 to %d, not %d", option.Degree, model.MaxTerms-1, degree)
 	}
 	settings.Loss, settings.Penalty = job.ValueOr(j.OwnLoss, settings.Loss), job.ValueOr(j.OwnPenalty, settings.Penalty)
@@ -125,7 +140,7 @@ type plan struct {
 	lambda   float64
 }
 
-func (s solver) Plan(_ context.Context, j *job.Job, data *prepare.Data) (family.Plan, error) {
+func (s solver) Plan(ctx context.Context, j *job.Job, data *prepare.Data) (family.Plan, error) {
 	settings, err := s.settings(j, data.Task, data.Classes.Len())
 	settings.Epsilon = job.ValueOr(j.Epsilon, data.Deviation/10)
 
@@ -138,7 +153,11 @@ func (s solver) Plan(_ context.Context, j *job.Job, data *prepare.Data) (family.
 		}
 		lambda *= math.Pow(data.Deviation, float64(settings.Loss.Degree-penaltyDegree))
 	}
-	return &plan{job: j, allRows: data, settings: settings, lambda: job.ValueOr(j.Lambda, lambda)}, err
+	p := &plan{job: j, allRows: data, settings: settings, lambda: job.ValueOr(j.Lambda, lambda)}
+	if err != nil || !onLandmarks(j) {
+		return p, err
+	}
+	return newLandmarkPlan(ctx, p)
 }
 
 func (p *plan) Traits() family.Traits {

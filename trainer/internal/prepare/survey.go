@@ -53,7 +53,7 @@ func scalingRule(j *job.Job) dataset.Rule {
 	}
 	oneClass := j.Task == dataset.OneClass
 	radial := j.LoweredKernel == nil && cmp.Or(j.Kernel, kernels.RBF).Radial()
-	descent := (j.Solver == "sgd" || j.Solver == "gd") && j.Kernel == ""
+	descent := (j.Solver == "sgd" || j.Solver == "gd") && j.Kernel == "" && j.LoweredKernel == nil
 	linearDescent := descent && (j.Degree == nil || *j.Degree == 1)
 	return dataset.Rule{
 		Scale:        j.Scale,

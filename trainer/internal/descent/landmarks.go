@@ -1,0 +1,256 @@
+package descent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+
+	"gputrain/backend"
+	"gputrain/dataset"
+	"gputrain/internal/cost"
+	"gputrain/kernels"
+	"gputrain/matrix"
+	"gputrain/model"
+	"gputrain/option"
+	"gputrain/trainer/internal/family"
+	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/kerneldefault"
+	"gputrain/trainer/internal/prepare"
+	"gputrain/trainer/internal/solver/landmark"
+	"gputrain/trainer/internal/solver/sgd"
+	"gputrain/trainer/search"
+)
+
+// maxLandmarks bounds the option Landmarks. So many take 2 GB for each of their matrices.
+const maxLandmarks = 1 << 14
+
+// onLandmarks reports whether a job of this family asks for a kernel model.
+func onLandmarks(j *job.Job) bool {
+	return j.LoweredKernel != nil || j.Kernel != "" && j.Kernel != kernels.Linear
+}
+
+// checkLandmarks is Check for a kernel model.
+func (s solver) checkLandmarks(j *job.Job, task dataset.Task, settings sgd.Settings) error {
+	kernel := kerneldefault.Given(j)
+	if err := kernel.Validate(); err != nil {
+		return err
+	}
+	switch {
+	case kernel.Kind == kernels.Precomputed:
+		return option.Invalid(option.Kernel, "%s needs the features, and not a precomputed kernel: use %s", option.Solver.Is(s), option.Solver.Is("smo"))
+	case j.OwnPenalty != nil || settings.Penalty.Name != "l2" && settings.Penalty.Name != "none":
+		return option.Invalid(option.Penalty, "a kernel model takes %s, which is the kernel's own norm, or %s", option.Penalty.Is("l2"), option.Penalty.Is("none"))
+	case j.Landmarks > maxLandmarks:
+		return option.Invalid(option.Landmarks, "%s must be at most %d, not %d", option.Landmarks, maxLandmarks, j.Landmarks)
+	}
+	loss := settings.Loss
+	described := option.Textf("%s with %s and the %s kernel", option.Solver.Is(s), option.Loss.Is(loss.Name), kernel.Kind)
+	applies := s.commonOptions(j, task, settings)
+	applies[option.Kernel], applies[option.OwnKernel], applies[option.Landmarks] = true, true, true
+	applies[option.Gamma], applies[option.Coef0] = kernel.Kind.UsesGamma(), kernel.Kind.UsesCoef0()
+	applies[option.Degree] = kernel.Kind == kernels.Polynomial
+	return j.RefuseIgnored(described, applies)
+}
+
+// inheritKernel gives a job the kernel of the model that it resumes, which is on landmarks.
+func inheritKernel(j *job.Job) error {
+	old, landmarks := j.Resume.Kernel, j.Resume.Vectors.Rows()
+	given := kernels.Kernel{
+		Kind: cmp.Or(j.Kernel, old.Kind), Gamma: cmp.Or(j.Gamma, old.Gamma), Own: cmp.Or(j.LoweredKernel, old.Own),
+		Coef0: job.ValueOr(j.Coef0, old.Coef0), Degree: job.ValueOr(j.Degree, old.Degree),
+	}
+	switch {
+	case !reflect.DeepEqual(given, old):
+		return option.Invalid(option.Resume, "%s cannot change the model's kernel or its parameters", option.Resume)
+	case j.Landmarks != 0 && j.Landmarks < landmarks:
+		return option.Invalid(option.Landmarks, "%s can add to the model's %d landmarks, but not drop any", option.Resume, landmarks)
+	}
+	j.Kernel, j.LoweredKernel = old.Kind, old.Own
+	return nil
+}
+
+// landmarkPlan is the family.Plan of a kernel model.
+type landmarkPlan struct {
+	*plan
+	kernel kernels.Kernel
+	// typical is all rows, or a chunk of a stream.
+	typical *matrix.Matrix
+}
+
+func newLandmarkPlan(ctx context.Context, p *plan) (_ *landmarkPlan, err error) {
+	j, data := p.job, p.allRows
+	l := &landmarkPlan{plan: p, typical: data.X}
+	if data.Stream != nil {
+		chunk, err := data.Stream.First(ctx, j.Seed, func(prepare.Chunk) int { return 1 })
+		if err != nil {
+			return nil, err
+		}
+		l.typical = chunk.X
+	}
+	if p.settings.Penalty.Inner == nil {
+		p.lambda = 0
+	}
+	if j.Resume != nil {
+		l.kernel = j.Resume.Kernel
+		return l, nil
+	}
+	l.kernel, err = kerneldefault.Choose(ctx, j, data.Transform, l.typical)
+	return l, err
+}
+
+// shape returns the size of a fit to all rows.
+func (p *landmarkPlan) shape() landmark.Shape {
+	problem := landmark.Problem{Loss: p.settings.Loss, Classes: p.allRows.Classes.Len()}
+	shape := landmark.Shape{Rows: p.allRows.Training.Rows, Outputs: max(1, problem.Outputs()), Landmarks: p.job.Landmarks}
+	shape.RowValues = float64(p.typical.Stored()) / float64(p.typical.Rows())
+	if m := p.job.Resume; m != nil {
+		shape.Landmarks = max(shape.Landmarks, m.Vectors.Rows())
+	}
+	return shape
+}
+
+func (p *landmarkPlan) Traits() family.Traits { return family.Traits{Problems: 1} }
+
+func (p *landmarkPlan) Footprint() family.Footprint {
+	least, most := p.shape().Bytes()
+	if p.allRows.Stream == nil { // A fit packs its own rows, which for a fold it first copies.
+		packed := family.PackedBytes(p.typical)
+		least, most = least+packed, most+packed+family.MatrixBytes(p.typical)
+	}
+	return family.Footprint{LeastFit: least, MostFit: most, LongestPath: 1}
+}
+
+func (p *landmarkPlan) Seconds(ctx context.Context, _ float64) (float64, error) {
+	valueWork, err := cost.ValueWork(ctx, p.typical, p.kernel)
+	work := p.shape().Work(valueWork, p.settings.Epochs)
+	return cost.Seconds(work) / float64(p.job.Pool.Threads()), err
+}
+
+func (p *landmarkPlan) Axes() (axes []search.Axis) {
+	if p.lambda > 0 {
+		axes = append(axes, search.Around(search.Lambda, p.lambda, 8, -1, 1, 3))
+	}
+	return append(axes, kerneldefault.Axes(p.kernel, p.job.Lambda == nil)...)
+}
+
+// landmarkFitter is a family.Fitter. Each of its fits chooses its own landmarks.
+type landmarkFitter struct {
+	*fitter
+	kernel kernels.Kernel
+	device backend.LandmarkDevice
+}
+
+func (p *landmarkPlan) Open(_ context.Context, openDevice family.Device, data *prepare.Data, _ family.Use) (family.Fitter, error) {
+	device, err := openDevice()
+	if err != nil {
+		return nil, err
+	}
+	able, can := device.(backend.LandmarkDevice)
+	if !can {
+		return nil, fmt.Errorf("%s cannot train on landmarks", device.Name())
+	}
+	return &landmarkFitter{&fitter{plan: p.plan, data: data}, p.kernel, able}, nil
+}
+
+func (f *landmarkFitter) Fit(ctx context.Context, rows []int32, path []search.Point) (fits []family.Fit, err error) {
+	data, present := f.solverData(rows)
+	for _, point := range path {
+		fit, err := f.fitPoint(ctx, data, present, point)
+		if err != nil {
+			return nil, err
+		}
+		fits = append(fits, fit)
+	}
+	return fits, nil
+}
+
+func (f *landmarkFitter) fitPoint(ctx context.Context, data sgd.Data, present []float64, point search.Point) (family.Fit, error) {
+	settings, err := f.settingsAt(point, data.Classes)
+	if err != nil {
+		return family.Fit{}, err
+	}
+	if data.Classes == 1 { // There is nothing to tell apart, and a linear model says so.
+		return f.fitOneClass(ctx, data, present, settings.Lambda)
+	}
+	report := f.job.Progress.Track(1, 1)
+	if report != nil {
+		settings.Progress = func(done float64) { report(0, done) }
+	}
+	rows := f.data.Training.Rows
+	if data.Stream == nil {
+		rows = data.X.Rows()
+	}
+	sample, err := landmark.Draw(ctx, data, rows, settings.Landmarks, settings.Seed)
+	if err != nil {
+		return family.Fit{}, err
+	}
+	result, err := landmark.Solve(ctx, f.device, f.job.Pool, data, sample, settings)
+	if err != nil {
+		return family.Fit{}, err
+	}
+	if report != nil && result.Unfinished == nil {
+		report(0, 1)
+	}
+	return f.fitOf(ctx, result, settings, present)
+}
+
+// settingsAt returns the solver's settings at a point, for so many classes.
+func (f *landmarkFitter) settingsAt(point search.Point, classes int) (landmark.Settings, error) {
+	s := f.settings
+	settings := landmark.Settings{
+		Problem: landmark.Problem{Kernel: f.kernel, Loss: s.Loss, Epsilon: s.Epsilon, Classes: classes},
+		Lambda:  cmp.Or(point[search.Lambda], f.lambda), Landmarks: f.job.Landmarks,
+		FullBatch: s.FullBatch, Batch: s.Batch, Sampling: s.Sampling, Seed: s.Seed,
+		Epochs: s.Epochs, MaxEpochs: s.MaxEpochs, Tolerance: s.Tolerance, Deadline: s.Deadline, History: s.History,
+	}
+	settings.Kernel.Gamma = cmp.Or(point[search.Gamma], f.kernel.Gamma)
+	m := f.job.Resume
+	if m == nil {
+		return settings, nil
+	}
+	old, err := savedIn(m)
+	settings.Resume = &landmark.Model{Landmarks: m.Vectors, Weights: m.Weights, Bias: m.Bias, Epochs: old.Epochs, Growing: old.Growing}
+	if old.Growing && old.WantedLandmarks > 0 {
+		settings.Landmarks = cmp.Or(settings.Landmarks, old.WantedLandmarks)
+	}
+	return settings, err
+}
+
+// fitOf turns the end of a descent into a model.
+func (f *landmarkFitter) fitOf(ctx context.Context, result *landmark.Result, settings landmark.Settings, present []float64) (family.Fit, error) {
+	descended := &sgd.Result{Settings: f.settings, History: result.History, Unfinished: result.Unfinished}
+	descended.Models = []sgd.Model{{Weights: result.Weights, Bias: result.Bias, Objective: result.Objective}}
+	descended.Epochs, descended.Settings.Lambdas = result.Epochs, []float64{settings.Lambda}
+	fits, err := f.fitsOf(ctx, descended, present, func(m *model.Model, weights sgd.Model) error {
+		m.Kernel, m.Vectors = settings.Kernel, result.Landmarks
+		return linear{}.setWeights(m, weights)
+	})
+	if err != nil {
+		return family.Fit{}, err
+	}
+	record, err := recode[saved](fits[0].Model.Training.Settings)
+	if err != nil {
+		return family.Fit{}, err
+	}
+	record.Degree, record.Conditioned = nil, false
+	if record.Growing = result.Growing; result.Growing {
+		record.WantedLandmarks = settings.Landmarks
+	}
+	fits[0].Model.Training.Settings, err = recode[map[string]any](record)
+	return fits[0], err
+}
+
+func (f *landmarkFitter) fitOneClass(ctx context.Context, data sgd.Data, present []float64, lambda float64) (family.Fit, error) {
+	settings := f.settings
+	settings.Lambdas = []float64{lambda}
+	result, err := f.solve(ctx, linear{}, data, settings)
+	if err != nil {
+		return family.Fit{}, err
+	}
+	fits, err := f.fitsOf(ctx, result, present, linear{}.setWeights)
+	if err != nil {
+		return family.Fit{}, err
+	}
+	return fits[0], nil
+}

@@ -1,0 +1,277 @@
+package landmark
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"gputrain/backend"
+	"gputrain/option"
+	"gputrain/trainer/internal/lbfgs"
+	"gputrain/trainer/internal/solver/sgd"
+)
+
+const (
+	defaultTolerance = 1e-3
+	// mostEpochs is what a descent may take to converge, and mostSampleEpochs what a fit in Prepare may.
+	mostEpochs, mostSampleEpochs = 2000, 60
+	// sharpening is the ratio of one width of smoothing to the next.
+	sharpening = 3
+)
+
+var (
+	errEpochsOver = errors.New("the epochs ran out")
+	errStalled    = errors.New("no step lowers the objective, though it may not be at its minimum")
+)
+
+func unconverged(err error) bool { return errors.Is(err, errEpochsOver) || errors.Is(err, errStalled) }
+
+func (d *Descent) notFinite() error {
+	return fmt.Errorf("the loss %q is not finite at the starting weights", d.Loss.Name)
+}
+
+// run is a descent on one set of rows: the sample, or all of them.
+type run struct {
+	*Descent
+	sum       Sum
+	rows      int
+	tolerance float64 // 0 to go on until the epochs run out
+	// epoch counts the passes that tried other weights, up to lastEpoch.
+	epoch, lastEpoch int
+	onAllRows        bool
+	history          []sgd.Record
+	start            *lbfgs.Point // nil, or what a pass has already found at the weights
+}
+
+func (d *Descent) newRun(sum Sum, rows int, tolerance float64) *run {
+	return &run{Descent: d, sum: sum, rows: rows, tolerance: tolerance, lastEpoch: mostSampleEpochs}
+}
+
+// Minimise descends to the minimum of H over all rows, by preconditioned L-BFGS. If the context ends, the
+// result holds the model so far.
+func (d *Descent) Minimise(ctx context.Context, sum Sum) (*Result, error) {
+	return d.minimise(ctx, sum, func(context.Context, *run) error { return nil })
+}
+
+// minimise is Minimise with a way to take the first epochs.
+func (d *Descent) minimise(ctx context.Context, sum Sum, begin func(context.Context, *run) error) (*Result, error) {
+	r := d.newRun(sum, d.sample.AllRows, 0)
+	if r.onAllRows = true; d.Resume != nil {
+		r.epoch = d.Resume.Epochs
+	}
+	if r.lastEpoch = r.epoch + cmp.Or(d.Epochs, d.MaxEpochs, mostEpochs); d.Epochs == 0 {
+		r.tolerance = cmp.Or(d.Tolerance, defaultTolerance)
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	err := d.stopped
+	if err == nil {
+		err = r.descend(ctx, begin)
+	}
+	switch {
+	case errors.Is(err, errEpochsOver):
+		err = option.Errorf("%v at %d, and the objective is still falling: raise %s or %s, or give %s",
+			err, cmp.Or(d.MaxEpochs, mostEpochs), option.Lambda, option.Tolerance, option.Epochs)
+	case errors.Is(err, errStalled):
+		err = option.Errorf("%v: raise %s or %s", err, option.Lambda, option.Tolerance)
+	case err != nil && d.stopped == nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())):
+		return nil, err
+	}
+	result := &Result{History: r.history, Unfinished: err}
+	result.Model = Model{Landmarks: d.space.Rows, Objective: d.value, Epochs: r.epoch, Growing: d.growing}
+	if result.Weights, result.Bias, err = d.split(); err != nil {
+		return nil, err
+	}
+	floats.AddConst(d.Centre, result.Bias)
+	return result, nil
+}
+
+// descend minimises H. A loss with kinks is minimised in smoothed forms, each sharper than the last.
+func (r *run) descend(ctx context.Context, begin func(context.Context, *run) error) error {
+	if err := begin(ctx, r); err != nil {
+		return err
+	}
+	for before := math.Inf(1); ; r.smoothing /= sharpening {
+		err := r.converge(ctx)
+		over := r.Epochs > 0 && errors.Is(err, errEpochsOver)
+		if err != nil && !unconverged(err) {
+			return err
+		}
+		smooth := r.value
+		if r.smoothing > 0 {
+			exact, err := r.exactObjective(ctx)
+			if err != nil {
+				return err
+			}
+			r.value = exact
+			r.record(exact)
+		}
+		// The smoothing's own part of H is about the duality gap, which bounds the distance from the minimum.
+		allowed := r.tolerance * r.size(r.value)
+		switch {
+		case over:
+			return nil
+		case err != nil || r.smoothing == 0:
+			return err
+		case r.Epochs == 0 && min(smooth-r.value, before-r.value) <= allowed:
+			return nil
+		}
+		before = r.value
+	}
+}
+
+// objective returns H, and sets gradient to its gradient unless that is nil.
+func (r *run) objective(ctx context.Context, q Query, gradient []float64) (float64, error) {
+	clear(gradient)
+	loss, err := r.sum(ctx, q, gradient)
+	floats.Scale(1/float64(r.rows), gradient)
+	return loss/float64(r.rows) + r.addPenalty(q.Weights, gradient), err
+}
+
+// exactObjective returns H at the present weights, with no smoothing.
+func (r *run) exactObjective(ctx context.Context) (float64, error) {
+	return r.objective(ctx, Query{Weights: r.weights, Precision: r.precision}, nil)
+}
+
+// record notes H after the present epoch, and for any before it that left the weights as they were.
+func (r *run) record(value float64) {
+	n := len(r.history)
+	if n > 0 && r.history[n-1].Epoch == r.epoch {
+		r.history, n = r.history[:n-1], n-1
+	}
+	for ; r.History && n > 0 && r.history[n-1].Epoch < r.epoch-1; n++ {
+		r.history = append(r.history, sgd.Record{Epoch: r.history[n-1].Epoch + 1, Objectives: r.history[n-1].Objectives})
+	}
+	r.history = append(r.history, sgd.Record{Epoch: r.epoch, Objectives: []float64{value}})
+}
+
+// moveTo makes a point the present one.
+func (r *run) moveTo(ctx context.Context, p lbfgs.Point) error {
+	r.weights, r.value = p.X, p.Value
+	switch {
+	case !r.onAllRows:
+	case r.smoothing == 0:
+		r.record(p.Value)
+	case r.History:
+		exact, err := r.exactObjective(ctx)
+		if err != nil {
+			return err
+		}
+		r.record(exact)
+	}
+	return nil
+}
+
+// newMinimiser starts L-BFGS at the present weights.
+func (r *run) newMinimiser(ctx context.Context) (*lbfgs.Minimiser, error) {
+	started := false
+	function := func(ctx context.Context, x, gradient []float64) (float64, error) {
+		if known := r.start; known != nil {
+			r.start = nil
+			copy(gradient, known.Gradient)
+			return known.Value, nil
+		}
+		if started && r.epoch == r.lastEpoch {
+			return 0, errEpochsOver
+		}
+		value, err := r.objective(ctx, r.query(x), gradient)
+		if started && err == nil {
+			r.epoch++
+		}
+		return value, err
+	}
+	m, err := lbfgs.Start(ctx, function, r.precondition, r.weights)
+	if errors.Is(err, lbfgs.ErrNotFinite) {
+		err = r.notFinite()
+	}
+	if err != nil {
+		return nil, err
+	}
+	started = true
+	return m, r.moveTo(ctx, m.Point)
+}
+
+// converge minimises H under the present smoothing.
+func (r *run) converge(ctx context.Context) error {
+	if _, err := r.refresh(ctx, r.rows); err != nil {
+		return err
+	}
+	m, err := r.newMinimiser(ctx)
+	if err != nil {
+		return err
+	}
+	values, refreshed := []float64{m.Value}, r.epoch
+	for !r.settled(m, values) {
+		// The curvature is looked at again once the passes since have cost as much as a new preconditioner.
+		if float64(r.epoch-refreshed)*r.passWork(r.rows) >= r.hessianWork(r.rows) {
+			refreshed = r.epoch
+			if changed, err := r.refresh(ctx, r.rows); err != nil {
+				return err
+			} else if changed {
+				m.Restart(r.precondition)
+			}
+		}
+		err := m.Step(ctx)
+		values = append(values, m.Value)
+		if err := r.moveTo(ctx, m.Point); err != nil {
+			return err
+		}
+		if errors.Is(err, lbfgs.ErrStalled) {
+			return r.recover(ctx, m)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settled reports whether H is within the tolerance of its minimum. The next step must promise little, and
+// the last quarter of the steps must have gained little.
+func (r *run) settled(m *lbfgs.Minimiser, values []float64) bool {
+	const caution, surely = 0.5, 0.05
+	tolerance := r.tolerance
+	if tolerance == 0 && r.smoothing > 0 && r.smoothing > 1e-3*r.scale { // A sharper form is then the way on.
+		tolerance = defaultTolerance
+	}
+	allowed, steps := tolerance*r.size(m.Value), len(values)-1
+	if r.onAllRows {
+		done := float64(r.epoch-r.lastEpoch+r.Epochs) / float64(r.Epochs)
+		if r.Epochs == 0 {
+			done = math.Log(m.Promise()/r.size(m.Value)) / math.Log(caution*min(tolerance, 0.5))
+		}
+		r.report(preparedShare + (1-preparedShare)*min(sizeOrZero(done), 1))
+	}
+	promise := m.Promise()
+	if tolerance == 0 || promise > caution*allowed {
+		return false
+	}
+	// With a factor for each output, a promise is about what is left. A shared factor may hide much more.
+	if steps <= 2 && len(r.factors) == r.Outputs() {
+		return true
+	}
+	return steps > 0 && values[steps-(steps+3)/4]-m.Value <= allowed
+}
+
+// recover goes on from a point at which no step lowers H. Unless that is the minimum, the cause is rounding,
+// or a kink in a user's loss.
+func (r *run) recover(ctx context.Context, m *lbfgs.Minimiser) error {
+	const singleResolution = 1e-6
+	nearlyThere := m.Promise() <= max(r.tolerance, singleResolution)*r.size(m.Value)
+	switch {
+	case nearlyThere && r.tolerance >= singleResolution:
+		return nil
+	case r.precision == backend.Single && !(nearlyThere && r.tolerance == 0):
+		r.precision = backend.Double
+		return r.converge(ctx)
+	case r.tolerance == 0: // Further epochs would leave the weights as they are.
+		r.epoch = r.lastEpoch
+		return cmp.Or(r.moveTo(ctx, m.Point), errEpochsOver)
+	case nearlyThere:
+		return nil
+	}
+	return errStalled
+}

@@ -1,0 +1,274 @@
+package landmark
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"gputrain/backend"
+	"gputrain/internal/buffer"
+	"gputrain/internal/parallel"
+	"gputrain/matrix"
+	"gputrain/trainer/internal/duplicates"
+)
+
+const (
+	// firstLandmarks is about how many the first fit to the sample has. Each later one has twice as many.
+	firstLandmarks = 128
+	// worthwhileGain is the share of H by which twice the landmarks must lower it, for more to be tried.
+	worthwhileGain = 0.01
+	// growthTolerance is that of the fits to the sample.
+	growthTolerance = 3e-3
+	// firstSmoothing is the width over which a kink is at first rounded off, in the scale of the scores.
+	firstSmoothing = 0.5
+	// preparedShare is the part of the progress that Prepare counts for.
+	preparedShare = 0.5
+)
+
+// Descent is a model on its way to the minimum, with the sample that its preconditioner comes from.
+type Descent struct {
+	Settings
+	device backend.LandmarkDevice
+	pool   *parallel.Pool
+	random *rand.Rand
+
+	sample Sample
+	firsts []int32 // by row of the sample: the first with the same features
+	taken  []bool  // by such a first row: it is a landmark
+	// scale is a typical size of the scores' errors, and baseline is H on the sample at zero weights.
+	scale, baseline float64
+
+	basis
+	weights   []float64
+	value     float64 // H at the weights, on the rows of the last pass
+	smoothing float64
+	precision backend.Precision
+	growing   bool
+	stopped   error // why Prepare ended early
+}
+
+// Prepare chooses landmarks among the rows of a sample, and fits their weights to it. If it is stopped once
+// there is a first model, it gives no error, and Minimise returns that model.
+func Prepare(ctx context.Context, device backend.LandmarkDevice, pool *parallel.Pool, sample Sample, settings Settings) (*Descent, error) {
+	d := &Descent{Settings: settings, device: device, pool: pool, sample: sample, random: rand.New(rand.NewPCG(settings.Seed, 3))}
+	if err := parallel.Guard(func() error { return d.prepare(ctx) }); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// Landmarks returns the landmarks. Problem has the Centre that goes with them.
+func (d *Descent) Landmarks() *matrix.Matrix { return d.space.Rows }
+
+// Close frees what the device holds.
+func (d *Descent) Close() error { return d.close() }
+
+func (d *Descent) prepare(ctx context.Context) (err error) {
+	if err := d.check(); err != nil {
+		return err
+	}
+	if err := d.surveySample(ctx); err != nil {
+		return err
+	}
+	if d.Resume != nil {
+		err = d.resume(ctx)
+	}
+	sizes := d.sizes()
+	if err == nil && d.space == nil {
+		err = d.setLandmarks(ctx, d.pick(make([]float64, d.sample.X.Rows()), sizes[0]))
+	}
+	if err == nil {
+		err = d.measureStart(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	ctx, cancel := d.withDeadline(ctx)
+	defer cancel()
+	err = d.grow(ctx, sizes)
+	if d.growing = err != nil; ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		d.stopped, err = err, nil
+	}
+	return err
+}
+
+// surveySample finds the sample's duplicates, and the scale of its targets.
+func (d *Descent) surveySample(ctx context.Context) (err error) {
+	rows := d.sample.X.Rows()
+	if d.firsts, err = duplicates.FirstCopies(ctx, d.pool, d.sample.X, make([]float64, rows)); err != nil {
+		return err
+	}
+	d.taken, d.scale = make([]bool, rows), 1
+	if d.Classes == 0 && d.Loss.Degree > 0 {
+		d.Centre = stat.Mean(d.sample.Targets, d.sample.Weights)
+		distances := 0.0
+		for _, target := range d.sample.Targets {
+			distances += math.Abs(target - d.Centre)
+		}
+		d.scale = cmp.Or(distances/float64(rows)/2, 1)
+	}
+	lowered, err := d.Loss.Lower()
+	if err == nil && kinks(lowered) != nil {
+		d.smoothing = firstSmoothing * d.scale
+	}
+	return err
+}
+
+// resume takes the landmarks and the weights of a model.
+func (d *Descent) resume(ctx context.Context) error {
+	m := d.Resume
+	if err := d.setLandmarks(ctx, m.Landmarks); err != nil {
+		return err
+	}
+	if len(m.Bias) != d.Outputs() {
+		return errors.New("the loss has another number of scores than the model to resume from")
+	}
+	for output, bias := range m.Bias {
+		weights := d.weights[output*d.columns():][:d.columns()]
+		columns, values := m.Weights.Row(output, new([]float64))
+		for k, value := range values {
+			weights[columns[k]] = value
+		}
+		weights[len(weights)-1] = bias - d.Centre
+	}
+	d.centre(d.weights)
+	return nil
+}
+
+// measureStart finds H on the sample, at zero weights and at the present ones.
+func (d *Descent) measureStart(ctx context.Context) (err error) {
+	r := d.newRun(d.onSample.Sum, d.sample.X.Rows(), growthTolerance)
+	if d.value, err = r.objective(ctx, d.query(make([]float64, len(d.weights))), nil); err != nil {
+		return err
+	}
+	d.baseline = d.value
+	if d.Resume != nil {
+		d.value, err = r.objective(ctx, d.query(d.weights), nil)
+	}
+	if err == nil && (math.IsNaN(d.value) || math.IsInf(d.value, 0)) {
+		return d.notFinite()
+	}
+	return err
+}
+
+// sizes returns the numbers of landmarks to fit the sample on, one after another.
+func (d *Descent) sizes() (sizes []int) {
+	present, distinct := 0, 0
+	for row, first := range d.firsts {
+		if int(first) == row {
+			distinct++
+		}
+	}
+	most := min(cmp.Or(d.Settings.Landmarks, mostLandmarks(d.sample.AllRows)), distinct)
+	if d.Resume != nil {
+		present = d.Resume.Landmarks.Rows()
+		if d.Settings.Landmarks == 0 && !d.Resume.Growing {
+			most = present
+		}
+	}
+	for size := most; size > present; size = (size + 1) / 2 {
+		if sizes = append(sizes, size); size < firstLandmarks*3/2 {
+			break
+		}
+	}
+	if present > 0 {
+		sizes = append(sizes, present)
+	}
+	slices.Reverse(sizes)
+	return sizes
+}
+
+// grow fits the sample on more and more landmarks. Each fit shows where the next landmarks are needed.
+func (d *Descent) grow(ctx context.Context, sizes []int) error {
+	for i, size := range sizes {
+		before, added := d.value, size-(d.columns()-1)
+		if added > 0 {
+			if err := d.addLandmarks(ctx, added); err != nil {
+				return err
+			}
+		}
+		// A fit to all rows is left to Minimise, and a resumed model may be better than any fit to the sample.
+		if last := i == len(sizes)-1; last && d.sample.Whole() || d.Resume != nil && i == 0 {
+			continue
+		}
+		r := d.newRun(d.onSample.Sum, d.sample.X.Rows(), growthTolerance)
+		if err := r.converge(ctx); err != nil && !unconverged(err) {
+			return err
+		}
+		d.report(preparedShare * float64(size) / float64(sizes[len(sizes)-1]))
+		if d.Settings.Landmarks == 0 && i > 0 && before-d.value < d.worthwhile(added) {
+			break
+		}
+	}
+	return nil
+}
+
+// worthwhile returns by how much so many further landmarks must lower H on the sample, for more to be tried.
+func (d *Descent) worthwhile(added int) float64 {
+	// Each weight also fits some of the sample's noise, which all rows would not share.
+	rows := float64(d.sample.X.Rows())
+	byChance := math.Abs(d.value) * float64(added) / rows * (1 - rows/float64(d.sample.AllRows)) / 2
+	return worthwhileGain*d.size(d.value) + byChance
+}
+
+// size returns what a tolerance is a share of: H, or the model's gain over zero weights if that is less.
+func (d *Descent) size(value float64) float64 {
+	const leastShare, rounding = 0.1, 1e-5 // An exact fit has H = 0, and no error is small beside that.
+	h := math.Abs(value)
+	return max(min(h, d.baseline-value), leastShare*h) + rounding*math.Abs(d.baseline) + math.SmallestNonzeroFloat32
+}
+
+// addLandmarks adds rows on which the loss is steep. They are the ones that an exact fit would build on.
+func (d *Descent) addLandmarks(ctx context.Context, count int) error {
+	s, err := d.score(ctx, d.columns())
+	if err != nil {
+		return err
+	}
+	slopes, _, err := s.derivatives(ctx, d.scale/16)
+	if err != nil {
+		return err
+	}
+	importances := make([]float64, d.sample.X.Rows())
+	for row := range s.rows {
+		importances[row] = floats.Sum(slopes[row*d.Outputs():][:d.Outputs()])
+	}
+	landmarks, err := matrix.Stack(d.space.Rows, d.pick(importances, count))
+	if err != nil {
+		return err
+	}
+	return d.setLandmarks(ctx, landmarks)
+}
+
+// pick draws up to so many rows of the sample that are no landmarks yet, in proportion to their importance.
+// Rows of no importance come last.
+func (d *Descent) pick(importances []float64, count int) *matrix.Matrix {
+	order := buffer.Sequence(len(importances))
+	waits := make([]float64, len(importances))
+	important := 0
+	for row, importance := range importances {
+		if importance > 0 {
+			waits[row] = d.random.ExpFloat64() / importance
+			order[important], order[row] = order[row], order[important]
+			important++
+		}
+	}
+	slices.SortFunc(order[:important], func(a, b int32) int { return cmp.Compare(waits[a], waits[b]) })
+	var picked []int32
+	for _, row := range order {
+		if first := d.firsts[row]; len(picked) < count && !d.taken[first] {
+			picked, d.taken[first] = append(picked, row), true
+		}
+	}
+	return d.sample.X.Take(picked)
+}
+
+// query returns the query of some weights, in the present form.
+func (d *Descent) query(weights []float64) Query {
+	return Query{Weights: weights, Smoothing: d.smoothing, Precision: d.precision}
+}
