@@ -35,6 +35,8 @@ type State struct {
 	Gaps [qp.MaxGroups]Gap
 	// Amend, if not nil, ends each Assess. It is for a solver of a variant of the program.
 	Amend func()
+	// Overshoot is the share by which Improve goes past the minimum of its working set. It must be well below 1.
+	Overshoot float64
 
 	queues     int
 	room       []moves // by variable, as of the last Apply

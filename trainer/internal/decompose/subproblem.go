@@ -13,6 +13,11 @@ import (
 	"gputrain/matrix"
 )
 
+// pairOvershoot is the share by which a pair step goes past its minimum, once a block has taken a step for
+// every two rows and so shown itself ill-conditioned. As in successive over-relaxation, that saves about a
+// fifth of the remaining steps.
+const pairOvershoot = 0.4
+
 // Improve takes second-order pair steps on the rows at the given positions, until their gap is below
 // target or maxSteps are taken, and then updates the device's gradient. It returns the positions that
 // changed, which hold until the next call.
@@ -51,7 +56,8 @@ func (s *State) Apply(positions []int32, steps []float64) error {
 type subproblem[T matrix.Float] struct {
 	simd      *simd.Routines[T]
 	rows      int
-	plain     bool // the problem has the usual form
+	plain     bool    // the problem has the usual form
+	stretch   float64 // of the gradient and the offsets, which moves the minimum as far
 	diagonal  []T
 	zeros     []T
 	free      []int         // scratch
@@ -73,6 +79,7 @@ type group[T matrix.Float] struct {
 
 func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int) {
 	p.load(s, kernel)
+	target *= p.stretch
 	groups := p.groups[:s.Problem.Groups()]
 	n, stride := len(p.diagonal), s.block.Stride
 	var tops [qp.MaxGroups]T
@@ -115,6 +122,9 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 		riser, faller := p.mover(i, k, g.rise[i], true), p.mover(j, k, -g.fall[j], false)
 		curvature := float64(p.diagonal[i]) + float64(p.diagonal[j]) - 2*float64(kernel[i*stride+j])
 		size := float64(tops[k]+(g.fall[j]-g.gradient[j])) / max(curvature, simd.MinCurvature)
+		if 2*steps > p.rows {
+			size *= 1 + pairOvershoot
+		}
 		size = min(size, riser.upper-riser.beta, faller.beta-faller.lower)
 		if !(size > 0) {
 			continue
@@ -179,7 +189,7 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 		p.simd = simd.For[T](simd.Best())
 	}
 	problem, block := s.Problem, &s.block
-	p.rows, p.plain = len(block.Positions), problem.Plain()
+	p.rows, p.plain, p.stretch = len(block.Positions), problem.Plain(), 1+s.Overshoot
 	n := buffer.RoundUp(p.rows, 2*p.simd.Width)
 	p.diagonal, p.zeros = simd.Aligned(p.diagonal, n), simd.Aligned(p.zeros, n)
 	layers := len(problem.Linear) / len(problem.Rows)
@@ -198,13 +208,13 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 		clear(kernel[i*block.Stride+p.rows : i*block.Stride+n])
 		if p.plain {
 			p.variables[i] = variable[T]{beta: s.Solution.Beta[row], lower: problem.Lower[row], upper: problem.Upper[row]}
-			p.groups[0].gradient[i] = T(block.Gradient[i] - s.Solution.Bias[0])
+			p.groups[0].gradient[i] = T(p.stretch * (block.Gradient[i] - s.Solution.Bias[0]))
 			p.setShifts(i, 0)
 			continue
 		}
 		// In each group, the row takes the gradient of the variable nearest the bias.
 		excess := func(v int) float64 {
-			return block.Gradient[i] + (problem.Linear[v] - problem.Linear[row]) - s.Solution.Bias[problem.GroupOf(v)]
+			return p.stretch * (block.Gradient[i] + (problem.Linear[v] - problem.Linear[row]) - s.Solution.Bias[problem.GroupOf(v)])
 		}
 		var nearest [qp.MaxGroups]float64
 		var found [qp.MaxGroups]bool
@@ -237,16 +247,18 @@ func (p *subproblem[T]) unload(s *State) {
 	var free, excess [qp.MaxGroups]float64
 	positions, steps := buffer.Resize(s.update.Positions, p.rows), buffer.Resize(s.update.Steps, p.rows)
 	beta, rows, listed, gain := s.Solution.Beta, len(s.Problem.Rows), 0, 0.0
+	shrink := 1 / p.stretch
 	for i, position := range s.block.Positions {
 		step, changed := 0.0, 0
 		for place, v := i, int(s.Active[position]); place < len(p.variables); place, v = place+p.rows, v+rows {
 			x := &p.variables[place]
 			g, delta := &p.groups[x.group], x.beta-beta[v]
-			gain += delta * (float64(g.start[i]+g.gradient[i])/2 + float64(x.offset))
+			before, fall := (float64(g.start[i])+float64(x.offset))*shrink, float64(g.start[i]-g.gradient[i])
+			gain += delta * (before - fall/2)
 			beta[v], step, changed = x.beta, step+delta, changed|branchless.Count(delta != 0)
 			inside := float64(x.free())
 			free[x.group] += inside
-			excess[x.group] += inside * float64(g.gradient[i]+x.offset)
+			excess[x.group] += inside * (before - fall)
 		}
 		positions[listed], steps[listed], listed = position, step, listed+changed
 	}

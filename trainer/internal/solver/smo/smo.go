@@ -13,6 +13,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"gputrain/backend"
 	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
 	"gputrain/internal/qp"
@@ -25,6 +26,12 @@ const (
 	wholeGain = 0.9  // or, if it holds every active row, this share of the goal
 	stageGain = 0.03 // a stage ends when the active set's gap is this share of the whole problem's
 	safeGaps  = 0.5  // a row leaves when it lies this many gaps on the safe side of the bias
+
+	// A round on a neighbourhood is stiff if the last took stiffSteps for each row that changed. It then ends
+	// at stiffGain, and overshoots, since the rows around it will push back.
+	stiffSteps     = 2
+	stiffGain      = 0.03
+	stiffOvershoot = 0.3
 
 	sampleGrowth = 4   // from one sampled stage to the next
 	minSample    = 512 // rows
@@ -51,6 +58,7 @@ func Solve(ctx context.Context, job *qp.Job) error {
 type solver struct {
 	*decompose.State
 	working  workingSet
+	stiff    bool           // as of the last round
 	firstGap func() float64 // at least that of a start from zero; most small problems never ask
 	meter    decompose.Meter
 }
@@ -161,11 +169,7 @@ func (s *solver) stage(active decompose.Filter, target float64, stepLimit int64)
 		}
 		s.meter.Report(s.State, gap)
 
-		roundGoal := max(gap*roundGain, s.Tolerance()/2)
-		if size == len(s.Active) { // The block holds everything, so there is no reason to stop early.
-			roundGoal = wholeGain * goal
-		}
-		changed, err := s.Improve(s.working.choose(top), roundGoal, stepsPerRow*size)
+		changed, err := s.round(top, goal)
 		if err != nil {
 			return err
 		}
@@ -173,11 +177,32 @@ func (s *solver) stage(active decompose.Filter, target float64, stepLimit int64)
 			break
 		}
 		unreviewed += len(changed)
-		if size < len(s.Active) {
-			s.working.record(changed, s.Steps())
-		}
 	}
 	return s.RestoreNear(safeGaps * s.Solution.Gap)
+}
+
+// round improves a working set, given the best rows of each queue and the gap at which the stage ends. It
+// returns the positions that changed.
+func (s *solver) round(top [][]backend.Candidate, stageGoal float64) ([]int32, error) {
+	positions, local, err := s.working.choose(top)
+	if err != nil {
+		return nil, err
+	}
+	size := s.working.size()
+	if size == len(s.Active) { // The block holds everything, so there is no reason to stop early.
+		return s.Improve(positions, wholeGain*stageGoal, stepsPerRow*size)
+	}
+	gain := roundGain
+	if local && s.stiff {
+		gain, s.Overshoot = stiffGain, stiffOvershoot
+	}
+	steps, objective := s.Solution.Steps, s.Solution.Objective
+	changed, err := s.Improve(positions, max(s.Solution.Gap*gain, s.Tolerance()/2), stepsPerRow*size)
+	s.Overshoot = 0
+	// Should an overshoot ever raise the objective, the next round does without.
+	s.stiff = s.Solution.Steps-steps > stiffSteps*int64(len(changed)) && s.Solution.Objective < objective
+	s.working.record(changed, s.Steps())
+	return changed, err
 }
 
 // review drops the settled rows, if there are enough of them.

@@ -23,18 +23,22 @@ const (
 
 // workingSet chooses the rows of each round. Up to half are the free rows that moved furthest in the
 // last round, since their partners are still to come. The rest are the worst violators from both ends.
+// Where the free rows are too many for that, it takes a neighbourhood.
 type workingSet struct {
 	*decompose.State
 	free      int // about how many active rows are
+	changed   int // rows, in the last round
 	positions []int32
 	moved     []candidate
 	queues    [backend.MaxQueues][]candidate
 	scratch   []candidate
 	chosen    []bool // by position; false between calls
+
+	neighbourhood neighbourhood
 }
 
 func (w *workingSet) start(state *decompose.State) {
-	w.State, w.moved, w.free = state, w.moved[:0], 0
+	w.State, w.moved, w.free, w.changed = state, w.moved[:0], 0, 0
 	if w.size() == len(w.Active) { // There is nothing to choose, however many are free.
 		return
 	}
@@ -61,7 +65,7 @@ func (w *workingSet) record(positions []int32, steps []float64) {
 		moved[count] = newCandidate(math.Abs(steps[k]), position)
 		count += branchless.Count(w.Free(w.Active[position]))
 	}
-	w.moved, w.free = moved[:count], max(w.free, count)
+	w.moved, w.free, w.changed = moved[:count], max(w.free, count), len(positions)
 }
 
 // renumber follows a shrinking of the active set, which keeps its order and its free rows.
@@ -80,22 +84,34 @@ func (w *workingSet) sort(list []candidate) {
 	sortCandidates(list, w.scratch)
 }
 
-// choose returns the next working set, given the best rows of each queue.
-func (w *workingSet) choose(top [][]backend.Candidate) []int32 {
+// choose returns the next working set, given the best rows of each queue, and whether it is a neighbourhood.
+func (w *workingSet) choose(top [][]backend.Candidate) (positions []int32, local bool, err error) {
 	size := w.size()
 	if size == len(w.Active) {
-		return w.Every()
+		return w.Every(), false, nil
 	}
+	neighbours, err := w.findNeighbours(top, size)
+	if err != nil {
+		return nil, false, err
+	}
+	if len(neighbours) > 0 {
+		return w.fill(neighbours, top, size), true, nil
+	}
+	if len(w.moved) > size/2 {
+		w.sort(w.moved)
+	}
+	return w.fill(w.moved[:min(len(w.moved), size/2)], top, size), false, nil
+}
+
+// fill returns the first rows, and then the best of each queue in turn, up to the size.
+func (w *workingSet) fill(first []candidate, top [][]backend.Candidate, size int) []int32 {
 	positions, count, chosen := buffer.Resize(w.positions, size), 0, w.chosen
 	take := func(c candidate) {
 		positions[count] = c.position()
 		count += branchless.Count(!chosen[c.position()])
 		chosen[c.position()] = true
 	}
-	if len(w.moved) > size/2 {
-		w.sort(w.moved)
-	}
-	for _, c := range w.moved[:min(len(w.moved), size/2)] {
+	for _, c := range first {
 		take(c)
 	}
 
