@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gputrain/backend"
+	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
 	"gputrain/internal/simd"
 	"gputrain/kernels"
@@ -25,10 +26,12 @@ type slotKernel[T matrix.Float] struct {
 	gradient  []float64
 
 	// Scratch:
-	corner  []T // the part of a block that the cache lacks
-	lines   [][]T
-	placeOf []int32
-	change  []float64
+	corner    []T // the part of a block that the cache lacks
+	lines     [][]T
+	placeOf   []int32 // by position: its place in the block, or −1
+	others    []int32 // the positions that the block lacks
+	otherRows []int32
+	change    []float64
 }
 
 // reuse returns p, or a new one if p is nil.
@@ -137,10 +140,15 @@ func (p *slotKernel[T]) blockFromCache(ctx context.Context, stride int) error {
 
 func (p *slotKernel[T]) update(ctx context.Context, positions []int32, steps []float64) error {
 	s := p.slot
-	if len(p.positions) == len(p.rows) {
-		return p.updateFromBlock(ctx, positions, steps)
+	cached := p.cache != nil && p.cache.capacity() >= p.engine.panelSize
+	share := float64(len(p.positions)) / float64(len(p.rows))
+	if (share == 1 || share >= blockShare && !cached) && p.findInBlock(positions) {
+		if err := p.updateBlockRows(ctx, positions, steps); err != nil || share == 1 {
+			return err
+		}
+		return p.updateOtherRows(ctx, positions, steps)
 	}
-	if p.cache == nil || p.cache.capacity() < p.engine.panelSize {
+	if !cached {
 		return p.engine.addSums(ctx, p.kernel, s.gradient, p.rows, pick(nil, p.rows, positions), steps, -1)
 	}
 	for first, most := 0, p.cache.capacity(); first < len(positions); first += most {
@@ -155,13 +163,26 @@ func (p *slotKernel[T]) update(ctx context.Context, positions []int32, steps []f
 	return nil
 }
 
-// updateFromBlock serves a problem that lies whole in the last block.
-func (p *slotKernel[T]) updateFromBlock(ctx context.Context, positions []int32, steps []float64) error {
-	n, stride := len(p.positions), blockStride(len(p.positions))
-	p.placeOf, p.lines, p.change = buffer.Resize(p.placeOf, n), p.lines[:0], buffer.Resize(p.change, stride)
-	for i, position := range p.positions {
-		p.placeOf[position] = int32(i)
+// blockShare is the least share of the active rows for which an update reads the block. For fewer, setting
+// them apart costs more than their kernel values do.
+const blockShare = 1.0 / 8
+
+// findInBlock sets placeOf, and reports whether the last block has all the positions.
+func (p *slotKernel[T]) findInBlock(positions []int32) bool {
+	p.placeOf = buffer.Resize(p.placeOf, len(p.rows))
+	for position := range p.placeOf {
+		p.placeOf[position] = -1
 	}
+	for place, position := range p.positions {
+		p.placeOf[position] = int32(place)
+	}
+	return !slices.ContainsFunc(positions, func(position int32) bool { return p.placeOf[position] < 0 })
+}
+
+// updateBlockRows updates the rows of the last block from its values. It follows findInBlock.
+func (p *slotKernel[T]) updateBlockRows(ctx context.Context, positions []int32, steps []float64) error {
+	n, stride := len(p.positions), blockStride(len(p.positions))
+	p.lines, p.change = p.lines[:0], buffer.Resize(p.change, stride)
 	for _, position := range positions {
 		p.lines = append(p.lines, p.values[int(p.placeOf[position])*stride:][:stride])
 	}
@@ -169,6 +190,22 @@ func (p *slotKernel[T]) updateFromBlock(ctx context.Context, positions []int32, 
 	err := p.engine.addRows(ctx, p.change[:n], p.lines, steps, -1)
 	for i, position := range p.positions {
 		p.slot.gradient[position] += p.change[i]
+	}
+	return err
+}
+
+// updateOtherRows updates the rows that the last block lacks. It follows findInBlock.
+func (p *slotKernel[T]) updateOtherRows(ctx context.Context, positions []int32, steps []float64) error {
+	others, count := buffer.Resize(p.others, len(p.rows)), 0
+	for position, place := range p.placeOf {
+		others[count] = int32(position)
+		count += branchless.Count(place < 0)
+	}
+	p.others = others[:count]
+	p.otherRows, p.change = pick(p.otherRows, p.rows, p.others), pick(p.change, p.slot.gradient, p.others)
+	err := p.engine.addSums(ctx, p.kernel, p.change, p.otherRows, pick(nil, p.rows, positions), steps, -1)
+	for k, position := range p.others {
+		p.slot.gradient[position] = p.change[k]
 	}
 	return err
 }

@@ -32,6 +32,25 @@ func Where(test func(row int32) bool) Filter {
 	}
 }
 
+// Sample is the rows whose rank is below Size. The zero value has all rows.
+type Sample struct {
+	Rank []int32 // by row
+	Size int
+}
+
+// Within returns the filter for the rows of a sample that pass f.
+func (f Filter) Within(sample Sample) Filter {
+	if sample.Size >= len(sample.Rank) {
+		return f
+	}
+	return func(rows []int32, passes []bool) {
+		f(rows, passes)
+		for k, row := range rows {
+			passes[k] = branchless.Count(passes[k])&branchless.Count(int(sample.Rank[row]) < sample.Size) != 0
+		}
+	}
+}
+
 // Unsettled returns the filter for the rows that may yet move: all but those whose Violation is below
 // −margin.
 func (s *State) Unsettled(margin float64) Filter {

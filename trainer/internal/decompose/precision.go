@@ -16,6 +16,7 @@ const (
 	suspectRows       = 4    // and those that are chosen besides, in each of three ways
 	objectiveAccuracy = 3e-5 // relative; a third of what is promised, since a sample estimates it
 	maxRecomputations = 4
+	unseenError       = 100 // times the worst error that was measured: what an unchecked row is taken to have at most
 
 	singleRange  = 1e15 // of kernel values, leaving room to square them in float32
 	doubleRange  = 1e290
@@ -124,16 +125,26 @@ func (s *State) Verify() (sound bool, err error) {
 		place, _ := slices.BinarySearch(others, row)
 		others = slices.Delete(others, place, place+1)
 	}
-	gradientHolds, objectiveHolds, err := s.measureErrors(support, suspects, others, min(checkedRows, len(others)))
+	found, err := s.measureErrors(support, suspects, others, min(checkedRows, len(others)))
 	// A sample is often too small to clear the objective. All support vectors can still be far fewer than all rows.
 	worthMeasuringAll := checkedRows < len(others) && 3*len(support) <= len(s.Problem.Rows)
-	if err == nil && gradientHolds && !objectiveHolds && worthMeasuringAll {
-		gradientHolds, objectiveHolds, err = s.measureErrors(support, suspects, others, len(others))
+	if err == nil && found.gradientHolds && !found.objectiveHolds && worthMeasuringAll {
+		found, err = s.measureErrors(support, suspects, others, len(others))
 	}
-	if err != nil || gradientHolds && objectiveHolds {
+	if err != nil || found.gradientHolds && found.objectiveHolds {
 		return err == nil, err
 	}
+	// Under a normalised kernel, no row's error is far above those of the suspects.
+	if s.Solution.Precision == backend.Single && s.Problem.Kernel.Kind.Normalised() && finite(found.worst) {
+		return false, s.sharpen(func() error { return s.recomputeNear(unseenError * found.worst) })
+	}
 	return false, s.Sharpen()
+}
+
+// roundingErrors is what measureErrors finds.
+type roundingErrors struct {
+	worst                         float64 // of an output
+	gradientHolds, objectiveHolds bool
 }
 
 // beyondDoubles reports whether float64 rounds a row's own term in its output, β·K(x, x), by more than the
@@ -148,7 +159,7 @@ func (s *State) beyondDoubles(row int32) bool {
 }
 
 // measureErrors recomputes in float64 the outputs of the suspects, and of so many other support vectors.
-func (s *State) measureErrors(support, suspects, others []int32, count int) (gradientHolds, objectiveHolds bool, err error) {
+func (s *State) measureErrors(support, suspects, others []int32, count int) (roundingErrors, error) {
 	checked := make([]int32, count, count+len(suspects))
 	for k := range checked {
 		checked[k] = others[k*len(others)/count]
@@ -157,7 +168,7 @@ func (s *State) measureErrors(support, suspects, others []int32, count int) (gra
 	sum := s.sumFor(checked, support, nil)
 	sum.Arithmetic.Precision = backend.Double
 	if err := s.Slot.Sum(sum); err != nil {
-		return false, false, err
+		return roundingErrors{}, err
 	}
 
 	var worst, squares, mean, termSquares, known float64
@@ -178,8 +189,11 @@ func (s *State) measureErrors(support, suspects, others []int32, count int) (gra
 	unchecked := float64(len(others) - count)
 	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares/float64(max(1, count))))
 	objectiveError := math.Abs(known+mean*float64(count))/2 + bias*unchecked/2 + math.Sqrt(termSquares*unchecked)
-	objectiveHolds = s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective)
-	return math.Sqrt(squares) <= s.bearable() && worst/2 <= s.bearable(), objectiveHolds, nil
+	return roundingErrors{
+		worst:          worst,
+		gradientHolds:  math.Sqrt(squares) <= s.bearable() && worst/2 <= s.bearable(),
+		objectiveHolds: s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective),
+	}, nil
 }
 
 // suspects returns the support vectors whose errors are likely to matter most. A kernel value's error
@@ -203,12 +217,14 @@ func (s *State) suspects(support []int32) []int32 {
 
 // Sharpen recomputes every output in float64, after a Restore, and goes on in that precision. It gives
 // the solution up as Unfinished if it has been called too often.
-func (s *State) Sharpen() error {
+func (s *State) Sharpen() error { return s.sharpen(s.recompute) }
+
+func (s *State) sharpen(recompute func() error) error {
 	s.Solution.Precision, s.Solution.Outputs = backend.Double, nil
-	if err := s.recompute(); err != nil {
+	before := s.Solution
+	if err := recompute(); err != nil {
 		return err
 	}
-	before := s.Solution
 	s.Assess()
 	if !finite(s.Solution.Objective) {
 		s.Solution = before

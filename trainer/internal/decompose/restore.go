@@ -17,6 +17,7 @@ type history struct {
 	departures []departure // oldest first
 	current    rowSet      // the rows that are neither active nor in a departure, if there is a departure
 	moved      movement    // over all closed spells
+	roughError float64     // bounds the errors of the outputs in rough departures
 }
 
 // departure records rows that left together, and what changed from then until the next departure.
@@ -24,6 +25,7 @@ type departure struct {
 	rows    []int32
 	moved   movement   // when they left
 	changes [][]change // oldest first; a row is in each list at most once
+	rough   bool       // their outputs are from float32 and the solver has gone on to float64, so they start afresh
 }
 
 type change struct {
@@ -121,11 +123,11 @@ func (s *State) Restore() error {
 	return s.restore(func(movement) Filter { return All })
 }
 
-// RestoreNear is Restore for just the rows that may have come within margin of violating, if they moved
-// half as far as the active ones did. The gap that it finds may be too small.
-func (s *State) RestoreNear(margin float64) error {
+// RestoreNear is Restore for just those rows of a sample that may have come within margin of violating, if
+// they moved half as far as the active ones did. The gap that it finds may be too small.
+func (s *State) RestoreNear(margin float64, among Sample) error {
 	estimate := s.Solution.Objective // Stale outputs would spoil it.
-	err := s.restore(func(since movement) Filter { return s.Unsettled(margin + since.drift/2) })
+	err := s.restore(func(since movement) Filter { return s.Unsettled(margin + since.drift/2).Within(among) })
 	if len(s.departures) > 0 {
 		s.Solution.Objective = estimate
 	}
@@ -141,7 +143,7 @@ func (s *State) Confirm() error {
 	if s.Slot.Followed() { // The next problem starts from every output.
 		return s.Restore()
 	}
-	radius, slack := s.radius(), s.Tolerance()
+	radius, slack := s.radius(), s.Tolerance()+s.roughError
 	return s.restore(func(since movement) Filter {
 		return func(rows []int32, passes []bool) {
 			s.markUnsettled(rows, passes, slack+since.length*radius)
@@ -223,6 +225,13 @@ func (s *State) catchUp(due func(since movement) Filter) error {
 		returning = append(append(d.rows[:0], remaining...), returning...)[len(remaining):]
 		d.rows = d.rows[:len(remaining)]
 		s.current.add(returning...)
+		if d.rough {
+			for _, row := range returning {
+				s.Outputs[row] = 0
+			}
+			sums, targets = append(sums, s.sumFor(returning, s.upTo(len(s.Problem.Rows)), nil)), append(targets, returning)
+			continue
+		}
 		s.listed = changed.appendTo(s.listed[:0])
 		if len(s.listed) > 0 {
 			sums, targets = append(sums, s.sumFor(returning, s.listed, s.earlier)), append(targets, returning)
@@ -286,6 +295,17 @@ func (s *State) sumFor(targets, sources []int32, earlier []float64) *backend.Sum
 	return sum
 }
 
+// recomputeNear is recompute for just the rows that Confirm would restore, given a bound on the outputs'
+// errors. Any other row is computed afresh if it ever returns. No row may be active.
+func (s *State) recomputeNear(errorBound float64) error {
+	s.depart(slices.Clone(s.currentRows()))
+	for k := range s.departures {
+		s.departures[k].rough = true
+	}
+	s.roughError, s.Solution.SquaredStepSum = errorBound, 0
+	return s.Confirm()
+}
+
 // recompute sets every output afresh from the coefficients. No row may be active.
 func (s *State) recompute() error {
 	rows := s.upTo(len(s.Problem.Rows))
@@ -293,6 +313,6 @@ func (s *State) recompute() error {
 	if err := s.Slot.Sum(sum); err != nil {
 		return err
 	}
-	s.Outputs, s.departures, s.Solution.SquaredStepSum = sum.Out, nil, 0
+	s.Outputs, s.departures, s.roughError, s.Solution.SquaredStepSum = sum.Out, nil, 0, 0
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 const (
 	// neighbourShare of a crowded round's working set are neighbours. The rest are the worst violators, so
 	// that the round has a pair to improve.
-	neighbourShare = 0.95
+	neighbourShare = 63.0 / 64
 	// crowdShare is the least share of the active rows that must be unsettled. Below it, the work is in
 	// settling the others.
 	crowdShare = 0.25

@@ -14,7 +14,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
-	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
 	"gputrain/internal/qp"
 	"gputrain/trainer/internal/decompose"
@@ -75,7 +74,7 @@ func (s *solver) solve() error {
 		if whole && s.Solution.Steps == 0 {
 			return s.solveWhole(stepLimit)
 		}
-		return s.stage(s.unsettled(s.Solution.Gap), s.Solution.Gap*stageGain, stepLimit)
+		return s.stage(s.unsettled(s.Solution.Gap), decompose.Sample{}, s.Solution.Gap*stageGain, stepLimit)
 	})
 }
 
@@ -111,14 +110,11 @@ func (s *solver) solveSamples() error {
 	rank := buffer.Sequence(n)
 	rand.New(rand.NewPCG(1, 2)).Shuffle(n, func(i, j int) { rank[i], rank[j] = rank[j], rank[i] })
 	for ; size*2 < n; size *= sampleGrowth {
-		unsettled := s.unsettled(s.firstGap())
-		inSample := func(rows []int32, passes []bool) {
-			unsettled(rows, passes)
-			for k, row := range rows {
-				passes[k] = branchless.Count(passes[k])&branchless.Count(int(rank[row]) < size) != 0
-			}
+		sample, next := decompose.Sample{Rank: rank, Size: size}, decompose.Sample{Rank: rank, Size: size * sampleGrowth}
+		if next.Size*2 >= n {
+			next = decompose.Sample{}
 		}
-		err := s.stage(inSample, s.firstGap()*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
+		err := s.stage(s.unsettled(s.firstGap()).Within(sample), next, s.firstGap()*sampleGain, s.Solution.Steps+stepsPerRow*int64(size))
 		if err != nil {
 			return err
 		}
@@ -134,8 +130,8 @@ func (s *solver) unsettled(gap float64) decompose.Filter {
 }
 
 // stage runs rounds on the rows that pass the filter, until their gap is below target or the solution has
-// taken stepLimit steps, and then brings back the rows that may matter.
-func (s *solver) stage(active decompose.Filter, target float64, stepLimit int64) error {
+// taken stepLimit steps, and then brings back the rows of the next stage's sample that may matter.
+func (s *solver) stage(active decompose.Filter, next decompose.Sample, target float64, stepLimit int64) error {
 	if err := s.Shrink(active); err != nil {
 		return err
 	}
@@ -178,7 +174,7 @@ func (s *solver) stage(active decompose.Filter, target float64, stepLimit int64)
 		}
 		unreviewed += len(changed)
 	}
-	return s.RestoreNear(safeGaps * s.Solution.Gap)
+	return s.RestoreNear(safeGaps*s.Solution.Gap, next)
 }
 
 // round improves a working set, given the best rows of each queue and the gap at which the stage ends. It

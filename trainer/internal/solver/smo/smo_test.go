@@ -67,17 +67,48 @@ func TestPassesSharedAmongThreadsGiveOneAnswer(t *testing.T) {
 func TestAWideProblemOfManySupportVectorsIsOneBlock(t *testing.T) {
 	const n = 2100
 	random := rand.New(rand.NewPCG(5, 6))
-	rows, pool := backendtest.DenseRows(random, n, 300, 0), parallel.NewPool(1)
+	rows := backendtest.DenseRows(random, n, 300, 0)
 	problem := qptest.NewProblem(random, qptest.Regress, rows, qptest.RBF(0.003), 1)
-	var entries int64
+	solution, entries := solveCounting(t, rows, problem)
+	qptest.RequireOptimal(t, rows, problem, solution)
+	require.Less(t, entries, 0.6*n*n)
+}
+
+// solveCounting solves on one thread, and also returns the number of kernel values computed.
+func solveCounting(t *testing.T, rows *matrix.Matrix, problem *qp.Problem) (solution *qp.Solution, entries float64) {
 	counting := func(ctx context.Context, job *qp.Job) error {
-		defer func() { entries = job.Gram.Entries() }()
+		defer func() { entries = float64(job.Gram.Entries()) }()
 		return smo.Solve(ctx, job)
 	}
-	solutions, err := qptest.Solve(t.Context(), counting, cpu.New(pool), rows, problem)
+	solutions, err := qptest.Solve(t.Context(), counting, cpu.New(parallel.NewPool(1)), rows, problem)
 	require.NoError(t, err)
-	qptest.RequireOptimal(t, rows, problem, solutions[0])
-	require.Less(t, float64(entries), 0.6*n*n)
+	return solutions[0], entries
+}
+
+func TestACrowdOfFreeRowsIsSolvedByNeighbourhoods(t *testing.T) {
+	const n = 3500
+	random := rand.New(rand.NewPCG(25, 26))
+	rows := backendtest.DenseRows(random, n, 8, 0)
+	problem := qptest.NewProblem(random, qptest.Regress, rows, qptest.RBF(0.2), 30)
+	solution, entries := solveCounting(t, rows, problem)
+	qptest.RequireOptimal(t, rows, problem, solution)
+	require.Less(t, entries, 12.0*n*n, "violators from all over take 16 n² values")
+}
+
+func TestFloat64SparesTheRowsFarFromTheMargin(t *testing.T) {
+	const n = 6000
+	random := rand.New(rand.NewPCG(27, 28))
+	rows := backendtest.DenseRows(random, n, 2, 0)
+	problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(0.5), 1)
+	for v := range problem.Linear {
+		y := math.Copysign(1, rows.At(int(problem.Rows[v]), 0))
+		problem.Linear[v], problem.Lower[v], problem.Upper[v] = y, min(0, 1e3*y), max(0, 1e3*y)
+	}
+	problem.Tolerance = 1e-6
+	solution := solveOne(t, rows, problem)
+	require.Equal(t, backend.Double, solution.Precision)
+	require.Nil(t, solution.Outputs, "some outputs are never recomputed")
+	qptest.RequireOptimal(t, rows, problem, solution)
 }
 
 func TestPrecisionFollowsTheProblem(t *testing.T) {
