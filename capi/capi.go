@@ -3,9 +3,20 @@
 // To add a function, write it with a type for its request and one for its result, and list it here.
 package capi
 
-import "gputrain/capi/internal/call"
+import (
+	"gputrain/capi/internal/call"
+	"gputrain/capi/internal/pipeline"
+)
 
 var functions = call.Functions{
 	"model.read":  call.Typed(readModel),
 	"model.write": call.Typed(writeModel),
+
+	"pipeline.train":   call.Typed(pipeline.Train),
+	"pipeline.cv":      call.Typed(pipeline.CrossValidate),
+	"pipeline.tune":    call.Typed(pipeline.Tune),
+	"pipeline.predict": call.Typed(pipeline.Predict),
+	"pipeline.load":    call.Typed(pipeline.Load),
+	"pipeline.save":    call.Typed(pipeline.Save),
+	"pipeline.inspect": call.Typed(pipeline.Inspect),
 }

@@ -94,6 +94,8 @@ type Training struct {
 	Rows      int     `json:"rows,omitempty"`
 	Features  int     `json:"features,omitempty"`
 	Objective float64 `json:"objective,omitempty"`
+	// TextLabels says that the labels came from Python as strings, though they look like numbers or booleans.
+	TextLabels bool `json:"text_labels,omitempty"`
 	// Settings holds the solver's parameters, given or chosen, by name.
 	Settings map[string]any `json:"settings,omitempty"`
 	// Partial is empty if training converged, and otherwise says why it stopped.

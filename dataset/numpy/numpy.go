@@ -39,7 +39,7 @@ func NewStream(source io.Reader, size int64, name string, options dataset.Option
 		return nil, a.fault(table.ErrTooWide)
 	}
 	s := &stream{array: a, chunkRows: max(1, options.Chunk()/(a.columns*a.itemBytes))}
-	if options.NamesColumns() || needsLayout(options.Like, a.columns) {
+	if table.ArrayNeedsLayout(options, a.columns) {
 		return s.asTable(options)
 	}
 	return s, nil
@@ -75,10 +75,7 @@ func (s *stream) Next(ctx context.Context) (*dataset.Dataset, error) {
 		return nil, err
 	}
 	if s.schema == nil {
-		s.schema = &dataset.Schema{Columns: make([]dataset.Column, s.columns)}
-		for j := range s.schema.Columns {
-			s.schema.Columns[j] = dataset.Column{Name: dataset.PositionName(j), Role: dataset.Numeric}
-		}
+		s.schema = table.ArraySchema(s.columns)
 	}
 	return &dataset.Dataset{X: x, Schema: s.schema, Format: formatName}, nil
 }

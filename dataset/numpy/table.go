@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/table"
@@ -14,16 +13,6 @@ import (
 
 // tableCells is how many cells of an array are turned into a table's rows at a time.
 const tableCells = 1 << 16
-
-// needsLayout reports whether an array of so many columns is more than a model's numeric features. It
-// may hold the label too, as the model's training table did.
-func needsLayout(like *dataset.Schema, columns int) bool {
-	if like == nil {
-		return false
-	}
-	isEncoded := func(c *dataset.Column) bool { return c.Role != dataset.Numeric }
-	return columns != len(like.Features()) || slices.ContainsFunc(like.Features(), isEncoded)
-}
 
 // asTable reads the array as a table without a header.
 func (s *stream) asTable(options dataset.Options) (dataset.Stream, error) {
@@ -37,7 +26,7 @@ func (s *stream) asTable(options dataset.Options) (dataset.Stream, error) {
 	head.Sample = [][]string{make([]string, s.columns)}
 	for j := range s.columns {
 		head.Sample[0][j] = table.Format(first.X.At(0, j))
-		head.Declared = append(head.Declared, table.Type{Role: dataset.Numeric, Binary: true})
+		head.Declared = append(head.Declared, table.NumberType())
 	}
 	t := &tableRows{stream: s, pending: first.X, chunkCells: options.Chunk() / s.itemBytes}
 	return table.NewStream(func() (*table.Head, func(*table.Layout) table.Source, error) {

@@ -53,11 +53,11 @@ func (c *column) declare() (names []string, kinds []table.Type) {
 		case c.length == 0:
 			c.length = len(list)
 		case c.length != len(list):
-			c.kind.Err = errNested
+			c.kind.Err = table.ErrNested
 		}
 	}
 	if c.isList && c.length == 0 {
-		c.kind.Err = errNested
+		c.kind.Err = table.ErrNested
 	}
 	if c.kind.Err != nil {
 		c.length = 0
@@ -66,12 +66,7 @@ func (c *column) declare() (names []string, kinds []table.Type) {
 	if !c.isList {
 		return []string{c.name}, []table.Type{c.kind}
 	}
-	for k := range c.length {
-		kind := c.kind
-		kind.List, kind.Element = c.name, k
-		names, kinds = append(names, fmt.Sprintf("%s[%d]", c.name, k)), append(kinds, kind)
-	}
-	return names, kinds
+	return c.kind.Elements(c.name, c.length)
 }
 
 // writeSample writes a row's cells as text.

@@ -13,11 +13,9 @@ import (
 )
 
 const (
-	batchCells  = 1 << 19 // read from the columns at a time
-	blockCells  = 1 << 15 // turned into rows by one thread at a time
-	sampleCells = 1 << 15
-	sampleRows  = 200 // at least, where a batch has so many
-	cellBytes   = 8   // what a cell counts towards the size of a chunk
+	batchCells = 1 << 19 // read from the columns at a time
+	blockCells = 1 << 15 // turned into rows by one thread at a time
+	cellBytes  = 8       // what a cell counts towards the size of a chunk
 
 	minBatchRows = 16
 )
@@ -45,7 +43,7 @@ func newStream(ctx context.Context, parts []*part, name string, options dataset.
 			return nil, nil, err
 		}
 		r.chunkCells = options.Chunk() / cellBytes
-		rows := min(max(sampleRows, sampleCells/r.width), max(minBatchRows, batchCells/r.width))
+		rows := table.SampleRows(r.width)
 		if err := r.readBatch(ctx, parallel.NewPool(options.Threads), rows); err != nil {
 			return nil, nil, err
 		}

@@ -11,7 +11,6 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/table"
-	"gputrain/option"
 )
 
 // part is one file of a table.
@@ -94,9 +93,6 @@ func (p *part) addTo(c *column, position int, first *part) error {
 	return nil
 }
 
-var errNested = option.Errorf("only lists of numbers, all of one length, can be features, and no other nested column: "+
-	"make a column of each value, or give %v", option.Ignore)
-
 func (p *part) addChunks(c *column, stored *parquet.Column) {
 	leaf := stored
 	for len(leaf.Columns()) == 1 {
@@ -104,12 +100,12 @@ func (p *part) addChunks(c *column, stored *parquet.Column) {
 	}
 	isList := leaf.MaxRepetitionLevel() > 0
 	if !leaf.Leaf() || leaf != stored && !isList || len(c.chunks) > 0 && isList != c.isList {
-		c.kind.Err = errNested
+		c.kind.Err = table.ErrNested
 		return
 	}
 	kind, convert := readType(leaf, cmp.Or(p.notes[c.name], &note{}))
 	if isList && kind.Role != dataset.Numeric {
-		c.kind.Err = errNested
+		c.kind.Err = table.ErrNested
 	}
 	if c.kind.Err == nil && (len(c.chunks) == 0 || c.kind.Ignore == table.ReasonEmpty) {
 		c.kind = kind

@@ -30,7 +30,7 @@ func readType(leaf *parquet.Column, n *note) (table.Type, converter) {
 		logical = annotation.Value
 	}
 	physical := leaf.Type().Kind()
-	kind := table.Type{Role: dataset.Numeric, Binary: true}
+	kind := table.NumberType()
 	var convert converter
 	switch {
 	case n.perSecond > 0 && physical == parquet.Int64:
@@ -52,8 +52,8 @@ func readType(leaf *parquet.Column, n *note) (table.Type, converter) {
 	if n.categorical {
 		kind.Role = dataset.Categorical
 	}
-	if n.index && kind.Dates == "" {
-		kind.Ignore = "a saved row index"
+	if n.index {
+		kind = kind.AsIndex()
 	}
 	return kind, convert
 }
@@ -95,8 +95,6 @@ func textConverter(physical parquet.Kind, logical format.LogicalTypeValue) (tabl
 	const (
 		day       = 24 * 60 * 60
 		julianDay = 2_440_588 // of 1 January 1970
-		clock     = "15:04:05.999999999"
-		moment    = time.DateOnly + " " + clock
 	)
 	reason, role := table.ReasonDates, dataset.Date
 	var write func(v parquet.Value) string
@@ -105,11 +103,11 @@ func textConverter(physical parquet.Kind, logical format.LogicalTypeValue) (tabl
 		write = func(v parquet.Value) string { return time.Unix(int64(v.Int32())*day, 0).UTC().Format(time.DateOnly) }
 	case *format.TimeType:
 		role = dataset.TimeOfDay
-		write = func(v parquet.Value) string { return timeOf(v.Int64(), logical.Unit).Format(clock) }
+		write = func(v parquet.Value) string { return timeOf(v.Int64(), logical.Unit).Format(table.ClockLayout) }
 	case *format.TimestampType:
-		layout := moment
+		layout := table.MomentLayout
 		if logical.IsAdjustedToUTC {
-			layout += "-07:00"
+			layout = table.ZonedLayout
 		}
 		write = func(v parquet.Value) string { return timeOf(v.Int64(), logical.Unit).Format(layout) }
 	case *format.UUIDType:
@@ -122,14 +120,14 @@ func textConverter(physical parquet.Kind, logical format.LogicalTypeValue) (tabl
 	case physical == parquet.Int96: // Spark's timestamps: the nanoseconds, then the day.
 		write = func(v parquet.Value) string {
 			words := v.Int96()
-			return time.Unix((int64(words[2])-julianDay)*day, int64(words[1])<<32|int64(words[0])).UTC().Format(moment)
+			return time.Unix((int64(words[2])-julianDay)*day, int64(words[1])<<32|int64(words[0])).UTC().Format(table.MomentLayout)
 		}
 	default:
 		reason, write = "binary data", func(v parquet.Value) string { return hex.EncodeToString(v.ByteArray()) }
 	}
 	kind := table.Type{Role: dataset.Categorical, Ignore: reason}
 	if reason == table.ReasonDates {
-		kind.Dates = role
+		kind = table.DatesType(role)
 	}
 	return kind, func(v parquet.Value, _ bool) (float64, string) { return math.NaN(), write(v) }
 }
@@ -145,8 +143,7 @@ func unitsPerSecond(unit format.TimeUnit) int64 {
 }
 
 func timeOf(count int64, unit format.TimeUnit) time.Time {
-	perSecond := unitsPerSecond(unit)
-	return time.Unix(count/perSecond, count%perSecond*(1e9/perSecond)).UTC()
+	return table.Moment(count, unitsPerSecond(unit))
 }
 
 func readString(v parquet.Value, _ bool) (float64, string) {
@@ -157,13 +154,8 @@ func readHalf(v parquet.Value, _ bool) (float64, string) {
 	return half.Value(binary.LittleEndian.Uint16(v.ByteArray())), ""
 }
 
-// readInteger gives text where float64 would lose digits, which an id needs.
 func readInteger(v parquet.Value, rounded bool) (float64, string) {
-	n := v.Int64()
-	if !rounded && (n >= 1<<53 || n <= -1<<53) {
-		return 0, strconv.FormatInt(n, 10)
-	}
-	return float64(n), ""
+	return table.Integer(v.Int64(), rounded)
 }
 
 // readDuration gives seconds.
@@ -171,13 +163,7 @@ func readDuration(logical format.LogicalTypeValue, perSecond int64) converter {
 	if stored, isTime := logical.(*format.TimeType); isTime { // fastparquet converts durations to these.
 		perSecond = unitsPerSecond(stored.Unit)
 	}
-	return func(v parquet.Value, _ bool) (float64, string) {
-		n := v.Int64()
-		if n == math.MinInt64 { // NumPy's NaT
-			return math.NaN(), ""
-		}
-		return float64(n/perSecond) + float64(n%perSecond)/float64(perSecond), ""
-	}
+	return func(v parquet.Value, _ bool) (float64, string) { return table.Seconds(v.Int64(), perSecond), "" }
 }
 
 // readDecimal reads a decimal, whose digits are an integer or one in big-endian bytes.

@@ -146,6 +146,16 @@ func declaredSeconds(t time.Time) (float64, Kind) {
 	return secondsOf(t), Date
 }
 
+// Seconds returns what Parse would for a time that is written out, to the last bit. It is not ok unless the
+// year has four digits.
+func Seconds(t time.Time) (seconds float64, ok bool) {
+	const yearZero, yearTenThousand = -62_167_219_200, 253_402_300_800
+	whole := t.Unix()
+	sinceMidnight := (whole%Day + Day) % Day
+	clock := time.Duration(sinceMidnight)*time.Second + time.Duration(t.Nanosecond())
+	return float64(whole-sinceMidnight) + clock.Seconds(), yearZero <= whole && whole < yearTenThousand
+}
+
 func secondsOf(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 }
 
 func timeOfDay(t time.Time) float64 {

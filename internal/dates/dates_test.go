@@ -72,3 +72,15 @@ func TestEvidenceOfOrder(t *testing.T) {
 		require.Equal(t, c.certain, certain, c.cells)
 	}
 }
+
+func TestSecondsAreThoseOfTheText(t *testing.T) {
+	proptest.Check(t, func(t *rapid.T) {
+		moment := time.Unix(rapid.Int64Range(-7e10, 3e11).Draw(t, "seconds"), rapid.Int64Range(0, 1e9-1).Draw(t, "nanoseconds")).UTC()
+		want, kind := new(dates.Parser).Parse(moment.Format(time.RFC3339Nano))
+		got, ok := dates.Seconds(moment)
+		require.Equal(t, kind == dates.Date, ok)
+		if ok {
+			require.Equal(t, want, got)
+		}
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
@@ -179,6 +180,16 @@ func (b *Builder) addDate(column int, text string) error {
 	}
 	b.missing.Add(f.feature, 1)
 	b.block.malformed.add(malformedCells{column: column, count: 1, line: b.line, text: lines.Quote(text)})
+	return nil
+}
+
+// Moment takes a cell of a Dated column, as Text would take it written out.
+func (b *Builder) Moment(column int, t time.Time) error {
+	seconds, ok := dates.Seconds(t)
+	if !ok {
+		return b.Text(column, t.Format(MomentLayout))
+	}
+	b.rows.Add(b.layout.fields[column].feature, seconds)
 	return nil
 }
 

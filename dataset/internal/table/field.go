@@ -135,6 +135,11 @@ func (l *Layout) Numeric(column int) bool {
 	return l.fields[column].use == numberUse && l.fields[column].watch == unwatched && !l.fields[column].extra
 }
 
+// Dated reports whether a column's cells are needed as dates alone, so that Builder.Moment can take them.
+func (l *Layout) Dated(column int) bool {
+	return l.columns[column].Role == dataset.Date && l.fields[column].watch == unwatched && !l.fields[column].extra
+}
+
 // Skipped reports whether a column need not be read.
 func (l *Layout) Skipped(column int) bool {
 	return l.fields[column].use == skipped && l.fields[column].watch == unwatched && !l.fields[column].extra

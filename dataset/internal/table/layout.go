@@ -1,5 +1,5 @@
 // Package table decides what the columns of a table are for, and turns its cells into a Dataset. The
-// packages for CSV, ARFF and Parquet supply the cells.
+// packages for CSV, ARFF, Parquet and data frames supply the cells.
 package table
 
 import (

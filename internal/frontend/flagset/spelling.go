@@ -29,21 +29,32 @@ var flagNames = map[option.Field]string{
 	option.WorkingSet:   "working-set",
 }
 
-// AsFlags spells the library's options as the command's flags, ready to be pasted into a shell.
-var AsFlags option.Speller = func(choice option.Choice) string {
-	flag := "--" + cmp.Or(flagNames[choice.Field], strings.ToLower(string(choice.Field)))
+// flagOf returns the name of an option's flag.
+func flagOf(field option.Field) string {
 	for p := range search.Parameters {
-		if choice.Field == p.ValuesField() {
-			flag = "--" + p.String() + "s"
+		if field == p.ValuesField() {
+			return p.String() + "s"
 		}
 	}
+	return cmp.Or(flagNames[field], strings.ToLower(string(field)))
+}
+
+// valueOf returns the value of a choice as text, and whether it is the name of a column.
+func valueOf(choice option.Choice) (_ string, isName bool) {
+	value := fmt.Sprint(choice.Value)
+	if text, err := strconv.Unquote(value); err == nil && value[0] == '"' { // The library quotes a column's name as Go does.
+		return text, true
+	}
+	return value, false
+}
+
+// AsFlags spells the library's options as the command's flags, ready to be pasted into a shell.
+var AsFlags option.Speller = func(choice option.Choice) string {
+	flag := "--" + flagOf(choice.Field)
 	if choice.Value == nil {
 		return flag
 	}
-	value := fmt.Sprint(choice.Value)
-	if text, err := strconv.Unquote(value); err == nil && value[0] == '"' { // The library quotes a column's name as Go does.
-		value = text
-	}
+	value, _ := valueOf(choice)
 	isList := slices.Contains([]string{"--ignore", "--categorical", "--features", "--text", "--class-weight", "--id-column"}, flag)
 	if isList && strings.ContainsAny(value, `,"`) { // Such a flag takes a line of CSV.
 		value = `"` + strings.ReplaceAll(value, `"`, `""`) + `"`

@@ -16,6 +16,9 @@ import (
 // ResultsSuffix follows the model's name in the default name of a search's results.
 const ResultsSuffix = ".results.csv"
 
+// valuesType is the type of the flags that list values to try.
+const valuesType = "values"
+
 // Tuning is the job of tune, with its flags.
 type Tuning struct {
 	Training
@@ -30,7 +33,7 @@ func (j *Tuning) AddTo(command *cobra.Command) {
 	AddMetric(command, &j.Search.Metric)
 	AddChoice(command, &j.grid, "grid", "the points to try", "auto", "libsvm")
 	for p := range search.Parameters {
-		flags.Var(parsed[[]float64]{&j.values[p], "values", parseValues}, p.String()+"s",
+		flags.Var(parsed[[]float64]{&j.values[p], valuesType, parseValues}, p.String()+"s",
 			fmt.Sprintf("values of --%s to try: a list, or LOW:HIGH:COUNT in equal ratios", p))
 	}
 	flags.StringVar(&j.Search.Results, "results", "", "the `file` of scores, from which an interrupted search resumes (default MODEL"+ResultsSuffix+")")

@@ -1,0 +1,61 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"gputrain/capi/internal/call"
+	"gputrain/dataset"
+	"gputrain/internal/frontend/flagset"
+	"gputrain/internal/frontend/job"
+	"gputrain/model"
+)
+
+// PredictionRequest is the request of Predict.
+type PredictionRequest struct {
+	Request
+	Model    call.Handle
+	Evaluate bool // return every metric in the report, and no predictions
+}
+
+// PredictionResult holds the parts of model.Predictions, for all the rows.
+type PredictionResult struct {
+	Result
+	Classes, Values, Scores, Probabilities call.Array
+}
+
+// Predict is the command predict.
+func Predict(ctx context.Context, c *call.Call, request PredictionRequest) (_ *PredictionResult, err error) {
+	p := job.Prediction{AllMetrics: request.Evaluate}
+	s := &session{Call: c, job: &p.Job}
+	defer s.close()
+	if p.Model, err = call.Find[*model.Model](c.Handles, request.Model); err != nil {
+		return nil, err
+	}
+	err = s.start(&request.Request, func(command *cobra.Command) { flagset.AddPrediction(command, &p) })
+	if err := cmp.Or(err, p.Settle(), p.Model.CheckThreshold(p.Wanted.Threshold)); err != nil {
+		return nil, err
+	}
+	s.showTraining()
+	ctx, cancel := p.WithTimeLimit(ctx)
+	defer cancel()
+	var all model.Predictions
+	collect := func(batch *model.Predictions, _ []dataset.IDColumn) error {
+		all.Classes, all.Values = append(all.Classes, batch.Classes...), append(all.Values, batch.Values...)
+		all.Scores, all.Probabilities = append(all.Scores, batch.Scores...), append(all.Probabilities, batch.Probabilities...)
+		return nil
+	}
+	if request.Evaluate {
+		collect = nil
+	}
+	if err := p.Run(ctx, s.data, collect); err != nil {
+		return nil, err
+	}
+	return &PredictionResult{
+		Result:  s.result(p.Report()),
+		Classes: call.Return(c, all.Classes), Values: call.Return(c, all.Values),
+		Scores: call.Return(c, all.Scores), Probabilities: call.Return(c, all.Probabilities),
+	}, nil
+}
