@@ -28,6 +28,16 @@ const QuadWidth = 4
 // Span is the place of a row: where it starts and where it ends, in bytes from the start of the data.
 type Span = [2]int
 
+// SpanOf returns the place of a row in the dense values or the entries of some examples.
+func SpanOf(e *backend.Examples, row int) Span {
+	if e.Dense != nil {
+		size := e.Columns * int(unsafe.Sizeof(float32(0)))
+		return Span{row * size, (row + 1) * size}
+	}
+	const size = int(unsafe.Sizeof(backend.Entry{}))
+	return Span{e.Start[row] * size, e.Start[row+1] * size}
+}
+
 // Descent holds the routines of gradient steps, which are all in float32.
 type Descent struct {
 	// Dense rows are float32 values, and sparse ones backend.Entry values. A Single product has one

@@ -75,14 +75,9 @@ func (w *stepper) gather(h *held, order *backend.Sampler, from, count, together 
 			from := bits.first + int(row)*bits.rowBytes
 			spans[i] = simd.Span{from, from + bits.rowBytes}
 		}
-	} else if h.Dense != nil {
-		for i, row := range w.list {
-			spans[i][0] = int(row) * h.Columns * int(unsafe.Sizeof(float32(0)))
-		}
 	} else {
-		const size = int(unsafe.Sizeof(backend.Entry{}))
 		for i, row := range w.list {
-			spans[i] = simd.Span{h.Start[row] * size, h.Start[row+1] * size}
+			spans[i] = simd.SpanOf(h.Examples, int(row))
 		}
 	}
 

@@ -33,6 +33,8 @@ type saved struct {
 	Power       float64          `json:"power,omitempty"`
 	Epochs      int              `json:"epochs"`
 	Steps       int              `json:"steps,omitempty"`
+	// FinishSteps is there, if only as 0, where all of the steps were left to the solver.
+	FinishSteps *int `json:"second_order_steps,omitempty"`
 
 	// Growing marks a kernel model that was stopped while landmarks were being added, up to WantedLandmarks if
 	// that was given.
@@ -55,7 +57,7 @@ func (f *fitter) describe(result *sgd.Result, lambda float64) (map[string]any, e
 	record := saved{
 		Loss: s.Loss.Name, Penalty: s.Penalty.Name, Degree: j.Degree, ClassWeights: map[string]float64{},
 		Plain: s.Plain, Schedule: s.Schedule, Rate: s.Rate, Conditioned: j.Rate == 0, Decay: s.Decay, Power: s.Power,
-		Epochs: result.Epochs, Steps: result.Steps, NoIntercept: j.NoIntercept,
+		Epochs: result.Epochs, Steps: result.Steps, FinishSteps: result.FinishSteps, NoIntercept: j.NoIntercept,
 	}
 	for class, weight := range f.data.ClassWeights {
 		record.ClassWeights[f.data.Classes.Names[class]] = weight
@@ -139,7 +141,10 @@ func (old *saved) inheritObjective(j *job.Job) {
 }
 
 func (old *saved) inheritSteps(j *job.Job) {
-	j.Batch, j.Sampling, j.Plain = cmp.Or(j.Batch, old.Batch), cmp.Or(j.Sampling, old.Sampling), j.Plain || old.Plain
+	j.Sampling, j.Plain = cmp.Or(j.Sampling, old.Sampling), j.Plain || old.Plain
+	if old.FinishSteps == nil { // Otherwise the batch was not given, and must not seem so now.
+		j.Batch = cmp.Or(j.Batch, old.Batch)
+	}
 	scheduleGiven := j.Schedule != "" || j.Rate != 0 || j.Decay != 0 || j.Power != 0
 	if scheduleGiven || old.Schedule == sgd.Adaptive {
 		return

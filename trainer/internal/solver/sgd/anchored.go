@@ -25,7 +25,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 		setback   = 0.05 // A round that loses this share of the objective is taken back.
 	)
 	need, patience := objectiveOnly, 2 // Zero weights are too far from the answer to anchor at.
-	if s.Resume != nil {
+	if s.isWarm() {
 		need = withAnchors
 	}
 	if s.kinked {
@@ -69,6 +69,9 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 		if over, err := s.finished(next, patience); over {
 			s.record(s.best)
 			return err
+		}
+		if s.finishIsDue() {
+			return errHandOver
 		}
 		if here = next; here.total() > s.best.total()+setback*math.Abs(s.best.total()) {
 			if here, err = s.measure(ctx, s.best.weights, withAnchors); err != nil {

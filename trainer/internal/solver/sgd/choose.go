@@ -52,7 +52,7 @@ func (s *Settings) validate() error {
 // curvature returns a bound on the loss's second derivative, and notes whether it has a kink. A kink
 // counts as the same change of slope over the scale of the scores.
 func (s *solver) curvature(survey *survey) float64 {
-	scale, targets := survey.targetScale(), []float64{-1, 1}
+	scale, targets := s.scale, []float64{-1, 1}
 	if mean, _ := survey.targets.Summary(); survey.classes == 0 {
 		targets = []float64{mean, mean + scale}
 	}

@@ -68,6 +68,9 @@ func (s *solver) descendFull(ctx context.Context, start []float64) error {
 			}
 			return err
 		}
+		if s.finishIsDue() {
+			return errHandOver
+		}
 	}
 }
 

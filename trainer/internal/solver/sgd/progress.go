@@ -61,8 +61,7 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 	if earlier >= 0 {
 		fall = 0
 		for model, h := range low.Objectives {
-			// An exact fit has H = 0, and no relative progress is small beside that.
-			rounding := 1e-6 * math.Abs(s.lows[0].Objectives[model])
+			rounding := s.rounding(model)
 			size := math.Abs(h) + rounding + math.SmallestNonzeroFloat64
 			fall = max(fall, (s.lows[earlier].Objectives[model]-h)/size)
 			// A given rate may be so small that H hardly falls, though it has not begun to level off.
@@ -83,7 +82,7 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 		fall, cause = math.Inf(1), "the rate is too small to show whether the objective can fall"
 	}
 	if s.Progress != nil && fall < 1 {
-		s.Progress(min(1, math.Log(fall)/math.Log(min(s.Tolerance, 0.5))))
+		s.Progress(s.shareDone(fall))
 	}
 	switch {
 	case fall <= s.Tolerance:
@@ -98,6 +97,17 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 	return false, nil
 }
 
+// rounding returns the H that counts as an exact fit. No relative progress is small beside 0.
+func (s *solver) rounding(model int) float64 { return 1e-6 * math.Abs(s.lows[0].Objectives[model]) }
+
+// shareDone returns how far a descent has come, if H is falling by some share of itself.
+func (s *solver) shareDone(fall float64) float64 {
+	return max(0, min(1, math.Log(fall)/math.Log(min(s.Tolerance, 0.5))))
+}
+
+// isWarm reports whether the weights have left 0.
+func (s *solver) isWarm() bool { return s.Resume != nil || s.epoch > 0 }
+
 // advance counts an epoch.
 func (s *solver) advance() {
 	if s.epoch++; s.Progress != nil && s.Epochs > 0 {
@@ -107,7 +117,7 @@ func (s *solver) advance() {
 
 // begin measures the starting weights. A pass over a stream is too dear to spend on their objective alone.
 func (s *solver) begin(ctx context.Context, start []float64, need need) (p *point, err error) {
-	if need != objectiveOnly || s.Resume != nil {
+	if need != objectiveOnly || s.isWarm() {
 		if s.best, err = s.measure(ctx, start, need); err != nil && errors.Is(err, ctx.Err()) {
 			s.best, _ = s.estimate(ctx, start) // Without it, the cancellation is reported as a failure.
 		}

@@ -5,7 +5,7 @@
 // by one of three methods. Where the caller gives a rate or a schedule, mini-batch steps follow them to
 // the letter, and the iterates are averaged (plain.go). Otherwise each row's gradient is anchored at a
 // recent full gradient, which takes the noise out of the steps (anchored.go). Full-batch descent is in
-// full.go.
+// full.go. If the caller leaves all steps open, second-order ones may finish the descent (finish.go).
 package sgd
 
 import (
@@ -22,6 +22,7 @@ import (
 	"gputrain/graph"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
+	"gputrain/trainer/internal/secondorder"
 )
 
 // Schedule is a rule for the rate of step i, from 1.
@@ -115,7 +116,10 @@ type Record struct {
 type Result struct {
 	State
 	Settings Settings // with every choice filled in
-	History  []Record // from before the first epoch; complete if it was asked for
+	// FinishSteps counts the second-order steps, each of which is an epoch. It is nil if the settings
+	// asked for certain steps, and so ruled those out.
+	FinishSteps *int
+	History     []Record // from before the first epoch; complete if it was asked for
 	// Unfinished is nil if the descent converged or ran its Epochs, and otherwise the cause: the
 	// context's error, or one for users to read.
 	Unfinished error
@@ -138,13 +142,7 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 		defer cancel()
 	}
 
-	descend := s.descendPlain
-	if s.FullBatch {
-		descend = s.descendFull
-	} else if s.Schedule == Adaptive {
-		descend = s.descendAnchored
-	}
-	err = descend(ctx, s.start)
+	err = s.descend(ctx)
 	if err == nil && s.Epochs == 0 {
 		err = s.confirm(ctx)
 	}
@@ -160,7 +158,25 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 	if err != nil {
 		return nil, err
 	}
-	return &Result{State{models, s.epoch, s.steps}, s.Settings, s.history, unfinished}, nil
+	return &Result{State{models, s.epoch, s.steps}, s.Settings, s.finishSteps, s.history, unfinished}, nil
+}
+
+// descend runs the method that the settings call for.
+func (s *solver) descend(ctx context.Context) error {
+	method := s.descendPlain
+	if s.FullBatch {
+		method = s.descendFull
+	} else if s.Schedule == Adaptive {
+		method = s.descendAnchored
+	}
+	if err := method(ctx, s.start); !errors.Is(err, errHandOver) {
+		return err
+	}
+	if err := s.finish(ctx); !errors.Is(err, secondorder.ErrUnconverged) {
+		return err
+	}
+	s.finishAfter = math.Inf(1)
+	return method(ctx, s.best.weights)
 }
 
 // solver is one call of Solve. Its weights are flat, as backend.Objective lays them out.
@@ -172,8 +188,11 @@ type solver struct {
 	descent       backend.Descent
 	kinked        bool    // the loss has no Lipschitz gradient
 	lossCurvature float64 // a bound on its second derivative
+	scale         float64 // of a score that matters
 	givenRate     bool
 	safeRate      float64 // about the largest that the rows allow
+	finishAfter   float64 // so many epochs, second-order steps take over
+	finishSteps   *int
 
 	vectors      vectors
 	start        []float64
@@ -227,7 +246,7 @@ func (s *solver) prepare(ctx context.Context, device backend.Descender, pool *pa
 	if s.Online && s.Resume != nil {
 		survey.useColumnsOf(s.Resume.Models)
 	}
-	s.objective, s.givenRate = o, s.Rate != 0
+	s.objective, s.givenRate, s.scale = o, s.Rate != 0, survey.targetScale()
 	s.lossCurvature = s.curvature(survey)
 	if s.layout, err = newLayout(survey, o, &s.Settings, s.lossCurvature); err != nil {
 		return err
@@ -236,7 +255,12 @@ func (s *solver) prepare(ctx context.Context, device backend.Descender, pool *pa
 	if s.rows, err = openRows(ctx, device, pool, data, s.layout); err != nil {
 		return err
 	}
+	open := s.leavesStepsOpen()
 	s.choose(s.lossCurvature)
+	s.finishAfter = math.Inf(1)
+	if open {
+		s.finishAfter, s.finishSteps = s.epochsBeforeFinish(), new(0)
+	}
 	if s.start, err = s.startingWeights(); err != nil {
 		return err
 	}
@@ -297,9 +321,10 @@ func (s *solver) estimate(ctx context.Context, weights []float64) (*point, error
 func (s *solver) pointOf(m *backend.Measure, rows int) *point {
 	floats.Scale(1/float64(rows), m.Losses)
 	floats.Scale(1/float64(rows), m.Gradient)
-	s.outputs(func(model, first int, lambda float64) {
-		m.Losses[model] += lambda * s.objective.Penalty.Value(s.layout.unscaled(m.Weights[first:]))
-	})
+	size := len(m.Weights) / len(s.Lambdas)
+	for model := range s.Lambdas {
+		m.Losses[model] += s.penalty(m.Weights[model*size:][:size], model)
+	}
 	return &point{m.Weights, m.Losses, m.Gradient}
 }
 
