@@ -70,17 +70,8 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 	}
 
 	stream := s.streams[0]
-	zeros := func(size int) cuda.Pointer {
-		if stream.Err() != nil {
-			return 0
-		}
-		memory, err := d.cuda.Allocate(size)
-		s.memory = append(s.memory, memory)
-		stream.Fail(err)
-		stream.Clear(cuda.Transfers, memory.Address, size)
-		return memory.Address
-	}
-	floats, doubles := func(n int) cuda.Pointer { return zeros(4 * n) }, func(n int) cuda.Pointer { return zeros(8 * n) }
+	floats := func(n int) cuda.Pointer { return d.zeros(stream, &s.memory, 4*n) }
+	doubles := func(n int) cuda.Pointer { return d.zeros(stream, &s.memory, 8*n) }
 	s.record = source.Descent{
 		Columns: o.Columns, Outputs: o.Outputs, Models: len(o.Lambdas), Stride: stride, Penalised: len(o.Units),
 		Epsilon: o.Epsilon, Decay: o.Penalty.Decay, Absolute: o.Penalty.Absolute, Norm: o.Penalty.Norm,
@@ -104,9 +95,9 @@ func (d *device) NewDescent(_ context.Context, o *backend.Objective) (backend.De
 	return s, nil
 }
 
-// send puts values into the Inbox as float32, with zeros up to a length.
-func (d *descent) send(values []float64, length int) cuda.Pointer {
-	narrow, address := cuda.Reserve[float32](&d.streams[0].Inbox, length)
+// sendSingles puts values into a stream's Inbox as float32, with zeros up to a length.
+func sendSingles(s *cuda.Stream, values []float64, length int) cuda.Pointer {
+	narrow, address := cuda.Reserve[float32](&s.Inbox, length)
 	for i, v := range values {
 		narrow[i] = float32(v)
 	}
@@ -120,7 +111,7 @@ func (d *descent) copy(to, from cuda.Pointer, words int) {
 }
 
 func (d *descent) set(to cuda.Pointer, values []float64) {
-	d.copy(to, d.send(values, len(values)), len(values))
+	d.copy(to, sendSingles(d.streams[0], values, len(values)), len(values))
 }
 
 func (d *descent) Start(weights, drift, trend []float64) error {
@@ -142,16 +133,20 @@ func (d *descent) Start(weights, drift, trend []float64) error {
 
 // take queues the move of count sums of parts to the host.
 func (d *descent) take(parts cuda.Pointer, count, partCount int, quantum float64) []float64 {
-	s := d.streams[0]
+	return d.device.takeParts(d.streams[0], d.module, parts, count, partCount, quantum)
+}
+
+// takeParts queues the move of count sums of parts to a stream's Outbox. It leaves zeros behind.
+func (d *device) takeParts(s *cuda.Stream, module *cuda.Module, parts cuda.Pointer, count, partCount int, quantum float64) []float64 {
 	sums, address := cuda.Reserve[float64](&s.Outbox, count)
-	s.Launch(cuda.Transfers, d.module.Kernel("takeParts"), d.spread(count), source.DescentThreads,
+	s.Launch(cuda.Transfers, module.Kernel("takeParts"), d.spread(count), source.DescentThreads,
 		address, parts, uint64(count), uint64(partCount), math.Float64bits(quantum))
 	return sums
 }
 
 // spread returns the grid for a kernel that adds up the parts of so many sums.
-func (d *descent) spread(count int) cuda.Grid {
-	return cuda.Grid{X: min(divideUp(count*source.Slices, source.DescentThreads), 4*d.device.cuda.Multiprocessors), Y: 1, Z: 1}
+func (d *device) spread(count int) cuda.Grid {
+	return cuda.Grid{X: min(divideUp(count*source.Slices, source.DescentThreads), 4*d.cuda.Multiprocessors), Y: 1, Z: 1}
 }
 
 // finish waits for the queued work, and returns NaN if a counter shows that a sparse gradient has
@@ -185,7 +180,7 @@ func (d *descent) Read(weights, sum []float64) error {
 func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Measure) error {
 	x := rows.(*examples)
 	if m.Anchor {
-		d.makeRoomForAnchors(x.Rows)
+		d.device.makeRoomForAnchors(d.streams[0], &d.anchors, x.Rows*d.AllOutputs())
 	}
 	record := d.recordFor(x, x.Rows, measureOverflows)
 	record.KeepAnchors, record.WantGradient = m.Anchor, m.Gradient != nil
@@ -195,7 +190,7 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 
 	order := backend.Order{Sampling: backend.Cyclic}
 	stopped := d.inRuns(ctx, x, order, x.Rows, d.runRows(x, blocks), 1, func(s *cuda.Stream, examples source.Examples, from, to int) {
-		record.Examples, record.Weights = examples, d.send(m.Weights, d.padded)
+		record.Examples, record.Weights = examples, sendSingles(s, m.Weights, d.padded)
 		s.Launch(cuda.Products, d.module.Kernel("sumRows"), cuda.Grid{X: blocks, Y: 1, Z: 1}, source.DescentThreads,
 			cuda.Send(s, []source.Descent{record}), uint64(from), uint64(to))
 	})
@@ -221,20 +216,20 @@ func (d *descent) Measure(ctx context.Context, rows backend.Held, m *backend.Mea
 	return nil
 }
 
-// makeRoomForAnchors puts them on the host if the device is short of memory.
-func (d *descent) makeRoomForAnchors(rows int) {
-	size, s := cuda.SizeOf[float32](rows*d.AllOutputs()), d.streams[0]
-	if size <= d.anchors.Size || s.Err() != nil {
+// makeRoomForAnchors makes it for so many values: on the host, if the device is short of memory.
+func (d *device) makeRoomForAnchors(s *cuda.Stream, anchors *cuda.Memory, count int) {
+	size := cuda.SizeOf[float32](count)
+	if size <= anchors.Size || s.Err() != nil {
 		return
 	}
-	s.Retire(d.anchors)
-	allocate := d.device.cuda.Allocate
-	free, err := d.device.cuda.Available()
+	s.Retire(*anchors)
+	allocate := d.cuda.Allocate
+	free, err := d.cuda.Available()
 	s.Fail(err)
 	if size > free/2 {
-		allocate = d.device.cuda.AllocatePinned
+		allocate = d.cuda.AllocatePinned
 	}
-	d.anchors, err = allocate(size)
+	*anchors, err = allocate(size)
 	s.Fail(err)
 }
 

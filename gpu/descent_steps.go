@@ -76,8 +76,8 @@ func (d *descent) inRuns(ctx context.Context, x *examples, order backend.Order, 
 func (d *descent) Step(ctx context.Context, rows backend.Held, steps *backend.Steps) error {
 	x, order, schedule := rows.(*examples), steps.Order, &steps.Schedule
 	record := d.recordFor(x, steps.Batch, stepOverflows)
-	record.Shuffled, record.Random, record.Anchored = order.Sampling == backend.Shuffle, order.Sampling == backend.Random, steps.Anchored
-	record.Seed, record.FirstRow, record.Side = int(order.Seed), order.First, backend.ShuffleSide(x.Rows)
+	record.SetOrder(order, x.Rows)
+	record.Anchored = steps.Anchored
 	record.Count, record.Batch, record.Period, record.AverageFrom = steps.Count, steps.Batch, steps.Period, steps.AverageFrom
 	record.Done, record.Rate, record.RateDecay, record.Power = schedule.Done, schedule.First, schedule.Decay, schedule.Power
 
@@ -130,6 +130,6 @@ func (d *descent) queueStep(record cuda.Pointer, blocks, parts, from, to int, la
 	}
 	s.Launch(cuda.Products, d.module.Kernel("sumBatch"), grid, source.DescentThreads, record, uint64(from), uint64(to), waiting)
 	if last {
-		s.Launch(cuda.Products, d.module.Kernel("moveAll"), d.spread(d.count), source.DescentThreads, record, t, waiting)
+		s.Launch(cuda.Products, d.module.Kernel("moveAll"), d.device.spread(d.count), source.DescentThreads, record, t, waiting)
 	}
 }

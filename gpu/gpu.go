@@ -5,7 +5,8 @@
 // neither call starts as fast as a plain one, and runs on machines without a driver.
 //
 // The files kernel_*.go serve kernel machines (backend.Gram and backend.Lane), and descent*.go serve
-// gradient descent (backend.Descender). They share only the device and its uploads.
+// gradient descent (backend.Descender). They share only the device and its uploads. The files
+// landmarks*.go serve backend.Landmarks, with the products of the one and the losses of the other.
 package gpu
 
 import (
@@ -53,7 +54,7 @@ type Options struct {
 
 // Device is an open GPU.
 type Device interface {
-	backend.Device
+	backend.LandmarkDevice
 	backend.Descender
 	// MemoryRate measures the bytes a second at which a kernel reads a block of the given size.
 	MemoryRate(ctx context.Context, size int) (float64, error)

@@ -144,11 +144,7 @@ func expandBatches[T matrix.Float](ctx context.Context, e *expansion, s *cuda.St
 		}
 		packed.Pack(g.space, e.queries, numbers)
 		queries := source.Rows{Count: packed.Count}
-		arrays := arraysOf(g, e.points, &packed, &queries)
-		if e.points.Refines {
-			arrays = append(arrays, plainArray(&queries.Outside, packed.Outside))
-		}
-		for _, a := range arrays {
+		for _, a := range queryArrays(g, e.points, &packed, &queries) {
 			var items []byte
 			items, *a.address = cuda.Reserve[byte](&s.Inbox, a.count*a.itemSize)
 			a.fill(0, items)

@@ -31,7 +31,6 @@ func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (*poi
 	if err != nil {
 		return nil, err
 	}
-	d := g.device
 	p := &points{Variant: source.VariantFor(g.space, precision), module: module, size: 4, rows: source.Rows{Count: g.space.Singles.Count}}
 	var arrays []array
 	if p.Doubles {
@@ -42,11 +41,7 @@ func (g *gram) newPoints(ctx context.Context, precision backend.Precision) (*poi
 	}
 	p.tile = source.TileBytes / p.size
 
-	p.memory, err = d.upload(ctx, arrays, 0.5)
-	p.resident = p.memory != nil
-	if err == nil && !p.resident {
-		p.memory, err = d.write(ctx, arrays, d.cuda.AllocatePinned)
-	}
+	p.memory, p.resident, err = g.device.place(ctx, arrays, 0.5)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +73,15 @@ func arraysOf[T matrix.Float](g *gram, p *points, packed *backend.Points[T], row
 			copyPadded(to[:g.stride], packed.Values[row*columns:][:columns])
 		}
 	}}}
+}
+
+// queryArrays is arraysOf for points that are not the space's own.
+func queryArrays[T matrix.Float](g *gram, p *points, packed *backend.Points[T], rows *source.Rows) []array {
+	arrays := arraysOf(g, p, packed, rows)
+	if p.Refines {
+		arrays = append(arrays, plainArray(&rows.Outside, packed.Outside))
+	}
+	return arrays
 }
 
 // copyPadded copies a row, and fills the rest of its place with zeros.

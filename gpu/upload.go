@@ -57,6 +57,29 @@ func (d *device) write(ctx context.Context, arrays []array, allocate func(size i
 	return all, nil
 }
 
+// zeros allocates memory, adds it to a list, and queues its clearing. A failure goes to the stream.
+func (d *device) zeros(s *cuda.Stream, list *[]cuda.Memory, size int) cuda.Pointer {
+	if s.Err() != nil {
+		return 0
+	}
+	memory, err := d.cuda.Allocate(size)
+	*list = append(*list, memory)
+	s.Fail(err)
+	s.Clear(cuda.Transfers, memory.Address, size)
+	return memory.Address
+}
+
+// place puts arrays on the device if they take at most a share of its free memory, and otherwise in pinned
+// memory on the host.
+func (d *device) place(ctx context.Context, arrays []array, share float64) (memory []cuda.Memory, resident bool, err error) {
+	memory, err = d.upload(ctx, arrays, share)
+	if err != nil || memory != nil {
+		return memory, true, err
+	}
+	memory, err = d.write(ctx, arrays, d.cuda.AllocatePinned)
+	return memory, false, err
+}
+
 // launchMoves queues copies within the device's memory.
 func (d *device) launchMoves(s *cuda.Stream, moves ...source.Move) {
 	cuda.SendRecords(s, moves).Launch(cuda.Transfers, d.moveItems, source.Threads, func(m *source.Move) (x, y int) {

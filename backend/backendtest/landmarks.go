@@ -71,10 +71,13 @@ func withStrays(m *matrix.Matrix) *matrix.Matrix {
 	return must(matrix.FromValues(m.Rows(), m.Columns(), values))
 }
 
-// RunLandmarks checks a device's landmarks against plain float64 loops.
-func RunLandmarks(t *testing.T, device backend.LandmarkDevice) {
+// RunLandmarks checks a device's landmarks against plain float64 loops: on the named cases, or else on all.
+func RunLandmarks(t *testing.T, device backend.LandmarkDevice, names ...string) {
 	cases := landmarkCases()
 	for _, c := range cases {
+		if len(names) > 0 && !slices.Contains(names, c.name) {
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			k := newLandmarkChecker(t, c)
 			k.run(device, backend.Single)
@@ -91,8 +94,11 @@ func RunLandmarks(t *testing.T, device backend.LandmarkDevice) {
 	})
 }
 
-// mostLandmarkProducts bounds rows × landmarks in a case, and so the reference's time.
-const mostLandmarkProducts = 200_000
+// These keep the reference, and a simulated device, quick.
+const (
+	mostLandmarkProducts = 200_000 // rows × landmarks
+	manyLandmarks        = 1000    // From here on, little is asked that takes time with their square.
+)
 
 type landmarkChecker struct {
 	*testing.T
@@ -156,7 +162,9 @@ func (k *landmarkChecker) run(device backend.LandmarkDevice, precision backend.P
 	defer func() { require.NoError(k, descent.Close()) }()
 
 	k.measure(descent, held)
-	k.step(descent, held)
+	if k.landmarks < manyLandmarks {
+		k.step(descent, held)
+	}
 	k.addOuter(landmarks, held, precision)
 }
 
@@ -236,7 +244,7 @@ func (k *landmarkChecker) addOuter(landmarks backend.Landmarks, held backend.Hel
 	n, features := k.landmarks+1, k.reference.features
 	factors := k.normals(len(features), 1)
 	for i := range factors {
-		if i%3 == 1 || n > 1000 && i > 20 {
+		if i%3 == 1 || n > manyLandmarks && i > 20 {
 			factors[i] = 0
 		}
 	}

@@ -26,6 +26,7 @@ import (
 // modules lists every kernel in each form that its code takes.
 func modules(t *testing.T) map[string]source.Module {
 	all := map[string]source.Module{"common": source.Common(), "bandwidth": source.Bandwidth()}
+	all["outer-single"], all["outer-double"] = source.OuterProducts(false), source.OuterProducts(true)
 	functions := []kernels.Kernel{backendtest.OwnKernel()}
 	for _, kind := range kernels.Kinds() {
 		if kind != kernels.Precomputed { // It has the code of the linear kernel.
@@ -45,6 +46,10 @@ func modules(t *testing.T) map[string]source.Module {
 	for _, c := range backendtest.DescentCases() {
 		objective, _ := c.Make(rand.New(rand.NewPCG(1, 1)))
 		all["descent-"+strings.ReplaceAll(c.Name, " ", "-")] = source.Descents(objective)
+		all["landmarks-"+strings.ReplaceAll(c.Name, " ", "-")] = source.LandmarkDescents(objective, false)
+		if !objective.Sparse {
+			all["landmarks-double-"+strings.ReplaceAll(c.Name, " ", "-")] = source.LandmarkDescents(objective, true)
+		}
 	}
 	return all
 }

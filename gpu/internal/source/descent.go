@@ -68,6 +68,12 @@ type Descent struct {
 	Rate, RateDecay, Power                                float64
 }
 
+// SetOrder sets the order of so many rows.
+func (d *Descent) SetOrder(order backend.Order, rows int) {
+	d.Shuffled, d.Random = order.Sampling == backend.Shuffle, order.Sampling == backend.Random
+	d.Seed, d.FirstRow, d.Side = int(order.Seed), order.First, backend.ShuffleSide(rows)
+}
+
 // OutputGroup returns how many outputs a thread computes together.
 func OutputGroup(outputs int) int {
 	if outputs == 1 {
@@ -85,24 +91,32 @@ func OutputStride(outputs int) int {
 
 // Descents returns the kernels of gradient descent, fused with an objective's loss and penalty.
 func Descents(o *backend.Objective) Module {
-	function := func(name string, program *graph.Program) string {
-		if program == nil { // It is never called, but must be declared.
-			program = &graph.Program{Code: []graph.Instruction{{Op: graph.Input}}, Outputs: []int{0, 0}}
-		}
-		return Function(name, program)
-	}
 	stride := OutputStride(o.AllOutputs())
-	text := fmt.Sprintf("[[maybe_unused]] constexpr int Threads = %d, TileRows = %d, SharedOutputs = %d, SharedWeights = %d, Slices = %d, Group = %d;\n",
-		DescentThreads, TileRows, SharedOutputs, SharedWeights, Slices, OutputGroup(o.AllOutputs()))
-	text += fmt.Sprintf("[[maybe_unused]] constexpr bool Sparse = %t, Joint = %t, HasInner = %t, HasOuter = %t, HasNorm = %t, SmallTile = %t, SmallWeights = %t;\n",
-		o.Sparse, o.Loss.Joint(), o.Penalty.Inner != nil, o.Penalty.Outer != nil, o.Penalty.Norm != 0, stride <= SharedOutputs, stride*o.Columns <= SharedWeights)
+	switches := fmt.Sprintf("[[maybe_unused]] constexpr int SharedOutputs = %d, SharedWeights = %d;\n", SharedOutputs, SharedWeights) +
+		fmt.Sprintf("[[maybe_unused]] constexpr bool Sparse = %t, HasInner = %t, HasOuter = %t, HasNorm = %t, SmallTile = %t, SmallWeights = %t;\n",
+			o.Sparse, o.Penalty.Inner != nil, o.Penalty.Outer != nil, o.Penalty.Norm != 0, stride <= SharedOutputs, stride*o.Columns <= SharedWeights)
 	return Module{
-		Text: text + Declare(Examples{}, Descent{}) +
-			function("lossTerm", o.Lowered.Term) + function("lossMap", o.Lowered.Map) + function("lossFinish", o.Lowered.Finish) +
-			function("penaltyInner", o.Penalty.Inner) + function("penaltyOuter", o.Penalty.Outer) +
-			embedded("order.cu", "tile.cu", "descent.cu"),
+		Text: switches + optionalFunction("penaltyInner", o.Penalty.Inner) + optionalFunction("penaltyOuter", o.Penalty.Outer) +
+			lossCode(o) + embedded("tile.cu", "descent.cu"),
 		Kernels: []string{"smallSteps", "sumRows", "sumBatch", "sumAndMove", "moveAll", "takeParts"},
 	}
+}
+
+// lossCode returns what all descents share: the order of the rows, their loss, and the kernel takeParts.
+func lossCode(o *backend.Objective) string {
+	return fmt.Sprintf("[[maybe_unused]] constexpr int Threads = %d, TileRows = %d, Slices = %d, Group = %d;\nconstexpr bool Joint = %t;\n",
+		DescentThreads, TileRows, Slices, OutputGroup(o.AllOutputs()), o.Loss.Joint()) +
+		Declare(Examples{}, Descent{}) + Function("lossTerm", o.Lowered.Term) +
+		optionalFunction("lossMap", o.Lowered.Map) + optionalFunction("lossFinish", o.Lowered.Finish) +
+		embedded("order.cu", "loss.cu", "parts.cu")
+}
+
+// optionalFunction is Function for a program that may be nil. It is then never called, but must be declared.
+func optionalFunction(name string, program *graph.Program) string {
+	if program == nil {
+		program = &graph.Program{Code: []graph.Instruction{{Op: graph.Input}}, Outputs: []int{0, 0}}
+	}
+	return Function(name, program)
 }
 
 // Bandwidth returns the kernel that does nothing but read memory.

@@ -1,4 +1,4 @@
-// The order of the rows, as backend.Sampler lists it, and the fetching of rows before their turn.
+// The order of the rows, as backend.Sampler lists it.
 
 constexpr int RowLanes = Threads / TileRows;
 
@@ -31,24 +31,4 @@ __device__ __forceinline__ int rowAt(const Descent &d, long long place) {
     row = min(high, high - side) * side + low;
   }
   return int(row);
-}
-
-__device__ __forceinline__ void prefetch([[maybe_unused]] const void *address) {
-#ifdef __CUDA_ARCH__
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
-#endif
-}
-
-// Returns this thread's row of the tile that starts at a place, and starts it on its way to the
-// second-level cache. That keeps the memory busy while the present tile is worked on.
-__device__ __forceinline__ int fetchRow(const Descent &d, long long place) {
-  constexpr int LineBytes = 128, MostBytes = 8192;
-  const Examples &e = d.examples;
-  const int row = rowAt(d, place + threadIdx.x / RowLanes), lane = threadIdx.x % RowLanes;
-  const char *first = Sparse ? (const char *)(e.entries + e.start[row]) : (const char *)(e.values + row * d.columns);
-  const int bytes = int(min(Sparse ? 8 * (e.start[row + 1] - e.start[row]) : 4 * e.used, (long long)MostBytes));
-  for (int at = lane * LineBytes; at < bytes + LineBytes; at += RowLanes * LineBytes) prefetch(first + min(at, bytes - 1));
-  if (lane == RowLanes - 1) prefetch(e.targets + row);
-  if (lane == RowLanes - 2 && d.anchored && !e.listed) prefetch(d.anchors + (long long)row * allOutputs(d));
-  return row;
 }

@@ -70,19 +70,24 @@ func (v Variant) switches() string {
 
 // Products returns the kernels that compute kernel values, and weighted sums of them.
 func Products(v Variant) Module {
-	element, layout, names := "float", "dense.cu", []string{"denseSums", "denseValues", "gatherRows"}
-	if v.Doubles {
-		element = "double"
-	}
+	layout, names := "dense.cu", []string{"denseSums", "denseValues", "gatherRows"}
 	if v.Sparse {
 		layout, names = "sparse.cu", []string{"sparseTiles", "fillPanels"}
 	}
 	return Module{
-		Text: sizes() + fmt.Sprintf("typedef %s Real;\n", element) + v.switches() +
+		Text: sizes() + declareReal(v.Doubles) + v.switches() +
 			Declare(Rows{}, Gather{}, Panel{}, Job{}) + Function("kernelFunction", v.Program) +
 			embedded("vector.cu", "job.cu", "table.cu", layout),
 		Kernels: append(names, "tableTiles", "collectSums"),
 	}
+}
+
+// declareReal names the type of kernel values.
+func declareReal(doubles bool) string {
+	if doubles {
+		return "typedef double Real;\n"
+	}
+	return "typedef float Real;\n"
 }
 
 func sizes() string {

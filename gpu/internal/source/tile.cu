@@ -4,9 +4,24 @@
 // Every thread of the block calls these functions. A row past the end is scored like any other, so
 // that whole warps stay together, and counts for nothing.
 
-__device__ __forceinline__ float rowSum(float value) {
-  for (int reach = RowLanes / 2; reach > 0; reach /= 2) value += __shfl_xor_sync(~0u, value, reach);
-  return value;
+__device__ __forceinline__ void prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+#endif
+}
+
+// Returns this thread's row of the tile that starts at a place, and starts it on its way to the
+// second-level cache. That keeps the memory busy while the present tile is worked on.
+__device__ __forceinline__ int fetchRow(const Descent &d, long long place) {
+  constexpr int LineBytes = 128, MostBytes = 8192;
+  const Examples &e = d.examples;
+  const int row = rowAt(d, place + threadIdx.x / RowLanes), lane = threadIdx.x % RowLanes;
+  const char *first = Sparse ? (const char *)(e.entries + e.start[row]) : (const char *)(e.values + row * d.columns);
+  const int bytes = int(min(Sparse ? 8 * (e.start[row + 1] - e.start[row]) : 4 * e.used, (long long)MostBytes));
+  for (int at = lane * LineBytes; at < bytes + LineBytes; at += RowLanes * LineBytes) prefetch(first + min(at, bytes - 1));
+  if (lane == RowLanes - 1) prefetch(e.targets + row);
+  if (lane == RowLanes - 2 && d.anchored && !e.listed) prefetch(d.anchors + (long long)row * allOutputs(d));
+  return row;
 }
 
 // Sets scores to the row times weights − waiting·trend.
@@ -41,51 +56,6 @@ __device__ __forceinline__ void scoreRow(const Descent &d, const float *weights,
     for (int k = 0; k < Group; k++) {
       const float score = rowSum(sums[k]);
       if (lane == k) scores[first + k] = score;
-    }
-  }
-  __syncwarp();
-}
-
-// Turns a row's scores into the derivatives of its loss. With Measuring, it also sums the loss.
-template <bool Measuring> __device__ __forceinline__ void differentiateRow(const Descent &d, int row, bool live, float *scores) {
-  const Examples &e = d.examples;
-  const int lane = threadIdx.x % RowLanes, outputs = modelOutputs(d);
-  const float target = __ldg(e.targets + row), factor = e.factors ? __ldg(e.factors + row) : 1.f;
-  const long long firstAnchor = (long long)(e.listed ? e.listed[row] : row) * allOutputs(d);
-  for (int model = 0; model < models(d); model++) {
-    float *own = scores + model * outputs;
-    float shift = 0, loss = 0, finishSlope = 0, value, slope;
-    if constexpr (Joint) {
-      shift = own[0];
-      for (int k = lane; k < outputs; k += RowLanes) shift = max(shift, own[k]);
-      for (int reach = RowLanes / 2; reach > 0; reach /= 2) shift = max(shift, __shfl_xor_sync(~0u, shift, reach));
-      float sum = 0;
-      for (int k = lane; k < outputs; k += RowLanes) {
-        lossMap(own[k] - shift, value, slope);
-        sum += value;
-      }
-      lossFinish(rowSum(sum), value, finishSlope);
-      if (lane == 0) loss = value;
-      __syncwarp();
-    }
-    for (int k = lane; k < outputs; k += RowLanes) {
-      const float score = own[k] - shift;
-      lossTerm(score, outputs == 1 ? target : k == int(target) ? 1.f : -1.f, float(d.epsilon), value, slope);
-      loss += value;
-      if constexpr (Joint) {
-        float mapSlope;
-        lossMap(score, value, mapSlope);
-        slope += finishSlope * mapSlope;
-      }
-      slope *= factor;
-      const long long anchor = firstAnchor + model * outputs + k;
-      if (Measuring && live && d.keepAnchors) d.anchors[anchor] = slope;
-      if (!Measuring && d.anchored) slope -= d.anchors[anchor];
-      own[k] = live ? slope : 0;
-    }
-    if constexpr (Measuring) {
-      loss = rowSum(loss);
-      if (live && lane == 0) d.losses[((long long)blockIdx.x * TileRows + threadIdx.x / RowLanes) * models(d) + model] += loss * factor;
     }
   }
   __syncwarp();
