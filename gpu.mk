@@ -23,6 +23,6 @@ test-gpu:
 	fi
 
 # dist/gpu-bundle.tar.xz: the tests and the benchmark, for a machine with a GPU but no Go.
-# DATA=FOLDER adds the data sets of FOLDER/reference.tsv.
+# DATA=FOLDER adds the data sets of FOLDER/reference.tsv, and WHEEL=FILE a wheel.
 gpu-bundle:
-	GO='$(GO)' GO_LDFLAGS='$(GO_LDFLAGS)' $(GPU_ENV) gpu/scripts/bundle dist/gpu-bundle.tar.xz '$(DATA)'
+	GO='$(GO)' GO_LDFLAGS='$(GO_LDFLAGS)' $(GPU_ENV) gpu/scripts/bundle dist/gpu-bundle.tar.xz '$(DATA)' '$(WHEEL)'

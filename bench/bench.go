@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"gputrain/bench/internal/answers"
+	"gputrain/bench/internal/epoch"
 	"gputrain/bench/internal/estimate"
 	"gputrain/bench/internal/harness"
 	"gputrain/bench/internal/profile"
@@ -50,7 +51,9 @@ func Suites() []Suite {
 		{"tune", tune.Run}, // It loads data, so it follows those that measure memory.
 		{"estimate", estimate.Run},
 		{"answers", answers.Run},
+		{"wheel", answers.RunInPython},
 		{"steps", steps.Run},
+		{"epoch", epoch.Run},
 		{"gpu", profile.Run}, // The data that it loads would count in the peak memory of later children.
 	}
 }

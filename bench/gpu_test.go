@@ -13,6 +13,7 @@ import (
 
 	"gputrain/bench"
 	"gputrain/bench/cases"
+	"gputrain/bench/internal/epoch"
 	"gputrain/bench/internal/profile"
 	"gputrain/bench/internal/steps"
 	"gputrain/gpu/gputest"
@@ -50,8 +51,19 @@ func TestStepsOnTheGPUAreTimedAtEachBatch(t *testing.T) {
 	require.NoError(t, err)
 	require.Empty(t, report.Faults())
 	timings := report.Suites["steps"].(*steps.Findings).Timings
-	require.Len(t, timings, 3)
+	require.Len(t, timings, 4)
 	require.Positive(t, timings[0].MemoryRate)
+	require.Contains(t, report.String(), "its times mean nothing")
+}
+
+func TestAnEpochOnLandmarksIsTimedOnTheGPU(t *testing.T) {
+	gputest.Use(t)
+	report, err := bench.Run(t.Context(), bench.Config{Suites: []string{"epoch"}, Devices: []string{"gpu"}, Limit: time.Minute, Repeats: 1, PeerCacheMB: 1})
+	require.NoError(t, err)
+	require.Empty(t, report.Faults())
+	timings := report.Suites["epoch"].(*epoch.Findings).Timings
+	require.Len(t, timings, 3)
+	require.Positive(t, timings[0].Seconds)
 	require.Contains(t, report.String(), "its times mean nothing")
 }
 

@@ -39,10 +39,10 @@ func newBundle(t *testing.T, changes map[string]string) bundle {
 	check, err := os.ReadFile("check")
 	require.NoError(t, err)
 	files := map[string]string{
-		"gputrain":          standIn(`{"status":"right","step_seconds":1}`),
+		"gputrain":          standIn(`{"status":"right","step_seconds":1,"epoch_seconds":1}`),
 		"gpu.test":          "echo '--- PASS: TestOne'",
 		"compute-sanitizer": `shift 6; "$@" && echo '========= ERROR SUMMARY: 0 errors'`,
-		"time-startup":      "echo 'cold: 2 s'; echo 'warm: 1 s'",
+		"time-startup":      "echo 'cold: 2 s'; echo 'warm: 1 s'; echo 'bare: 1 s'",
 	}
 	maps.Copy(files, changes)
 	for name, body := range files {
@@ -62,7 +62,7 @@ func newBundle(t *testing.T, changes map[string]string) bundle {
 
 func (b bundle) command(flags ...string) *exec.Cmd {
 	command := exec.Command("bash", append([]string{filepath.Join(b.folder, "check"), "--out", b.archive}, flags...)...)
-	command.Env = append(os.Environ(), "PATH="+b.folder+":"+os.Getenv("PATH"), "TMPDIR="+filepath.Join(b.folder, "tmp"))
+	command.Env = append(os.Environ(), "PATH="+b.folder+":"+os.Getenv("PATH"), "PYTHON=", "TMPDIR="+filepath.Join(b.folder, "tmp"))
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return command
 }
@@ -84,7 +84,7 @@ func (b bundle) result(name string) string {
 func TestEveryStepPasses(t *testing.T) {
 	b := newBundle(t, nil)
 	require.Equal(t, 0, b.run(t))
-	assert.Equal(t, 11, strings.Count(b.result("summary.txt"), " passed in "))
+	assert.Equal(t, 14, strings.Count(b.result("summary.txt"), " passed in "))
 	assert.Regexp(t, `(?s)model name.*gpu:0: Test card`, b.result("machine.log"))
 	assert.Contains(t, b.result("profile.json"), "right")
 	assert.NotContains(t, b.result("profile.log"), "cpu")
@@ -118,6 +118,26 @@ func TestVerdicts(t *testing.T) {
 	}
 }
 
+func TestAWheelIsCheckedIfThereIsOne(t *testing.T) {
+	for name, c := range map[string]struct {
+		python, verdict string
+		status          int
+	}{
+		"it works":    {"true", "wheel +passed", 0},
+		"no packages": {"false", "wheel +INCOMPLETE: python3 lacks", 3},
+		"not a zip":   {`[ "$1" = -c ]`, "wheel +FAILED", 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBundle(t, map[string]string{"gputrain-1-py3.whl": "", "python3": c.python})
+			assert.Equal(t, c.status, b.run(t))
+			assert.Regexp(t, c.verdict, b.result("summary.txt"))
+			if c.status == 0 {
+				assert.Regexp(t, "--suite wheel --python python3 --cases .*reference.tsv --device gpu", b.result("wheel.log"))
+			}
+		})
+	}
+}
+
 func TestASanitizerThatRunsOutOfTimeDoesNotPass(t *testing.T) {
 	b := newBundle(t, map[string]string{"compute-sanitizer": "exec sleep 600"})
 	assert.Equal(t, 3, b.run(t, "--seconds", "20"))
@@ -146,7 +166,7 @@ func TestAKilledCheckLeavesItsResultsAndNothingElse(t *testing.T) {
 				left, err := os.ReadDir(filepath.Join(b.folder, "tmp"))
 				return err == nil && len(left) == 0
 			})
-			assert.Regexp(t, "profile +passed.*\nstartup +INCOMPLETE.*\nsteps +INCOMPLETE: not run", b.result("summary.txt"))
+			assert.Regexp(t, "profile +passed.*\nstartup +INCOMPLETE.*\nepoch +INCOMPLETE: not run\nsteps +INCOMPLETE: not run", b.result("summary.txt"))
 			step, err := strconv.Atoi(strings.TrimSpace(b.result("startup.log")))
 			require.NoError(t, err)
 			eventually(func() bool {
@@ -159,7 +179,7 @@ func TestAKilledCheckLeavesItsResultsAndNothingElse(t *testing.T) {
 
 func TestAShortenedSetIsRestoredForTheSteps(t *testing.T) {
 	b := newBundle(t, map[string]string{
-		"gputrain": `[ "$5" != answers ] || cat "$(dirname "$7")/fashion.train"; ` + standIn(`{"status":"right","step_seconds":1}`),
+		"gputrain": `[ "$5" != answers ] || cat "$(dirname "$7")/fashion.train"; ` + standIn(`{"status":"right","step_seconds":1,"epoch_seconds":1}`),
 	})
 	pack := `cp gaps "$0"; echo '1 3:7 8' | xz >"$0/data/fashion.train.gaps.xz"`
 	require.NoError(t, exec.Command("sh", "-ec", pack, b.folder).Run())

@@ -1,5 +1,5 @@
 // Package answers is the suite that checks each case's reference answer on each device. It works in this
-// process, so that a GPU starts once for all cases.
+// process, so that a GPU starts once for all cases. The suite "wheel" does the same through the Python package.
 package answers
 
 import (
@@ -38,7 +38,7 @@ func Run(ctx context.Context, env *harness.Env) (harness.Findings, error) {
 			return findings, err
 		}
 		err = env.EachTrial(ctx, &findings.Failures, func(t *harness.Trial) error {
-			return findings.check(ctx, env, t, choice.Device)
+			return findings.check(env, t, choice.Device.Name(), func() (Result, error) { return solve(ctx, env, t, choice.Device) })
 		})
 		if err := errors.Join(err, choice.Device.Close()); err != nil {
 			return findings, err
@@ -47,13 +47,14 @@ func Run(ctx context.Context, env *harness.Env) (harness.Findings, error) {
 	return findings, nil
 }
 
-func (f *Findings) check(ctx context.Context, env *harness.Env, t *harness.Trial, device backend.Device) error {
+// check compares what run finds on a device with the reference.
+func (f *Findings) check(env *harness.Env, t *harness.Trial, device string, run func() (Result, error)) error {
 	if t.Reference == (cases.Answer{}) {
 		return errors.New("it has no reference answer")
 	}
-	result, err := solve(ctx, env, t, device)
+	result, err := run()
 	if err != nil {
-		return fmt.Errorf("on %s: %w", device.Name(), err)
+		return fmt.Errorf("on %s: %w", device, err)
 	}
 	if compared, agrees := result.Compare(t.Reference); compared && agrees {
 		result.Status = "right"

@@ -131,6 +131,20 @@ func (s Shape) Write(ctx context.Context, w io.Writer, rows int, seed uint64) er
 	return out.Flush()
 }
 
+// Fill sets a row of values for each label. The shape must be a dense one. Different seeds give independent samples.
+func (s Shape) Fill(values, labels []float32, seed uint64) {
+	random, generate := rand.New(rand.NewPCG(seed, 0)), generators()[s.Kind]
+	var r row
+	for i := range labels {
+		r.values = r.values[:0]
+		generate(s, random, &r)
+		labels[i] = float32(r.label)
+		for k, value := range r.values {
+			values[i*s.Columns+k] = float32(value)
+		}
+	}
+}
+
 // AppendDecimal appends a value, rounded to four decimals.
 func AppendDecimal(text []byte, value float64) []byte {
 	return strconv.AppendFloat(text, math.Round(value*1e4)/1e4, 'f', -1, 64)

@@ -3,15 +3,11 @@ package svm
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"gputrain/bench/internal/harness"
 	"gputrain/bench/internal/peer"
-	"gputrain/internal/svmflags"
 	"gputrain/model"
 )
 
@@ -69,7 +65,7 @@ func ownContenders(env *harness.Env) (contenders []contender) {
 func runOwn(ctx context.Context, env *harness.Env, t *trial, device, solver string, peakFlops float64) (Result, error) {
 	modelPath := filepath.Join(t.Dir, "gputrain.model")
 	var trained trainReply
-	arguments := append(trainFlags(t.Problem), "--solver="+solver, t.Train, modelPath)
+	arguments := append(harness.FlagsOf(t.Problem), "--solver="+solver, t.Train, modelPath)
 	process, err := env.Gputrain(ctx, &trained, "train", device, arguments...)
 	if err != nil && process.ExitCode == exitUsage && solver != "smo" {
 		return Result{Detail: err.Error()}, errUnsupported
@@ -95,31 +91,6 @@ func runOwn(ctx context.Context, env *harness.Env, t *trial, device, solver stri
 		result.Accuracy, result.RMSE = predicted.Accuracy, predicted.RMSE
 	}
 	return result, nil
-}
-
-// trainFlags spells a problem as flags of `gputrain train`.
-func trainFlags(p svmflags.Problem) []string {
-	o := p.Options()
-	var flags []string
-	add := func(applies bool, name string, value any) {
-		if applies {
-			flags = append(flags, fmt.Sprintf("--%s=%v", name, value))
-		}
-	}
-	add(true, "scale", o.Scale)
-	add(true, "task", o.Task)
-	add(true, "kernel", o.Kernel)
-	add(true, "tol", o.Tolerance)
-	add(o.Gamma != 0, "gamma", o.Gamma)
-	add(o.Coef0 != nil, "coef0", p.Kernel.Coef0)
-	add(o.Degree != nil, "degree", p.Kernel.Degree)
-	add(o.Cost != 0, "cost", o.Cost)
-	add(o.Nu != 0, "nu", o.Nu)
-	add(o.Epsilon != nil, "epsilon", p.Epsilon)
-	for _, label := range slices.Sorted(maps.Keys(o.ClassWeights)) {
-		add(true, "class-weight="+label, o.ClassWeights[label])
-	}
-	return flags
 }
 
 // oneDAL is the contender scikit-learn-intelex.

@@ -24,7 +24,7 @@ func TestFlagsPoseTheSameProblem(t *testing.T) {
 	} {
 		list, err := cases.Read(strings.NewReader("case\tuse\tdata\tlibsvm_flags\na\tanswer\td\t" + flags))
 		require.NoError(t, err)
-		assert.Equal(t, "--scale=none "+want, strings.Join(trainFlags(list[0].Problem), " "), flags)
+		assert.Equal(t, "--scale=none "+want, strings.Join(harness.FlagsOf(list[0].Problem), " "), flags)
 	}
 }
 
