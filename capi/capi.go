@@ -9,6 +9,9 @@ import (
 )
 
 var functions = call.Functions{
+	"svm.fit":     call.Typed(fitSVM),
+	"sgd.fit":     call.Typed(fitSGD),
+	"model.score": call.Typed(scoreRows),
 	"model.read":  call.Typed(readModel),
 	"model.write": call.Typed(writeModel),
 

@@ -26,7 +26,7 @@ func newCall(function, settings *C.gputrain_text, buffers *C.gputrain_buffer, co
 //export gputrain_start
 func gputrain_start(function, settings *C.gputrain_text, buffers *C.gputrain_buffer, count C.int64_t) C.gputrain_handle {
 	c, run := newCall(function, settings, buffers, count)
-	go run()
+	go heap.during(run)
 	return C.gputrain_handle(handles.Add(c))
 }
 

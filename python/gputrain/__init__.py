@@ -16,11 +16,20 @@ if TYPE_CHECKING:
     from ._pipeline import load as load
     from ._pipeline import train as train
     from ._pipeline import tune as tune
+    from ._sgd import SGDClassifier as SGDClassifier
+    from ._sgd import SGDRegressor as SGDRegressor
+    from ._svm import SVC as SVC
+    from ._svm import SVR as SVR
+    from ._svm import NuSVC as NuSVC
+    from ._svm import NuSVR as NuSVR
+    from ._svm import OneClassSVM as OneClassSVM
     from ._trained import Model as Model
 
 _NAMES_BY_MODULE = {
     "_jobs": ["DataWarning", "Report"],
     "_pipeline": ["StoppedError", "StoppedWarning", "cv", "load", "train", "tune"],
+    "_sgd": ["SGDClassifier", "SGDRegressor"],
+    "_svm": ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM"],
     "_trained": ["Model"],
 }
 

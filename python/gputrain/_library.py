@@ -62,6 +62,12 @@ def _forked() -> bool:
     return _loaded_in not in (None, os.getpid())
 
 
+def default_threads() -> int:
+    """Return OMP_NUM_THREADS, by which joblib and Dask share the cores among their workers, or 0 for all cores."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else 0
+
+
 class Handle:
     """Owns something in the library, by the number that a call returned. It may be a part of a request."""
 
