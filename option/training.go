@@ -47,6 +47,7 @@ const (
 	Resume    Field = "Resume"
 
 	MaxEpochs   Field = "MaxEpochs"
+	Patience    Field = "Patience"
 	NoIntercept Field = "NoIntercept"
 	Online      Field = "Online"
 )

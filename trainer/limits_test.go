@@ -30,6 +30,11 @@ func TestMaxEpochsStopsADescent(t *testing.T) {
 	require.EqualValues(t, 2, result.Model.Training.Settings["epochs"])
 }
 
+func TestPatienceOutlastsALooseTolerance(t *testing.T) {
+	result := fit(t, table(blobs(1, 300, 3)), Options{Solver: "sgd", Tolerance: 0.5, Descent: Descent{Patience: 40}})
+	require.Greater(t, result.Model.Training.Settings["epochs"], 40.0)
+}
+
 func TestAGivenClassWithoutRowsNeverWins(t *testing.T) {
 	data := table(blobs(1, 120, 2))
 	present := must(data.Labels.Classes())

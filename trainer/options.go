@@ -115,6 +115,7 @@ type Descent struct {
 	Rate, Decay, Power float64
 	Epochs             int  // exactly so many passes; by default until convergence
 	MaxEpochs          int  // the passes after which it stops unconverged; by default 10,000, or 100,000 for gd
+	Patience           int  // the fewest epochs over which progress is held against Tolerance
 	Plain              bool // no averaging of sgd's iterates, and no acceleration of gd
 	History            bool // fill Result.History for every epoch
 
@@ -167,7 +168,7 @@ func (o *Options) job() *job.Job {
 			Loss: o.Loss, Penalty: o.Penalty, Lambda: o.Lambda, L1Ratio: o.L1Ratio, Batch: o.Batch, Sampling: o.Sampling,
 			Schedule: o.Schedule, Rate: o.Rate, Decay: o.Decay, Power: o.Power, Epochs: o.Epochs, Plain: o.Plain,
 			Landmarks: o.Landmarks, Classes: o.Classes, MaxSteps: o.MaxSteps, MaxEpochs: o.MaxEpochs,
-			NoIntercept: o.NoIntercept, Online: o.Online,
+			NoIntercept: o.NoIntercept, Online: o.Online, Patience: o.Patience,
 		},
 		OwnLoss: o.OwnLoss, OwnPenalty: o.OwnPenalty, Resume: o.Resume,
 		Probability: o.Probability, History: o.History, Folds: o.Folds, Validation: o.Validation,

@@ -41,7 +41,6 @@ _ADDED_CONSTRAINTS = {
     "landmarks": [Interval(Integral, 1, None, closed="left"), None],
     "device": [str],
 }
-_USUAL_PATIENCE = 5
 _WEIGHTS = ("coef_", "dual_coef_", "landmarks_", "_model")  # the attributes of one kind of model alone
 
 
@@ -98,8 +97,6 @@ class _SGDBase(BaseEstimator):
         """Return the JSON form of sklearn.SGD, in capi/internal/sklearn."""
         if self.early_stopping:
             raise ValueError("early_stopping=True is not supported: a fit ends by tol, at the optimum of its objective")
-        if self.n_iter_no_change != _USUAL_PATIENCE:
-            raise ValueError("n_iter_no_change is not supported: tol applies to the last quarter of the epochs")
         if self.average > 1:
             raise ValueError("average must be True or False: the solver decides when averaging starts")
         if self.penalty == "elasticnet" and self.l1_ratio is None:
@@ -108,7 +105,7 @@ class _SGDBase(BaseEstimator):
             raise ValueError("landmarks needs a kernel other than 'linear', such as kernel='rbf'")
         names = (
             *("loss", "penalty", "alpha", "l1_ratio", "epsilon", "fit_intercept", "kernel", "gamma", "landmarks"),
-            *("max_iter", "tol", "learning_rate", "eta0", "power_t", "shuffle", "device"),
+            *("max_iter", "tol", "n_iter_no_change", "learning_rate", "eta0", "power_t", "shuffle", "device"),
         )
         return {
             **{name: getattr(self, name) for name in names},
@@ -209,7 +206,7 @@ class SGDClassifier(_SGDBase, linear_model.SGDClassifier):
         power_t: float = 0.5,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = _USUAL_PATIENCE,
+        n_iter_no_change: int = 5,
         class_weight: dict[Any, float] | str | None = None,
         warm_start: bool = False,
         average: bool | int = False,
@@ -279,7 +276,7 @@ class SGDRegressor(_SGDBase, linear_model.SGDRegressor):
         power_t: float = 0.25,
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
-        n_iter_no_change: int = _USUAL_PATIENCE,
+        n_iter_no_change: int = 5,
         warm_start: bool = False,
         average: bool | int = False,
         kernel: str = "linear",

@@ -14,7 +14,10 @@ ORIGINALS += [linear_model.SGDClassifier, linear_model.SGDRegressor]
 
 def expected_failures(estimator):
     """Return those of the checks that scikit-learn's own estimator is expected to fail, which ours fails too."""
-    failures = {}
+    reason = "the two fits agree to the tolerance alone, and gamma='scale' and alpha count rows and not weights"
+    failures = {f"check_sample_weight_equivalence_on_{form}_data": reason for form in ("dense", "sparse")}
+    if isinstance(estimator, svm.NuSVC):
+        failures["check_class_weight_classifiers"] = "its class weights leave nu infeasible"
     return failures
 
 

@@ -14,10 +14,11 @@ import (
 	"gputrain/trainer"
 )
 
-// The defaults of SGDRegressor's schedule.
+// Defaults of SGDRegressor.
 const (
-	usualEta0   = 0.01
-	usualPowerT = 0.25
+	usualPatience = 5
+	usualEta0     = 0.01
+	usualPowerT   = 0.25
 )
 
 // SGD holds the parameters of SGDClassifier and SGDRegressor.
@@ -33,6 +34,7 @@ type SGD struct {
 
 	MaxIter          int     `json:"max_iter"`
 	Tol              float64 // 0 runs all of MaxIter
+	Patience         int     `json:"n_iter_no_change"`
 	LearningRate     string  `json:"learning_rate"`
 	Eta0             float64
 	PowerT           float64 `json:"power_t"`
@@ -64,6 +66,9 @@ func (s *SGD) Options(ctx context.Context, data *dataset.Dataset) (trainer.Optio
 		o.Epochs = s.MaxIter
 	default:
 		o.MaxEpochs, o.Tolerance = s.MaxIter, s.Tol
+		if s.Kernel == kernels.Linear || s.Patience != usualPatience { // A kernel model has no other.
+			o.Patience = s.Patience
+		}
 	}
 	if !s.Shuffle {
 		o.Sampling = backend.Cyclic

@@ -85,7 +85,7 @@ var parameterNames = map[option.Field]string{
 	option.Loss: "loss", option.Penalty: "penalty", option.Lambda: "alpha", option.L1Ratio: "l1_ratio",
 	option.Schedule: "learning_rate", option.Rate: "eta0", option.Power: "power_t", option.Landmarks: "landmarks",
 	option.NoIntercept: "fit_intercept=False", option.Sampling: "shuffle=False", option.Resume: "warm_start",
-	option.Stream: "partial_fit", option.Classes: "classes",
+	option.Stream: "partial_fit", option.Classes: "classes", option.Patience: "n_iter_no_change",
 }
 
 // Spell is the option.Speller of the estimators.

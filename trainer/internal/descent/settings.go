@@ -40,7 +40,7 @@ func OwnOptions() []option.Field {
 	return []option.Field{
 		option.Loss, option.Penalty, option.Lambda, option.L1Ratio, option.Batch, option.Sampling,
 		option.Schedule, option.Rate, option.Decay, option.Power, option.Epochs, option.Plain, option.Landmarks,
-		option.MaxEpochs, option.NoIntercept, option.Online,
+		option.MaxEpochs, option.Patience, option.NoIntercept, option.Online,
 	}
 }
 
@@ -70,6 +70,7 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 	maps.Copy(applies, map[option.Field]bool{
 		option.Degree: true, option.Schedule: true, option.Rate: true, option.Decay: true, option.Power: true, option.Plain: true,
 		option.NoIntercept: j.Degree == nil,
+		option.Patience:    j.Epochs == 0,
 		option.Kernel:      j.Degree == nil,
 		option.L1Ratio:     penalty.Name == "elastic",
 	})
@@ -99,7 +100,7 @@ func (s solver) settings(j *job.Job, task dataset.Task, classes int) (settings s
 		FullBatch: s == fullBatch, Plain: j.Plain, Batch: j.Batch, Sampling: j.Sampling, Seed: j.Seed,
 		Schedule: sgd.Schedule(j.Schedule), Rate: j.Rate, Decay: j.Decay, Power: j.Power,
 		Epochs: j.Epochs, Tolerance: j.Tolerance, Deadline: j.Deadline, History: j.History,
-		MaxEpochs: j.MaxEpochs, NoIntercept: j.NoIntercept, Online: j.Online,
+		MaxEpochs: j.MaxEpochs, Patience: j.Patience, NoIntercept: j.NoIntercept, Online: j.Online,
 	}
 	loss, penalty := "logistic", "l2"
 	switch {

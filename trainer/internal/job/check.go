@@ -18,7 +18,7 @@ func (j *Job) CheckRanges() error {
 		option.Epsilon: ValueOr(j.Epsilon, 0), option.Lambda: ValueOr(j.Lambda, 0), option.Memory: float64(j.Memory),
 		option.Rate: j.Rate, option.Decay: j.Decay, option.Power: j.Power,
 		option.Batch: float64(j.Batch), option.Epochs: float64(j.Epochs), option.Landmarks: float64(j.Landmarks),
-		option.MaxSteps: float64(j.MaxSteps), option.MaxEpochs: float64(j.MaxEpochs),
+		option.MaxSteps: float64(j.MaxSteps), option.MaxEpochs: float64(j.MaxEpochs), option.Patience: float64(j.Patience),
 	}
 	for _, field := range slices.Sorted(maps.Keys(amounts)) {
 		if err := CheckAmount(field, field, amounts[field]); err != nil {
@@ -86,6 +86,7 @@ func (j *Job) Given() map[option.Field]bool {
 		option.Landmarks:    j.Landmarks != 0,
 		option.MaxSteps:     j.MaxSteps != 0,
 		option.MaxEpochs:    j.MaxEpochs != 0,
+		option.Patience:     j.Patience != 0,
 		option.NoIntercept:  j.NoIntercept,
 		option.Online:       j.Online,
 		option.Classes:      j.Classes != nil,

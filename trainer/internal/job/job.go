@@ -54,7 +54,7 @@ type Settings struct {
 	Schedule            string
 	Rate, Decay, Power  float64
 	Plain               bool
-	MaxEpochs           int  `json:",omitempty"`
+	MaxEpochs, Patience int  `json:",omitempty"`
 	NoIntercept, Online bool `json:",omitempty"`
 }
 

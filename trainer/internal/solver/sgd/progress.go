@@ -55,7 +55,7 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 		return s.remaining() == 0, nil
 	}
 
-	since := s.epoch - (s.epoch-s.firstEpoch)/4
+	since := s.epoch - max((s.epoch-s.firstEpoch)/4, s.Patience)
 	earlier := min(len(s.lows)-1-patience, sort.Search(len(s.lows), func(i int) bool { return s.lows[i].Epoch > since })-1)
 	fall := math.Inf(1)
 	if earlier >= 0 {

@@ -62,6 +62,7 @@ type Settings struct {
 	Epochs    int
 	Tolerance float64
 	MaxEpochs int // that a descent may take to converge
+	Patience  int // the fewest epochs that count as the last quarter
 
 	// Deadline, unless zero, ends the descent as a cancellation does, but leaves time to prepare it.
 	Deadline time.Time
