@@ -129,7 +129,7 @@ func (p *landmarkPlan) Seconds(ctx context.Context, _ float64) (float64, error) 
 
 func (p *landmarkPlan) Axes() (axes []search.Axis) {
 	if p.lambda > 0 {
-		axes = append(axes, search.Around(search.Lambda, p.lambda, 8, -1, 1, 3))
+		axes = append(axes, search.Around(search.Lambda, p.lambda, 8, -2, 0, 2))
 	}
 	return append(axes, kerneldefault.Axes(p.kernel, p.job.Lambda == nil)...)
 }
@@ -201,7 +201,8 @@ func (f *landmarkFitter) settingsAt(point search.Point, classes int) (landmark.S
 	settings := landmark.Settings{
 		Problem: landmark.Problem{Kernel: f.kernel, Loss: s.Loss, Epsilon: s.Epsilon, Classes: classes},
 		Lambda:  cmp.Or(point[search.Lambda], f.lambda), Landmarks: f.job.Landmarks,
-		FullBatch: s.FullBatch, Batch: s.Batch, Sampling: s.Sampling, Seed: s.Seed,
+		ChooseLambda: f.lambda > 0 && f.job.Lambda == nil && point[search.Lambda] == 0,
+		FullBatch:    s.FullBatch, Batch: s.Batch, Sampling: s.Sampling, Seed: s.Seed,
 		Epochs: s.Epochs, MaxEpochs: s.MaxEpochs, Tolerance: s.Tolerance, Deadline: s.Deadline, History: s.History,
 	}
 	settings.Kernel.Gamma = cmp.Or(point[search.Gamma], f.kernel.Gamma)
@@ -210,9 +211,12 @@ func (f *landmarkFitter) settingsAt(point search.Point, classes int) (landmark.S
 		return settings, nil
 	}
 	old, err := savedIn(m)
-	settings.Resume = &landmark.Model{Landmarks: m.Vectors, Weights: m.Weights, Bias: m.Bias, Epochs: old.Epochs, Growing: old.Growing}
-	if old.Growing && old.WantedLandmarks > 0 {
-		settings.Landmarks = cmp.Or(settings.Landmarks, old.WantedLandmarks)
+	settings.Resume = &landmark.Model{
+		Landmarks: m.Vectors, Weights: m.Weights, Bias: m.Bias,
+		Lambda: job.ValueOr(old.Lambda, 0), Epochs: old.Epochs, Growing: old.Growing != nil,
+	}
+	if old.Growing != nil {
+		settings.Landmarks = cmp.Or(settings.Landmarks, old.Growing.Landmarks)
 	}
 	return settings, err
 }
@@ -221,7 +225,7 @@ func (f *landmarkFitter) settingsAt(point search.Point, classes int) (landmark.S
 func (f *landmarkFitter) fitOf(ctx context.Context, result *landmark.Result, settings landmark.Settings, present []float64) (family.Fit, error) {
 	descended := &sgd.Result{Settings: f.settings, History: result.History, Unfinished: result.Unfinished}
 	descended.Models = []sgd.Model{{Weights: result.Weights, Bias: result.Bias, Objective: result.Objective}}
-	descended.Epochs, descended.Settings.Lambdas = result.Epochs, []float64{settings.Lambda}
+	descended.Epochs, descended.Settings.Lambdas = result.Epochs, []float64{result.Lambda}
 	fits, err := f.fitsOf(ctx, descended, present, func(m *model.Model, weights sgd.Model) error {
 		m.Kernel, m.Vectors = settings.Kernel, result.Landmarks
 		return linear{}.setWeights(m, weights)
@@ -234,8 +238,8 @@ func (f *landmarkFitter) fitOf(ctx context.Context, result *landmark.Result, set
 		return family.Fit{}, err
 	}
 	record.Degree, record.Conditioned = nil, false
-	if record.Growing = result.Growing; result.Growing {
-		record.WantedLandmarks = settings.Landmarks
+	if result.Growing {
+		record.Growing = &growth{settings.Landmarks, settings.ChooseLambda}
 	}
 	fits[0].Model.Training.Settings, err = recode[map[string]any](record)
 	return fits[0], err

@@ -36,10 +36,14 @@ type saved struct {
 	// FinishSteps is there, if only as 0, where all of the steps were left to the solver.
 	FinishSteps *int `json:"second_order_steps,omitempty"`
 
-	// Growing marks a kernel model that was stopped while landmarks were being added, up to WantedLandmarks if
-	// that was given.
-	Growing         bool `json:"growing,omitempty"`
-	WantedLandmarks int  `json:"wanted_landmarks,omitempty"`
+	// Growing is nil unless a kernel model was stopped while landmarks were being added.
+	Growing *growth `json:"growing,omitempty"`
+}
+
+// growth is what was left open when a kernel model was stopped.
+type growth struct {
+	Landmarks    int  `json:"landmarks,omitempty"` // as given
+	ChooseLambda bool `json:"choose_lambda,omitempty"`
 }
 
 // recode copies a value into one of another type that has the same JSON form.
@@ -132,7 +136,7 @@ func (old *saved) inheritObjective(j *job.Job) {
 	if j.OwnPenalty == nil && cmp.Or(j.Penalty, old.Penalty) == old.Penalty {
 		j.Penalty, j.L1Ratio = old.Penalty, cmp.Or(j.L1Ratio, old.L1Ratio)
 	}
-	if j.Penalty != "none" {
+	if choosing := old.Growing != nil && old.Growing.ChooseLambda; j.Penalty != "none" && !choosing {
 		j.Lambda = cmp.Or(j.Lambda, old.Lambda)
 	}
 	if j.ClassWeights == nil && !j.Balanced {

@@ -9,6 +9,7 @@ import (
 
 	"gputrain/dataset"
 	"gputrain/kernels"
+	"gputrain/matrix"
 	"gputrain/option"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
@@ -32,9 +33,6 @@ func (s Solver) Check(j *job.Job, task dataset.Task) error {
 
 // Plan implements family.Solver.
 func (s Solver) Plan(ctx context.Context, j *job.Job, data *prepare.Data) (family.Plan, error) {
-	if j.Scale == dataset.ScaleLearned && data.Stream != nil {
-		return nil, option.Invalid(option.Scale, "%s does not apply to %s", option.Scale.Is(dataset.ScaleLearned), option.Stream)
-	}
 	inner, err := s.Solver.Plan(ctx, j, data)
 	if err != nil || j.Scale != dataset.ScaleLearned {
 		return inner, err
@@ -55,6 +53,9 @@ type plan struct {
 
 func (p *plan) Footprint() family.Footprint {
 	f := p.Plan.Footprint()
+	if p.allRows.Stream != nil { // Its sample is a chunk or a few, whose size is bounded.
+		return f
+	}
 	f.Fitter += family.MatrixBytes(p.allRows.X) + learningBytes(p.allRows)
 	return f
 }
@@ -75,34 +76,44 @@ func (p *plan) Open(ctx context.Context, device family.Device, data *prepare.Dat
 // weigh returns the same rows under the weights that are learned from them.
 func (p *plan) weigh(ctx context.Context, openDevice family.Device, data *prepare.Data) (*prepare.Data, error) {
 	j := p.job
-	found, err := j.FeatureWeights.Get(fingerprint(j, data), func() (dataset.Weights, error) {
+	sample, err := inMemory(ctx, j, data)
+	if err != nil {
+		return nil, err
+	}
+	found, err := j.FeatureWeights.Get(fingerprint(j, sample), func() (dataset.Weights, error) {
 		device, err := openDevice()
 		if err != nil {
 			return dataset.Weights{}, err
 		}
-		columns, weights, err := learn(ctx, j, device, data)
+		columns, weights, err := learn(ctx, j, device, sample)
 		return dataset.Weights{Columns: columns, Values: weights}, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	weighted, err := under(ctx, j, data, found)
-	if err != nil || j.Kernel != kernels.Laplacian {
-		return weighted, err
+	if j.Kernel == kernels.Laplacian {
+		if found, err = keepManhattanDistance(ctx, j, sample.X, found); err != nil {
+			return nil, err
+		}
 	}
-
-	// This kernel's γ goes by the Manhattan distance, so that is kept in place of the variance.
-	before, err := kerneldefault.Gamma(ctx, j.Pool, j.Kernel, data.X)
-	if err != nil {
-		return nil, err
-	}
-	after, err := kerneldefault.Gamma(ctx, j.Pool, j.Kernel, weighted.X)
-	if err != nil {
-		return nil, err
-	}
-	found.Values = slices.Clone(found.Values)
-	floats.Scale(after/before, found.Values)
 	return under(ctx, j, data, found)
+}
+
+// keepManhattanDistance scales weights so that they keep the rows' mean Manhattan distance, in place of their
+// variance. The Laplacian kernel's γ goes by that.
+func keepManhattanDistance(ctx context.Context, j *job.Job, x *matrix.Matrix, weights dataset.Weights) (dataset.Weights, error) {
+	weighted, err := weightedRows(x, weights)
+	if err != nil {
+		return weights, err
+	}
+	before, err := kerneldefault.Gamma(ctx, j.Pool, j.Kernel, x)
+	if err != nil {
+		return weights, err
+	}
+	after, err := kerneldefault.Gamma(ctx, j.Pool, j.Kernel, weighted)
+	weights.Values = slices.Clone(weights.Values)
+	floats.Scale(after/before, weights.Values)
+	return weights, err
 }
 
 // under returns the data with weights folded into its transform.
@@ -110,6 +121,10 @@ func under(ctx context.Context, j *job.Job, data *prepare.Data, weights dataset.
 	weighted := *data
 	if weighted.Transform, err = data.Transform.Weighted(weights); err != nil {
 		return nil, err
+	}
+	if data.Stream != nil {
+		weighted.Stream = weightedStream(data.Stream, weights)
+		return &weighted, nil
 	}
 	weighted.X, _, err = weighted.Transform.Apply(ctx, data.Source, j.Pool.Threads())
 	return &weighted, err

@@ -139,9 +139,9 @@ func (d *Descent) addPenalty(weights, gradient []float64) float64 {
 		}
 	})
 	if gradient != nil {
-		floats.AddScaled(gradient, 2*d.Lambda, product)
+		floats.AddScaled(gradient, 2*d.lambda, product)
 	}
-	return d.Lambda * floats.Dot(weights, product)
+	return d.lambda * floats.Dot(weights, product)
 }
 
 // split returns the present weights of the landmarks, and the intercepts.

@@ -42,10 +42,12 @@ func (p *Problem) Outputs() int {
 	return 1
 }
 
-// Settings says what to minimise, and how. A zero field after Lambda is chosen from the data.
+// Settings says what to minimise, and how. A zero field after ChooseLambda is chosen from the data.
 type Settings struct {
 	Problem
 	Lambda float64
+	// ChooseLambda says that Lambda is only where the search for it starts.
+	ChooseLambda bool
 
 	// Landmarks is the most to take. With 0 their number doubles while that pays.
 	Landmarks int
@@ -74,6 +76,7 @@ type Model struct {
 	Landmarks *matrix.Matrix
 	Weights   *matrix.Matrix // a row for each output
 	Bias      []float64
+	Lambda    float64
 	Objective float64
 	Epochs    int // since the weights were zero
 	// Growing says that the descent was stopped before the number of landmarks was settled.

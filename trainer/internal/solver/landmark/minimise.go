@@ -82,7 +82,7 @@ func (d *Descent) minimise(ctx context.Context, sum Sum, begin func(context.Cont
 		return nil, err
 	}
 	result := &Result{History: r.history, Unfinished: err}
-	result.Model = Model{Landmarks: d.space.Rows, Objective: d.value, Epochs: r.epoch, Growing: d.growing}
+	result.Model = Model{Landmarks: d.space.Rows, Lambda: d.lambda, Objective: d.value, Epochs: r.epoch, Growing: d.growing}
 	if result.Weights, result.Bias, err = d.split(); err != nil {
 		return nil, err
 	}

@@ -23,9 +23,11 @@ const (
 
 // preconditioner is an estimate of the Hessian of H, from the sample.
 type preconditioner struct {
-	factors    []*symmetric.Matrix // one for each output, or one for all
-	curvatures []float64           // that they came from, as those of scored
-	rows       int                 // that the Hessian was allowed
+	factors     []*symmetric.Matrix // one for each output, or one for all
+	curvatures  []float64           // that they came from, as those of scored
+	ridges      []float64           // by factor: what was added to the diagonal
+	rows        int                 // that the Hessian was allowed
+	builtLambda float64
 }
 
 // factorCount returns how many factors a preconditioner has.
@@ -83,7 +85,7 @@ func (d *Descent) refresh(ctx context.Context, rows int) (bool, error) {
 		return false, err
 	}
 	allowed := d.hessianRows(rows)
-	if d.factors != nil && allowed < 2*d.preconditioner.rows {
+	if d.factors != nil && allowed < 2*d.preconditioner.rows && max(d.lambda, d.builtLambda) <= settledChange*min(d.lambda, d.builtLambda) {
 		if floats.Distance(curvatures, d.curvatures, 1) <= changedShare*(floats.Sum(curvatures)+floats.Sum(d.curvatures))/2 {
 			return false, nil
 		}
@@ -96,6 +98,7 @@ func (d *Descent) refresh(ctx context.Context, rows int) (bool, error) {
 	for len(factors) < factorCount(outputs, d.columns()-1) {
 		factors = append(factors, symmetric.New(d.pool, d.columns()))
 	}
+	ridges := make([]float64, len(factors))
 	for i, factor := range factors {
 		ofRows := make([]float64, len(curvatures)/outputs)
 		for row := range ofRows {
@@ -105,11 +108,11 @@ func (d *Descent) refresh(ctx context.Context, rows int) (bool, error) {
 				ofRows[row] = floats.Sum(ofRow) / float64(outputs)
 			}
 		}
-		if err := d.factor(ctx, factor, ofRows, max(allowed/int(math.Sqrt(float64(len(factors)))), 2*d.columns())); err != nil {
+		if ridges[i], err = d.factor(ctx, factor, ofRows, max(allowed/int(math.Sqrt(float64(len(factors)))), 2*d.columns())); err != nil {
 			return false, err
 		}
 	}
-	d.preconditioner = preconditioner{factors, curvatures, allowed}
+	d.preconditioner = preconditioner{factors, curvatures, ridges, allowed, d.lambda}
 	return true, nil
 }
 
@@ -139,8 +142,9 @@ func (d *Descent) findCurvatures(ctx context.Context) (curvatures []float64, err
 	return curvatures, nil
 }
 
-// factor sets m to the factor of a Hessian, in which the first rows of the sample have these curvatures.
-func (d *Descent) factor(ctx context.Context, m *symmetric.Matrix, curvatures []float64, allowed int) error {
+// factor sets m to the factor of a Hessian, in which the first rows of the sample have these curvatures. It
+// returns what it added to the diagonal.
+func (d *Descent) factor(ctx context.Context, m *symmetric.Matrix, curvatures []float64, allowed int) (float64, error) {
 	// The ridges are shares of the mean diagonal of the loss's part and of the penalty's. They stand for what
 	// rounding hides, and keep the steps out of the directions where landmarks cancel each other.
 	const lossRidge, penaltyRidge, ridgeGrowth = 1e-12, 1e-7, 1000
@@ -151,17 +155,17 @@ func (d *Descent) factor(ctx context.Context, m *symmetric.Matrix, curvatures []
 	for boost := 1.0; ; boost *= ridgeGrowth {
 		clear(m.Values)
 		if err := d.onSample.landmarks.AddOuter(ctx, d.onSample.held, factors, m.Values); err != nil {
-			return err
+			return 0, err
 		}
-		ridge := boost * (lossRidge*meanDiagonal(m.Values, m.Size) + penaltyRidge*2*d.Lambda*d.kernelSize + math.SmallestNonzeroFloat32)
+		ridge := boost * (lossRidge*meanDiagonal(m.Values, m.Size) + penaltyRidge*2*d.lambda*d.kernelSize + math.SmallestNonzeroFloat32)
 		for i := range last {
-			floats.AddScaled(m.Row(i)[i:], 2*d.Lambda, d.penalty[i*m.Size+i:(i+1)*m.Size])
+			floats.AddScaled(m.Row(i)[i:], 2*d.lambda, d.penalty[i*m.Size+i:(i+1)*m.Size])
 			m.Row(i)[i] += ridge
 		}
 		// An output on which no row bends still has a finite step for its intercept.
 		m.Row(last)[last] += boost * (lossRidge*m.Row(last)[last] + penaltyRidge/float64(len(curvatures))*d.leastCurvature())
 		if err := m.Factor(ctx); !errors.Is(err, symmetric.ErrIndefinite) || boost*lossRidge > 1 {
-			return err
+			return ridge, err
 		}
 	}
 }
@@ -192,7 +196,7 @@ func (d *Descent) thin(factors, curvatures []float64, allowed int) {
 		return
 	}
 	threshold := total / float64(allowed)
-	least := min(negligible*2*d.Lambda*float64(len(curvatures))/d.kernelSize, total/float64(2*d.columns()))
+	least := min(negligible*2*d.lambda*float64(len(curvatures))/d.kernelSize, total/float64(2*d.columns()))
 	for least = max(least, 1e-6*threshold); threshold > least && picked(threshold) < 0.8*float64(allowed); {
 		threshold *= 0.8
 	}

@@ -23,6 +23,8 @@ const (
 	firstLandmarks = 128
 	// worthwhileGain is the share of H by which twice the landmarks must lower it, for more to be tried.
 	worthwhileGain = 0.01
+	// Up to cheapLandmarks, a further fit that serves only to choose λ costs little.
+	cheapLandmarks = 512
 	// growthTolerance is that of the fits to the sample.
 	growthTolerance = 3e-3
 	// firstSmoothing is the width over which a kink is at first rounded off, in the scale of the scores.
@@ -47,6 +49,7 @@ type Descent struct {
 	basis
 	weights   []float64
 	value     float64 // H at the weights, on the rows of the last pass
+	lambda    float64 // for those rows
 	smoothing float64
 	precision backend.Precision
 	growing   bool
@@ -76,6 +79,15 @@ func (d *Descent) prepare(ctx context.Context) (err error) {
 	if err := d.surveySample(ctx); err != nil {
 		return err
 	}
+	// A chosen λ stands for a prior, which weighs more against fewer rows.
+	share := 1.0
+	if d.ChooseLambda {
+		share = float64(d.sample.X.Rows()) / float64(d.sample.AllRows)
+	}
+	d.lambda = d.Lambda / share
+	if d.Resume != nil && d.ChooseLambda {
+		d.lambda = cmp.Or(d.Resume.Lambda, d.Lambda) / share
+	}
 	if d.Resume != nil {
 		err = d.resume(ctx)
 	}
@@ -92,6 +104,7 @@ func (d *Descent) prepare(ctx context.Context) (err error) {
 	ctx, cancel := d.withDeadline(ctx)
 	defer cancel()
 	err = d.grow(ctx, sizes)
+	d.lambda *= share
 	if d.growing = err != nil; ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		d.stopped, err = err, nil
 	}
@@ -194,19 +207,42 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 			}
 		}
 		// A fit to all rows is left to Minimise, and a resumed model may be better than any fit to the sample.
-		if last := i == len(sizes)-1; last && d.sample.Whole() || d.Resume != nil && i == 0 {
+		leftToMinimise := i == len(sizes)-1 && d.sample.Whole() && !(d.ChooseLambda && size <= cheapLandmarks)
+		if leftToMinimise || d.Resume != nil && i == 0 {
 			continue
 		}
-		r := d.newRun(d.onSample.Sum, d.sample.X.Rows(), growthTolerance)
-		if err := r.converge(ctx); err != nil && !unconverged(err) {
+		fitted, err := d.fitSample(ctx)
+		if err != nil {
 			return err
 		}
 		d.report(preparedShare * float64(size) / float64(sizes[len(sizes)-1]))
-		if d.Settings.Landmarks == 0 && i > 0 && before-d.value < d.worthwhile(added) {
+		if d.Settings.Landmarks == 0 && i > 0 && before-fitted < d.worthwhile(added) {
 			break
 		}
 	}
 	return nil
+}
+
+// fitSample fits the weights to the sample, and then λ if that is to be chosen. While fits are cheap, it repeats
+// both until they agree. It returns H after the first fit.
+func (d *Descent) fitSample(ctx context.Context) (first float64, err error) {
+	const mostRounds, cheapWork = 5, 1e9
+	for round := range mostRounds {
+		r := d.newRun(d.onSample.Sum, d.sample.X.Rows(), growthTolerance)
+		if err := r.converge(ctx); err != nil && !unconverged(err) {
+			return 0, err
+		}
+		if round == 0 {
+			first = d.value
+		}
+		if !d.ChooseLambda {
+			break
+		}
+		if settled, err := d.chooseLambda(ctx); settled || err != nil || d.passWork(r.rows) > cheapWork {
+			return first, err
+		}
+	}
+	return first, nil
 }
 
 // worthwhile returns by how much so many further landmarks must lower H on the sample, for more to be tried.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/stat"
+
 	"gputrain/backend"
 	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/internal/solver/sgd"
@@ -64,4 +66,11 @@ func (s *Sample) weight(row int) float64 {
 		return 1
 	}
 	return s.Weights[row]
+}
+
+func (s *Sample) meanWeight() float64 {
+	if s.Weights == nil {
+		return 1
+	}
+	return stat.Mean(s.Weights, nil)
 }

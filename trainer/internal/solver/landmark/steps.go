@@ -68,7 +68,7 @@ func (r *run) evaluate(ctx context.Context, weights []float64) (p *lbfgs.Point, 
 
 // averageSteps returns the average of the weights over an epoch of steps.
 func (r *run) averageSteps(ctx context.Context, rows *Rows) ([]float64, error) {
-	if err := rows.open(ctx, r.query(nil), r.Lambda); err != nil {
+	if err := rows.open(ctx, r.query(nil), r.lambda); err != nil {
 		return nil, err
 	}
 	p := &backend.Preconditioner{Penalty: r.penalty}
