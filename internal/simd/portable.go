@@ -21,7 +21,7 @@ func portable[T matrix.Float]() *Routines[T] {
 		Manhattan: manhattan[T], Minima: minima[T], Overlaps: overlaps[T], Above: above[T],
 		Plain: Finishers[T]{Store: store[T], Sum: sum[T]}, Total: total[T],
 		Descent:   portableDescent(),
-		Transpose: transpose[T], Widen: widen[T], Combine: combine[T], Step: step[T], Partner: partner[T],
+		Transpose: transpose[T], Widen: widen[T], Combine: combine[T], Dots: dots[T], Step: step[T], Partner: partner[T],
 	}
 	for op := graph.Add; op < graph.Ops; op++ {
 		r.Elementwise[op] = portableElementwise[T](op)
@@ -149,6 +149,18 @@ func combine[T matrix.Float](out *float64, rows *[CombinedRows]*T, weights *[Com
 		for i, k := range unsafe.Slice(row, n) {
 			sums[i] += float64(weights[j] * k)
 		}
+	}
+}
+
+func dots[T matrix.Float](partial *T, rows *[CombinedRows]*T, x *T, n int) {
+	for j, row := range rows {
+		sums := vector(at(partial, j*portableWidth), 0, 0)
+		a, b, c, d := sums[0], sums[1], sums[2], sums[3]
+		for v := range n / portableWidth {
+			y, z := vector(row, 0, v), vector(x, 0, v)
+			a, b, c, d = a+y[0]*z[0], b+y[1]*z[1], c+y[2]*z[2], d+y[3]*z[3]
+		}
+		sums[0], sums[1], sums[2], sums[3] = a, b, c, d
 	}
 }
 

@@ -80,6 +80,9 @@ func widenAVX2F32(out *float64, values *float32, n int)
 func combineAVX2F32(out *float64, rows *[8]*float32, weights *[8]float32, n int)
 
 //go:noescape
+func dotsAVX2F32(partial *float32, rows *[8]*float32, x *float32, n int)
+
+//go:noescape
 func elementwiseAddAVX2F32(out *float32, a *float32, b *float32, n int)
 
 //go:noescape
@@ -236,6 +239,9 @@ func widenAVX2F64(out *float64, values *float64, n int)
 func combineAVX2F64(out *float64, rows *[8]*float64, weights *[8]float64, n int)
 
 //go:noescape
+func dotsAVX2F64(partial *float64, rows *[8]*float64, x *float64, n int)
+
+//go:noescape
 func elementwiseAddAVX2F64(out *float64, a *float64, b *float64, n int)
 
 //go:noescape
@@ -351,6 +357,9 @@ func widenAVX512F32(out *float64, values *float32, n int)
 
 //go:noescape
 func combineAVX512F32(out *float64, rows *[8]*float32, weights *[8]float32, n int)
+
+//go:noescape
+func dotsAVX512F32(partial *float32, rows *[8]*float32, x *float32, n int)
 
 //go:noescape
 func elementwiseAddAVX512F32(out *float32, a *float32, b *float32, n int)
@@ -513,6 +522,9 @@ func widenAVX512F64(out *float64, values *float64, n int)
 
 //go:noescape
 func combineAVX512F64(out *float64, rows *[8]*float64, weights *[8]float64, n int)
+
+//go:noescape
+func dotsAVX512F64(partial *float64, rows *[8]*float64, x *float64, n int)
 
 //go:noescape
 func elementwiseAddAVX512F64(out *float64, a *float64, b *float64, n int)

@@ -42,7 +42,7 @@ const (
 	PanelVectors = 4
 	// RowGroup is the number of rows that Dense takes at once: other counts run slower.
 	RowGroup = 6
-	// CombinedRows is the number of rows that Combine adds up.
+	// CombinedRows is the number of rows that Combine and Dots take.
 	CombinedRows = 8
 	// MinCurvature is the floor on the divisor of a pair step.
 	MinCurvature = 1e-12
@@ -87,6 +87,8 @@ type Routines[T matrix.Float] struct {
 	Widen func(out *float64, values *T, n int)
 	// Combine adds Σⱼ weights[j]·rows[j][i] to out[i], for i below n.
 	Combine func(out *float64, rows *[CombinedRows]*T, weights *[CombinedRows]T, n int)
+	// Dots adds rows[j][i]·x[i], for i below n, to the elements of the vector partial[j].
+	Dots func(partial *T, rows *[CombinedRows]*T, x *T, n int)
 
 	// Elementwise applies a primitive to n elements. One with a single operand ignores b.
 	Elementwise [graph.Ops]func(out, a, b *T, n int)

@@ -209,6 +209,19 @@ func sums[T matrix.Float](r *rig[T]) {
 		}
 		r.near(want, T(got), 20)
 	}
+	x, dots := r.values(n), r.values(CombinedRows*r.Width)
+	before := slices.Clone(dots)
+	r.Dots(&dots[0], (*[CombinedRows]*T)(from), &x[0], n)
+	for j := range CombinedRows {
+		var want, got float64
+		for i := range n {
+			want += float64(rows[j][i]) * float64(x[i])
+		}
+		for k := j * r.Width; k < (j+1)*r.Width; k++ {
+			got += float64(dots[k]) - float64(before[k])
+		}
+		r.near(want, T(got), 100)
+	}
 	r.Transpose(&to[0], &from[0], 3, 2*r.Width)
 	for k := range r.Width * r.Width {
 		i, j := k/r.Width, k%r.Width

@@ -34,6 +34,7 @@ func useAVX2F32(r *Routines[float32]) {
 	r.Total = totalAVX2F32
 	r.Widen = widenAVX2F32
 	r.Combine = combineAVX2F32
+	r.Dots = dotsAVX2F32
 	r.Elementwise[graph.Add] = elementwiseAddAVX2F32
 	r.Elementwise[graph.Sub] = elementwiseSubAVX2F32
 	r.Elementwise[graph.Mul] = elementwiseMulAVX2F32
@@ -90,6 +91,7 @@ func useAVX2F64(r *Routines[float64]) {
 	r.Total = totalAVX2F64
 	r.Widen = widenAVX2F64
 	r.Combine = combineAVX2F64
+	r.Dots = dotsAVX2F64
 	r.Elementwise[graph.Add] = elementwiseAddAVX2F64
 	r.Elementwise[graph.Sub] = elementwiseSubAVX2F64
 	r.Elementwise[graph.Mul] = elementwiseMulAVX2F64
@@ -135,6 +137,7 @@ func useAVX512F32(r *Routines[float32]) {
 	r.Total = totalAVX512F32
 	r.Widen = widenAVX512F32
 	r.Combine = combineAVX512F32
+	r.Dots = dotsAVX512F32
 	r.Elementwise[graph.Add] = elementwiseAddAVX512F32
 	r.Elementwise[graph.Sub] = elementwiseSubAVX512F32
 	r.Elementwise[graph.Mul] = elementwiseMulAVX512F32
@@ -193,6 +196,7 @@ func useAVX512F64(r *Routines[float64]) {
 	r.Total = totalAVX512F64
 	r.Widen = widenAVX512F64
 	r.Combine = combineAVX512F64
+	r.Dots = dotsAVX512F64
 	r.Elementwise[graph.Add] = elementwiseAddAVX512F64
 	r.Elementwise[graph.Sub] = elementwiseSubAVX512F64
 	r.Elementwise[graph.Mul] = elementwiseMulAVX512F64

@@ -20,12 +20,13 @@ import (
 )
 
 // Batch is the number of rows that AddOuter works on at once. Fewer run slower.
-const Batch = 128
+const Batch = 384
 
 const (
-	tileRows = 16 * simd.RowGroup
-	leafRows = 2 * simd.RowGroup // are factored one by one
-	taskWork = 1 << 20           // multiply-adds that repay a thread
+	tileRows   = 16 * simd.RowGroup
+	leafRows   = 2 * simd.RowGroup // are factored one by one
+	taskWork   = 1 << 20           // multiply-adds that repay a thread
+	taskValues = 1 << 15           // and values to move that do
 )
 
 // ErrIndefinite says that a matrix is not positive definite, to within rounding.
@@ -109,15 +110,17 @@ func (m *Matrix) transpose(first, end int, rows, weights []float64) {
 	const together = 8 // columns, which are one cache line of a row
 	depth := len(weights)
 	m.transposed = buffer.Resize(m.transposed, (end-first)*depth)
-	for left := first; left < end; left += together {
-		right := min(left+together, end)
-		columns := m.transposed[(left-first)*depth:]
-		for k, weight := range weights {
-			for j, value := range rows[k*m.Size+left : k*m.Size+right] {
-				columns[j*depth+k] = weight * value
+	m.pool.Do(end-first, buffer.RoundUp(taskValues/depth, together), func(from, to int) {
+		for left := first + from; left < first+to; left += together {
+			right := min(left+together, end)
+			columns := m.transposed[(left-first)*depth:]
+			for k, weight := range weights {
+				for j, value := range rows[k*m.Size+left : k*m.Size+right] {
+					columns[j*depth+k] = weight * value
+				}
 			}
 		}
-	}
+	})
 }
 
 // borrow returns room for a panel and a tile.
@@ -184,27 +187,4 @@ func (m *Matrix) factorByRows(top, bottom int, negligible float64) error {
 		}
 	}
 	return nil
-}
-
-// Solve replaces x with (UᵀU)⁻¹x, on a factored matrix.
-func (m *Matrix) Solve(x []float64) {
-	m.SolveTransposed(x)
-	m.SolveFactor(x)
-}
-
-// SolveTransposed replaces x with U⁻ᵀx.
-func (m *Matrix) SolveTransposed(x []float64) {
-	for i := range m.Size {
-		row := m.Row(i)
-		x[i] /= row[i]
-		floats.AddScaled(x[i+1:], -x[i], row[i+1:])
-	}
-}
-
-// SolveFactor replaces x with U⁻¹x.
-func (m *Matrix) SolveFactor(x []float64) {
-	for i := m.Size - 1; i >= 0; i-- {
-		row := m.Row(i)
-		x[i] = (x[i] - floats.Dot(row[i+1:], x[i+1:])) / row[i]
-	}
 }

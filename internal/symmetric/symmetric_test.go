@@ -3,6 +3,7 @@ package symmetric
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -35,7 +36,13 @@ func TestAgainstGonum(t *testing.T) {
 			want.SetSym(i, i, want.At(i, i)+1)
 		}
 		x := normals(size)
-		var solution mat.VecDense
+		var product, solution mat.VecDense
+		product.MulVec(want, mat.NewVecDense(size, x))
+		product.AddScaledVec(mat.NewVecDense(size, x), -0.5, &product)
+		sum := slices.Clone(x)
+		got.AddProduct(sum, -0.5, x)
+		require.InDeltaSlice(t, product.RawVector().Data, sum, 1e-9, "size %d", size)
+
 		require.NoError(t, solution.SolveVec(want, mat.NewVecDense(size, x)))
 		require.NoError(t, got.Factor(t.Context()))
 		got.Solve(x)

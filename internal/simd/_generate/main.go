@@ -46,6 +46,7 @@ func main() {
 		t.total()
 		t.widen()
 		t.combine()
+		t.dots()
 		t.elementwise()
 		t.step()
 		t.partner()

@@ -68,3 +68,27 @@ func (t *target) combine() {
 	})
 	t.leave()
 }
+
+// dots emits Dots:
+//
+//	for i := range n { for j := range rows { partial[j] += rows[j][i] * x[i] } }
+func (t *target) dots() {
+	t.routine("Dots", "func(partial *T, rows *[8]*T, x *T, n int)")
+	partial, rowList, x := pointer("partial"), pointer("rows"), pointer("x")
+	var rows [combinedRows]Mem
+	sums := each(combinedRows, func(j int) reg.VecVirtual {
+		rows[j].Base = GP64()
+		MOVQ(rowList.Offset(8*j), rows[j].Base)
+		return t.load(partial.Offset(j * t.bytes))
+	})
+	t.overElements(1, func(_ reg.Register, at func(Mem, int) Mem) {
+		values := t.load(at(x, 0))
+		for j, sum := range sums {
+			t.addProduct(values, at(rows[j], 0), sum)
+		}
+	})
+	for j, sum := range sums {
+		t.store(sum, partial.Offset(j*t.bytes))
+	}
+	t.leave()
+}
