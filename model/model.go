@@ -7,6 +7,7 @@
 package model
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -100,6 +101,8 @@ type Training struct {
 	Settings map[string]any `json:"settings,omitempty"`
 	// Partial is empty if training converged, and otherwise says why it stopped.
 	Partial string `json:"partial,omitempty"`
+	// Checkpoint is where the solver of a partial SVM stood, for the trainer to resume from.
+	Checkpoint json.RawMessage `json:"checkpoint,omitempty"`
 }
 
 // OneClassLabels returns the labels that a one-class model gives: −1 to outliers, and 1 to the rest.

@@ -119,8 +119,9 @@ type Descent struct {
 	Plain              bool // no averaging of sgd's iterates, and no acceleration of gd
 	History            bool // fill Result.History for every epoch
 
-	// Resume is a model of sgd or gd to continue from. Its task, classes, scaling and degree stay, and
-	// its other settings are the defaults.
+	// Resume is a model to continue from, under any solver but lsvm. Its task, classes, scaling, kernel and
+	// degree stay, and its solver and other settings are the defaults. An SVM needs the rows that it was
+	// trained on.
 	Resume *model.Model `json:"-"`
 	// Online says that the rows are one part of a longer run. Columns that they leave empty keep their resumed
 	// weights, and an objective that rises on them is no error.
@@ -158,11 +159,19 @@ func (o *Options) Validate() error {
 	return err
 }
 
+// solver returns the solver that was asked for, or else that of the model to resume, or else the default.
+func (o *Options) solver() string {
+	if o.Resume != nil {
+		return cmp.Or(o.Solver, o.Resume.Training.Solver, Solvers()[0])
+	}
+	return cmp.Or(o.Solver, Solvers()[0])
+}
+
 // job returns the options as the trainer's parts take them. The time limit runs from now.
 func (o *Options) job() *job.Job {
 	j := &job.Job{
 		Settings: job.Settings{
-			Task: o.Task, Solver: cmp.Or(o.Solver, Solvers()[0]), Scale: o.Scale, Seed: o.Seed, LIBSVMRules: o.LIBSVMRules,
+			Task: o.Task, Solver: o.solver(), Scale: o.Scale, Seed: o.Seed, LIBSVMRules: o.LIBSVMRules,
 			Degree: o.Degree, Epsilon: o.Epsilon, Tolerance: o.Tolerance, ClassWeights: o.ClassWeights, Balanced: o.Balanced,
 			Kernel: o.Kernel, Gamma: o.Gamma, Coef0: o.Coef0, Cost: o.Cost, Nu: o.Nu, WorkingSet: o.WorkingSet,
 			Loss: o.Loss, Penalty: o.Penalty, Lambda: o.Lambda, L1Ratio: o.L1Ratio, Batch: o.Batch, Sampling: o.Sampling,

@@ -186,6 +186,9 @@ func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
 	}
 	if trouble != nil {
 		m.Training.Partial = r.Spelling.Error(trouble)
+		if r.Probability && m.Calibration == nil && m.Formulation != "" { // Resuming it adds them.
+			m.Training.Settings["probability"] = true
+		}
 		return result, stopped(trouble)
 	}
 	return result, nil
@@ -197,6 +200,7 @@ func (r *run) calibrate(ctx context.Context, m *model.Model, point search.Point,
 	if err != nil {
 		return err
 	}
+	r.Progress.Expect(float64(len(split.Folds)))
 	loop := r.loop(split)
 	loop.Highest = point
 	calibration, err := calibrate.Fit(ctx, m, loop, point)

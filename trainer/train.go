@@ -5,10 +5,10 @@ package trainer
 import (
 	"context"
 	"errors"
-	"math"
 	"time"
 
 	"gputrain/dataset"
+	"gputrain/internal/clock"
 	"gputrain/model"
 	"gputrain/option"
 	"gputrain/trainer/internal/family"
@@ -103,12 +103,9 @@ func (r *run) train(ctx context.Context) (*Result, error) {
 	return r.fitAll(ctx, search.Point{})
 }
 
-// trainingFits returns the number of fits in a training, those that calibrate it included.
+// trainingFits returns the time of a training in fits, those that calibrate it included.
 func (r *run) trainingFits() float64 {
-	if r.Probability && r.plan.Traits().CalibratesOnFolds && r.Validation == nil {
-		return float64(1 + r.FoldCount())
-	}
-	return 1
+	return r.TrainingFits(r.plan.Traits().CalibratesOnFolds)
 }
 
 // EstimateTime estimates how long Train would take on the CPU, once the data is scaled. For an SVM it fits
@@ -119,7 +116,7 @@ func EstimateTime(ctx context.Context, data *dataset.Dataset, options Options) (
 			return err
 		}
 		seconds, err := r.plan.Seconds(ctx, 0)
-		estimate = time.Duration(min(seconds*r.trainingFits()*float64(time.Second), math.MaxInt64/2))
+		estimate = clock.Seconds(seconds * r.trainingFits())
 		return err
 	})
 	return estimate, err

@@ -155,6 +155,7 @@ func (r *run) fitWinner(ctx context.Context, c *choose.Chooser, winner *search.C
 		return nil, err
 	}
 	r.Job, r.plan = fitting.Job, fitting.Plan
+	r.Progress.Expect(r.trainingFits())
 	r.data.Training.Solver = winner.Model.Solver
 	final, err := r.fitAll(ctx, winner.Point)
 	if final != nil {

@@ -47,13 +47,16 @@ func (s SVM) PilotRows() float64 {
 	return min(s.rowsEach(), max(least, min(affordable, s.rowsEach()/4, most)))
 }
 
-// RoughSeconds is a cautious estimate that needs no pilot. It takes every row for a free support vector.
-func (s SVM) RoughSeconds(threads int) float64 {
+// Rough fills in cautious counts that need no pilot. It takes every row for a free support vector.
+func (s SVM) Rough() SVM {
 	const stepsPerRow = 30
 	s.Vectors, s.Free, s.Floor, s.Steps = s.Rows, s.Rows, s.Rows*s.rowsEach(), stepsPerRow*s.Rows
 	s.Values = s.valuesFromSteps()
-	return s.work(float64(threads)) / threadRate
+	return s
 }
+
+// RoughSeconds is the time of the Rough counts.
+func (s SVM) RoughSeconds(threads int) float64 { return s.Rough().work(float64(threads)) / threadRate }
 
 // Seconds estimates the time of a fit from two pilots. How their counts grow from the small to the large one
 // gives the fit's own, and the large one's time gives the speed of the machine.
@@ -61,6 +64,25 @@ func (s SVM) Seconds(small, large Pilot, threads int) float64 {
 	if large.Values == 0 { // The linear path passes over the rows, and is bound by memory.
 		return large.Seconds * s.Rows / large.Rows / math.Sqrt(float64(threads))
 	}
+	s = s.grown(small.SVM, large.SVM)
+	useful := min(float64(threads), max(1, s.work(1)/threadWork))
+	return large.Seconds * s.work(useful) / large.work(1)
+}
+
+// Extrapolate fills in a fit's counts from those of two pilots that were solved as it is. Where the large one
+// computed more kernel values than its steps account for, so does the fit.
+func (s SVM) Extrapolate(small, large SVM) SVM {
+	s = s.grown(small, large)
+	s.Values *= max(1, large.Values/large.valuesFromSteps())
+	return s
+}
+
+// SolvingWork returns the work of the kernel values and the steps alone, for the busiest of so many threads.
+func (s SVM) SolvingWork(threads int) float64 {
+	return s.Values*s.ValueWork/float64(threads) + s.Steps*s.stepWork()/min(float64(threads), s.Problems)
+}
+
+func (s SVM) grown(small, large SVM) SVM {
 	// grow carries a count from the pilots to the fit, as a power of the rows within the given bounds.
 	grow := func(inSmall, inLarge, leastPower, mostPower float64) float64 {
 		power := math.Log(max(1, inLarge)/max(1, inSmall)) / max(0.1, math.Log(large.Rows/small.Rows))
@@ -72,9 +94,10 @@ func (s SVM) Seconds(small, large Pilot, threads int) float64 {
 	s.Vectors = grow(small.Vectors, large.Vectors, 0, 1)
 	s.Free = min(s.Vectors, grow(small.Free, large.Free, 0, 1))
 	s.Values = s.valuesFromSteps()
-	useful := min(float64(threads), max(1, s.work(1)/threadWork))
-	return large.Seconds * s.work(useful) / large.work(1)
+	return s
 }
+
+func (s SVM) stepWork() float64 { return stepWork + stepWorkPerRow*min(s.rowsEach(), mostWorkingRows) }
 
 func (s SVM) rowsEach() float64 { return s.Rows / s.Problems }
 
@@ -92,7 +115,6 @@ func (s SVM) valuesFromSteps() float64 {
 // work returns the work of the busiest thread. Threads share all kernel values, but a problem's other work
 // is one thread's.
 func (s SVM) work(threads float64) float64 {
-	step := stepWork + stepWorkPerRow*min(s.rowsEach(), mostWorkingRows)
-	ofProblems := s.Steps*step + s.Rows*rowWork + s.Problems*problemWork
+	ofProblems := s.Steps*s.stepWork() + s.Rows*rowWork + s.Problems*problemWork
 	return (s.Values*s.ValueWork+s.Stored*storedWork)/threads + ofProblems/min(threads, s.Problems)
 }

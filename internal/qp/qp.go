@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sync/atomic"
 
 	"gputrain/backend"
 	"gputrain/internal/branchless"
@@ -92,8 +91,8 @@ type Job struct {
 	Skip func(index int) bool
 	// Progress, if not nil, receives estimates of the share of a problem that is done.
 	Progress func(index int, done float64)
-	// Steps, if not nil, counts the steps of all problems as they are taken.
-	Steps *atomic.Int64
+	// Steps, if not nil, is told after each round how many more steps were taken.
+	Steps func(count int64)
 	// SampleSolved, if not nil, receives the solution whenever a solver has solved a problem on a random
 	// sample of its rows. The solver goes on changing that solution afterwards.
 	SampleSolved func(index int, problem *Problem, solution *Solution)

@@ -9,12 +9,9 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"time"
 	"unicode"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"gputrain/internal/frontend/report"
 )
@@ -26,8 +23,7 @@ type Console struct {
 	// Listener, unless nil, takes the notices and the progress in place of standard error.
 	Listener Listener
 
-	began time.Time // of the work whose progress is shown
-	bar   *progressbar.ProgressBar
+	display *display // of the work in progress, or nil
 }
 
 // Listener is a front end that has no terminal.
@@ -47,8 +43,7 @@ func (c *Console) Notice(line string) {
 	if c.Listener != nil {
 		c.Listener.Notice(Printable(line))
 	} else if !c.Quiet {
-		c.EndProgress()
-		fmt.Fprintln(os.Stderr, Printable(line))
+		c.display.between(func() { fmt.Fprintln(os.Stderr, Printable(line)) })
 	}
 }
 
@@ -56,36 +51,6 @@ func (c *Console) Notice(line string) {
 func (c *Console) Notices(lines []string) {
 	for _, line := range lines {
 		c.Notice(line)
-	}
-}
-
-// Progress returns the function that moves a progress bar, or nil if there is no terminal to show one.
-func (c *Console) Progress(title string) func(done float64) {
-	const steps, patience = 1000, 200 * time.Millisecond
-	if c.Listener != nil {
-		return c.Listener.Progress
-	}
-	if c.Quiet || !term.IsTerminal(int(os.Stderr.Fd())) {
-		return nil
-	}
-	c.began = time.Now()
-	return func(done float64) {
-		if c.bar == nil && time.Since(c.began) > patience {
-			c.bar = progressbar.NewOptions(steps,
-				progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription(title),
-				progressbar.OptionThrottle(patience/2), progressbar.OptionSetPredictTime(false), progressbar.OptionClearOnFinish())
-		}
-		if c.bar != nil {
-			_ = c.bar.Set(min(steps-1, int(done*steps))) // A bar that cannot be drawn is no reason to stop.
-		}
-	}
-}
-
-// EndProgress takes the progress bar away.
-func (c *Console) EndProgress() {
-	if c.bar != nil {
-		_ = c.bar.Finish()
-		c.bar = nil
 	}
 }
 

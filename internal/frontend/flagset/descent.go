@@ -39,7 +39,7 @@ func addDescentFlags(command *cobra.Command, o *trainer.Options) {
 func (j *Training) AddDescentFiles(command *cobra.Command, resume *string) {
 	flags := command.Flags()
 	flags.BoolVar(&j.Stream, "stream", false, "train sgd or gd from a file that need not fit in memory")
-	flags.StringVar(resume, "resume", "", "continue from a `model` of sgd or gd")
+	flags.StringVar(resume, "resume", "", "continue from a `model`, such as a partial one; an SVM needs the same rows")
 	flags.StringVar(&j.HistoryFile, "history", "", "write the objective after each epoch to a CSV `file`")
 	flags.StringVar(&j.PlotFile, "plot", "", "draw the objective by epoch, or a regression in one variable, to a .png or .svg `file`")
 }

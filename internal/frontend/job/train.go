@@ -48,10 +48,7 @@ func (t *Training) SettleTraining(data Source) error {
 	o := &t.Options
 	if o.Resume != nil {
 		t.Reading.Like = o.Resume.Transform.Schema()
-		if o.Resume.Training.Solver == "gd" {
-			o.Solver = cmp.Or(o.Solver, "gd")
-		}
-		o.Solver = cmp.Or(o.Solver, "sgd")
+		o.Solver = cmp.Or(o.Solver, o.Resume.Training.Solver)
 	}
 	o.History = t.HistoryFile != "" || t.PlotFile != ""
 	if !t.descends() && (t.Stream || o.History) {

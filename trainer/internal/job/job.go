@@ -5,7 +5,9 @@ package job
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"gputrain/backend"
@@ -89,6 +91,16 @@ type Job struct {
 // FoldCount returns the number of folds.
 func (j *Job) FoldCount() int { return cmp.Or(j.Folds, defaultFolds) }
 
+// TrainingFits returns the time of a training, in fits to all rows. If probabilities are wanted and are calibrated
+// on folds, each of those adds a fit, whose time falls with the square of its rows.
+func (j *Job) TrainingFits(calibratesOnFolds bool) float64 {
+	if !j.Probability || !calibratesOnFolds || j.Validation != nil {
+		return 1
+	}
+	folds := float64(j.FoldCount())
+	return 1 + (folds-1)*(folds-1)/folds
+}
+
 // Noticef tells the user one line. Its arguments are those of option.Textf.
 func (j *Job) Noticef(format string, arguments ...any) {
 	if j.Notice != nil {
@@ -125,4 +137,13 @@ func ValueOr[T any](given *T, otherwise T) T {
 		return *given
 	}
 	return otherwise
+}
+
+// SettingsOf decodes the Training.Settings of a model to resume from, once it has checked the model.
+func SettingsOf[T any](m *model.Model) (settings T, err error) {
+	text, err := json.Marshal(m.Training.Settings)
+	if err = cmp.Or(err, json.Unmarshal(text, &settings), m.Validate()); err != nil {
+		return settings, fmt.Errorf("the model to resume from: %w", err)
+	}
+	return settings, nil
 }

@@ -88,7 +88,7 @@ func (s *Slot) Progress(done float64) {
 // CountSteps reports that so many more steps were taken.
 func (s *Slot) CountSteps(steps int64) {
 	if s.job.Steps != nil {
-		s.job.Steps.Add(steps)
+		s.job.Steps(steps)
 	}
 }
 

@@ -155,6 +155,20 @@ func (d *Data) NewModel() *model.Model {
 	return &model.Model{Task: d.Task, Classes: d.Classes, Transform: d.Transform, Training: d.Training}
 }
 
+// NamedClassWeights returns the class weights as a model records them, with those of 0 that left a class out.
+func (d *Data) NamedClassWeights(j *job.Job) map[string]float64 {
+	named := map[string]float64{}
+	for class, weight := range d.ClassWeights {
+		named[d.Classes.Names[class]] = weight
+	}
+	for name, weight := range j.ClassWeights {
+		if weight == 0 {
+			named[name] = 0
+		}
+	}
+	return named
+}
+
 // ByClass splits rows by their class, and keeps their order.
 func (d *Data) ByClass(rows []int32) [][]int32 {
 	groups := make([][]int32, d.Classes.Len())

@@ -48,15 +48,19 @@ func scalingRule(j *job.Job) dataset.Rule {
 	switch {
 	case j.Kernel == kernels.Precomputed:
 		return dataset.Rule{Scale: dataset.ScaleNone}
-	case j.Resume != nil:
+	case j.Resume != nil && j.Resume.Formulation == "":
 		return dataset.Rule{Scale: j.Resume.Transform.Scale()}
+	}
+	scale := j.Scale
+	if j.Resume != nil {
+		scale = j.Resume.Transform.Scale()
 	}
 	oneClass := j.Task == dataset.OneClass
 	radial := j.LoweredKernel == nil && cmp.Or(j.Kernel, kernels.RBF).Radial()
 	descent := (j.Solver == "sgd" || j.Solver == "gd") && j.Kernel == "" && j.LoweredKernel == nil
 	linearDescent := descent && (j.Degree == nil || *j.Degree == 1)
 	return dataset.Rule{
-		Scale:        j.Scale,
+		Scale:        scale,
 		KeepUnits:    j.Gamma != 0 || j.GammaGrid,
 		KeepOrigin:   j.Kernel == kernels.Tanimoto || oneClass && !radial,
 		KeepOutliers: oneClass,
@@ -172,11 +176,15 @@ func (s *survey) finish(ctx context.Context, check CheckTask, rows eachChunk) (d
 		if d.Transform, err = s.fitter.Extend(m.Transform); err != nil {
 			return nil, err
 		}
-		if !slices.Equal(d.Transform.Scaling().Clips, m.Transform.Scaling().Clips) {
+		isSVM := m.Formulation != ""
+		if !isSVM && !slices.Equal(d.Transform.Scaling().Clips, m.Transform.Scaling().Clips) {
 			j.Notices(d.Transform.Describe())
 		}
 		if err := s.measureTargets(ctx, d, rows); err != nil {
 			return nil, err
+		}
+		if isSVM { // It goes on with the same rows, which must come out the same to the last bit.
+			d.Transform = m.Transform
 		}
 		return d, s.weighClasses(d)
 	}

@@ -72,6 +72,10 @@ func (r *fitter) assemble(fits []family.Fit, solved []*fitted) error {
 		}
 		m := r.data.NewModel()
 		m.Formulation, m.Kernel, m.Training.Settings = f.formulation, f.kernel, f.settings()
+		m.Training.Checkpoint = f.checkpoint
+		if weights := r.data.NamedClassWeights(r.job); len(weights) > 0 {
+			m.Training.Settings["class_weight"] = weights
+		}
 		m.Vectors, m.Copies, m.ClassSizes = vectors, s.copies, s.classSizes
 		if err := setWeights(m, f, s.number); err != nil {
 			return fmt.Errorf("the solver left a coefficient out of range: %w", err)

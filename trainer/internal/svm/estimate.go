@@ -1,22 +1,12 @@
 package svm
 
 import (
-	"cmp"
 	"context"
-	"math"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	"gputrain/backend"
-	"gputrain/cpu"
 	"gputrain/dataset"
-	"gputrain/internal/buffer"
 	"gputrain/internal/cost"
 	"gputrain/internal/parallel"
-	"gputrain/trainer/internal/job"
-	"gputrain/trainer/internal/prepare"
-	"gputrain/trainer/search"
 )
 
 const (
@@ -56,65 +46,16 @@ func (p *plan) Seconds(ctx context.Context, ofInterest float64) (seconds float64
 	return size.Seconds(small, large, threads), nil
 }
 
-// pilot fits a share of the rows with the default solver, on one thread. It counts nothing if that gives no model.
+// pilot fits a share of the rows of a few classes with the default solver, on one thread. It counts nothing if that
+// gives no model.
 func (p *plan) pilot(ctx context.Context, share, valueWork float64) (cost.Pilot, error) {
-	quiet := *p.job
-	quiet.Pool, quiet.Progress, quiet.Notice = parallel.NewPool(1), &job.Progress{}, nil
-	sample := *p.allRows
-	sample.Kept = nil
-	sample.Classes, sample.Chunk = p.pilotRows(share)
-	onSample := &plan{job: &quiet, solver: Solvers()[0].(solver), allRows: p.allRows, base: p.base}
-
 	use, err := p.Footprint().Alone(p.job.Memory) // Its blocks and its cache must be those of the real fit.
 	if err != nil {
 		return cost.Pilot{}, err
 	}
+	sample, _ := sampleOf(p.allRows, nil, share, pilotClasses, p.job.Seed)
 	started := time.Now()
-	fitter, err := onSample.Open(ctx, func() (backend.Device, error) { return cpu.New(quiet.Pool), nil }, &sample, use)
-	if err != nil {
-		return cost.Pilot{}, err
-	}
-	fits, err := fitter.Fit(ctx, nil, []search.Point{{}})
-	if err = cmp.Or(err, fitter.Close(), ctx.Err()); err != nil || fits[0].Model == nil {
-		return cost.Pilot{}, err
-	}
-	report := &fits[0].Report
-	pilot := cost.Pilot{Seconds: time.Since(started).Seconds(), SVM: cost.SVM{
-		Problems: float64(len(report.Problems)), Stored: float64(sample.X.Stored()), ValueWork: valueWork,
-		Floor: float64(report.FloorEntries), Values: float64(report.Entries),
-	}}
-	for _, problem := range report.Problems {
-		pilot.Rows += float64(problem.Rows)
-		pilot.Steps += float64(problem.Steps)
-		pilot.Vectors += float64(problem.SupportVectors)
-		pilot.Free += float64(problem.SupportVectors - problem.Bounded)
-	}
-	return pilot, nil
-}
-
-// pilotRows returns a random share of the rows. With classes, it is that share of each of a few.
-func (p *plan) pilotRows(share float64) (dataset.Classes, prepare.Chunk) {
-	data := p.allRows
-	groups := [][]int32{buffer.Sequence(data.X.Rows())}
-	if data.Task == dataset.Classify {
-		groups = data.ByClass(groups[0])
-	}
-	random := rand.New(rand.NewPCG(p.job.Seed, 0))
-	kept := min(len(groups), pilotClasses)
-	var rows []int32
-	var classes []float64
-	for class := range kept {
-		group := groups[class*len(groups)/kept]
-		for i := range min(len(group), int(math.Ceil(share*float64(len(group))))) {
-			other := i + random.IntN(len(group)-i)
-			rows, classes = append(rows, group[other]), append(classes, float64(class))
-			group[other] = group[i]
-		}
-	}
-	chunk := data.Take(rows)
-	if data.Task != dataset.Classify {
-		return data.Classes, chunk
-	}
-	chunk.Targets = classes
-	return dataset.Classes{Names: slices.Clone(data.Classes.Names[:kept])}, chunk
+	_, counts, err := p.asPilot(Solvers()[0].(solver), p.base, parallel.NewPool(1)).fitSample(ctx, sample, use)
+	counts.ValueWork = valueWork
+	return cost.Pilot{SVM: counts, Seconds: time.Since(started).Seconds()}, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"gputrain/backend"
 	"gputrain/cpu"
@@ -30,10 +31,13 @@ type fitter struct {
 	place []int32
 	// source is, for each row of the space, the row of the data that it is a copy of.
 	source []int32
+
+	use     family.Use
+	watched atomic.Int32 // fits in progress that have a forecast
 }
 
 func (p *plan) Open(ctx context.Context, openDevice family.Device, data *prepare.Data, use family.Use) (_ family.Fitter, err error) {
-	r := &fitter{plan: p, data: data, source: buffer.Sequence(data.X.Rows())}
+	r := &fitter{plan: p, data: data, use: use, source: buffer.Sequence(data.X.Rows())}
 	kernel := p.base.at(use.Highest).kernel // The layout must suit the largest γ.
 	if kernel.Kind == kernels.Precomputed {
 		r.place = r.source
@@ -118,4 +122,14 @@ func (r *fitter) Fit(ctx context.Context, rows []int32, path []search.Point) ([]
 		}
 	}
 	return fits, nil
+}
+
+// workCounter returns a qp.Job's Steps, which tells of those and of the kernel values that came with them.
+func (r *fitter) workCounter(tell func(steps, values float64)) func(steps int64) {
+	var counted atomic.Int64
+	counted.Store(r.gram.Entries())
+	return func(steps int64) {
+		entries := r.gram.Entries()
+		tell(float64(steps), float64(entries-counted.Swap(entries)))
+	}
 }

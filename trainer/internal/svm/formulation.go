@@ -109,8 +109,12 @@ type expansion struct {
 	bias         float64
 	precision    backend.Precision
 	unfinished   error
-	failure      error // why the solution gives no function
+	failure      error      // why the solution gives no function
+	onSample     *expansion // if it is unfinished: the solution of the last sample, or nil
 }
+
+// started reports whether a solver took up the expansion's problem.
+func (e *expansion) started() bool { return e.distinct > 0 }
 
 // interpret turns a solution back into the terms of its formulation.
 func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Solution) (expansion, error) {

@@ -17,15 +17,14 @@ func (r *fitter) group(rows []int32) []*sample {
 		rows = buffer.Sequence(len(r.place))
 	}
 	byPlace, sizes := make([]merged, r.space.Rows.Rows()), make([]int, 1)
-	groupOf := func(int32) int { return 0 }
 	if r.data.Task == dataset.Classify {
-		sizes, groupOf = make([]int, r.data.Classes.Len()), r.data.Class
+		sizes = make([]int, r.data.Classes.Len())
 	}
 	for _, row := range rows {
 		entry := &byPlace[r.place[row]]
 		if entry.copies == 0 {
 			entry.some = row
-			sizes[groupOf(row)]++
+			sizes[r.groupOf(row)]++
 		}
 		entry.weight, entry.copies = entry.weight+r.data.Weight(row), entry.copies+1
 	}
@@ -35,12 +34,30 @@ func (r *fitter) group(rows []int32) []*sample {
 	}
 	for place, entry := range byPlace {
 		if entry.copies > 0 {
-			s := groups[groupOf(entry.some)]
+			s := groups[r.groupOf(entry.some)]
 			s.rows, s.targets = append(s.rows, int32(place)), append(s.targets, r.data.Targets[entry.some])
 			s.weights, s.copies = append(s.weights, entry.weight), append(s.copies, entry.copies)
 		}
 	}
 	return groups
+}
+
+// groupOf returns the class of a row of the data, or 0 if the task has none.
+func (r *fitter) groupOf(row int32) int {
+	if r.data.Task != dataset.Classify {
+		return 0
+	}
+	return r.data.Class(row)
+}
+
+// take returns some of a sample's rows.
+func (s *sample) take(places []int) *sample {
+	taken := &sample{}
+	for _, i := range places {
+		taken.rows, taken.targets = append(taken.rows, s.rows[i]), append(taken.targets, s.targets[i])
+		taken.weights, taken.copies = append(taken.weights, s.weights[i]), append(taken.copies, s.copies[i])
+	}
+	return taken
 }
 
 // pairUp joins two classes, with the later one as the positive side.

@@ -31,21 +31,22 @@ type solver struct {
 	limitsSteps   bool // it takes the option MaxSteps
 	linearOnHost  bool // under a linear kernel, it works on the CPU whatever the device
 	follows       bool // under any other kernel, it starts each problem of a chain from the last
+	resumes       bool // it starts from any feasible point
 	penalisesBias bool // its solution depends on where a regression's targets are measured from
 }
 
 // Solvers lists the family's solvers, the default first.
 func Solvers() []family.Solver {
 	return []family.Solver{
-		solver{name: "smo", method: defaultMethod, limitsSteps: true, linearOnHost: true, follows: true},
-		solver{name: "platt", method: func(*job.Job) qp.Solver { return platt.Solve }},
+		solver{name: "smo", method: defaultMethod, limitsSteps: true, linearOnHost: true, follows: true, resumes: true},
+		solver{name: "platt", method: func(*job.Job) qp.Solver { return platt.Solve }, resumes: true},
 		solver{
 			name: "svmlight", method: func(j *job.Job) qp.Solver { return svmlight.Solver(j.WorkingSet) },
-			hasWorkingSet: true,
+			hasWorkingSet: true, resumes: true,
 		},
 		solver{
 			name: "bsvm", method: func(j *job.Job) qp.Solver { return bsvm.Solver(j.WorkingSet) },
-			only: []model.Formulation{model.CSVC, model.EpsilonSVR}, hasWorkingSet: true, penalisesBias: true,
+			only: []model.Formulation{model.CSVC, model.EpsilonSVR}, hasWorkingSet: true, resumes: true, penalisesBias: true,
 		},
 		solver{
 			name: "lsvm", method: func(j *job.Job) qp.Solver { return lsvm.Solver(j.Pool) },
@@ -64,10 +65,6 @@ func defaultMethod(j *job.Job) qp.Solver {
 
 func (s solver) Name() string { return s.name }
 func (solver) Streams() bool  { return false }
-
-func (s solver) Inherit(*job.Job) error {
-	return option.Invalid(option.Resume, "%s does not apply to %s", option.Resume, option.Solver.Is(s.name))
-}
 
 func (s solver) Check(j *job.Job, task dataset.Task) error {
 	formulation, kernel := formulationOf(j, task), kerneldefault.Given(j)
