@@ -20,6 +20,7 @@ import (
 	"gputrain/bench/internal/epoch"
 	"gputrain/bench/internal/estimate"
 	"gputrain/bench/internal/harness"
+	"gputrain/bench/internal/onnx"
 	"gputrain/bench/internal/profile"
 	"gputrain/bench/internal/read"
 	"gputrain/bench/internal/sgd"
@@ -52,6 +53,7 @@ func Suites() []Suite {
 		{"estimate", estimate.Run},
 		{"answers", answers.Run},
 		{"wheel", answers.RunInPython},
+		{"onnx", onnx.Run},
 		{"steps", steps.Run},
 		{"epoch", epoch.Run},
 		{"gpu", profile.Run}, // The data that it loads would count in the peak memory of later children.

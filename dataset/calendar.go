@@ -13,23 +13,30 @@ import (
 	"gputrain/internal/dates"
 )
 
-// cycle gives a date's place in a period as sines and cosines, so that its end meets its start. Those of
+// Cycle gives a date's place in a period as sines and cosines, so that its end meets its start. Those of
 // the second harmonic go round twice in the period, and so on.
-type cycle struct {
+type Cycle struct {
 	Period    string `json:"period"`
 	Harmonics int    `json:"harmonics"`
 }
 
+// The periods of a Cycle.
+const (
+	PeriodYear = "year"
+	PeriodWeek = "week"
+	PeriodDay  = "day"
+)
+
 // A day has sharp peaks, such as rush hours, which need more harmonics than the seasons do.
 var (
-	yearCycle = cycle{"year", 1}
-	weekCycle = cycle{"week", 1}
-	dayCycle  = cycle{"day", 4}
+	yearCycle = Cycle{PeriodYear, 1}
+	weekCycle = Cycle{PeriodWeek, 1}
+	dayCycle  = Cycle{PeriodDay, 4}
 )
 
 const maxHarmonics = 100 // in a saved model
 
-func (c cycle) invalid() bool {
+func (c Cycle) invalid() bool {
 	known := c.Period == yearCycle.Period || c.Period == weekCycle.Period || c.Period == dayCycle.Period
 	return !known || c.Harmonics < 1 || c.Harmonics > maxHarmonics
 }
@@ -43,7 +50,7 @@ const (
 )
 
 // place returns how far a time is into the cycle, from 0 up to 1.
-func (c cycle) place(t time.Time) float64 {
+func (c Cycle) place(t time.Time) float64 {
 	switch c.Period {
 	case yearCycle.Period:
 		days := time.Date(t.Year(), time.December, 31, 0, 0, 0, 0, time.UTC).YearDay()
@@ -58,9 +65,9 @@ func (c cycle) place(t time.Time) float64 {
 
 func timeOf(seconds float64) time.Time { return time.Unix(int64(math.Floor(seconds)), 0).UTC() }
 
-// calendar turns the seconds of a date or a time into features. They come scaled, and a missing cell has all
+// Calendar turns the seconds of a date or a time into features. They come scaled, and a missing cell has all
 // of them 0. Saved models depend on its JSON form.
-type calendar struct {
+type Calendar struct {
 	// The trend is (seconds − Centre) / Spread. There is none if Spread is 0.
 	Centre float64 `json:"centre"`
 	Spread float64 `json:"spread"`
@@ -68,18 +75,18 @@ type calendar struct {
 	First float64 `json:"first"`
 	Last  float64 `json:"last"`
 
-	Cycles []cycle `json:"cycles,omitempty"`
+	Cycles []Cycle `json:"cycles,omitempty"`
 }
 
-func (c *calendar) validate() error {
-	if c == nil || c.Spread < 0 || c.First > c.Last || slices.ContainsFunc(c.Cycles, cycle.invalid) {
+func (c *Calendar) validate() error {
+	if c == nil || c.Spread < 0 || c.First > c.Last || slices.ContainsFunc(c.Cycles, Cycle.invalid) {
 		return errors.New("a feature of dates needs a trend and cycles that are in range")
 	}
 	return nil
 }
 
 // names returns a name for each column, such as "trend" or "week sin".
-func (c *calendar) names() (names []string) {
+func (c *Calendar) names() (names []string) {
 	if c.Spread != 0 {
 		names = append(names, "trend")
 	}
@@ -92,7 +99,7 @@ func (c *calendar) names() (names []string) {
 	return names
 }
 
-func (c *calendar) describe() string {
+func (c *Calendar) describe() string {
 	var parts []string
 	if c.Spread != 0 {
 		parts = append(parts, "trend")
@@ -107,7 +114,7 @@ func (c *calendar) describe() string {
 }
 
 // encode adds the features of a cell to a row, from a column on.
-func (c *calendar) encode(seconds float64, column int32, out *entries) {
+func (c *Calendar) encode(seconds float64, column int32, out *entries) {
 	if math.IsNaN(seconds) {
 		return
 	}
@@ -147,9 +154,9 @@ func (p *datePlaces) add(seconds float64) {
 }
 
 // calendar returns the features that vary, and that the span of the cells supports.
-func (p *datePlaces) calendar(role Role, cells columns.Moments, extendTrend bool) *calendar {
+func (p *datePlaces) calendar(role Role, cells columns.Moments, extendTrend bool) *Calendar {
 	const monthEnds = 4 // Monthly dates fall on so many days of the month, and on any day of the week.
-	c := &calendar{First: cells.Low, Last: cells.High}
+	c := &Calendar{First: cells.Low, Last: cells.High}
 	c.Centre, c.Spread = cells.Summary()
 	span := cells.High - cells.Low
 	if extendTrend {

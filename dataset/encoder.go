@@ -20,7 +20,7 @@ type encoder struct {
 	fill      []float64
 	start     []int32          // feature j has the columns from start[j] up to start[j+1]
 	codes     []map[string]int // nil except for a categorical feature
-	calendars []*calendar      // nil except for a date or a time
+	calendars []*Calendar      // nil except for a date or a time
 	terms     []*tfidf.Encoder // nil except for a text
 
 	added int // a bound on the entries of a row that come from categories and dates; 0 if all features are numeric
@@ -30,7 +30,7 @@ func newEncoder(features []*Column, saved *savedTransform) (*encoder, error) {
 	count := len(features)
 	e := &encoder{
 		features: features, fill: saved.Fill, start: make([]int32, count+1),
-		codes: make([]map[string]int, count), calendars: make([]*calendar, count), terms: make([]*tfidf.Encoder, count),
+		codes: make([]map[string]int, count), calendars: make([]*Calendar, count), terms: make([]*tfidf.Encoder, count),
 	}
 	for j, feature := range features {
 		width := 1

@@ -214,7 +214,7 @@ func (f *Fitter) numericColumns(saved *savedTransform, wild map[int32]columns.Sp
 	}
 	saved.Schema = &Schema{Columns: slices.Clone(f.schema.Columns), Named: f.schema.Named}
 	saved.Fill, saved.Filled = make([]float64, f.width), slices.Clone(f.missing)
-	saved.Calendars, saved.Vocabularies = map[int]*calendar{}, map[int]*tfidf.Vocabulary{}
+	saved.Calendars, saved.Vocabularies = map[int]*Calendar{}, map[int]*tfidf.Vocabulary{}
 	output := int32(0)
 	for j, feature := range saved.Schema.Features() {
 		if feature.Role == Categorical {

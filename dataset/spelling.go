@@ -54,6 +54,9 @@ func (c *Column) categoriesAmong(counts map[string]int) (names, merged []string)
 	return names, merged
 }
 
+// mergedFormat says that one spelling was taken for another.
+const mergedFormat = "%q as %q"
+
 // mergeSpellings returns counted names in order, with the spellings of each word summed under the most
 // frequent one, and says which others it took for those.
 func mergeSpellings(counts map[string]int) (names []string, totals []int, merged []string) {
@@ -72,7 +75,7 @@ func mergeSpellings(counts map[string]int) (names []string, totals []int, merged
 		if kept := usual[keys[k]]; kept == name {
 			names, totals = append(names, name), append(totals, sums[keys[k]])
 		} else {
-			merged = append(merged, fmt.Sprintf("%q as %q", name, kept))
+			merged = append(merged, fmt.Sprintf(mergedFormat, name, kept))
 		}
 	}
 	return names, totals, merged

@@ -40,7 +40,7 @@ type savedTransform struct {
 	Scaling Scaling   `json:"scaling,omitzero"`
 	Weights Weights   `json:"weights,omitzero"` // for the user: they are folded into the Scaling
 
-	Calendars    map[int]*calendar         `json:"calendars,omitempty"`    // by feature
+	Calendars    map[int]*Calendar         `json:"calendars,omitempty"`    // by feature
 	Vocabularies map[int]*tfidf.Vocabulary `json:"vocabularies,omitempty"` // by feature
 }
 

@@ -66,7 +66,7 @@ func (d *decider) usualClass(scores, noise, probabilities []float64) (class int,
 			doubt = max(doubt, 2*bound*m.Calibration.steepness(output))
 		}
 		if noise != nil && len(probabilities) > 2 { // The coupling may end a round sooner or later.
-			doubt += couplingTolerance
+			doubt += CouplingTolerance
 		}
 		class, lead := highest(probabilities)
 		return class, lead > doubt

@@ -71,6 +71,14 @@ func (s *linearScorer) place(column int32) int {
 	return s.width
 }
 
+// column is the inverse of place.
+func (s *linearScorer) column(place int) int32 {
+	if s.used == nil {
+		return int32(place)
+	}
+	return s.used[place]
+}
+
 // row sets out to the scores of one row, without the bias.
 func (s *linearScorer) row(columns []int32, values, out []float64) {
 	clear(out)

@@ -99,7 +99,7 @@ func TestCouplingRecoversConsistentProbabilities(t *testing.T) {
 	}
 	got := make([]float64, 4)
 	m.probabilities(scores, got, new([]float64))
-	require.InDeltaSlice(t, want, got, couplingTolerance)
+	require.InDeltaSlice(t, want, got, CouplingTolerance)
 	require.InDelta(t, 1, floats.Sum(got), 1e-12)
 }
 

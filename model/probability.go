@@ -61,15 +61,15 @@ func (c *Calibration) validate(m *Model) error {
 	return nil
 }
 
-// leastChance keeps a pair's probability away from 0 and 1, where coupling would divide by zero.
-const leastChance = 1e-7
+// LeastChance keeps a pair's probability away from 0 and 1, where coupling would divide by zero.
+const LeastChance = 1e-7
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
 // chance returns the probability of the side that a positive score favours; or, with side −1, of
 // the other.
 func (c *Calibration) chance(scores []float64, output int, side float64) float64 {
-	return min(max(sigmoid(side*(c.Slopes[output]*scores[output]+c.Intercepts[output])), leastChance), 1-leastChance)
+	return min(max(sigmoid(side*(c.Slopes[output]*scores[output]+c.Intercepts[output])), LeastChance), 1-LeastChance)
 }
 
 // probabilities fills out with a probability for each class.
@@ -96,10 +96,12 @@ func (m *Model) probabilities(scores, out []float64, scratch *[]float64) {
 	}
 }
 
+// WinnersLead is the share by which KeepsVote puts the winner of the vote ahead of a more probable class.
+const WinnersLead = 1e-4
+
 // favour makes a class the most probable one, with the least change. It shares the probability of those
 // that are ahead of it equally with them, but for a lead that keeps rows in their order.
 func favour(class int, p []float64) {
-	const smallLead = 1e-4
 	own, level := p[class], p[class]
 	for { // The level rises to the mean of the class and of all that are above the level.
 		sum, count := own, 1.0
@@ -119,9 +121,12 @@ func favour(class int, p []float64) {
 	for other := range p {
 		p[other] = min(p[other], level)
 	}
-	p[class] = level + smallLead*(level+own)
+	p[class] = level + WinnersLead*(level+own)
 	floats.Scale(1/floats.Sum(p), p)
 }
+
+// LeastDensity keeps the probabilities of the Density method away from 0 and 1.
+const LeastDensity = 0.001
 
 // density is the binning of Que and Lin: each mark passed adds a tenth.
 func (c *Calibration) density(score float64) float64 {
@@ -129,12 +134,15 @@ func (c *Calibration) density(score float64) float64 {
 	for passed < len(c.Marks) && score >= c.Marks[passed] {
 		passed++
 	}
-	return min(max(float64(passed)/DensityMarks, 0.001), 0.999)
+	return min(max(float64(passed)/DensityMarks, LeastDensity), 1-LeastDensity)
 }
 
-// couplingTolerance, over the number of classes, is where LIBSVM ends the coupling. Ending at the
+// CouplingTolerance, over the number of classes, is where LIBSVM ends the coupling. Ending at the
 // same point gives its probabilities from its models.
-const couplingTolerance = 0.005
+const CouplingTolerance = 0.005
+
+// CouplingRounds returns the most rounds that the coupling of so many classes takes.
+func CouplingRounds(classes int) int { return max(100, classes) }
 
 // Couple finds class probabilities p from those of the pairs, r, by the second method of Wu, Lin and
 // Weng: it minimises pᵀQp = Σᵢ<ⱼ (rⱼᵢpᵢ − rᵢⱼpⱼ)² subject to Σp = 1. At the minimum every (Qp)ₜ equals
@@ -154,12 +162,12 @@ func (c *Calibration) Couple(scores, p []float64, scratch *[]float64) {
 	for t := range p {
 		p[t] = 1 / float64(k)
 	}
-	for range max(100, k) {
+	for range CouplingRounds(k) {
 		for t := range p {
 			qp[t] = floats.Dot(q[t*k:][:k], p)
 		}
 		level := floats.Dot(p, qp)
-		if max(floats.Max(qp)-level, level-floats.Min(qp)) < couplingTolerance/float64(k) {
+		if max(floats.Max(qp)-level, level-floats.Min(qp)) < CouplingTolerance/float64(k) {
 			return
 		}
 		for t := range p {

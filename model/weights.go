@@ -5,6 +5,7 @@ import (
 
 	"gputrain/internal/parallel"
 	"gputrain/kernels"
+	"gputrain/matrix"
 )
 
 // LinearScore is one score of a linear model as a sum over the columns, in the units that they were read in.
@@ -33,11 +34,7 @@ func (m *Model) LinearScores(ctx context.Context) ([]LinearScore, error) {
 	if !m.HasLinearScores() {
 		return nil, nil
 	}
-	_, vectors, weights, err := m.expansion()
-	if err != nil {
-		return nil, err
-	}
-	linear, err := newLinearScorer(ctx, parallel.NewPool(0), vectors, weights)
+	linear, err := m.multipliedOut(ctx)
 	if linear == nil || err != nil {
 		return nil, err
 	}
@@ -46,10 +43,7 @@ func (m *Model) LinearScores(ctx context.Context) ([]LinearScore, error) {
 		scores[output] = LinearScore{Score: name, Intercept: m.Bias[output], Columns: []ColumnWeight{}}
 	}
 	for place := range linear.width {
-		column := int32(place)
-		if linear.used != nil {
-			column = linear.used[place]
-		}
+		column := linear.column(place)
 		name := m.FeatureName(column)
 		centre, spread := m.Transform.Scaling().Of(column)
 		for output, scaled := range linear.table[place*len(scores):][:len(scores)] {
@@ -60,4 +54,32 @@ func (m *Model) LinearScores(ctx context.Context) ([]LinearScore, error) {
 		}
 	}
 	return scores, nil
+}
+
+// LinearWeights returns the weights that a Linear model without a Polynomial has on the transformed columns, with
+// a row for each score. It returns nil where there would be millions more than the model itself holds.
+func (m *Model) LinearWeights(ctx context.Context) (*matrix.Matrix, error) {
+	linear, err := m.multipliedOut(ctx)
+	if linear == nil || err != nil {
+		return nil, err
+	}
+	weights, width := matrix.CSR{Start: []int{0}}, 0
+	for output := range linear.outputs {
+		for place := range linear.width {
+			if weight := linear.table[place*linear.outputs+output]; weight != 0 {
+				weights.Index, weights.Values = append(weights.Index, linear.column(place)), append(weights.Values, weight)
+				width = max(width, int(linear.column(place))+1)
+			}
+		}
+		weights.Start = append(weights.Start, len(weights.Index))
+	}
+	return matrix.NewSparse(width, weights)
+}
+
+func (m *Model) multipliedOut(ctx context.Context) (*linearScorer, error) {
+	_, vectors, weights, err := m.expansion()
+	if err != nil {
+		return nil, err
+	}
+	return newLinearScorer(ctx, parallel.NewPool(0), vectors, weights)
 }

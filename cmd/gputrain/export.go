@@ -17,13 +17,20 @@ import (
 func exportCommand() *cobra.Command {
 	var c console.Console
 	command := &cobra.Command{
-		Use:   "export MODEL LIBSVM_MODEL [RANGE_FILE]",
-		Short: "Write a model in LIBSVM's format, and its scaling as a range file",
-		Long: "Write a model in LIBSVM's format. If it scales its features, that goes to RANGE_FILE\n" +
+		Use:   "export MODEL (NAME.onnx | LIBSVM_MODEL [RANGE_FILE])",
+		Short: "Write a model as ONNX, or in LIBSVM's format",
+		Long: "A name that ends in .onnx gets the whole model as an ONNX graph, from a row's cells to its label.\n\n" +
+			"Any other name gets LIBSVM's format. If the model scales its features, that goes to RANGE_FILE\n" +
 			"(LIBSVM_MODEL.range by default), for svm-scale -r.",
-		Args: console.Operands("MODEL", "LIBSVM_MODEL", "[RANGE_FILE]"),
-		RunE: func(_ *cobra.Command, paths []string) error {
-			return export(&c, paths[0], paths[1], append(paths, "")[2])
+		Args: console.Operands("MODEL", "NAME.onnx or LIBSVM_MODEL", "[RANGE_FILE]"),
+		RunE: func(command *cobra.Command, paths []string) error {
+			if output.Extension(paths[1]) != ".onnx" {
+				return export(&c, paths[0], paths[1], append(paths, "")[2])
+			}
+			if len(paths) > 2 {
+				return console.Usagef("an ONNX file holds the model's scaling, so it takes no RANGE_FILE")
+			}
+			return exportONNX(command.Context(), &c, paths[0], paths[1])
 		},
 	}
 	c.AddFlags(command)
