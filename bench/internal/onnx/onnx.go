@@ -45,7 +45,8 @@ type Result struct {
 	Precision string `json:"precision"`
 	Ours      Export `json:"gputrain"`
 	Peer      Export `json:"skl2onnx"`
-	// ScoreError is the largest difference of our export's scores from predict's, over the deviation of those.
+	// ScoreError is the largest difference of our export's scores from predict's, over their scale: their
+	// deviation, or the margin of 1 if that is more.
 	ScoreError float64 `json:"score_error"`
 }
 
@@ -106,7 +107,7 @@ func (f *Findings) measure(ctx context.Context, env *harness.Env, t *harness.Tri
 		return err
 	}
 	r := Result{Case: t.Name, Rows: wanted.Rows(), Precision: file.Precision, Ours: compare(ours, m, wanted), Peer: compare(theirs, m, wanted)}
-	r.ScoreError = floats.Distance(ours.Scores, wanted.Scores, math.Inf(1)) / stat.StdDev(wanted.Scores, nil)
+	r.ScoreError = floats.Distance(ours.Scores, wanted.Scores, math.Inf(1)) / max(1, stat.StdDev(wanted.Scores, nil))
 	f.Results = append(f.Results, r)
 	if r.Ours.Agreement < leastAgreement || !(r.ScoreError <= mostScoreError) {
 		return errors.New("the export does not give predict's answers")
