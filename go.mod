@@ -8,6 +8,7 @@ require (
 	github.com/dustin/go-humanize v1.1.0
 	github.com/gabriel-vasile/mimetype v1.4.17
 	github.com/google/flatbuffers v2.0.6+incompatible
+	github.com/google/pprof v0.0.0-20261213200306-ca7c90aa472b
 	github.com/google/renameio/v2 v2.0.2
 	github.com/google/uuid v1.6.0
 	github.com/klauspost/compress v1.21.0
