@@ -227,19 +227,22 @@ func (e *engine[T]) addFewSums(ctx context.Context, kernel kernels.Kernel, out [
 // transpose sets to[i][toFirst + j] = from[j][fromFirst + i], for all rows i and j of the two lists.
 func (e *engine[T]) transpose(to, from []*T, toFirst, fromFirst int) {
 	width := e.simd.Width
-	wholeTo, wholeFrom := len(to)/width*width, len(from)/width*width
+	wholeTo, wholeFrom := len(to)&^(width-1), len(from)&^(width-1)
 	for i := 0; i < wholeTo; i += width {
 		for j := 0; j < wholeFrom; j += width {
 			e.simd.Transpose(&to[i], &from[j], toFirst+j, fromFirst+i)
 		}
 	}
-	for i, start := range to {
-		row, j := unsafe.Slice(start, toFirst+len(from))[toFirst:], 0
-		if i < wholeTo {
-			j = wholeFrom
+	if wholeTo == len(to) && wholeFrom == len(from) {
+		return
+	}
+	for j, start := range from {
+		first := 0
+		if j < wholeFrom {
+			first = wholeTo
 		}
-		for ; j < len(from); j++ {
-			row[j] = unsafe.Slice(from[j], fromFirst+i+1)[fromFirst+i]
+		for i, value := range unsafe.Slice(start, fromFirst+len(to))[fromFirst+first:] {
+			unsafe.Slice(to[first+i], toFirst+j+1)[toFirst+j] = value
 		}
 	}
 }

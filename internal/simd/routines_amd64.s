@@ -13438,7 +13438,7 @@ DATA bits7f800000AVX2F32<>+24(SB)/8, $0x7f8000007f800000
 GLOBL bits7f800000AVX2F32<>(SB), RODATA|NOPTR, $32
 
 // func stepAVX2F32(gradient *float32, shifts *float32, rowI *float32, rowJ *float32, step float32, n int) (top float32, place int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·stepAVX2F32(SB), NOSPLIT, $0-64
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -13456,6 +13456,7 @@ TEXT ·stepAVX2F32(SB), NOSPLIT, $0-64
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(BX)(SI*4)
 	VMOVUPS      (AX)(SI*4), Y6
 	VMOVUPS      (DX)(SI*4), Y7
 	VSUBPS       (BX)(SI*4), Y7, Y7
@@ -13531,7 +13532,7 @@ DATA bitsbf800000AVX2F32<>+24(SB)/8, $0xbf800000bf800000
 GLOBL bitsbf800000AVX2F32<>(SB), RODATA|NOPTR, $32
 
 // func partnerAVX2F32(gradient *float32, shifts *float32, rowI *float32, diagonal *float32, top float32, diagonalI float32, n int) (gap float32, place int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·partnerAVX2F32(SB), NOSPLIT, $0-64
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -13554,6 +13555,7 @@ TEXT ·partnerAVX2F32(SB), NOSPLIT, $0-64
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(DX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Y11
 	VSUBPS       (AX)(SI*4), Y11, Y11
 	VADDPS       Y11, Y0, Y11
@@ -22672,7 +22674,7 @@ DATA bits7ff0000000000000AVX2F64<>+24(SB)/8, $0x7ff0000000000000
 GLOBL bits7ff0000000000000AVX2F64<>(SB), RODATA|NOPTR, $32
 
 // func stepAVX2F64(gradient *float64, shifts *float64, rowI *float64, rowJ *float64, step float64, n int) (top float64, place int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·stepAVX2F64(SB), NOSPLIT, $0-64
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -22690,6 +22692,7 @@ TEXT ·stepAVX2F64(SB), NOSPLIT, $0-64
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(BX)(SI*8)
 	VMOVUPD      (AX)(SI*8), Y6
 	VMOVUPD      (DX)(SI*8), Y7
 	VSUBPD       (BX)(SI*8), Y7, Y7
@@ -22761,7 +22764,7 @@ DATA bitsbff0000000000000AVX2F64<>+24(SB)/8, $0xbff0000000000000
 GLOBL bitsbff0000000000000AVX2F64<>(SB), RODATA|NOPTR, $32
 
 // func partnerAVX2F64(gradient *float64, shifts *float64, rowI *float64, diagonal *float64, top float64, diagonalI float64, n int) (gap float64, place int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·partnerAVX2F64(SB), NOSPLIT, $0-72
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -22784,6 +22787,7 @@ TEXT ·partnerAVX2F64(SB), NOSPLIT, $0-72
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(DX)(SI*8)
 	VMOVUPD      (CX)(SI*8), Y11
 	VSUBPD       (AX)(SI*8), Y11, Y11
 	VADDPD       Y11, Y0, Y11
@@ -34716,7 +34720,7 @@ DATA bits7f800000AVX512F32<>+56(SB)/8, $0x7f8000007f800000
 GLOBL bits7f800000AVX512F32<>(SB), RODATA|NOPTR, $64
 
 // func stepAVX512F32(gradient *float32, shifts *float32, rowI *float32, rowJ *float32, step float32, n int) (top float32, place int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·stepAVX512F32(SB), NOSPLIT, $0-64
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -34735,6 +34739,7 @@ TEXT ·stepAVX512F32(SB), NOSPLIT, $0-64
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(BX)(SI*4)
 	VMOVUPS      (AX)(SI*4), Z7
 	VMOVUPS      (DX)(SI*4), Z8
 	VSUBPS       (BX)(SI*4), Z8, Z8
@@ -34744,6 +34749,7 @@ loop1:
 	VCMPPS       $0x1e, Z1, Z7, K1
 	VBLENDMPS    Z5, Z3, K1, Z3
 	VMAXPS       Z1, Z7, Z1
+	PREFETCHT0   1088(BX)(SI*4)
 	VMOVUPS      64(AX)(SI*4), Z7
 	VMOVUPS      64(DX)(SI*4), Z8
 	VSUBPS       64(BX)(SI*4), Z8, Z8
@@ -34830,7 +34836,7 @@ DATA bitsbf800000AVX512F32<>+56(SB)/8, $0xbf800000bf800000
 GLOBL bitsbf800000AVX512F32<>(SB), RODATA|NOPTR, $64
 
 // func partnerAVX512F32(gradient *float32, shifts *float32, rowI *float32, diagonal *float32, top float32, diagonalI float32, n int) (gap float32, place int)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·partnerAVX512F32(SB), NOSPLIT, $0-64
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -34855,6 +34861,7 @@ TEXT ·partnerAVX512F32(SB), NOSPLIT, $0-64
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(DX)(SI*4)
 	VMOVUPS      (CX)(SI*4), Z13
 	VSUBPS       (AX)(SI*4), Z13, Z13
 	VADDPS       Z13, Z0, Z13
@@ -34869,6 +34876,7 @@ loop1:
 	VCMPPS       $0x1e, Z7, Z13, K1
 	VBLENDMPS    Z11, Z9, K1, Z9
 	VMAXPS       Z7, Z13, Z7
+	PREFETCHT0   1088(DX)(SI*4)
 	VMOVUPS      64(CX)(SI*4), Z13
 	VSUBPS       64(AX)(SI*4), Z13, Z13
 	VADDPS       Z13, Z0, Z13
@@ -44716,7 +44724,7 @@ DATA bits7ff0000000000000AVX512F64<>+56(SB)/8, $0x7ff0000000000000
 GLOBL bits7ff0000000000000AVX512F64<>(SB), RODATA|NOPTR, $64
 
 // func stepAVX512F64(gradient *float64, shifts *float64, rowI *float64, rowJ *float64, step float64, n int) (top float64, place int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·stepAVX512F64(SB), NOSPLIT, $0-64
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -44735,6 +44743,7 @@ TEXT ·stepAVX512F64(SB), NOSPLIT, $0-64
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(BX)(SI*8)
 	VMOVUPD      (AX)(SI*8), Z7
 	VMOVUPD      (DX)(SI*8), Z8
 	VSUBPD       (BX)(SI*8), Z8, Z8
@@ -44744,6 +44753,7 @@ loop1:
 	VCMPPD       $0x1e, Z1, Z7, K1
 	VBLENDMPD    Z5, Z3, K1, Z3
 	VMAXPD       Z1, Z7, Z1
+	PREFETCHT0   1088(BX)(SI*8)
 	VMOVUPD      64(AX)(SI*8), Z7
 	VMOVUPD      64(DX)(SI*8), Z8
 	VSUBPD       64(BX)(SI*8), Z8, Z8
@@ -44826,7 +44836,7 @@ DATA bitsbff0000000000000AVX512F64<>+56(SB)/8, $0xbff0000000000000
 GLOBL bitsbff0000000000000AVX512F64<>(SB), RODATA|NOPTR, $64
 
 // func partnerAVX512F64(gradient *float64, shifts *float64, rowI *float64, diagonal *float64, top float64, diagonalI float64, n int) (gap float64, place int)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·partnerAVX512F64(SB), NOSPLIT, $0-72
 	MOVQ         gradient+0(FP), AX
 	MOVQ         shifts+8(FP), CX
@@ -44851,6 +44861,7 @@ TEXT ·partnerAVX512F64(SB), NOSPLIT, $0-72
 	JGE          done2
 
 loop1:
+	PREFETCHT0   1024(DX)(SI*8)
 	VMOVUPD      (CX)(SI*8), Z13
 	VSUBPD       (AX)(SI*8), Z13, Z13
 	VADDPD       Z13, Z0, Z13
@@ -44865,6 +44876,7 @@ loop1:
 	VCMPPD       $0x1e, Z7, Z13, K1
 	VBLENDMPD    Z11, Z9, K1, Z9
 	VMAXPD       Z7, Z13, Z7
+	PREFETCHT0   1088(DX)(SI*8)
 	VMOVUPD      64(CX)(SI*8), Z13
 	VSUBPD       64(AX)(SI*8), Z13, Z13
 	VADDPD       Z13, Z0, Z13

@@ -61,6 +61,14 @@ func (t *target) returnFloat(x reg.VecVirtual) {
 	t.leave()
 }
 
+// fetchAhead asks early for the part of a kernel row that lies some way past vector v of a turn. A block is
+// seldom in the nearer caches, and its rows are too short for the processor to see the pattern in time.
+func (t *target) fetchAhead(row Mem, v int) {
+	if v*t.bytes%64 == 0 {
+		PREFETCHT0(row.Offset(1024))
+	}
+}
+
 // step emits Step:
 //
 //	for j := range n { gradient[j] -= step * (rowI[j] - rowJ[j]); track(gradient[j] + shifts[j]) }
@@ -69,6 +77,7 @@ func (t *target) step() {
 	gradient, shifts, rowI, rowJ := pointer("gradient"), pointer("shifts"), pointer("rowI"), pointer("rowJ")
 	step, s := t.broadcast(home("step")), t.newSearch(math.Inf(-1))
 	s.over(func(v int, at func(Mem, int) Mem) reg.VecVirtual {
+		t.fetchAhead(at(rowJ, v), v)
 		g := t.load(at(gradient, v))
 		t.subProduct(step, t.sub(t.load(at(rowI, v)), at(rowJ, v)), g)
 		t.store(g, at(gradient, v))
@@ -92,6 +101,7 @@ func (t *target) partner() {
 	gaps := each(searchWays, func(int) reg.VecVirtual { return t.load(t.constant(0)) })
 	s := t.newSearch(0)
 	s.over(func(v int, at func(Mem, int) Mem) reg.VecVirtual {
+		t.fetchAhead(at(rowI, v), v)
 		d := t.add(top, t.sub(t.load(at(shifts, v)), at(gradient, v)))
 		t.raise(d, gaps[v])
 		curvature := t.add(diagonalI, at(diagonal, v))
