@@ -18,6 +18,7 @@ import (
 	"gputrain/bench/cases"
 	"gputrain/bench/internal/svm"
 	"gputrain/internal/peertest"
+	"gputrain/internal/simd"
 )
 
 // script writes a stand-in for a program.
@@ -77,6 +78,21 @@ func TestAnswersAreJudged(t *testing.T) {
 	first := findings.Cases[0].Results[0]
 	assert.Equal(t, [2]float64{3, 0.25}, [2]float64{first.OverFloor, first.PeakShare})
 	assert.Greater(t, first.PeakBytes, int64(100e3))
+}
+
+func TestEachInstructionSetIsAContender(t *testing.T) {
+	_, findings := run(t, Config{
+		Program: script(t, "gputrain", `echo '{"objective":-100,"train_seconds":'${#GPUTRAIN_SIMD}'}'`),
+		Cases:   readCases(t, "a\t\tgauss(9,2,1)\t-g 1\t-100\t\t\n"),
+		Devices: []string{"cpu"},
+		Levels:  []string{string(simd.Best()), "portable"},
+	})
+	for i, level := range []simd.Level{simd.Best(), simd.Portable} {
+		result := findings.Cases[0].Results[i]
+		assert.Equal(t, "gputrain cpu "+string(level), result.Contender)
+		assert.EqualValues(t, len(level), result.TrainSeconds)
+	}
+	assert.ErrorContains(t, Validate(Config{Limit: 1, Repeats: 1, PeerCacheMB: 1, Levels: []string{"mmx"}}), `not "mmx"`)
 }
 
 func TestPeersThatStallOrFail(t *testing.T) {

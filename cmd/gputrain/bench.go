@@ -65,6 +65,7 @@ func benchCommand() *cobra.Command {
 	flags.StringSliceVar(&b.only, "only", nil, "run only the cases with these `names` or uses")
 	flags.StringArrayVar(&b.generated, "generate", nil, "a generated `case`, such as 'gauss(1e6,20,2)' or 'wave(1e4,8,0.1) -c 10'; may repeat")
 	flags.StringSliceVar(&c.Devices, "device", nil, "`names` of the devices (default: cpu, and gpu if there is one)")
+	flags.StringSliceVar(&c.Levels, "simd", nil, "`names` of the CPU's instruction sets, such as avx512,avx2 (default: the widest)")
 	flags.StringSliceVar(&c.Solvers, "solver", nil, "`names` of the solvers (default smo)")
 	flagset.CompleteWith(command, "solver", trainer.Solvers()...)
 	flags.StringArrayVar(&c.Peers, "peer", nil, "a program like svm-train, as `[NAME=]PATH`; may repeat (default: svm-train, if it is on the path)")

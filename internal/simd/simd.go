@@ -27,11 +27,13 @@ const (
 	AVX512   Level = "avx512"
 )
 
-// Best returns the widest level that this processor runs, or a narrower one that the environment
-// variable GPUTRAIN_SIMD names.
+// Variable is the environment variable that asks for a level.
+const Variable = "GPUTRAIN_SIMD"
+
+// Best returns the widest level that this processor runs, or a narrower one that Variable names.
 func Best() Level {
 	levels := Levels()
-	if asked := Level(os.Getenv("GPUTRAIN_SIMD")); slices.Contains(levels, asked) {
+	if asked := Level(os.Getenv(Variable)); slices.Contains(levels, asked) {
 		return asked
 	}
 	return levels[len(levels)-1]

@@ -4,10 +4,12 @@ package harness
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"gputrain/bench/cases"
 	"gputrain/dataset"
+	"gputrain/internal/simd"
 )
 
 // Config says what to measure.
@@ -31,6 +33,8 @@ type Config struct {
 
 	// Devices lists values of --device; none is the CPU, and the GPU if there is one.
 	Devices []string
+	// Levels lists instruction sets, each of which the suite "svm" runs on the CPU; none is that of this process.
+	Levels []string
 	// Solvers lists values of --solver; none is the default solver.
 	Solvers []string
 	// Threads is given to every contender; 0 is all cores.
@@ -65,6 +69,11 @@ func (c *Config) Validate() error {
 	case c.PeerCacheMB < 1:
 		return errors.New("the peers' cache must be at least 1 MB")
 	}
+	for _, level := range c.Levels {
+		if !slices.Contains(simd.Levels(), simd.Level(level)) {
+			return fmt.Errorf("the instruction sets of this processor are %v, and not %q", simd.Levels(), level)
+		}
+	}
 	return nil
 }
 
@@ -96,6 +105,8 @@ type Env struct {
 	Dir string
 	// Notes are remarks for the report, such as why a contender is absent.
 	Notes []string
+	// Level is the instruction set that child processes are held to; "" is that of this process.
+	Level simd.Level
 }
 
 // Logf reports progress.

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"gputrain/internal/simd"
 )
 
 // ErrOverLimit says that a run was stopped at its time limit.
@@ -35,7 +38,7 @@ func (e *Env) Exec(ctx context.Context, limit time.Duration, program string, arg
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(limited, program, args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
-	command.Env = append(os.Environ(), "OMP_NUM_THREADS="+strconv.Itoa(e.Threads))
+	command.Env = e.environment()
 	command.WaitDelay = time.Second
 	stopWithChildren(command)
 
@@ -55,6 +58,16 @@ func (e *Env) Exec(ctx context.Context, limit time.Duration, program string, arg
 		return p, errors.New(words[strings.LastIndexByte(words, '\n')+1:])
 	}
 	return p, fmt.Errorf("%s: %w", filepath.Base(program), err)
+}
+
+// environment gives a child process the threads and the instruction set of the run.
+func (e *Env) environment() []string {
+	level := cmp.Or(e.Level, simd.Best())
+	variables := append(os.Environ(), "OMP_NUM_THREADS="+strconv.Itoa(e.Threads), simd.Variable+"="+string(level))
+	if level == simd.AVX2 {
+		variables = append(variables, "MKL_ENABLE_INSTRUCTIONS=AVX2") // for oneDAL's products and exponentials
+	}
+	return variables
 }
 
 // ExecJSON is Exec for a program that prints one JSON value, which it decodes into reply.

@@ -8,6 +8,7 @@ import (
 
 	"gputrain/bench/internal/harness"
 	"gputrain/bench/internal/peer"
+	"gputrain/internal/simd"
 	"gputrain/model"
 )
 
@@ -41,23 +42,36 @@ func findContenders(ctx context.Context, env *harness.Env) ([]contender, error) 
 }
 
 func ownContenders(env *harness.Env) (contenders []contender) {
-	solvers := env.Solvers
-	if len(solvers) == 0 {
-		solvers = []string{""}
-	}
 	for _, device := range env.Devices {
 		peak := 0.0
 		if env.PeakFlops != nil {
 			peak = env.PeakFlops(device)
 		}
-		for _, solver := range solvers {
-			contenders = append(contenders, contender{
-				name: strings.TrimSpace("gputrain " + device + " " + solver),
-				run: func(ctx context.Context, t *trial) (Result, error) {
-					return runOwn(ctx, env, t, device, cmp.Or(solver, "smo"), peak)
-				},
-			})
+		if device != "cpu" || len(env.Levels) == 0 {
+			contenders = append(contenders, eachSolver(env, device, device, peak)...)
+			continue
 		}
+		for _, level := range env.Levels {
+			narrowed := *env
+			narrowed.Level = simd.Level(level)
+			contenders = append(contenders, eachSolver(&narrowed, device+" "+level, device, peak)...)
+		}
+	}
+	return contenders
+}
+
+func eachSolver(env *harness.Env, name, device string, peakFlops float64) (contenders []contender) {
+	solvers := env.Solvers
+	if len(solvers) == 0 {
+		solvers = []string{""}
+	}
+	for _, solver := range solvers {
+		contenders = append(contenders, contender{
+			name: strings.TrimSpace("gputrain " + name + " " + solver),
+			run: func(ctx context.Context, t *trial) (Result, error) {
+				return runOwn(ctx, env, t, device, cmp.Or(solver, "smo"), peakFlops)
+			},
+		})
 	}
 	return contenders
 }
