@@ -1,7 +1,7 @@
 # The CUDA build. gpu/scripts/with-cuda finds or fetches the headers.
 
 GO      ?= go
-GPU_ENV := gpu/scripts/with-cuda
+GPU_ENV ?= gpu/scripts/with-cuda
 
 # The other packages with tests that need the tag. Those tests have GPU in their names.
 GPU_CLIENTS = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir=.cache --exclude-dir=gpu '^//go:build gpu' .)))

@@ -50,6 +50,9 @@ def _encode_rows(data: Any, name: str) -> dict[str, Any]:
         return _encode_named(dict(zip(data.schema.names, data.columns, strict=True)), name)
     if isinstance(data, Mapping):
         return _encode_named(data, name)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        keys = dict.fromkeys(key for row in data for key in row)
+        return _encode_named({key: [row.get(key) for row in data] for key in keys}, name)
     if scipy.sparse.issparse(data):
         return {"Rows": data.shape[0], "Matrix": encode_matrix(data)}
     return _encode_array(data, name)

@@ -163,8 +163,17 @@ def test_columns_of_an_array(tmp_path):
 def test_other_forms_of_a_table(fruit):
     features, labels = fruit[["size", "farm"]], fruit["kind"]
     expected = gputrain.train(fruit).decision_function(fruit)
-    for form in features, features.to_dict("list"), features.to_numpy(), features.to_records(index=False):
+    forms = features.to_dict("list"), features.to_dict("records"), features.to_numpy(), features.to_records(index=False)
+    for form in features, *forms:
         np.testing.assert_array_equal(gputrain.train(form, labels).decision_function(form), expected)
+
+
+def test_an_index_takes_no_position(fruit):
+    shuffled = fruit.assign(twice=2 * fruit["size"]).sample(frac=1, random_state=0)
+    numbers = shuffled[["size", "twice"]]
+    model = gputrain.train(numbers.to_numpy(), shuffled["kind"])
+    with pytest.warns(gputrain.DataWarning, match="by position"):
+        np.testing.assert_array_equal(model.decision_function(numbers), model.decision_function(numbers.to_numpy()))
 
 
 def test_predictions_and_metrics(fruit, tmp_path):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_svmlight_file
 
 import gputrain
 from gputrain import _options
@@ -118,6 +119,15 @@ def test_every_flag_is_a_keyword(command, options, others):
     flags = {flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([\w-]+)", usage, re.MULTILINE)}
     keywords = {keyword.rstrip("_") for keyword in options.__annotations__}
     assert flags == keywords | others | {"label", "help", "json", "quiet"}
+
+
+def test_features_of_libsvm_text_are_not_shifted():
+    path = PROJECT / "examples" / "rings.train"
+    model = gputrain.train(path)
+    with pytest.raises(ValueError, match="n_features=3, zero_based=True"):
+        model.predict(load_svmlight_file(path)[0])
+    rows, _ = load_svmlight_file(path, n_features=3, zero_based=True)
+    np.testing.assert_array_equal(model.predict(rows), model.predict(path))
 
 
 def test_notices(capfd):

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +11,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
+	"gputrain/kernels"
 	"gputrain/model"
 )
 
@@ -35,7 +37,7 @@ func Predict(ctx context.Context, c *call.Call, request PredictionRequest) (_ *P
 		return nil, err
 	}
 	err = s.start(&request.Request, func(command *cobra.Command) { flagset.AddPrediction(command, &p) })
-	if err := cmp.Or(err, p.Settle(), p.Model.CheckThreshold(p.Wanted.Threshold)); err != nil {
+	if err := cmp.Or(err, p.Settle(), p.Model.CheckThreshold(p.Wanted.Threshold), checkNumbering(p.Model, request.Data.Matrix)); err != nil {
 		return nil, err
 	}
 	s.showTraining()
@@ -58,4 +60,17 @@ func Predict(ctx context.Context, c *call.Call, request PredictionRequest) (_ *P
 		Classes: call.Return(c, all.Classes), Values: call.Return(c, all.Values),
 		Scores: call.Return(c, all.Scores), Probabilities: call.Return(c, all.Probabilities),
 	}, nil
+}
+
+// checkNumbering refuses an array that is too narrow for a model of LIBSVM text. scikit-learn's reader of that
+// text moves feature 1 to column 0, which would give wrong predictions.
+func checkNumbering(m *model.Model, rows *call.Matrix) error {
+	if rows == nil || m.Training.Format != dataset.FormatLIBSVM || m.Kernel.Kind == kernels.Precomputed {
+		return nil
+	}
+	if width := cmp.Or(m.Vectors, m.Weights).Columns(); rows.Columns < width {
+		return fmt.Errorf("the model was trained on LIBSVM text, where feature N is column N from 0, so rows need %d columns, not %d: "+
+			"give the file's path, or read it with load_svmlight_file(path, n_features=%[1]d, zero_based=True)", width, rows.Columns)
+	}
+	return nil
 }

@@ -67,6 +67,8 @@ func (l *Layout) followPositions(like *dataset.Schema) error {
 	features := without(func(c dataset.Column) bool { return !c.IsFeature() })
 	all := l.having("", dataset.Label, dataset.Weight, dataset.Ignored, dataset.Categorical, dataset.Text)
 	open := l.having("", dataset.Categorical, dataset.Text)
+	isIndex := func(j int) bool { return l.declared(j).Index } // It has no place among the columns.
+	all, open = slices.DeleteFunc(all, isIndex), slices.DeleteFunc(open, isIndex)
 	for _, form := range []struct {
 		positions []int
 		trained   []dataset.Column

@@ -43,6 +43,7 @@ type Type struct {
 	Role    dataset.Role // Numeric or Categorical; empty to tell from the cells
 	Text    bool         // the cells are strings, which may yet hold quantities
 	Binary  bool         // the cells are stored as numbers, so that no decimal mark applies
+	Index   bool         // it is the index of a pandas table
 	Unit    string       // see dataset.Column
 	Ignore  string       // why the column is no feature, unless the user says that it is
 	Err     error        // why the column cannot be read, unless it is left out

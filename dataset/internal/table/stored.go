@@ -43,6 +43,7 @@ func DatesType(role dataset.Role) Type {
 
 // AsIndex returns the type that a column has as the index of a pandas table.
 func (t Type) AsIndex() Type {
+	t.Index = true
 	if t.Dates == "" {
 		t.Ignore = "a saved row index"
 	}
