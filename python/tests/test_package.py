@@ -1,6 +1,7 @@
 """The package as it is installed: its command, and what its metadata promises."""
 
 import importlib.metadata
+import os
 import signal
 import subprocess
 import sys
@@ -38,3 +39,10 @@ def test_the_command_takes_an_interrupt(tmp_path):
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 3
+
+
+@installed
+@pytest.mark.skipif(os.environ.get("REQUIRE_GPU_TESTS") != "1", reason="the CUDA backend is optional")
+def test_the_wheel_has_the_cuda_backend():
+    devices = subprocess.check_output([sys.executable, "-m", "gputrain", "devices"], text=True)
+    assert "no CUDA support" not in devices
