@@ -95,7 +95,7 @@ class _Call:
 
     def start(self, function: str, request: Mapping[str, Any], brief: bool) -> None:
         settings = json.dumps(request, default=self._encode, allow_nan=False).encode()
-        buffers = (_Buffer * len(self._arrays))(*[(array.ctypes.data, array.nbytes) for array in self._arrays])
+        buffers = (_Buffer * len(self._arrays))(*[_Buffer(array.ctypes.data, array.nbytes) for array in self._arrays])
         start = self._library.gputrain_run if brief else self._library.gputrain_start
         _running.add(self)
         # An interrupt is raised as soon as a function returns to Python. Here the handle is stored before that.

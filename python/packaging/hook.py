@@ -24,7 +24,7 @@ def platform_tag(root: str) -> str:
     return f"manylinux_2_{max([OLDEST_GLIBC, *versions])}_{platform.machine()}"
 
 
-class NativeFiles(BuildHookInterface):  # type: ignore[type-arg]  # How many it takes differs by version.
+class NativeFiles(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         if platform.system() != "Linux":
             raise RuntimeError("gputrain's Python package is for Linux")
