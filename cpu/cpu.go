@@ -5,7 +5,7 @@
 // of a product, the few rows that changed, is transposed into panels. The other is read where it
 // lies, through a list of rows, so that class pairs and shrunk problems need no copy of the data.
 //
-// The files here compute kernel values. Gradient descent is in internal/descent.
+// The files here compute kernel values, and landmarks*.go train on them. Linear descent is in internal/descent.
 package cpu
 
 import (

@@ -41,7 +41,8 @@ func (l *landmarks) NewDescent(_ context.Context, o *backend.Objective) (backend
 	if stride*o.Columns > maxSide {
 		return nil, device.named(fmt.Errorf("the model has more than %d weights", maxSide))
 	}
-	module, err := device.module(source.LandmarkDescents(o, l.points.Doubles))
+	code, constants := source.LandmarkDescents(o, l.points.Doubles)
+	module, err := device.module(code)
 	if err != nil {
 		return nil, device.named(err)
 	}
@@ -58,13 +59,14 @@ func (l *landmarks) NewDescent(_ context.Context, o *backend.Objective) (backend
 	d.record = source.LandmarkDescent{
 		Descent: source.Descent{
 			Columns: o.Columns, Outputs: o.Outputs, Models: len(o.Lambdas), Stride: stride, Epsilon: o.Epsilon,
-			Tiles: device.zeros(s, &d.memory, cuda.SizeOf[float32](blocks*source.TileRows*outputs)),
+			Constants: doubles(len(constants)), Tiles: device.zeros(s, &d.memory, cuda.SizeOf[float32](blocks*source.TileRows*outputs)),
 		},
 		Model: model(), Drift: doubles(d.count), Sum: doubles(d.count), Gradient: doubles(d.count),
 		Direction: doubles(d.count), Halfway: doubles(d.count),
 		Intercepts: doubles(blocks * outputs), Blocks: blocks, Lambdas: doubles(len(o.Lambdas)),
 	}
 	d.measured, d.losses = model(), doubles(blocks*source.TileRows*len(o.Lambdas))
+	d.set(d.record.Descent.Constants, constants, len(constants))
 	d.set(d.record.Lambdas, o.Lambdas, len(o.Lambdas))
 	if s.Err() == nil {
 		s.Fail(module.Load())

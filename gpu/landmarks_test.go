@@ -3,6 +3,7 @@
 package gpu_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"testing"
@@ -17,6 +18,8 @@ import (
 	"gputrain/gpu"
 	"gputrain/gpu/gputest"
 	"gputrain/internal/parallel"
+	"gputrain/kernels"
+	"gputrain/trainer"
 )
 
 func TestLandmarkConformance(t *testing.T) {
@@ -65,6 +68,65 @@ func TestLandmarksOnRowsLargerThanTheDevice(t *testing.T) {
 			assert.Less(t, counts[gputest.UploadBytes], int64(load.Rows*load.Columns), "the rows stay on the host")
 			requireEpochAsOnTheCPU(t, load, onGPU)
 		})
+	}
+}
+
+func TestLandmarksGiveTheModelOfTheCPU(t *testing.T) {
+	for name, c := range map[string]struct {
+		classes int
+		kernel  kernels.Kind
+		loss    string
+	}{
+		"two classes": {2, kernels.RBF, "logistic"},
+		"softmax":     {3, kernels.Laplacian, "softmax"},
+		"regression":  {0, kernels.RBF, "epsilon"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			data := examples(t, 300, c.classes)
+			options := trainer.Options{Solver: "sgd", Kernel: c.kernel, Descent: trainer.Descent{Landmarks: 16, Loss: c.loss, Batch: 100}}
+			var objectives [2]float64
+			for i, device := range []string{"cpu", "gpu:0"} {
+				options.Device = device
+				result, err := trainer.Train(t.Context(), data, options)
+				require.NoError(t, err)
+				require.Equal(t, device, result.Device)
+				objectives[i] = result.Model.Training.Objective
+			}
+			require.InEpsilon(t, objectives[0], objectives[1], 2e-3) // twice the solver's tolerance
+		})
+	}
+}
+
+// The solver smooths the epsilon loss in widths that depend on the data.
+func TestOtherDataCompilesNothingForLandmarks(t *testing.T) {
+	gputest.Need(t)
+	options := trainer.Options{Solver: "sgd", Kernel: kernels.RBF, Device: "gpu", Descent: trainer.Descent{Landmarks: 8, Loss: "epsilon"}}
+	train := func(rows int) {
+		_, err := trainer.Train(t.Context(), examples(t, rows, 0), options)
+		require.NoError(t, err)
+	}
+	t.Setenv("GPUTRAIN_KERNEL_CACHE", t.TempDir())
+	train(100)
+	assert.Zero(t, gputest.Count(func() { train(90) })[gputest.Compilations])
+}
+
+func TestLandmarksSurviveAFailureAtAnyCall(t *testing.T) {
+	gputest.Need(t)
+	data := examples(t, 40, 2)
+	options := trainer.Options{Solver: "sgd", Kernel: kernels.RBF, Threads: 1, Descent: trainer.Descent{Landmarks: 4, Epochs: 1, Batch: 20}}
+	train := func() (err error) {
+		if options.Backend, err = gpu.OpenWith(t.Context(), 0, gpu.Options{Threads: 1}); err != nil {
+			return err
+		}
+		_, err = trainer.Train(t.Context(), data, options)
+		return errors.Join(err, options.Backend.Close())
+	}
+	live := gputest.Live.Get()
+	calls := gputest.Count(func() { require.NoError(t, train()) })[gputest.Calls]
+	for call := int64(1); call <= calls; call += 3 {
+		gputest.FailAt.Set(t, gputest.Calls.Get()+call)
+		require.ErrorContains(t, train(), "CUDA error", "call %d of %d", call, calls)
+		require.Equal(t, live, gputest.Live.Get(), "a leak after call %d", call)
 	}
 }
 

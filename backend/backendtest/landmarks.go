@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -164,6 +165,7 @@ func (k *landmarkChecker) run(device backend.LandmarkDevice, precision backend.P
 	k.measure(descent, held)
 	if k.landmarks < manyLandmarks {
 		k.step(descent, held)
+		k.measure(descent, held)
 	}
 	k.addOuter(landmarks, held, precision)
 }
@@ -234,9 +236,38 @@ func (k *landmarkChecker) step(descent backend.LandmarkDescent, held backend.Hel
 			requireNear(k.T, wantSum, sum, "sum of the averaged weights")
 			floats.Sub(last, start)
 			requireNear(k.T, floats.SubTo(make([]float64, k.size), wantLast, start), last, "change of the weights")
+			k.interrupt(descent, held, &s)
 			require.NoError(k, descent.Start(start, drift, nil))
 		}
 		require.True(k, slices.Equal(runs[0], runs[1]), "two runs differ")
+	}
+}
+
+// fading is a context that ends after it has been asked so many times.
+type fading struct {
+	context.Context
+	left atomic.Int32
+}
+
+func (f *fading) Err() error {
+	if f.left.Add(-1) < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+// interrupt cancels calls in the middle. Nothing of their sums may show in later ones.
+func (k *landmarkChecker) interrupt(descent backend.Descent, held backend.Held, s *backend.Steps) {
+	m := &backend.Measure{Weights: k.reference.anchor, Losses: make([]float64, k.lambdas), Gradient: make([]float64, k.size)}
+	for _, call := range []func(context.Context) error{
+		func(ctx context.Context) error { return descent.Step(ctx, held, s) },
+		func(ctx context.Context) error { return descent.Measure(ctx, held, m) },
+	} {
+		ctx := &fading{Context: k.Context()}
+		ctx.left.Store(2)
+		if err := call(ctx); err != nil {
+			require.ErrorIs(k, err, context.Canceled)
+		}
 	}
 }
 

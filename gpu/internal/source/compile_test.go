@@ -46,9 +46,9 @@ func modules(t *testing.T) map[string]source.Module {
 	for _, c := range backendtest.DescentCases() {
 		objective, _ := c.Make(rand.New(rand.NewPCG(1, 1)))
 		all["descent-"+strings.ReplaceAll(c.Name, " ", "-")] = source.Descents(objective)
-		all["landmarks-"+strings.ReplaceAll(c.Name, " ", "-")] = source.LandmarkDescents(objective, false)
+		all["landmarks-"+strings.ReplaceAll(c.Name, " ", "-")], _ = source.LandmarkDescents(objective, false)
 		if !objective.Sparse {
-			all["landmarks-double-"+strings.ReplaceAll(c.Name, " ", "-")] = source.LandmarkDescents(objective, true)
+			all["landmarks-double-"+strings.ReplaceAll(c.Name, " ", "-")], _ = source.LandmarkDescents(objective, true)
 		}
 	}
 	return all

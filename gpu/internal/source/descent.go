@@ -41,6 +41,7 @@ type Descent struct {
 	Penalised                int
 
 	Epsilon, Decay, Absolute, Norm float64
+	Constants                      uint64 `to:"const double"` // of the loss, where they are not in its code
 	Lambdas                        uint64 `to:"const float"`
 	Units                          uint64 `to:"const float"` // 0 for a column without penalty
 
@@ -97,16 +98,23 @@ func Descents(o *backend.Objective) Module {
 			o.Sparse, o.Penalty.Inner != nil, o.Penalty.Outer != nil, o.Penalty.Norm != 0, stride <= SharedOutputs, stride*o.Columns <= SharedWeights)
 	return Module{
 		Text: switches + optionalFunction("penaltyInner", o.Penalty.Inner) + optionalFunction("penaltyOuter", o.Penalty.Outer) +
-			lossCode(o) + embedded("tile.cu", "descent.cu"),
+			lossCode(o, o.Lowered.Term, 0) + embedded("tile.cu", "descent.cu"),
 		Kernels: []string{"smallSteps", "sumRows", "sumBatch", "sumAndMove", "moveAll", "takeParts"},
 	}
 }
 
-// lossCode returns what all descents share: the order of the rows, their loss, and the kernel takeParts.
-func lossCode(o *backend.Objective) string {
+// lossCode returns what all descents share: the order of the rows, their loss, and the kernel takeParts. The loss's
+// term takes so many further inputs from the record's Constants.
+func lossCode(o *backend.Objective, term *graph.Program, constants int) string {
+	arguments := "score, target, float(d.epsilon)"
+	for i := range constants {
+		arguments += fmt.Sprintf(", float(d.constants[%d])", i)
+	}
 	return fmt.Sprintf("[[maybe_unused]] constexpr int Threads = %d, TileRows = %d, Slices = %d, Group = %d;\nconstexpr bool Joint = %t;\n",
 		DescentThreads, TileRows, Slices, OutputGroup(o.AllOutputs()), o.Loss.Joint()) +
-		Declare(Examples{}, Descent{}) + Function("lossTerm", o.Lowered.Term) +
+		Declare(Examples{}, Descent{}) + Function("lossTerm", term) +
+		"__device__ __forceinline__ void termOf(const Descent &d, float score, float target, float &value, float &slope) {\n" +
+		"  lossTerm(" + arguments + ", value, slope);\n}\n" +
 		optionalFunction("lossMap", o.Lowered.Map) + optionalFunction("lossFinish", o.Lowered.Finish) +
 		embedded("order.cu", "loss.cu", "parts.cu")
 }

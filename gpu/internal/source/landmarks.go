@@ -2,8 +2,10 @@ package source
 
 import (
 	"fmt"
+	"slices"
 
 	"gputrain/backend"
+	"gputrain/graph"
 )
 
 // Sizes that the kernels of landmarks are written for.
@@ -53,15 +55,22 @@ type LandmarkDescent struct {
 }
 
 // LandmarkDescents returns the kernels of a descent on landmarks, but for those that compute kernel values.
-func LandmarkDescents(o *backend.Objective, doubles bool) Module {
+// They take the loss's constants from the record, since a solver smooths a loss in many widths.
+func LandmarkDescents(o *backend.Objective, doubles bool) (m Module, constants []float64) {
+	term := &graph.Program{Code: slices.Clone(o.Lowered.Term.Code), Outputs: o.Lowered.Term.Outputs}
+	for place, in := range term.Code {
+		if in.Op == graph.Constant {
+			term.Code[place], constants = graph.Instruction{Op: graph.Input}, append(constants, in.Value)
+		}
+	}
 	return Module{
-		Text: declareReal(doubles) + fmt.Sprintf("constexpr int ScoreSpan = %d;\n", ScoreSpan) + lossCode(o) +
+		Text: declareReal(doubles) + fmt.Sprintf("constexpr int ScoreSpan = %d;\n", ScoreSpan) + lossCode(o, term, len(constants)) +
 			Declare(Model{}, Piece{}, LandmarkDescent{}) + embedded("vector.cu", "landmarks.cu", "precondition.cu"),
 		Kernels: []string{
 			"listRows", "scoreTable", "differentiateScores", "addTableGradient", "takeParts",
 			"invertFactors", "mirrorTriangles", "findDirection", "solveHalfway", "moveLandmarkWeights",
 		},
-	}
+	}, constants
 }
 
 // OuterProducts returns the kernel that sums outer products of kernel values.

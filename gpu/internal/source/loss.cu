@@ -29,7 +29,7 @@ template <bool Measuring> __device__ __forceinline__ void differentiateRow(const
     }
     for (int k = lane; k < outputs; k += RowLanes) {
       const float score = own[k] - shift;
-      lossTerm(score, outputs == 1 ? target : k == int(target) ? 1.f : -1.f, float(d.epsilon), value, slope);
+      termOf(d, score, outputs == 1 ? target : k == int(target) ? 1.f : -1.f, value, slope);
       loss += value;
       if constexpr (Joint) {
         float mapSlope;
