@@ -124,7 +124,7 @@ func (f *fitter) solverData(rows []int32) (data sgd.Data, present []float64) {
 	if rows != nil {
 		data.Chunk = sgd.Chunk(f.data.Take(rows))
 	}
-	if allRows := rows == nil && f.data == f.allRows; allRows || f.data.Task != dataset.Classify {
+	if allRows := rows == nil && f.data == f.allRows || f.data.Stream != nil; allRows || f.data.Task != dataset.Classify {
 		return data, nil
 	}
 	present = slices.Compact(slices.Sorted(slices.Values(data.Targets)))

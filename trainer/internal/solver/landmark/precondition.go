@@ -147,7 +147,7 @@ func (d *Descent) findCurvatures(ctx context.Context) (curvatures []float64, err
 func (d *Descent) factor(ctx context.Context, m *symmetric.Matrix, curvatures []float64, allowed int) (float64, error) {
 	// The ridges are shares of the mean diagonal of the loss's part and of the penalty's. They stand for what
 	// rounding hides, and keep the steps out of the directions where landmarks cancel each other.
-	const lossRidge, penaltyRidge, ridgeGrowth = 1e-12, 1e-7, 1000
+	const lossRidge, penaltyRidge, ridgeGrowth = 1e-14, 1e-9, 100
 	factors := make([]float64, d.sample.X.Rows())
 	d.thin(factors, curvatures, allowed)
 	floats.Scale(1/float64(len(curvatures)), factors)

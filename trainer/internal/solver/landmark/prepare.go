@@ -40,9 +40,10 @@ type Descent struct {
 	pool   *parallel.Pool
 	random *rand.Rand
 
-	sample Sample
-	firsts []int32 // by row of the sample: the first with the same features
-	taken  []bool  // by such a first row: it is a landmark
+	sample   Sample
+	firsts   []int32 // by row of the sample: the first with the same features
+	taken    []bool  // by such a first row: it is a landmark
+	distinct int     // the most landmarks that there can be
 	// scale is a typical size of the scores' errors, and baseline is H on the sample at zero weights.
 	scale, baseline float64
 
@@ -114,10 +115,10 @@ func (d *Descent) prepare(ctx context.Context) (err error) {
 // surveySample finds the sample's duplicates, and the scale of its targets.
 func (d *Descent) surveySample(ctx context.Context) (err error) {
 	rows := d.sample.X.Rows()
-	if d.firsts, err = duplicates.FirstCopies(ctx, d.pool, d.sample.X, make([]float64, rows)); err != nil {
+	if err := d.findDuplicates(ctx); err != nil {
 		return err
 	}
-	d.taken, d.scale = make([]bool, rows), 1
+	d.scale = 1
 	if d.Classes == 0 && d.Loss.Degree > 0 {
 		d.Centre = stat.Mean(d.sample.Targets, d.sample.Weights)
 		distances := 0.0
@@ -131,6 +132,30 @@ func (d *Descent) surveySample(ctx context.Context) (err error) {
 		d.smoothing = firstSmoothing * d.scale
 	}
 	return err
+}
+
+// findDuplicates numbers the distinct rows among the resumed landmarks and the sample.
+func (d *Descent) findDuplicates(ctx context.Context) (err error) {
+	rows, resumed := d.sample.X, 0
+	if d.Resume != nil {
+		resumed = d.Resume.Landmarks.Rows()
+		if rows, err = matrix.Stack(d.Resume.Landmarks, rows); err != nil {
+			return err
+		}
+	}
+	firsts, err := duplicates.FirstCopies(ctx, d.pool, rows, make([]float64, rows.Rows()))
+	if err != nil {
+		return err
+	}
+	d.firsts, d.taken, d.distinct = firsts[resumed:], make([]bool, len(firsts)), resumed
+	for row, first := range firsts {
+		if row < resumed {
+			d.taken[row] = true
+		} else if int(first) == row {
+			d.distinct++
+		}
+	}
+	return nil
 }
 
 // resume takes the landmarks and the weights of a model.
@@ -172,13 +197,8 @@ func (d *Descent) measureStart(ctx context.Context) (err error) {
 
 // sizes returns the numbers of landmarks to fit the sample on, one after another.
 func (d *Descent) sizes() (sizes []int) {
-	present, distinct := 0, 0
-	for row, first := range d.firsts {
-		if int(first) == row {
-			distinct++
-		}
-	}
-	most := min(cmp.Or(d.Settings.Landmarks, mostLandmarks(d.sample.AllRows)), distinct)
+	present := 0
+	most := min(cmp.Or(d.Settings.Landmarks, mostLandmarks(d.sample.AllRows)), d.distinct)
 	if d.Resume != nil {
 		present = d.Resume.Landmarks.Rows()
 		if d.Settings.Landmarks == 0 && !d.Resume.Growing {
