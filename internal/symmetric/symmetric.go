@@ -142,49 +142,37 @@ func (m *Matrix) add(row, values []float64) {
 
 // Factor replaces the matrix with the U for which it is UᵀU. After an error it holds neither.
 func (m *Matrix) Factor(ctx context.Context) error {
-	return m.factor(ctx, 0, m.Size, math.Inf(-1))
-}
-
-// FactorSingular is Factor for a matrix that may be singular. Where the square of an element of U's
-// diagonal would be at most negligible, that row of U is 0. Nothing can be solved with such a factor.
-func (m *Matrix) FactorSingular(ctx context.Context, negligible float64) error {
-	return m.factor(ctx, 0, m.Size, negligible)
+	return m.factor(ctx, 0, m.Size)
 }
 
 // factor finishes the rows from top to bottom, from which the earlier rows' outer products have been taken.
 // It halves them, so that nearly all of the work is in outer products.
-func (m *Matrix) factor(ctx context.Context, top, bottom int, negligible float64) error {
+func (m *Matrix) factor(ctx context.Context, top, bottom int) error {
 	if bottom-top <= leafRows {
-		return m.factorByRows(top, bottom, negligible)
+		return m.factorByRows(top, bottom)
 	}
 	middle := top + buffer.RoundUp((bottom-top)/2, leafRows)
-	if err := m.factor(ctx, top, middle, negligible); err != nil {
+	if err := m.factor(ctx, top, middle); err != nil {
 		return err
 	}
 	minusOnes := slices.Repeat([]float64{-1}, middle-top)
 	if err := m.addOuterTo(ctx, middle, bottom, m.Values[top*m.Size:], minusOnes); err != nil {
 		return err
 	}
-	return m.factor(ctx, middle, bottom, negligible)
+	return m.factor(ctx, middle, bottom)
 }
 
-func (m *Matrix) factorByRows(top, bottom int, negligible float64) error {
+func (m *Matrix) factorByRows(top, bottom int) error {
 	for i := top; i < bottom; i++ {
 		row := m.Row(i)[i:]
 		for k := top; k < i; k++ {
 			above := m.Row(k)[i:]
 			floats.AddScaled(row, -above[0], above)
 		}
-		switch pivot := row[0]; {
-		case math.IsInf(pivot, 0):
-			return ErrIndefinite
-		case pivot <= negligible:
-			clear(row)
-		case pivot > 0:
-			floats.Scale(1/math.Sqrt(pivot), row)
-		default:
+		if !(row[0] > 0) || math.IsInf(row[0], 0) {
 			return ErrIndefinite
 		}
+		floats.Scale(1/math.Sqrt(row[0]), row)
 	}
 	return nil
 }

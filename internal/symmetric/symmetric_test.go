@@ -56,15 +56,6 @@ func TestIndefinite(t *testing.T) {
 	require.ErrorIs(t, m.Factor(t.Context()), ErrIndefinite)
 }
 
-func TestASingularFactorSkipsTheDependentColumns(t *testing.T) {
-	m := New(parallel.NewPool(1), 3)
-	require.NoError(t, m.AddOuter(t.Context(), []float64{3, 6, 1, 0, 0, 2}, []float64{1, 1}))
-	require.NoError(t, m.FactorSingular(t.Context(), 1e-12))
-	for i, want := range [][]float64{{3, 6, 1}, {0, 0}, {2}} {
-		require.InDeltaSlice(t, want, m.Row(i)[i:], 1e-12)
-	}
-}
-
 func BenchmarkFactor(b *testing.B) {
 	for _, size := range []int{128, 800, 4096} {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
