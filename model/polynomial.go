@@ -96,10 +96,14 @@ func (e *Expander) Clone() *Expander {
 // Expand fills terms, which has the polynomial's number of them, for a row with rising columns.
 func (e *Expander) Expand(columns []int32, values, terms []float64) {
 	p := e.polynomial
+	next := 0 // of the row's columns
 	for i, column := range p.Columns {
+		for next < len(columns) && columns[next] < column {
+			next++
+		}
 		x := 0.0
-		if k, found := slices.BinarySearch(columns, column); found {
-			x = values[k]
+		if next < len(columns) && columns[next] == column {
+			x = values[next]
 		}
 		chebyshev := e.factors[i*(p.Degree+1):][:p.Degree+1]
 		chebyshev[0], chebyshev[1] = 1, (x-p.Centre[i])/p.Reach[i]
@@ -108,8 +112,9 @@ func (e *Expander) Expand(columns []int32, values, terms []float64) {
 		}
 	}
 	terms[0] = 1
+	rest, last, factors := e.rest[:len(terms)], e.last[:len(terms)], e.factors
 	for t := 1; t < len(terms); t++ {
-		terms[t] = terms[e.rest[t]] * e.factors[e.last[t]]
+		terms[t] = terms[rest[t]] * factors[last[t]]
 	}
 }
 

@@ -2,18 +2,14 @@ package descent
 
 import (
 	"context"
-	"math"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
 	"gputrain/internal/columns"
 	"gputrain/internal/hugepage"
 	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
+	"gputrain/internal/symmetric"
 	"gputrain/kernels"
 	"gputrain/matrix"
 	"gputrain/model"
@@ -37,6 +33,7 @@ type polynomialBasis struct {
 	// Column k of features holds the weights of the terms in feature k, and row k of parts how much of
 	// that feature is in each term. Feature 0 is the constant 1.
 	features, parts *mat.Dense
+	toFeatures      *basisChange
 }
 
 func eachChunk(ctx context.Context, data sgd.Data, use func(sgd.Chunk) error) error {
@@ -63,14 +60,10 @@ func newPolynomialBasis(ctx context.Context, j *job.Job, data sgd.Data) (b *poly
 		}
 	}
 	b.expander = b.NewExpander()
-	triangle, rows, err := b.factor(ctx, data)
-	if err != nil {
+	if err := b.orthonormalise(ctx, data); err != nil {
 		return nil, err
 	}
-	triangle.Scale(1/math.Sqrt(float64(rows)), triangle)
-	if err := b.orthogonalise(ctx, triangle); err != nil {
-		return nil, err
-	}
+	b.toFeatures = newBasisChange(b.features)
 	if kept := b.features.RawMatrix().Cols; kept < b.Terms() {
 		j.Noticef("the rows determine %d of the polynomial's %d terms; the others, of the highest degrees, are left out", kept, b.Terms())
 	}
@@ -97,81 +90,24 @@ func spanPolynomial(ctx context.Context, pool *parallel.Pool, data sgd.Data, deg
 	return p, err
 }
 
-// terms fills out with the terms of some rows, from the first on and a stride apart.
-func (b *polynomialBasis) terms(out []float64, x *matrix.Matrix, first, stride int) {
-	expander, n := b.expander.Clone(), b.Terms()
-	var scratch []float64
-	for row := first; len(out) > 0; row, out = row+stride, out[n:] {
-		columns, values := x.Row(row, &scratch)
-		expander.Expand(columns, values, out[:n])
+// eachTile passes use the terms of some rows, from the first on and a stride apart, a few rows at a time.
+// With a change of basis, it passes their products with that instead.
+func (b *polynomialBasis) eachTile(ctx context.Context, x *matrix.Matrix, first, stride, count int, change *basisChange, use func(done int, tile []float64)) {
+	n, expander := b.Terms(), b.expander.Clone()
+	terms := make([]float64, min(count, symmetric.Batch)*n)
+	var scratch, changed []float64
+	for done := 0; done < count && ctx.Err() == nil; done += symmetric.Batch {
+		tile := terms[:min(symmetric.Batch, count-done)*n]
+		for i := range len(tile) / n {
+			columns, values := x.Row(first+(done+i)*stride, &scratch)
+			expander.Expand(columns, values, tile[i*n:][:n])
+		}
+		if change != nil {
+			changed = change.apply(changed, tile)
+			tile = changed
+		}
+		use(done, tile)
 	}
-}
-
-// factor returns the R of a QR factorisation of all rows' terms, which it takes a block at a time.
-func (b *polynomialBasis) factor(ctx context.Context, data sgd.Data) (triangle *mat.Dense, rows int, err error) {
-	n := b.Terms()
-	block := max(4*n, 4096/n)
-	stack, tau, work := mat.NewDense(n+block, n, nil), make([]float64, n), make([]float64, 64*(n+65))
-	err = eachChunk(ctx, data, func(c sgd.Chunk) error {
-		for first := 0; first < c.X.Rows() && ctx.Err() == nil; first += block {
-			filled := stack.RawMatrix()
-			filled.Rows = n + min(block, c.X.Rows()-first)
-			b.terms(filled.Data[n*n:filled.Rows*n], c.X, first, 1)
-			triangulate(ctx, filled, tau, work)
-			for i := range n {
-				clear(stack.RawRowView(i)[:i])
-			}
-		}
-		rows += c.X.Rows()
-		return ctx.Err()
-	})
-	return mat.DenseCopyOf(stack.Slice(0, n, 0, n)), rows, err
-}
-
-// triangulate is LAPACK's QR factorisation of a tall matrix, a panel of columns at a time so that it can stop.
-func triangulate(ctx context.Context, a blas64.General, tau, work []float64) {
-	const panelColumns = 32
-	for first := 0; first < a.Cols && ctx.Err() == nil; first += panelColumns {
-		width := min(panelColumns, a.Cols-first)
-		panel := blas64.General{Rows: a.Rows - first, Cols: width, Stride: a.Stride, Data: a.Data[first*a.Stride+first:]}
-		lapack64.Geqrf(panel, tau[:width], work, len(work))
-		rest := panel
-		rest.Cols, rest.Data = a.Cols-first-width, panel.Data[width:]
-		if rest.Cols > 0 {
-			lapack64.Ormqr(blas.Left, blas.Trans, panel, tau[:width], rest, work, len(work))
-		}
-	}
-}
-
-// orthogonalise runs Gram-Schmidt, twice over for accuracy, on the columns of R: they have the same inner
-// products as the terms. It skips a term that the earlier ones explain.
-func (b *polynomialBasis) orthogonalise(ctx context.Context, triangle *mat.Dense) error {
-	const negligible = 1e-10 // of a term, which lies within ±1
-	n := b.Terms()
-	var directions, weights []float64
-	for term := range n {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		direction, weight := mat.Col(nil, term, triangle), make([]float64, n)
-		weight[term] = 1
-		for range 2 {
-			for at := 0; at < len(directions); at += n {
-				overlap := floats.Dot(direction, directions[at:at+n])
-				floats.AddScaled(direction, -overlap, directions[at:at+n])
-				floats.AddScaled(weight, -overlap, weights[at:at+n])
-			}
-		}
-		if length := floats.Norm(direction, 2); length > negligible {
-			floats.Scale(1/length, direction)
-			floats.Scale(1/length, weight)
-			directions, weights = append(directions, direction...), append(weights, weight...)
-		}
-	}
-	kept := len(weights) / n
-	b.features, b.parts = mat.DenseCopyOf(mat.NewDense(kept, n, weights).T()), &mat.Dense{}
-	b.parts.Mul(mat.NewDense(kept, n, directions), triangle)
-	return nil
 }
 
 func (b *polynomialBasis) weightsOf(m *model.Model) (sgd.Model, error) {
@@ -219,17 +155,18 @@ func (b *polynomialBasis) expand(ctx context.Context, c sgd.Chunk, first, stride
 		}
 	}
 	rows := len(part.Targets)
-	n, kept := b.features.Dims()
+	_, kept := b.features.Dims()
 	values := hugepage.Make[float32](rows * kept)
-	err = b.pool.For(ctx, rows, 256, func(from, to int) {
-		terms, features := mat.NewDense(to-from, n, nil), &mat.Dense{}
-		b.terms(terms.RawMatrix().Data, c.X, first+from*stride, stride)
-		features.Mul(terms, b.features)
-		for i, v := range features.RawMatrix().Data {
-			if i%kept != 0 {
-				values[from*kept+i] = float32(v)
+	err = b.pool.For(ctx, rows, max(symmetric.Batch, rows/(8*b.pool.Threads())), func(from, to int) {
+		b.eachTile(ctx, c.X, first+from*stride, stride, to-from, b.toFeatures, func(done int, features []float64) {
+			out := values[(from+done)*kept:][:len(features)]
+			for i, v := range features {
+				out[i] = float32(v)
 			}
-		}
+			for i := 0; i < len(out); i += kept {
+				out[i] = 0
+			}
+		})
 	})
 	if err == nil {
 		part.X, err = matrix.FromValues(rows, kept, values)
