@@ -70,6 +70,10 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 			s.record(s.best)
 			return err
 		}
+		if s.isProvenOptimal() {
+			s.record(s.best)
+			return nil
+		}
 		if s.finishIsDue() {
 			return errHandOver
 		}

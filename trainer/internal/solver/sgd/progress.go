@@ -9,7 +9,10 @@ import (
 	"slices"
 	"sort"
 
+	"gonum.org/v1/gonum/floats"
+
 	"gputrain/option"
+	"gputrain/trainer/internal/secondorder"
 )
 
 // The epochs that a descent may take to converge, by default.
@@ -95,6 +98,36 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 		return true, option.Errorf("%v at %d, and %s: %s", errTooSlow, s.epoch-s.firstEpoch, cause, advice)
 	}
 	return false, nil
+}
+
+// isProvenOptimal reports whether a descent whose steps are left open may end before H has levelled off. Its
+// last two falls must point to less than the tolerance, and the gradient must rule out much more: under a
+// quadratic penalty, H is within ‖gradient‖²/(2·the penalty's curvature) of its least for the same intercepts.
+func (s *solver) isProvenOptimal() bool {
+	const looseness = 10 // of that bound, in tolerances
+	n, o := len(s.judged), s.objective
+	if s.finishSteps == nil || s.kinked || !secondorder.Suits(o) || n < 4 || s.best.gradient == nil {
+		return false
+	}
+	for model, h := range s.best.objectives {
+		at := func(back int) float64 { return s.judged[n-1-back].objectives[model] }
+		fall, before := at(1)-at(0), at(2)-at(1)
+		if !(0 <= fall && fall < before && fall*fall/(before-fall) <= s.Tolerance*math.Abs(h)) {
+			return false
+		}
+	}
+	gradient, bounds := s.smoothGradient(s.best), make([]float64, len(s.Lambdas))
+	s.outputs(func(model, first int, lambda float64) {
+		unscaled := gradient[first:][:len(s.layout.units)]
+		floats.Div(unscaled, s.layout.units)
+		bounds[model] += floats.Dot(unscaled, unscaled) / (2 * lambda * o.Penalty.Decay)
+	})
+	for model, bound := range bounds {
+		if !(bound <= looseness*s.Tolerance*math.Abs(s.best.objectives[model])) {
+			return false
+		}
+	}
+	return true
 }
 
 // rounding returns the H that counts as an exact fit. No relative progress is small beside 0.
