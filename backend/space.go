@@ -81,6 +81,13 @@ func NewSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix, ker
 	return s, nil
 }
 
+// NewUnpackedSpace lays out rows for a linear kernel, for a solver that reads them itself. It has no Singles and
+// no norms, and no device can open it.
+func NewUnpackedSpace(ctx context.Context, pool *parallel.Pool, rows *matrix.Matrix) (*Space, error) {
+	s := &Space{Rows: rows, Kernel: kernels.Kernel{Kind: kernels.Linear}}
+	return s, s.chooseLayout(ctx, pool)
+}
+
 // Tabulates reports whether NewTableSpace can serve a kernel. Distances that come from products would be too
 // rough for the exponential one.
 func Tabulates(kind kernels.Kind) bool {

@@ -46,7 +46,7 @@ func adjustPace() {
 
 // releaseReadingBuffers hands back to the system what reading a large file took besides its rows.
 func releaseReadingBuffers(data *dataset.Dataset) {
-	const largeValues = 1 << 24
+	const largeValues = 1 << 21
 	if data.X.Stored() > largeValues {
 		debug.FreeOSMemory()
 	}

@@ -4,6 +4,8 @@ package design
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -11,6 +13,7 @@ import (
 	"gputrain/internal/buffer"
 	"gputrain/internal/exact"
 	"gputrain/internal/parallel"
+	"gputrain/matrix"
 )
 
 const (
@@ -25,25 +28,66 @@ type Rows struct {
 	Cost float64
 	Pool *parallel.Pool
 
-	dense  bool
-	points *backend.Points[float64]
+	// SquaredLengths has one for each row.
+	SquaredLengths []float64
+
+	// Dense rows have values alone.
+	dense    bool
+	stored   matrix.CSR
+	borrowed bool // the values are the caller's, and must not change
 }
 
+// pack copies the rows, unless they are sparse already and leave few columns unused.
 func pack(ctx context.Context, pool *parallel.Pool, space *backend.Space) (*Rows, error) {
-	points, err := backend.PackAll[float64](ctx, pool, space)
-	if err != nil {
-		return nil, err
+	m := space.Rows
+	r := &Rows{Columns: space.Columns, Pool: pool, SquaredLengths: make([]float64, m.Rows()), dense: space.Dense}
+	if r.borrowed = !space.Dense && m.Sparse() != nil && m.Columns() <= space.Columns+space.Columns/8; r.borrowed {
+		r.Columns, r.stored = max(1, m.Columns()), *m.Sparse()
+	} else {
+		points, err := backend.PackAll[float64](ctx, pool, space)
+		if err != nil {
+			return nil, err
+		}
+		r.stored = matrix.CSR{Start: points.Start, Index: points.Index, Values: points.Values}
 	}
-	return &Rows{Columns: space.Columns, Cost: space.EntryCost(), Pool: pool, dense: space.Dense, points: points}, nil
+	r.Cost = float64(len(r.stored.Values)) / float64(max(1, m.Rows()))
+	r.measure()
+	return r, nil
+}
+
+// measure sets SquaredLengths.
+func (r *Rows) measure() {
+	r.Pool.Do(len(r.SquaredLengths), r.grain(), func(from, to int) {
+		for row := from; row < to; row++ {
+			_, values := r.Row(int32(row))
+			r.SquaredLengths[row] = floats.Dot(values, values)
+		}
+	})
 }
 
 // Row returns the stored values of a row, and their columns unless it has them all in order.
 func (r *Rows) Row(row int32) (columns []int32, values []float64) {
 	if r.dense {
-		return nil, r.points.Values[int(row)*r.Columns:][:r.Columns]
+		return nil, r.stored.Values[int(row)*r.Columns:][:r.Columns]
 	}
-	from, to := r.points.Start[row], r.points.Start[row+1]
-	return r.points.Index[from:to], r.points.Values[from:to]
+	from, to := r.stored.Start[row], r.stored.Start[row+1]
+	return r.stored.Index[from:to], r.stored.Values[from:to]
+}
+
+// Fetch reads a little of each cache line of a row. Reads that nothing waits for overlap, so a row that is far
+// from the last one comes from memory sooner than in Dot. The result has no meaning.
+//
+//go:noinline
+func (r *Rows) Fetch(row int32) (bits uint64) {
+	const lineBytes = 64
+	columns, values := r.Row(row)
+	for k := 0; k < len(columns); k += lineBytes / 4 {
+		bits |= uint64(columns[k])
+	}
+	for k := 0; k < len(values); k += lineBytes / 8 {
+		bits |= math.Float64bits(values[k])
+	}
+	return bits
 }
 
 // Column returns the column of value k of a row.
@@ -60,11 +104,16 @@ func (r *Rows) Dot(row int32, v []float64) float64 {
 	if r.dense {
 		return floats.Dot(values, v[:len(values)])
 	}
-	sum := 0.0
-	for k, column := range columns {
-		sum += values[k] * v[column]
+	var even, odd float64
+	values = values[:len(columns)]
+	for k := 1; k < len(columns); k += 2 {
+		even += values[k-1] * v[columns[k-1]]
+		odd += values[k] * v[columns[k]]
 	}
-	return sum
+	if last := len(columns) - 1; last%2 == 0 {
+		even += values[last] * v[columns[last]]
+	}
+	return even + odd
 }
 
 // AddTo adds a multiple of a row to the first Columns elements of v.
@@ -74,6 +123,7 @@ func (r *Rows) AddTo(v []float64, weight float64, row int32) {
 		floats.AddScaled(v[:len(values)], weight, values)
 		return
 	}
+	values = values[:len(columns)]
 	for k, column := range columns {
 		v[column] += weight * values[k]
 	}
@@ -81,27 +131,53 @@ func (r *Rows) AddTo(v []float64, weight float64, row int32) {
 
 // Centre subtracts its mean from each column that every row stores, and returns what it subtracted.
 func (r *Rows) Centre() []float64 {
-	count := r.points.Count
-	centre, stored := make([]float64, r.Columns), make([]int32, r.Columns)
+	count, centre := len(r.SquaredLengths), make([]float64, r.Columns)
+	full, found := r.fullColumns()
+	if !found {
+		return centre
+	}
+	if r.borrowed {
+		r.stored.Values, r.borrowed = slices.Clone(r.stored.Values), false
+	}
 	for row := range int32(count) {
-		columns, _ := r.Row(row)
 		r.AddTo(centre, 1/float64(count), row)
-		for _, column := range columns {
-			stored[column]++
-		}
 	}
-	for column, rows := range stored {
-		if !r.dense && int(rows) < count {
-			centre[column] = 0
-		}
-	}
+	floats.Mul(centre, full)
 	for row := range int32(count) {
 		columns, values := r.Row(row)
 		for k := range values {
 			values[k] -= centre[Column(columns, k)]
 		}
 	}
+	r.measure()
 	return centre
+}
+
+// fullColumns returns 1 for each column that every row stores and 0 for the others, unless there is none.
+func (r *Rows) fullColumns() (full []float64, found bool) {
+	if r.dense {
+		return slices.Repeat([]float64{1}, r.Columns), true
+	}
+	count, streaks := int32(len(r.SquaredLengths)), make([]int32, r.Columns)
+	for row := range count {
+		columns, _ := r.Row(row)
+		found = false
+		for _, column := range columns {
+			if streaks[column] == row {
+				streaks[column], found = row+1, true
+			}
+		}
+		if !found {
+			return nil, false
+		}
+	}
+	full = make([]float64, r.Columns)
+	for column, streak := range streaks {
+		if streak == count {
+			full[column] = 1
+		}
+	}
+	return full, true
 }
 
 // Combine returns Σ weight(i)·rows[i], rounded once.
@@ -125,6 +201,9 @@ func (r *Rows) Combine(rows []int32, weight func(i int) float64) []float64 {
 // Outputs returns the product of each of the rows with v.
 func (r *Rows) Outputs(rows []int32, v []float64) []float64 {
 	outputs := make([]float64, len(rows))
+	if !slices.ContainsFunc(v[:r.Columns], func(w float64) bool { return w != 0 }) {
+		return outputs
+	}
 	r.Pool.Do(len(rows), r.grain(), func(from, to int) {
 		for i := from; i < to; i++ {
 			outputs[i] = r.Dot(rows[i], v)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 
 	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
@@ -19,11 +20,11 @@ func Run(ctx context.Context, pool *parallel.Pool, job *qp.Job, atOnce int, prep
 	if job.Space.Kernel.Kind != kernels.Linear {
 		return errors.New("this solver needs a linear kernel")
 	}
-	if job.Space.MaxSquaredNorm > math.MaxFloat32*math.MaxFloat32 {
-		return errors.New("the features are too large for a linear kernel: scale them")
-	}
 	var method Method
 	if rows, err := pack(ctx, pool, job.Space); err == nil {
+		if slices.ContainsFunc(rows.SquaredLengths, func(length float64) bool { return length > math.MaxFloat32*math.MaxFloat32 }) {
+			return errors.New("the features are too large for a linear kernel: scale them")
+		}
 		method = prepare(rows)
 	} else if ctx.Err() == nil {
 		return err

@@ -125,8 +125,11 @@ func setWeights(m *model.Model, f *fitted, number []int32) (err error) {
 
 // report returns the figures of a fit to all rows.
 func (r *fitter) report(f *fitted) family.Report {
-	report := family.Report{SupportRows: r.supportRows(f), Entries: r.gram.Entries()}
-	report.Flops = 2 * float64(report.Entries) * r.space.EntryCost()
+	report := family.Report{SupportRows: r.supportRows(f)}
+	if r.gram != nil {
+		report.Entries = r.gram.Entries()
+		report.Flops = 2 * float64(report.Entries) * r.space.EntryCost()
+	}
 	report.Problems = make([]family.Problem, len(f.expansions))
 	for output := range f.expansions {
 		e := &f.expansions[output]

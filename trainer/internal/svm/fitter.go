@@ -26,7 +26,7 @@ type fitter struct {
 	data *prepare.Data
 	// space holds the distinct rows, or a table of their similarities.
 	space *backend.Space
-	gram  backend.Gram
+	gram  backend.Gram // nil if the solver needs no kernel values
 	// place is each row's row in the space. Rows with the same features and target share one.
 	place []int32
 	// source is, for each row of the space, the row of the data that it is a copy of.
@@ -52,11 +52,15 @@ func (p *plan) Open(ctx context.Context, openDevice family.Device, data *prepare
 		renumber(r.place, distinct)
 		rows, r.source = matrix.TakeInParallel(p.job.Pool, rows, distinct), distinct
 	}
-	if r.space, err = backend.NewSpace(ctx, p.job.Pool, rows, kernel); err != nil {
-		return nil, err
-	}
 	device, err := openDevice()
 	if err != nil {
+		return nil, err
+	}
+	if p.solver.keepsWeights && kernel.Kind == kernels.Linear {
+		r.space, err = backend.NewUnpackedSpace(ctx, p.job.Pool, rows)
+		return r, err
+	}
+	if r.space, err = backend.NewSpace(ctx, p.job.Pool, rows, kernel); err != nil {
 		return nil, err
 	}
 	if tablePays(r.space, use) {
@@ -85,7 +89,12 @@ func renumber(first, distinct []int32) {
 	}
 }
 
-func (r *fitter) Close() error { return r.gram.Close() }
+func (r *fitter) Close() error {
+	if r.gram == nil {
+		return nil
+	}
+	return r.gram.Close()
+}
 
 func (r *fitter) Fit(ctx context.Context, rows []int32, path []search.Point) ([]family.Fit, error) {
 	ctx, cancel := r.job.WithTimeLimit(ctx, 0)

@@ -30,6 +30,7 @@ type solver struct {
 	hasWorkingSet bool // it takes the option WorkingSet
 	limitsSteps   bool // it takes the option MaxSteps
 	linearOnHost  bool // under a linear kernel, it works on the CPU whatever the device
+	keepsWeights  bool // and never asks for a kernel value
 	follows       bool // under any other kernel, it starts each problem of a chain from the last
 	resumes       bool // it starts from any feasible point
 	penalisesBias bool // its solution depends on where a regression's targets are measured from
@@ -38,7 +39,7 @@ type solver struct {
 // Solvers lists the family's solvers, the default first.
 func Solvers() []family.Solver {
 	return []family.Solver{
-		solver{name: "smo", method: defaultMethod, limitsSteps: true, linearOnHost: true, follows: true, resumes: true},
+		solver{name: "smo", method: defaultMethod, limitsSteps: true, linearOnHost: true, keepsWeights: true, follows: true, resumes: true},
 		solver{name: "platt", method: func(*job.Job) qp.Solver { return platt.Solve }, resumes: true},
 		solver{
 			name: "svmlight", method: func(j *job.Job) qp.Solver { return svmlight.Solver(j.WorkingSet) },

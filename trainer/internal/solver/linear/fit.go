@@ -46,11 +46,10 @@ func newFit(rows *design.Rows, centre []float64, problem *qp.Problem, progress f
 		rows: rows, variables: make([]variable, 0, len(problem.Linear)),
 		point: make([]float64, size), gradient: make([]float64, size),
 	}
+	f.leverage = floats.Norm(rows.Outputs(problem.Rows, centre), math.Inf(1))
 	meanRange := 0.0
 	for i, row := range problem.Rows {
-		_, values := rows.Row(row)
-		f.leverage = max(f.leverage, math.Abs(rows.Dot(row, centre)))
-		f.meanLength += floats.Dot(values, values) / float64(len(problem.Rows))
+		f.meanLength += rows.SquaredLengths[row] / float64(len(problem.Rows))
 		for v := i; v < len(problem.Linear); v += len(problem.Rows) {
 			x := variable{id: int32(len(f.variables)), row: row, group: int32(problem.GroupOf(v))}
 			x.lower, x.upper = problem.Lower[v], problem.Upper[v]
@@ -94,12 +93,13 @@ func (f *fit) refresh(ctx context.Context) error {
 		f.gradient[columns+group] = f.sums[group] - groupSum(f.problem, beta, group)
 	}
 	whole := floats.AddScaledTo(make([]float64, columns), f.point[:columns], floats.Sum(f.sums[:]), f.centre)
-	return f.rows.Each(ctx, len(f.variables), func(from, to int) {
-		for i := from; i < to; i++ {
-			x := &f.variables[i]
-			x.residual = f.problem.Linear[f.index(x)] - f.rows.Dot(x.row, whole) - f.point[columns+int(x.group)]
-		}
-	})
+	outputs := f.rows.Outputs(f.problem.Rows, whole)
+	for i := range f.variables {
+		x := &f.variables[i]
+		v := f.index(x)
+		x.residual = f.problem.Linear[v] - outputs[v%len(outputs)] - f.point[columns+int(x.group)]
+	}
+	return ctx.Err()
 }
 
 func (f *fit) beta() []float64 {
