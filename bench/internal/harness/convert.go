@@ -56,6 +56,20 @@ func (e *Env) convert(ctx context.Context, t *Trial) error {
 	return e.writeRows(ctx, m, testPath, t.Test)
 }
 
+// Standardise writes a table of classes in the data folder as LIBSVM text, with columns of mean 0 and variance 1.
+func (e *Env) Standardise(ctx context.Context, table, label, to string) error {
+	path := e.inDataDir(table)
+	_, modelPath, err := e.Descend(ctx, "cpu", path, "--solver=sgd", "--epochs=1", "--task=classify", "--scale=standard", "--label="+label)
+	if err != nil {
+		return err
+	}
+	m, err := model.Load(modelPath)
+	if err != nil {
+		return err
+	}
+	return e.writeRows(ctx, m, path, to)
+}
+
 // problemOf returns the problem that an SVM was trained on.
 func problemOf(m *model.Model) svmflags.Problem {
 	p := svmflags.Defaults()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 
 	"gonum.org/v1/gonum/floats"
@@ -13,6 +14,7 @@ import (
 	"gputrain/bench/internal/generate"
 	"gputrain/bench/internal/harness"
 	"gputrain/bench/internal/peer"
+	"gputrain/matrix"
 	"gputrain/model"
 )
 
@@ -39,24 +41,18 @@ func writeDivided(ctx context.Context, from, to string, divisor float64) error {
 // objective returns H from the textbook formulas, summed over the outputs.
 func objective(ctx context.Context, w peer.LinearModel, path, loss string, lambda float64) (float64, error) {
 	var sum, rows, penalty float64
+	scores := make([]float64, len(w.Weights))
 	err := harness.EachRow(ctx, path, func(label float64, columns []int32, values []float64) {
 		rows++
 		for output, weights := range w.Weights {
-			margin := w.Bias[output]
+			scores[output] = w.Bias[output]
 			for k, column := range columns {
 				if int(column) < len(weights) {
-					margin += weights[column] * values[k]
+					scores[output] += weights[column] * values[k]
 				}
 			}
-			if label != w.Labels[output] {
-				margin = -margin
-			}
-			if loss == "hinge" {
-				sum += max(0, 1-margin)
-			} else {
-				sum += max(0, -margin) + math.Log1p(math.Exp(-math.Abs(margin)))
-			}
 		}
+		sum += rowLoss(loss, scores, slices.Index(w.Labels, label))
 	})
 	for _, weights := range w.Weights {
 		penalty += floats.Dot(weights, weights)
@@ -64,6 +60,25 @@ func objective(ctx context.Context, w peer.LinearModel, path, loss string, lambd
 	return sum/rows + lambda*penalty, err
 }
 
+// rowLoss returns the loss of a row, given the output that stands for its class, or −1 if none does.
+func rowLoss(loss string, scores []float64, own int) (sum float64) {
+	if loss == "softmax" {
+		return floats.LogSumExp(scores) - scores[own]
+	}
+	for output, margin := range scores {
+		if output != own {
+			margin = -margin
+		}
+		if loss == "hinge" {
+			sum += max(0, 1-margin)
+		} else {
+			sum += max(0, -margin) + math.Log1p(math.Exp(-math.Abs(margin)))
+		}
+	}
+	return sum
+}
+
+// loadOwnWeights reads a linear model, or an SVM of two classes with a linear kernel.
 func loadOwnWeights(path string) (w peer.LinearModel, err error) {
 	m, err := model.Load(path)
 	if err != nil {
@@ -76,7 +91,23 @@ func loadOwnWeights(path string) (w peer.LinearModel, err error) {
 		for k, column := range columns {
 			weights[column] = values[k]
 		}
+		if m.Vectors != nil {
+			weights = combine(m.Vectors, weights)
+		}
 		w.Weights = append(w.Weights, weights)
 	}
 	return w, nil
+}
+
+// combine returns the sum of some vectors, each times its coefficient.
+func combine(vectors *matrix.Matrix, coefficients []float64) []float64 {
+	sum := make([]float64, vectors.Columns())
+	var scratch []float64
+	for row, coefficient := range coefficients {
+		columns, values := vectors.Row(row, &scratch)
+		for k, column := range columns {
+			sum[column] += coefficient * values[k]
+		}
+	}
+	return sum
 }

@@ -30,6 +30,8 @@ type Findings struct {
 	Epochs      []Comparison    `json:"epochs"`      // with scikit-learn's SGDClassifier
 	Files       []Comparison    `json:"files"`       // with LIBLINEAR at its defaults
 	Polynomials []PolynomialFit `json:"polynomials"` // with least squares by QR
+	SVMs        []Comparison    `json:"svms"`        // the linear kernel, with LIBLINEAR at its defaults
+	Races       []Race          `json:"races"`       // with every solver of LogisticRegression
 	harness.Failures
 }
 
@@ -50,13 +52,14 @@ type suite struct {
 	findings  *Findings
 	liblinear string // the path of its trainer, or ""
 	sklearn   bool
+	packages  []string // that have a LogisticRegression
 }
 
 // trainingFile is a training file.
 type trainingFile struct {
-	name, path string
-	rows       int
-	bytes      int64
+	name, path             string
+	rows, columns, classes int
+	bytes                  int64
 }
 
 // Run runs the suite.
@@ -66,7 +69,13 @@ func Run(ctx context.Context, env *harness.Env) (harness.Findings, error) {
 	if s.liblinear, err = exec.LookPath("liblinear-train"); err != nil {
 		s.Notef("LIBLINEAR was not measured: liblinear-train is not on the path.")
 	}
-	s.sklearn = peer.FindSGDClassifier(ctx, env)
+	s.sklearn, s.packages = peer.FindSGDClassifier(ctx, env), peer.FindLogisticRegression(ctx, env)
+	if err := s.compareSVMs(ctx); err != nil { // It measures memory, and so comes while this process is small.
+		return s.findings, err
+	}
+	if err := s.raceAll(ctx); err != nil {
+		return s.findings, err
+	}
 
 	// The sets of the data folder, or else generated ones of their size.
 	small, other := s.present("a9a", "w8a", "ijcnn1"), s.present("news4", "fashion")
@@ -115,13 +124,7 @@ func (s *suite) prepare(ctx context.Context, name string) (trainingFile, error) 
 	if err != nil {
 		return trainingFile{}, err
 	}
-	data, largest := trainingFile{name: name, path: files.Train}, 0.0
-	err = harness.EachRow(ctx, data.path, func(_ float64, _ []int32, values []float64) {
-		data.rows++
-		for _, v := range values {
-			largest = max(largest, math.Abs(v))
-		}
-	})
+	data, largest, err := describe(ctx, name, files.Train)
 	if err == nil && largest > 1 && !generate.IsShape(name) {
 		data.name, data.path = fmt.Sprintf("%s/%v", name, largest), filepath.Join(s.Dir, "divided.train")
 		err = writeDivided(ctx, files.Train, data.path, largest)
@@ -134,6 +137,21 @@ func (s *suite) prepare(ctx context.Context, name string) (trainingFile, error) 
 		data.bytes = info.Size()
 	}
 	return data, err
+}
+
+// describe passes over a file, and also returns its largest value.
+func describe(ctx context.Context, name, path string) (data trainingFile, largest float64, err error) {
+	data, labels := trainingFile{name: name, path: path}, map[float64]bool{}
+	err = harness.EachRow(ctx, path, func(label float64, columns []int32, values []float64) {
+		data.rows++
+		labels[label] = true
+		for k, v := range values {
+			data.columns = max(data.columns, int(columns[k])+1)
+			largest = max(largest, math.Abs(v))
+		}
+	})
+	data.classes = len(labels)
+	return data, largest, err
 }
 
 // fastest returns the run with the shortest time among the repeats.
@@ -167,7 +185,7 @@ func (s *suite) compare(
 			run, modelPath, err = s.Descend(ctx, device, data.path, flags...)
 			return run, err
 		})
-		if err == nil && !own.OverLimit {
+		if err == nil && !own.OverLimit && !slices.Contains(flags, secondDegree) { // A polynomial's H is taken as reported.
 			reported := own.Objective
 			var weights peer.LinearModel
 			if weights, err = loadOwnWeights(modelPath); err == nil {

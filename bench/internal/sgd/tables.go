@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"gputrain/bench/internal/harness"
+	"gputrain/bench/internal/peer"
 )
 
 // Tables implements harness.Findings.
@@ -53,5 +54,57 @@ func (f *Findings) Tables() []harness.Table {
 		files.Add(c.Data, c.Device, harness.Figure(size), harness.Quotient(size, c.Own.ReadSeconds), strconv.Itoa(c.Own.Epochs), harness.Figure(c.Own.CommandSeconds),
 			harness.Figure(c.Peer.CommandSeconds), harness.Quotient(c.Peer.CommandSeconds, c.Own.CommandSeconds), c.Own.ObjectiveCell(), c.Peer.ObjectiveCell())
 	}
-	return slices.DeleteFunc([]harness.Table{optimum, polynomials, epochs, files}, func(t harness.Table) bool { return len(t.Rows) == 0 })
+	return slices.DeleteFunc([]harness.Table{optimum, polynomials, epochs, files, f.svmTable(), f.solverTable(), f.raceTable()}, func(t harness.Table) bool { return len(t.Rows) == 0 })
+}
+
+func (f *Findings) svmTable() harness.Table {
+	t := harness.Table{
+		Title:  "From file to model with the linear kernel and C = 1, beside liblinear-train -s 3 -B 1",
+		Header: []string{"data", "seconds", "its seconds", "speed-up", "peak MB", "its peak MB", "objective", "its objective"}, Labels: 1,
+		Notes: []string{"The objective is the primal one, as H, with no penalty on the bias. No peak is below that of this process."},
+	}
+	for _, c := range f.SVMs {
+		t.Add(c.Data, harness.Figure(c.Own.CommandSeconds), harness.Figure(c.Peer.CommandSeconds), harness.Quotient(c.Peer.CommandSeconds, c.Own.CommandSeconds),
+			harness.Figure(float64(c.Own.PeakBytes)/1e6), harness.Figure(float64(c.Peer.PeakBytes)/1e6), c.Own.ObjectiveCell(), c.Peer.ObjectiveCell())
+	}
+	return t
+}
+
+func (f *Findings) solverTable() harness.Table {
+	t := harness.Table{
+		Title:  "Each solver of LogisticRegression, at the loosest tolerance that reaches gputrain's objective",
+		Header: []string{"data", "solver", "seconds", "objective"}, Labels: 2,
+		Notes: []string{"After > comes the time of a fit that fell short. A solver is not followed once it has lost to another."},
+	}
+	for _, race := range f.Races {
+		for _, fit := range race.Peers {
+			t.Add(race.Data, fit.Name, secondsCell(fit), fit.ObjectiveCell())
+		}
+	}
+	return t
+}
+
+func secondsCell(fit peer.LogisticFit) string {
+	if fit.Missed {
+		return "> " + harness.Figure(fit.TrainSeconds)
+	}
+	return harness.Figure(fit.TrainSeconds)
+}
+
+func (f *Findings) raceTable() harness.Table {
+	t := harness.Table{
+		Title:  fmt.Sprintf("From rows in memory to within %v%% of gputrain's objective", 100*sameObjective),
+		Header: []string{"data", "device", "fastest peer", "epochs", "seconds", "its seconds", "speed-up", "objective"}, Labels: 3,
+	}
+	for _, race := range f.Races {
+		best, found := race.winner()
+		for _, c := range race.Own {
+			theirs, speedUp := "", ""
+			if found {
+				theirs, speedUp = secondsCell(best), harness.Quotient(best.TrainSeconds, c.Own.TrainSeconds)
+			}
+			t.Add(race.Data, c.Device, best.Name, strconv.Itoa(c.Own.Epochs), harness.Figure(c.Own.TrainSeconds), theirs, speedUp, c.Own.ObjectiveCell())
+		}
+	}
+	return t
 }
