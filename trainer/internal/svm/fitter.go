@@ -56,7 +56,7 @@ func (p *plan) Open(ctx context.Context, openDevice family.Device, data *prepare
 	if err != nil {
 		return nil, err
 	}
-	if p.solver.keepsWeights && kernel.Kind == kernels.Linear {
+	if p.solver.keepsWeights && kernel.Kind == kernels.Linear && p.job.Resume == nil { // A resumed model is judged by kernel values.
 		r.space, err = backend.NewUnpackedSpace(ctx, p.job.Pool, rows)
 		return r, err
 	}
@@ -133,12 +133,20 @@ func (r *fitter) Fit(ctx context.Context, rows []int32, path []search.Point) ([]
 	return fits, nil
 }
 
+// entries returns the number of kernel values that have been computed.
+func (r *fitter) entries() int64 {
+	if r.gram == nil {
+		return 0
+	}
+	return r.gram.Entries()
+}
+
 // workCounter returns a qp.Job's Steps, which tells of those and of the kernel values that came with them.
 func (r *fitter) workCounter(tell func(steps, values float64)) func(steps int64) {
 	var counted atomic.Int64
-	counted.Store(r.gram.Entries())
+	counted.Store(r.entries())
 	return func(steps int64) {
-		entries := r.gram.Entries()
+		entries := r.entries()
 		tell(float64(steps), float64(entries-counted.Swap(entries)))
 	}
 }

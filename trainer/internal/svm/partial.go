@@ -18,6 +18,9 @@ const judgedRows = 2048
 // worst rows first, so that in the midst of its work it predicts worse than it did on a sample. The others to
 // choose from are that sample's, the resumed model's and the pilot's, which may be nil.
 func (r *fitter) keepBest(ctx context.Context, f *fitted, pilot []expansion) (err error) {
+	if r.gram == nil { // Its solver has no other function.
+		return nil
+	}
 	lane, err := r.gram.NewLane(r.gram.Plan(1, judgedRows))
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ func (p *plan) fitSample(ctx context.Context, sample *prepare.Data, use family.U
 	}
 	r := opened.(*fitter)
 	f, err := r.fitOne(ctx, nil, p.base)
-	values := r.gram.Entries()
+	values := r.entries()
 	switch err = cmp.Or(err, r.Close(), ctx.Err()); {
 	case errors.Is(err, decompose.ErrOverflow), errors.Is(err, decompose.ErrNoValue):
 		return nil, counts, nil
