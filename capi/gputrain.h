@@ -37,7 +37,7 @@ gputrain_handle gputrain_run(gputrain_text *function, gputrain_text *settings, g
  *   {"done": true, "progress": 0.5, "notices": ["lines since the last status"],
  *    "result": ..., "error": {"kind": "invalid", "message": "..."}}
  *
- * A call that is done has a result or an error, of the kind invalid, memory, file, cancelled or internal.
+ * A call that is done has a result or an error, of the kind invalid, memory, file, "no file", cancelled or internal.
  */
 int64_t gputrain_wait(gputrain_handle call, double seconds);
 

@@ -26,6 +26,7 @@ _ERRORS: dict[str, type[BaseException]] = {
     "invalid": ValueError,
     "memory": MemoryError,
     "file": OSError,
+    "no file": FileNotFoundError,
     "internal": RuntimeError,
     "cancelled": SystemExit,  # Only the interpreter's exit cancels a call that somebody waits for.
 }

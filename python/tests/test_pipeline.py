@@ -89,7 +89,7 @@ def test_a_model_keeps_nothing_of_the_array(options):
         ((X[:0], SIDE[:0]), {}, ValueError, "no rows"),
         ((X[0], SIDE), {}, ValueError, "one dimension"),
         ((None,), {}, TypeError, "data must be a data frame"),
-        (("absent.csv",), {}, OSError, "absent.csv"),
+        (("absent.csv",), {}, FileNotFoundError, "absent.csv"),
     ],
 )
 def test_errors_name_the_parameters(arguments, options, error, message):
@@ -121,9 +121,10 @@ def test_every_flag_is_a_keyword(command, options, others):
     assert flags == keywords | others | {"label", "help", "json", "quiet"}
 
 
-def test_features_of_libsvm_text_are_not_shifted():
+@pytest.mark.parametrize("options", [{}, {"solver": "sgd", "degree": 2}])
+def test_features_of_libsvm_text_are_not_shifted(options):
     path = PROJECT / "examples" / "rings.train"
-    model = gputrain.train(path)
+    model = gputrain.train(path, **options)
     with pytest.raises(ValueError, match="n_features=3, zero_based=True"):
         model.predict(load_svmlight_file(path)[0])
     rows, _ = load_svmlight_file(path, n_features=3, zero_based=True)

@@ -113,6 +113,8 @@ func kindOf(err error) string {
 		return "memory"
 	case errors.Is(err, context.Canceled):
 		return "cancelled"
+	case ofFile && errors.Is(err, fs.ErrNotExist):
+		return "no file"
 	case ofFile:
 		return "file"
 	}

@@ -68,7 +68,14 @@ func checkNumbering(m *model.Model, rows *call.Matrix) error {
 	if rows == nil || m.Training.Format != dataset.FormatLIBSVM || m.Kernel.Kind == kernels.Precomputed {
 		return nil
 	}
-	if width := cmp.Or(m.Vectors, m.Weights).Columns(); rows.Columns < width {
+	width := cmp.Or(m.Vectors, m.Weights).Columns()
+	if m.Polynomial != nil { // It has a weight for each term.
+		width = 0
+		for _, column := range m.Polynomial.Columns {
+			width = max(width, int(column)+1)
+		}
+	}
+	if rows.Columns < width {
 		return fmt.Errorf("the model was trained on LIBSVM text, where feature N is column N from 0, so rows need %d columns, not %d: "+
 			"give the file's path, or read it with load_svmlight_file(path, n_features=%[1]d, zero_based=True)", width, rows.Columns)
 	}
