@@ -139,7 +139,7 @@ class _SGDBase(BaseEstimator):
 
     def _forget(self) -> None:
         for name in _WEIGHTS:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _adopt(self, result: dict[str, Any], dtype: Any = np.float64) -> None:
         """Set the attributes from an sgdResult of capi/fit.go, whose Model is a ModelHandle or None."""

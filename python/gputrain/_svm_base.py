@@ -184,7 +184,7 @@ class ClassifierBase(SVMBase):
             places = self.decision_function(X).argmax(axis=1)
         else:
             places = self._score(X)
-        return self.classes_.take(places)
+        return np.asarray(self.classes_.take(places))
 
     @available_if(_gives_probabilities)
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
