@@ -28,6 +28,7 @@ type byteGrid struct {
 	step    float32
 	low     []float32 // by column
 	perWord int       // 4 for the product Bytes, or 2 for Shorts
+	shift   uint32    // what the product takes from each value of a row
 }
 
 // findBytes guesses such a grid from a space's first rows, or returns nil.
@@ -51,7 +52,7 @@ func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
 	if !(steps >= 1 && steps <= 255) {
 		return nil
 	}
-	bytes := &byteGrid{step: float32(largest / steps), low: make([]float32, columns), perWord: 4}
+	bytes := &byteGrid{step: float32(largest / steps), low: make([]float32, columns), perWord: 4, shift: routines.ByteShift}
 	step := float64(bytes.step)
 	g := &grid{cost: byteCost * float64(columns), unit: step * step / 2, encode: bytes.encode, product: routines.Bytes}
 	if routines.Bytes == nil {
@@ -91,10 +92,7 @@ func (g *byteGrid) encode(points, packed *backend.Points[float32], i int) bool {
 		}
 		bytes[j*spacing], sum, squares = uint8(whole), sum+whole, squares+whole*whole
 	}
-	bias := -squares
-	if g.perWord == 4 { // Bytes takes 128 from each value of a row.
-		bias += 256 * sum
-	}
+	bias := 2*g.shift*sum - squares
 	points.Offset[i], points.Outside[i] = math.Float32frombits(-squares), math.Float32frombits(bias)
 	return strays == 0
 }

@@ -10,9 +10,11 @@ const ListPanels = PanelVectors
 // They are exact until the result is converted. Those that the processor lacks are nil.
 type Integers struct {
 	// Bytes is Dense for elements that each hold four unsigned bytes, with int32 bits in bias and offsets:
-	// tile[i][j] = bias[j] + offsets[r] + 2·Σ (value − 128)·panel.
+	// tile[i][j] = bias[j] + offsets[r] + 2·Σ (value − ByteShift)·panel.
 	Bytes DenseProduct[float32]
-	// Shorts is Bytes for elements that each hold two int16 values, and without the 128.
+	// ByteShift is 128 where the instruction takes one side as signed, and otherwise 0.
+	ByteShift uint32
+	// Shorts is Bytes for elements that each hold two int16 values, and without the shift.
 	Shorts DenseProduct[float32]
 
 	// Bits is Dense for elements that each hold 32 bits: −tile[i][j] counts those in which the row and the

@@ -53,7 +53,10 @@ func integerProducts(t *testing.T, r *Routines[float32]) {
 	check(r.Bits, 0, func(a, b byte) int { return -bits.OnesCount8(a ^ b) })
 	check(r.SharedBits, 0, func(a, b byte) int { return bits.OnesCount8(a & b) })
 	if r.Bytes != nil {
-		check(r.Bytes, 10, func(a, b byte) int { return 2 * (int(a) - 128) * int(b) })
+		check(r.Bytes, 10, func(a, b byte) int { return 2 * (int(a) - int(r.ByteShift)) * int(b) })
+	}
+	if r.Shorts == nil {
+		return
 	}
 	for _, shorts := range [][]byte{x, z} {
 		for high := 1; high < len(shorts); high += 2 {
@@ -67,6 +70,9 @@ func TestListProductsLookUpTheirCounts(t *testing.T) {
 	const count, lines, capacity = 9, 20, 3 * ListGroup
 	for _, level := range Levels()[1:] {
 		r, random := For[float32](level), rand.New(rand.NewPCG(1, 2))
+		if level == NEON { // It has no lists.
+			continue
+		}
 		size := r.PanelSize()
 		panel, z := randomElements(random, lines*r.Width)
 		values, places := randomElements(random, count*capacity/2)
@@ -104,6 +110,9 @@ func TestListTotalsAreWeightedSumsOfListPowers(t *testing.T) {
 	const count, lines, capacity = 12, 20, 3 * ListGroup
 	for _, level := range Levels()[1:] {
 		r, random := For[float32](level), rand.New(rand.NewPCG(1, 2))
+		if level == NEON { // It has no lists.
+			continue
+		}
 		size, stride := r.PanelSize(), lines*r.Width
 		panel, z := randomElements(random, ListPanels*stride)
 		for i := range z { // The longer lists then have counts that need every digit.

@@ -131,7 +131,7 @@ func elementwise[T matrix.Float](r *rig[T]) {
 			}
 		}
 	}
-	extremes, n := r.values(r.Width), r.Width
+	extremes, n := r.values(2*r.Width), 2*r.Width
 	copy(extremes, []T{0, T(math.Inf(-1)), 1e4, T(math.NaN())})
 	r.Elementwise[graph.Exp](&extremes[0], &extremes[0], &extremes[0], n)
 	require.Equal(r, []T{1, 0, T(math.Inf(1))}, extremes[:3])

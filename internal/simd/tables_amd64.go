@@ -215,6 +215,7 @@ func useAVX512F64(r *Routines[float64]) {
 }
 
 func useAVX512VNNIF32(r *Routines[float32]) {
+	r.ByteShift = 128
 	r.Bytes = bytesAVX512VNNIF32
 }
 

@@ -26,7 +26,7 @@ func (t *target) scaledExp(scale Op) func(x batch) batch {
 		p := each(len(f), func(int) reg.VecVirtual { return t.load(coefficients[len(coefficients)-1]) })
 		for k := len(coefficients) - 2; k >= 0; k-- {
 			for v := range p {
-				t.horner(f[v], coefficients[k], p[v])
+				p[v] = t.horner(p[v], f[v], coefficients[k])
 			}
 		}
 		return p
@@ -51,8 +51,7 @@ func (t *target) scaledExp(scale Op) func(x batch) batch {
 		power := make(batch, len(x))
 		p := polynomial(each(len(x), func(v int) reg.VecVirtual {
 			y := t.min(t.load(t.constant(bias+1)), t.max(t.load(t.constant(-bias)), t.mul(x[v], scale)))
-			n := t.vector()
-			choose(t.single(), VROUNDPS, VROUNDPD)(U8(roundDown), y, n)
+			n := t.floor(y)
 			power[v] = t.op(VPSLLD, VPSLLQ, U8(mantissa), t.add(n, t.constant(math.Ldexp(1, mantissa)+bias)))
 			return t.sub(y, n)
 		}))

@@ -11,6 +11,10 @@ import (
 
 // integerProducts emits the routines of simd.Integers that need no extension.
 func (t *target) integerProducts() {
+	if t.neon() { // Its 16-bit products are no faster than floats, and a vector is too short a table for lists.
+		t.bitProducts(t.countByBytes, 5)
+		return
+	}
 	t.denseProduct("Shorts", t.shortTerms())
 	t.bitProducts(t.countByTable, choose(t.avx512(), 10, 7))
 	t.listProduct("ListSums", t.add)
@@ -25,13 +29,15 @@ func (t *target) doubledPlusBiases(sum reg.VecVirtual, offset, bias Op) reg.VecV
 	return t.op(VCVTDQ2PS, nil, add(add(sum, sum), add(offset, bias)))
 }
 
-// byteTerms uses VPDPBUSD, which multiplies signed bytes by unsigned ones.
-func (t *target) byteTerms() terms {
-	return terms{
-		broadcast: func(value Op) reg.VecVirtual { return t.op(VPXORD, nil, t.pattern(0x80808080), t.broadcast(value)) },
-		add:       func(x, z, sum Op) { VPDPBUSD(x, z, sum) },
-		finish:    t.doubledPlusBiases,
+// byteProduct emits Bytes.
+func (t *target) byteProduct() {
+	bytes := terms{broadcast: t.firstLane, add: func(x, z, sum Op) { accumulate("UDOTLANE", x, z, sum) }, finish: t.doubledPlusBiases}
+	if !t.neon() { // VPDPBUSD multiplies signed bytes by unsigned ones.
+		bytes.broadcast = func(value Op) reg.VecVirtual { return t.op(VPXORD, nil, t.pattern(0x80808080), t.broadcast(value)) }
+		bytes.add = func(x, z, sum Op) { VPDPBUSD(x, z, sum) }
+		t.table.WriteString("r.ByteShift = 128\n")
 	}
+	t.denseProduct("Bytes", bytes)
 }
 
 // shortTerms multiplies 16-bit values. VPMADDUBSW would take bytes, but it saturates on two bright pixels.
@@ -50,7 +56,7 @@ func (t *target) bitProducts(count func(bits reg.VecVirtual) reg.VecVirtual, cos
 			broadcast: t.broadcast,
 			add:       func(x, z, sum Op) { tally(count(t.op(combine, nil, z, x)), sum, sum) },
 			finish:    func(sum reg.VecVirtual, _, _ Op) reg.VecVirtual { return t.op(VCVTDQ2PS, nil, sum) },
-			crowded:   t.extension == "",
+			crowded:   t.extension == "" && !t.neon(),
 		}
 	}
 	t.denseProduct("Bits", bitTerms(VXORPS, VPSUBD))
@@ -60,6 +66,11 @@ func (t *target) bitProducts(count func(bits reg.VecVirtual) reg.VecVirtual, cos
 
 // countByInstruction returns the number of set bits in each lane.
 func (t *target) countByInstruction(x reg.VecVirtual) reg.VecVirtual { return t.op(VPOPCNTD, nil, x) }
+
+// countByBytes is countByInstruction for NEON, which counts in each byte.
+func (t *target) countByBytes(x reg.VecVirtual) reg.VecVirtual {
+	return t.native("UADDLP4S", t.native("UADDLP8H", t.native("CNT", x)))
+}
 
 // countByTable is countByInstruction from a table of the 16 nibbles.
 func (t *target) countByTable(x reg.VecVirtual) reg.VecVirtual {

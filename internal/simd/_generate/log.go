@@ -25,7 +25,7 @@ func (t *target) log(x, _ Op) reg.VecVirtual {
 	terms, zz := choose(t.single(), 5, 11), t.mul(z, z)
 	series := t.load(t.constant(2 / float64(2*terms-1)))
 	for k := terms - 2; k >= 0; k-- {
-		t.horner(zz, t.constant(2/float64(2*k+1)), series)
+		series = t.horner(series, zz, t.constant(2/float64(2*k+1)))
 	}
 	result := t.mul(series, z)
 	t.addProduct(n, t.constant(math.Ln2), result)

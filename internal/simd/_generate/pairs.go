@@ -117,7 +117,7 @@ func (t *target) roughQuotient(a, b reg.VecVirtual) reg.VecVirtual {
 	switch {
 	case t.avx512():
 		return t.mul(a, t.op(VRCP14PS, VRCP14PD, b))
-	case t.single():
+	case t.single() && !t.neon():
 		VRCPPS(b, b)
 		return t.mul(a, b)
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -38,7 +39,12 @@ type terms struct {
 	crowded bool
 }
 
-func (t *target) dotTerms() terms { return terms{broadcast: t.broadcast, add: t.addProduct} }
+func (t *target) dotTerms() terms {
+	if t.neon() {
+		return terms{broadcast: t.firstLane, add: func(x, z, sum Op) { accumulate(t.floats("FMLALANE"), x, z, sum) }}
+	}
+	return terms{broadcast: t.broadcast, add: t.addProduct}
+}
 
 func (t *target) distanceTerms() terms {
 	return terms{
@@ -54,7 +60,7 @@ func (t *target) distanceTerms() terms {
 func (t *target) manhattanTerms() terms {
 	return terms{
 		broadcast: t.broadcast,
-		add:       func(x, z, sum Op) { t.addTo(t.and(t.sub(x, z), t.magnitudeBits()), sum) },
+		add:       func(x, z, sum Op) { t.addTo(t.absoluteDifference(x, z), sum) },
 		finish:    t.subtractHalf,
 	}
 }
@@ -76,7 +82,7 @@ func (t *target) subtractHalf(distance reg.VecVirtual, offset, bias Op) reg.VecV
 func (t *target) denseProduct(field string, terms terms) {
 	t.routine(field, "func("+productParameters+", columns int)")
 	tile, rows := pointer("tile"), pointer("rows")
-	patchVectors := choose(t.avx512(), 4, 2)
+	patchVectors := choose(t.avx512() || t.neon(), 4, 2) // They have 32 registers, and AVX2 has 16.
 	if terms.crowded {
 		patchVectors /= 2
 	}
@@ -162,7 +168,7 @@ func (t *target) sparseProduct(field string, entry sparseEntry) {
 			others := each(vectors, func(int) reg.VecVirtual { return t.load(t.constant(0)) })
 			addEntry := func(ahead int, sums batch) {
 				line := rowNumber(index.Idx(k, 4), ahead)
-				SHLQ(U8(choose(t.avx512(), 8, 7)), line)
+				SHLQ(U8(bits.TrailingZeros(uint(t.line()))), line)
 				ADDQ(panel.Base, line)
 				add := entry(t.broadcast(t.index(values, k).Offset(ahead * t.size)))
 				for v, sum := range sums {
@@ -199,9 +205,9 @@ func (t *target) above() {
 		t.while(count, 1, func() {
 			bound, mask := t.mul(share, t.broadcast(t.index(offsets, rowNumber(rows, 0)))), zero()
 			for v := range vectors {
-				bits := t.maskBits(t.compare(greater, t.load(tile.Offset(v*t.bytes)), bound))
-				SHLQ(U8(v*t.width()), bits)
-				ORQ(bits, mask)
+				lanes := t.maskBits(t.compare(greater, t.load(tile.Offset(v*t.bytes)), bound))
+				SHLQ(U8(v*t.width()), lanes)
+				ORQ(lanes, mask)
 			}
 			MOVQ(mask, masks)
 			ADDQ(U8(8), masks.Base)

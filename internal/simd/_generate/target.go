@@ -37,13 +37,14 @@ func newTarget(bytes, size int) *target {
 }
 
 func (t *target) avx512() bool    { return t.bytes == 64 }
+func (t *target) neon() bool      { return t.bytes == 16 }
 func (t *target) single() bool    { return t.size == 4 }
 func (t *target) width() int      { return t.bytes / t.size }
 func (t *target) line() int       { return panelVectors * t.bytes }
 func (t *target) element() string { return fmt.Sprintf("float%d", 8*t.size) }
 
 func (t *target) suffix() string {
-	return fmt.Sprintf("%s%sF%d", choose(t.avx512(), "AVX512", "AVX2"), t.extension, 8*t.size)
+	return fmt.Sprintf("%s%sF%d", map[int]string{16: "NEON", 32: "AVX2", 64: "AVX512"}[t.bytes], t.extension, 8*t.size)
 }
 
 // installer returns the Go function that puts the target's routines into a simd.Routines.
@@ -150,7 +151,9 @@ func zero() reg.Register {
 
 func (t *target) index(p Mem, i reg.Register) Mem { return p.Idx(i, uint8(t.size)) }
 
-func (t *target) vector() reg.VecVirtual { return choose(t.avx512(), ZMM, YMM)() }
+func (t *target) vector() reg.VecVirtual {
+	return choose(t.avx512(), ZMM, choose(t.neon(), XMM, YMM))()
+}
 
 // op emits the instruction for the element type into a new register.
 func (t *target) op(single, double func(...Op), operands ...Op) reg.VecVirtual {
@@ -159,31 +162,70 @@ func (t *target) op(single, double func(...Op), operands ...Op) reg.VecVirtual {
 	return result
 }
 
-// In these, only b may be in memory. max and min give b if either is NaN.
-func (t *target) load(from Op) reg.VecVirtual      { return t.op(VMOVUPS, VMOVUPD, from) }
-func (t *target) broadcast(from Op) reg.VecVirtual { return t.op(VBROADCASTSS, VBROADCASTSD, from) }
-func (t *target) add(a, b Op) reg.VecVirtual       { return t.op(VADDPS, VADDPD, b, a) }
-func (t *target) sub(a, b Op) reg.VecVirtual       { return t.op(VSUBPS, VSUBPD, b, a) }
-func (t *target) mul(a, b Op) reg.VecVirtual       { return t.op(VMULPS, VMULPD, b, a) }
-func (t *target) div(a, b Op) reg.VecVirtual       { return t.op(VDIVPS, VDIVPD, b, a) }
-func (t *target) max(a, b Op) reg.VecVirtual       { return t.op(VMAXPS, VMAXPD, b, a) }
-func (t *target) min(a, b Op) reg.VecVirtual       { return t.op(VMINPS, VMINPD, b, a) }
-func (t *target) and(a, b Op) reg.VecVirtual       { return t.op(VANDPS, VANDPD, b, a) }
+// In these, only b may be in memory. max and min give NaN if b is.
+func (t *target) load(from Op) reg.VecVirtual { return t.op(VMOVUPS, VMOVUPD, from) }
+func (t *target) broadcast(from Op) reg.VecVirtual {
+	return t.op(VBROADCASTSS, choose(t.neon(), VMOVDDUP, VBROADCASTSD), from)
+}
+func (t *target) add(a, b Op) reg.VecVirtual { return t.op(VADDPS, VADDPD, b, a) }
+func (t *target) sub(a, b Op) reg.VecVirtual { return t.op(VSUBPS, VSUBPD, b, a) }
+func (t *target) mul(a, b Op) reg.VecVirtual { return t.op(VMULPS, VMULPD, b, a) }
+func (t *target) div(a, b Op) reg.VecVirtual { return t.op(VDIVPS, VDIVPD, b, a) }
+func (t *target) max(a, b Op) reg.VecVirtual { return t.op(VMAXPS, VMAXPD, b, a) }
+func (t *target) min(a, b Op) reg.VecVirtual { return t.op(VMINPS, VMINPD, b, a) }
+func (t *target) and(a, b Op) reg.VecVirtual { return t.op(VANDPS, VANDPD, b, a) }
 
 func (t *target) store(value, to Op) { choose(t.single(), VMOVUPS, VMOVUPD)(value, to) }
 
-// addProduct is sum += a·b, subProduct is sum −= a·b, and horner is p = p·x + c.
+// addProduct is sum += a·b, and subProduct is sum −= a·b.
 func (t *target) addProduct(a, b, sum Op) { choose(t.single(), VFMADD231PS, VFMADD231PD)(b, a, sum) }
 func (t *target) subProduct(a, b, sum Op) { choose(t.single(), VFNMADD231PS, VFNMADD231PD)(b, a, sum) }
-func (t *target) horner(x, c, p Op)       { choose(t.single(), VFMADD213PS, VFMADD213PD)(c, x, p) }
+
+// horner returns p·x + c. It may overwrite p.
+func (t *target) horner(p reg.VecVirtual, x, c Op) reg.VecVirtual {
+	if t.neon() { // It can only overwrite the addend.
+		sum := t.load(c)
+		t.addProduct(p, x, sum)
+		return sum
+	}
+	choose(t.single(), VFMADD213PS, VFMADD213PD)(c, x, p)
+	return p
+}
+
+// absoluteDifference returns |a − b|.
+func (t *target) absoluteDifference(a, b Op) reg.VecVirtual {
+	if t.neon() {
+		return t.native(t.floats("FABD"), b, a)
+	}
+	return t.and(t.sub(a, b), t.magnitudeBits())
+}
+
+// floor rounds toward −∞.
+func (t *target) floor(x Op) reg.VecVirtual {
+	if t.neon() {
+		return t.native(t.floats("FRINTM"), x)
+	}
+	whole := t.vector()
+	choose(t.single(), VROUNDPS, VROUNDPD)(U8(roundDown), x, whole)
+	return whole
+}
 
 // addTo is sum += value.
 func (t *target) addTo(value, sum Op) { choose(t.single(), VADDPS, VADDPD)(value, sum, sum) }
 
 // raise is best = max(best, value), ignoring a NaN value.
-func (t *target) raise(value, best Op) { choose(t.single(), VMAXPS, VMAXPD)(best, value, best) }
+func (t *target) raise(value, best Op) {
+	if t.neon() {
+		accumulate(t.floats("FMAXNM"), value, best, best)
+	} else {
+		choose(t.single(), VMAXPS, VMAXPD)(best, value, best)
+	}
+}
 
 func (t *target) compare(predicate int, a, b Op) reg.Register {
+	if t.neon() {
+		return t.compareNEON(predicate, a, b)
+	}
 	var mask reg.Register = t.vector()
 	if t.avx512() {
 		mask = K()
@@ -195,9 +237,13 @@ func (t *target) compare(predicate int, a, b Op) reg.Register {
 // maskBits returns the result of a comparison as a number, with a bit for each lane.
 func (t *target) maskBits(mask reg.Register) reg.Register {
 	bits := GP64()
-	if t.avx512() {
+	switch {
+	case t.avx512():
 		KMOVW(mask, bits.As32())
-	} else {
+	case t.neon():
+		own := t.and(mask, t.data("laneBits", func(i int) uint64 { return 1 << i }))
+		VMOVD(t.across(own, func(a, b Op) reg.VecVirtual { return t.op(VORPS, VORPD, a, b) }), bits.As32())
+	default:
 		choose(t.single(), VMOVMSKPS, VMOVMSKPD)(mask, bits.As32())
 	}
 	return bits
@@ -205,15 +251,28 @@ func (t *target) maskBits(mask reg.Register) reg.Register {
 
 // assignWhere copies the lanes of value that the mask selects.
 func (t *target) assignWhere(mask, value, to Op) {
-	if t.avx512() {
+	switch {
+	case t.avx512():
 		choose(t.single(), VBLENDMPS, VBLENDMPD)(value, to, mask, to)
-	} else {
+	case t.neon():
+		if IsMem(value) {
+			value = t.load(value)
+		}
+		accumulate("BIT", mask, value, to)
+	default:
 		choose(t.single(), VBLENDVPS, VBLENDVPD)(mask, value, to, to)
 	}
 }
 
 // across leaves, in every lane, the combination of all lanes of x.
 func (t *target) across(x reg.VecVirtual, combine func(a, b Op) reg.VecVirtual) reg.VecVirtual {
+	if t.neon() {
+		x = combine(x, t.native("EXT8", x, x))
+		if t.single() {
+			x = combine(x, t.native("REV64", x))
+		}
+		return x
+	}
 	swapped := func(shuffle func(y Op)) {
 		y := t.vector()
 		shuffle(y)
@@ -239,6 +298,9 @@ func (t *target) doubles() *target { return &target{bytes: t.bytes, size: 8} }
 func (t *target) widened(x reg.VecVirtual) []reg.VecVirtual {
 	if !t.single() {
 		return []reg.VecVirtual{x}
+	}
+	if t.neon() {
+		return []reg.VecVirtual{t.native("FCVTL", x), t.native("FCVTL2", x)}
 	}
 	low, high := t.vector(), t.vector()
 	if t.avx512() {

@@ -45,6 +45,10 @@ func (t *target) exchanger(size int) func(a, b reg.VecVirtual) (low, high reg.Ve
 		return func(a, b reg.VecVirtual) (low, high reg.VecVirtual) {
 			return t.op(VUNPCKLPD, VUNPCKLPD, b, a), t.op(VUNPCKHPD, VUNPCKHPD, b, a)
 		}
+	case t.neon():
+		return func(a, b reg.VecVirtual) (low, high reg.VecVirtual) {
+			return t.native("TRN1", b, a), t.native("TRN2", b, a)
+		}
 	case !t.avx512():
 		return func(a, b reg.VecVirtual) (low, high reg.VecVirtual) {
 			low, high = t.vector(), t.vector()
