@@ -221,8 +221,8 @@ func TestAKinkInALossOfOnesOwnIsDescendedToo(t *testing.T) {
 }
 
 func TestManyRowsReachTheOptimumInAFewPassesFromMemoryOrAStream(t *testing.T) {
-	text := waves(3, 60_000, 2, 2, 0.5)
-	data, options := fromText(t, text), onLandmarks(16)
+	text := waves(3, 50_000, 2, 2, 0.5)
+	data, options := fromText(t, text), onLandmarks(8)
 	options.Lambda, options.History = new(1e-4), true
 	inMemory, err := trainer.Train(t.Context(), data, options)
 	require.NoError(t, err)
@@ -283,7 +283,7 @@ func TestEpochsAreExactAndTheHistoryChangesNothing(t *testing.T) {
 }
 
 func TestAStoppedLandmarkModelIsResumed(t *testing.T) {
-	data, options := fromText(t, waves(8, 1500, 3, 3, 0.2)), onLandmarks(400)
+	data, options := fromText(t, waves(8, 600, 3, 3, 0.2)), onLandmarks(200)
 	whole := descend(t, data, options)
 	for _, stopAt := range []float64{0.01, 0.5} {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -297,20 +297,20 @@ func TestAStoppedLandmarkModelIsResumed(t *testing.T) {
 		require.ErrorIs(t, err, trainer.ErrStopped)
 		assert.Less(t, partial.Model.Training.Objective, math.Log(3)/2)
 		resumed := descend(t, data, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Resume: partial.Model}})
-		assert.Equal(t, 400, resumed.Vectors.Rows())
+		assert.Equal(t, 200, resumed.Vectors.Rows())
 		assert.Equal(t, whole.Kernel, resumed.Kernel)
 		assert.InEpsilon(t, whole.Training.Objective, resumed.Training.Objective, 0.1, "λ and the landmarks may differ")
 	}
 
 	again := descend(t, data, trainer.Options{Solver: "gd", Descent: trainer.Descent{Resume: whole}})
 	assert.InEpsilon(t, whole.Training.Objective, again.Training.Objective, 1e-3)
-	more := descend(t, data, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Resume: whole, Landmarks: 600}})
+	more := descend(t, data, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Resume: whole, Landmarks: 400}})
 	assert.Less(t, more.Training.Objective, whole.Training.Objective)
 	distinct := map[float64]bool{}
 	for row := range more.Vectors.Rows() {
 		distinct[more.Vectors.At(row, 0)+1e3*more.Vectors.At(row, 1)] = true
 	}
-	assert.Len(t, distinct, 600)
+	assert.Len(t, distinct, 400)
 
 	_, err := trainer.Train(t.Context(), data, trainer.Options{Solver: "sgd", Gamma: 2, Descent: trainer.Descent{Resume: whole}})
 	assert.ErrorContains(t, err, "cannot change the model's kernel")

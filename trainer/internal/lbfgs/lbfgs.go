@@ -89,6 +89,10 @@ func (m *Minimiser) Restart(precondition Preconditioner) {
 // function, and with a fair preconditioner, that estimates the distance from the least value.
 func (m *Minimiser) Promise() float64 { return -floats.Dot(m.Gradient, m.nextDirection()) / 2 }
 
+// NewtonPromise is Promise by the preconditioner alone. It errs on the high side where that lacks curvature,
+// whereas one steep step can leave Promise far too low.
+func (m *Minimiser) NewtonPromise() float64 { return floats.Dot(m.Gradient, m.newton) / 2 }
+
 // Step moves to a lower point. After an error, Point is still the lowest so far.
 func (m *Minimiser) Step(ctx context.Context) error {
 	next, err := m.search(ctx, m.nextDirection())

@@ -19,6 +19,8 @@ const (
 	defaultTolerance = 1e-3
 	// mostEpochs is what a descent may take to converge, and mostSampleEpochs what a fit in Prepare may.
 	mostEpochs, mostSampleEpochs = 2000, 60
+	// mostReported is the progress of a descent that seems to be there, until that is confirmed.
+	mostReported = 0.95
 	// sharpening is the ratio of one width of smoothing to the next.
 	sharpening = 3
 )
@@ -111,7 +113,7 @@ func (r *run) descend(ctx context.Context, begin func(context.Context, *run) err
 			r.record(exact)
 		}
 		// The smoothing's own part of H is about the duality gap, which bounds the distance from the minimum.
-		allowed := r.tolerance * r.size(r.value)
+		allowed := r.tolerance * r.size(r.value) / 2
 		switch {
 		case over:
 			return nil
@@ -206,6 +208,7 @@ func (r *run) converge(ctx context.Context) error {
 	}
 	values, refreshed := []float64{m.Value}, r.epoch
 	for !r.settled(m, values) {
+		r.reportProgress(m)
 		// The curvature is looked at again once the passes since have cost as much as a new preconditioner.
 		if float64(r.epoch-refreshed)*r.passWork(r.rows) >= r.hessianWork(r.rows) {
 			refreshed = r.epoch
@@ -229,38 +232,49 @@ func (r *run) converge(ctx context.Context) error {
 	return nil
 }
 
-// settled reports whether H is within the tolerance of its minimum. The next step must promise little, and
-// the last quarter of the steps must have gained little.
+// settled reports whether H is within the tolerance of its minimum. values holds H after each step.
 func (r *run) settled(m *lbfgs.Minimiser, values []float64) bool {
-	const caution, surely = 0.5, 0.05
+	const caution, leastSteps, sharpest = 0.5, 4, 1e-3
 	tolerance := r.tolerance
-	if tolerance == 0 && r.smoothing > 0 && r.smoothing > 1e-3*r.scale { // A sharper form is then the way on.
+	if tolerance == 0 && r.smoothing > sharpest*r.scale { // Further epochs are better spent on a sharper form.
 		tolerance = defaultTolerance
 	}
-	allowed, steps := tolerance*r.size(m.Value), len(values)-1
-	if r.onAllRows {
-		done := float64(r.epoch-r.lastEpoch+r.Epochs) / float64(r.Epochs)
-		if r.Epochs == 0 {
-			done = math.Log(m.Promise()/r.size(m.Value)) / math.Log(caution*min(tolerance, 0.5))
-		}
-		r.report(preparedShare + (1-preparedShare)*min(sizeOrZero(done), 1))
+	if r.smoothing > 0 && r.onAllRows { // The smoothing takes its share, and a kink hides some of the rest.
+		tolerance /= sharpening
 	}
-	promise := m.Promise()
-	if tolerance == 0 || promise > caution*allowed {
+	allowed, steps := caution*tolerance*r.size(m.Value), len(values)-1
+	if tolerance == 0 || m.Promise() > allowed {
 		return false
 	}
-	// With a factor for each output, a promise is about what is left. A shared factor may hide much more.
-	if steps <= 2 && len(r.factors) == r.Outputs() {
+	// With a factor for each output, Newton's step shows what is left. A shared factor may hide much more.
+	trusted := len(r.factors) == r.Outputs() && m.NewtonPromise() <= allowed
+	if trusted && steps <= 2 {
 		return true
 	}
-	return steps > 0 && values[steps-(steps+3)/4]-m.Value <= allowed
+	recent := max(leastSteps, steps/2)
+	if trusted {
+		recent = (steps + 3) / 4
+	}
+	return steps >= recent && values[steps-recent]-m.Value <= allowed
+}
+
+// reportProgress goes by the epochs if they are given, and otherwise by the digits that have been gained.
+func (r *run) reportProgress(m *lbfgs.Minimiser) {
+	if !r.onAllRows {
+		return
+	}
+	done := math.Log(m.Promise()/r.size(m.Value)) / math.Log(min(r.tolerance, 1)/2)
+	if r.Epochs > 0 {
+		done = 1 - float64(r.lastEpoch-r.epoch)/float64(r.Epochs)
+	}
+	r.report(preparedShare + (1-preparedShare)*min(sizeOrZero(done), mostReported))
 }
 
 // recover goes on from a point at which no step lowers H. Unless that is the minimum, the cause is rounding,
 // or a kink in a user's loss.
 func (r *run) recover(ctx context.Context, m *lbfgs.Minimiser) error {
 	const singleResolution = 1e-6
-	nearlyThere := m.Promise() <= max(r.tolerance, singleResolution)*r.size(m.Value)
+	nearlyThere := m.NewtonPromise() <= max(r.tolerance, singleResolution)*r.size(m.Value)
 	switch {
 	case nearlyThere && r.tolerance >= singleResolution:
 		return nil
@@ -270,7 +284,7 @@ func (r *run) recover(ctx context.Context, m *lbfgs.Minimiser) error {
 	case r.tolerance == 0: // Further epochs would leave the weights as they are.
 		r.epoch = r.lastEpoch
 		return cmp.Or(r.moveTo(ctx, m.Point), errEpochsOver)
-	case nearlyThere:
+	case m.Promise() <= r.tolerance*r.size(m.Value):
 		return nil
 	}
 	return errStalled

@@ -18,7 +18,7 @@ const (
 	// factorBytes bounds the factors, if each output is to have its own.
 	factorBytes = 256 << 20
 	// The curvature has changed once this share of it lies on other rows.
-	changedShare = 0.25
+	changedShare = 0.1
 )
 
 // preconditioner is an estimate of the Hessian of H, from the sample.
@@ -126,7 +126,7 @@ func (d *Descent) findCurvatures(ctx context.Context) (curvatures []float64, err
 	}
 	reach := firstReach * d.scale
 	if d.smoothing > 0 {
-		reach = d.smoothing / 4
+		reach = 2 * d.smoothing // Rows that are about to reach a kink count too.
 	}
 	enough := min(d.columns()/4, s.rows/16)
 	for range mostTries {

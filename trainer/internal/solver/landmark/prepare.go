@@ -20,7 +20,9 @@ import (
 
 const (
 	// firstLandmarks is about how many the first fit to the sample has. Each later one has twice as many.
-	firstLandmarks = 128
+	firstLandmarks = 64
+	// leastLandmarks is how many a model takes before a small gain ends their growth.
+	leastLandmarks = 256
 	// worthwhileGain is the share of H by which twice the landmarks must lower it, for more to be tried.
 	worthwhileGain = 0.01
 	// Up to cheapLandmarks, a further fit that serves only to choose λ costs little.
@@ -236,7 +238,7 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 			return err
 		}
 		d.report(preparedShare * float64(size) / float64(sizes[len(sizes)-1]))
-		if d.Settings.Landmarks == 0 && i > 0 && before-fitted < d.worthwhile(added) {
+		if d.Settings.Landmarks == 0 && size >= leastLandmarks && before-fitted < d.worthwhile(added) {
 			break
 		}
 	}
@@ -286,13 +288,14 @@ func (d *Descent) addLandmarks(ctx context.Context, count int) error {
 	if err != nil {
 		return err
 	}
-	slopes, _, err := s.derivatives(ctx, d.scale/16)
+	slopes, _, err := s.derivatives(ctx, max(d.scale/16, 2*d.smoothing))
 	if err != nil {
 		return err
 	}
 	importances := make([]float64, d.sample.X.Rows())
 	for row := range s.rows {
-		importances[row] = floats.Sum(slopes[row*d.Outputs():][:d.Outputs()])
+		ofRow := slopes[row*d.Outputs():][:d.Outputs()]
+		importances[row] = floats.Dot(ofRow, ofRow)
 	}
 	landmarks, err := matrix.Stack(d.space.Rows, d.pick(importances, count))
 	if err != nil {
