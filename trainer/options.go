@@ -103,7 +103,7 @@ type Descent struct {
 	// OwnPenalty is a graph to use instead.
 	Penalty    string
 	OwnPenalty *graph.Penalty `json:"-"`
-	Lambda     *float64       // by default 1/(2·rows)
+	Lambda     *float64       // by default 1/(2·rows), but chosen from the data for a kernel model
 	L1Ratio    *float64       // of the elastic penalty; 0.5 by default
 	// NoIntercept holds a linear model's bias at 0, for the scaled features.
 	NoIntercept bool

@@ -23,7 +23,7 @@ func addDescentFlags(command *cobra.Command, o *trainer.Options) {
 	flags.StringVar(&o.Loss, "loss", "", "the `name` of the loss of sgd or gd: "+strings.Join(losses, ", ")+" (default: logistic, softmax or squared, by task)")
 	CompleteWith(command, "loss", losses...)
 	AddChoice(command, &o.Penalty, "penalty", "the penalty (none by default for polynomial regression)", penalties...)
-	flags.Var(optional(&o.Lambda, parseNumber), "lambda", "the penalty's weight λ (default: 1 / twice the rows)")
+	flags.Var(optional(&o.Lambda, parseNumber), "lambda", "the penalty's weight λ (default: 1 / twice the rows; with a kernel, chosen from the data)")
 	flags.Var(optional(&o.L1Ratio, parseNumber), "l1-ratio", "the share of l1 in the elastic penalty (default 0.5)")
 	flags.Var(Count(&o.Batch), "batch", "rows in a step of sgd (default: chosen from the data)")
 	AddChoice(command, &o.Sampling, "sampling", "how sgd draws rows", trainer.Samplings()...)
