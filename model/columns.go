@@ -27,6 +27,11 @@ func (m *Model) checkColumns(data *dataset.Dataset) error {
 	width := m.Weights.Columns()
 	if m.Vectors != nil {
 		width = m.Vectors.Columns()
+	} else if p := m.Polynomial; p != nil { // Its weights are by term, and it knows only the columns that varied.
+		width = columns
+		if len(p.Columns) > 0 {
+			width = max(width, int(slices.Max(p.Columns))+1)
+		}
 	}
 	switch {
 	case text && !fromText && (m.Training.Format != "" || columns > m.Training.Features):

@@ -22,6 +22,7 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/libsvm"
 	"gputrain/internal/peertest"
+	"gputrain/matrix"
 	"gputrain/model"
 	"gputrain/trainer"
 	"gputrain/trainer/internal/solver/sgd"
@@ -275,4 +276,21 @@ func TestResumingContinuesTheSameSteps(t *testing.T) {
 
 	_, err := trainer.Train(t.Context(), fromText(t, sortedClasses(40, 4, 5)), trainer.Options{Solver: "sgd", Descent: trainer.Descent{Resume: whole}})
 	require.ErrorContains(t, err, `the label "3" is none of the model's classes`)
+}
+
+func TestAPolynomialFromTextTakesDenseRowsOfItsWidth(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "rows")
+	require.NoError(t, os.WriteFile(path, []byte("1.5 1:1 2:3\n2.5 1:2 2:1\n0.5 1:4 2:2\n4.5 1:3 2:5\n"), 0o600))
+	data, err := libsvm.ReadFile(t.Context(), path, dataset.Options{})
+	require.NoError(t, err)
+	result, err := trainer.Train(t.Context(), data, trainer.Options{Solver: "gd", Degree: new(2)})
+	require.NoError(t, err)
+	predict := func(row ...float64) error {
+		x, err := matrix.FromValues(1, len(row), row)
+		require.NoError(t, err)
+		_, err = result.Model.Predict(t.Context(), &dataset.Dataset{X: x})
+		return err
+	}
+	require.NoError(t, predict(0, 1, 3))
+	require.ErrorContains(t, predict(1, 3), "need 3 columns")
 }

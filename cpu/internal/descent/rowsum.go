@@ -37,11 +37,14 @@ func (d *descent) part(i int) *part {
 // waking a thread, and adding up its own copy of the gradient.
 func (d *descent) partsFor(h *held, rows int) int {
 	const leastWork, mostParts = 1 << 15, 64 // in multiply-adds of vectors, or of single entries
-	perRow := h.RowCost()
+	perRow, gradientRows := h.RowCost(), 16*d.Columns/h.RowCost()
+	if h.Dense != nil {
+		gradientRows *= 4 // Dense rows share each load of the weights.
+	}
 	if h.Dense != nil && d.width == 1 {
 		perRow = 4 + perRow/8
 	}
-	return max(1, min(mostParts, rows*perRow*d.panels/leastWork, rows*h.RowCost()/(16*d.Columns)))
+	return max(1, min(mostParts, rows*perRow*d.panels/leastWork, rows/max(1, gradientRows)))
 }
 
 // sumRows leaves its sums in the first part. If there are several, the gradient is flushed.

@@ -4,6 +4,7 @@ import (
 	"gputrain/matrix"
 	"gputrain/model"
 	"gputrain/trainer/internal/family"
+	"gputrain/trainer/internal/secondorder"
 )
 
 const (
@@ -38,6 +39,9 @@ func (p *plan) Footprint() family.Footprint {
 
 	// A fit packs its own rows, which for a fold it first copies. An anchor is a float32 for each score.
 	each := features*outputs*mostWeightBytes + 4*rows*outputs
+	if finish := secondorder.Bytes(int(outputs), int(features)); finish <= secondorder.MaxBytes {
+		each += int64(finish)
+	}
 	return family.Footprint{
 		LeastFit:    packed + leastFeatures*outputs*leastWeightBytes,
 		MostFit:     mostPacked + family.MatrixBytes(x) + each,

@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"gputrain/internal/hugepage"
 )
 
 const (
@@ -55,6 +57,7 @@ type Minimiser struct {
 	newton       []float64 // P⁻¹·Gradient
 	pairs        []pair    // the oldest first
 	direction    []float64 // of the next step; nil until it is asked for
+	slab         hugepage.Slab[float64]
 }
 
 // pair is a step, and the change of the gradient over it.
@@ -104,7 +107,7 @@ func (m *Minimiser) Step(ctx context.Context) error {
 
 // evaluate gives the value +∞ to a point where anything is not finite.
 func (m *Minimiser) evaluate(ctx context.Context, x []float64) (p Point, err error) {
-	p = Point{X: x, Gradient: make([]float64, len(x))}
+	p = Point{X: x, Gradient: m.slab.Make(len(x))}
 	if p.Value, err = m.function(ctx, x, p.Gradient); err != nil {
 		return p, err
 	}
@@ -116,7 +119,7 @@ func (m *Minimiser) evaluate(ctx context.Context, x []float64) (p Point, err err
 }
 
 func (m *Minimiser) solve(v []float64) []float64 {
-	solved := slices.Clone(v)
+	solved := m.clone(v)
 	if m.precondition != nil {
 		m.precondition(solved)
 	}
@@ -125,7 +128,7 @@ func (m *Minimiser) solve(v []float64) []float64 {
 
 func (m *Minimiser) moveTo(next Point) {
 	newton := m.solve(next.Gradient)
-	p := pair{step: minus(next.X, m.X), change: minus(next.Gradient, m.Gradient), solved: minus(newton, m.newton)}
+	p := pair{step: m.minus(next.X, m.X), change: m.minus(next.Gradient, m.Gradient), solved: m.minus(newton, m.newton)}
 	p.curvature = floats.Dot(p.step, p.change)
 	if p.curvature > 0 && floats.Dot(p.change, p.solved) > 0 {
 		m.pairs = append(m.pairs, p)
@@ -134,7 +137,9 @@ func (m *Minimiser) moveTo(next Point) {
 	m.Point, m.newton, m.direction = next, newton, nil
 }
 
-func minus(a, b []float64) []float64 { return floats.SubTo(make([]float64, len(a)), a, b) }
+func (m *Minimiser) minus(a, b []float64) []float64 { return floats.SubTo(m.slab.Make(len(a)), a, b) }
+
+func (m *Minimiser) clone(v []float64) []float64 { return append(m.slab.Make(len(v))[:0], v...) }
 
 // nextDirection is the two-loop recursion (Nocedal and Wright, algorithm 7.4). It carries P⁻¹ of its vector
 // along, so that a step applies the preconditioner only once.
@@ -142,7 +147,7 @@ func (m *Minimiser) nextDirection() []float64 {
 	if m.direction != nil {
 		return m.direction
 	}
-	rest, direction := slices.Clone(m.Gradient), slices.Clone(m.newton)
+	rest, direction := m.clone(m.Gradient), m.clone(m.newton)
 	shares := make([]float64, len(m.pairs))
 	for i, p := range slices.Backward(m.pairs) {
 		shares[i] = floats.Dot(p.step, rest) / p.curvature
@@ -174,7 +179,7 @@ func (m *Minimiser) search(ctx context.Context, direction []float64) (lowest Poi
 	short, long := start, trial{length: math.Inf(1)} // An acceptable length lies between them.
 	length, lowestValue := 1.0, m.Value
 	for range mostTrials {
-		p, err := m.evaluate(ctx, floats.AddScaledTo(make([]float64, len(m.X)), m.X, length, direction))
+		p, err := m.evaluate(ctx, floats.AddScaledTo(m.slab.Make(len(m.X)), m.X, length, direction))
 		if err != nil {
 			return lowest, err
 		}

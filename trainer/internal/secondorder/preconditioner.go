@@ -5,32 +5,37 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
-
-	"gonum.org/v1/gonum/floats"
+	"slices"
+	"sync"
 
 	"gputrain/backend"
+	"gputrain/internal/buffer"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 	"gputrain/internal/symmetric"
 )
 
 const (
-	// MaxBytes bounds a preconditioner that has a block for each output. Past it, the outputs share one.
-	MaxBytes = 64 << 20
+	// blockLimit bounds the bytes of a block for each output. Past it, the outputs share one.
+	blockLimit = 64 << 20
 	// damping is the share by which the diagonal grows, against columns that are equal.
 	damping = 1e-7
-	// A row whose curvature is below this share of the mean is drawn by chance, in proportion to it.
-	drawnBelow = 0.5
 )
 
-func blockBytes(e *backend.Examples) int { return 8 * e.Used * e.Used }
-
 // blocksFor returns the number of blocks of a preconditioner: one for each output, or else one.
-func blocksFor(o *backend.Objective, e *backend.Examples) int {
-	if o.Outputs*blockBytes(e) > MaxBytes {
+func blocksFor(outputs, columns int) int {
+	if 8*float64(outputs)*float64(columns)*float64(columns) > blockLimit {
 		return 1
 	}
-	return o.Outputs
+	return outputs
+}
+
+// drawnBelow returns the multiple of the mean curvature below which a row joins a block by chance, in proportion
+// to its curvature. Among many classes, the rows that matter to one are few, and far above the mean.
+func drawnBelow(blocks int) float64 {
+	const blocksPerRow = 16 // at most, in the mean
+	return max(0.5, float64(blocks)/blocksPerRow)
 }
 
 // sketchRows returns the height of a sketch. Its eigenvalues are off by factors of (1 ± √(columns/height))².
@@ -50,13 +55,29 @@ type preconditioner struct {
 	objective *backend.Objective
 	sample    *sample
 	blocks    []*symmetric.Matrix // factored
+	builders  sync.Pool
 }
 
-func newPreconditioner(pool *parallel.Pool, p *Problem) *preconditioner {
-	return &preconditioner{
-		pool: pool, objective: p.Objective, sample: newSample(p),
-		blocks: make([]*symmetric.Matrix, blocksFor(p.Objective, p.Sample)),
+// builder makes one block after another, on one thread. Fresh memory for each would cost more than its sums.
+type builder struct {
+	*preconditioner
+	block *symmetric.Matrix
+
+	// The terms of a sketch: some rows, each with a factor.
+	spans   []simd.Span
+	factors []float32
+	// Some rows of the sketch.
+	sums []float32
+	rows []float64
+}
+
+func newPreconditioner(pool *parallel.Pool, problem *Problem) *preconditioner {
+	p, size := &preconditioner{pool: pool, objective: problem.Objective, sample: newSample(problem)}, problem.Sample.Used
+	for values := range slices.Chunk(hugepage.Make[float64](blocksFor(p.objective.Outputs, size)*size*size), size*size) {
+		p.blocks = append(p.blocks, symmetric.Over(pool, size, values))
 	}
+	p.builders.New = func() any { return &builder{preconditioner: p, block: symmetric.Over(pool, size, nil)} }
+	return p
 }
 
 // build makes the preconditioner that of some weights.
@@ -70,7 +91,9 @@ func (p *preconditioner) build(ctx context.Context, weights, stiffness []float64
 	}
 	failures := make([]error, len(p.blocks))
 	err = p.pool.For(ctx, len(p.blocks), 1, func(block, _ int) {
-		failures[block] = p.buildBlock(ctx, block, curvatures[block], stiffness)
+		b := p.builders.Get().(*builder)
+		defer p.builders.Put(b)
+		failures[block] = b.fill(ctx, block, curvatures[block], stiffness)
 	})
 	if err != nil {
 		return err
@@ -89,68 +112,61 @@ func averageIntoFirst(lists [][]float32) {
 	}
 }
 
-func (p *preconditioner) buildBlock(ctx context.Context, number int, curvatures []float32, stiffness []float64) error {
-	if p.blocks[number] == nil {
-		p.blocks[number] = symmetric.New(p.pool, p.sample.Used)
-	}
-	block, mean := p.blocks[number], 0.0
-	clear(block.Values)
+// fill builds and factors one block.
+func (b *builder) fill(ctx context.Context, number int, curvatures []float32, stiffness []float64) error {
+	mean := 0.0
 	for _, h := range curvatures {
-		mean += float64(h) / float64(len(curvatures))
+		mean += float64(h)
 	}
+	mean /= float64(len(curvatures))
 	if !(mean > 0) || math.IsInf(mean, 0) {
 		return ErrUnconverged
 	}
-	if err := p.addSketch(ctx, block, p.draw(curvatures, mean, number), mean/float64(len(curvatures))); err != nil {
+	b.block.Values = b.blocks[number].Values
+	clear(b.block.Values)
+	b.draw(curvatures, mean, number)
+	if err := b.addSketch(ctx, mean/float64(len(curvatures))); err != nil {
 		return err
 	}
-	for j := range block.Size {
-		diagonal := &block.Row(j)[j]
+	for j := range b.block.Size {
+		diagonal := &b.block.Row(j)[j]
 		if *diagonal == 0 && stiffness[j] == 0 { // No row that counts has this column.
 			*diagonal = mean
 		}
 		*diagonal = *diagonal*(1+damping) + stiffness[j]
 	}
-	return block.Factor(ctx)
+	return b.block.Factor(ctx)
 }
 
-// terms are some rows, each with a factor.
-type terms struct {
-	spans   []simd.Span
-	factors []float32
-}
-
-// draw returns the terms ±√(h/mean)·x of a sketch. Most rows of most classes have next to no curvature, so
+// draw sets the terms ±√(h/mean)·x of a sketch. Most rows of most classes have next to no curvature, so
 // a few of those stand for all.
-func (p *preconditioner) draw(curvatures []float32, mean float64, seed int) (drawn terms) {
-	random := rand.NewPCG(uint64(seed), 1)
+func (b *builder) draw(curvatures []float32, mean float64, seed int) {
+	random, least := rand.NewPCG(uint64(seed), 1), drawnBelow(len(b.blocks))
+	b.spans, b.factors = b.spans[:0], b.factors[:0]
 	for i, h := range curvatures {
 		bits, share := random.Uint64(), float64(h)/mean
-		if share > drawnBelow*float64(uint32(bits))/(1<<32) {
-			sign := float64(int64(bits))
-			drawn.spans = append(drawn.spans, p.sample.spans[i])
-			drawn.factors = append(drawn.factors, float32(math.Copysign(math.Sqrt(max(share, drawnBelow)), sign)))
+		if chance, sign := float64(uint32(bits))/(1<<32), float64(int64(bits)); share > least*chance {
+			b.spans = append(b.spans, b.sample.spans[i])
+			b.factors = append(b.factors, float32(math.Copysign(math.Sqrt(max(share, least)), sign)))
 		}
 	}
-	return drawn
+	b.spans = append(b.spans, make([]simd.Span, simd.RowsAhead)...)
 }
 
-// addSketch adds weight·SᵀS to a block, where each row of S sums a run of the terms.
-func (p *preconditioner) addSketch(ctx context.Context, block *symmetric.Matrix, t terms, weight float64) error {
-	s, count := p.sample, len(t.spans)
+// addSketch adds weight·SᵀS to the block, where each row of S sums a run of the terms.
+func (b *builder) addSketch(ctx context.Context, weight float64) error {
+	s, count := b.sample, len(b.factors)
 	height := min(count, sketchRows(s.Examples))
-	t.spans = append(t.spans, make([]simd.Span, simd.RowsAhead)...)
-	batch := min(height, symmetric.Batch)
-	sums, rows, weights := simd.Aligned[float32](nil, batch*s.Columns), make([]float64, batch*s.Used), make([]float64, batch)
-	floats.AddConst(weight, weights)
-	for top := 0; top < height; top += batch {
-		filled := min(batch, height-top)
-		err := p.pool.For(ctx, filled, 1+taskValues*height/(count*s.RowCost()), func(from, to int) {
+	b.sums, b.rows = simd.Aligned(b.sums, symmetric.Batch*s.Columns), buffer.Resize(b.rows, symmetric.Batch*s.Used)
+	weights := slices.Repeat([]float64{weight}, symmetric.Batch)
+	for top := 0; top < height; top += symmetric.Batch {
+		filled := min(symmetric.Batch, height-top)
+		err := b.pool.For(ctx, filled, 1+taskValues*height/(count*s.RowCost()), func(from, to int) {
 			for i := from; i < to; i++ {
 				first, end := (top+i)*count/height, (top+i+1)*count/height
-				sum, row := sums[i*s.Columns:][:s.Columns], rows[i*s.Used:][:s.Used]
+				sum, row := b.sums[i*s.Columns:][:s.Columns], b.rows[i*s.Used:][:s.Used]
 				clear(sum)
-				s.product.Add(&t.factors[first], &sum[0], s.data, &t.spans[first], end-first, s.Used, 1)
+				s.product.Add(&b.factors[first], &sum[0], s.data, &b.spans[first], end-first, s.Used, 1)
 				for j := range row {
 					row[j] = float64(sum[j])
 				}
@@ -159,7 +175,7 @@ func (p *preconditioner) addSketch(ctx context.Context, block *symmetric.Matrix,
 		if err != nil {
 			return err
 		}
-		if err := block.AddOuter(ctx, rows, weights[:filled]); err != nil {
+		if err := b.block.AddOuter(ctx, b.rows, weights[:filled]); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/backend"
+	"gputrain/internal/hugepage"
 	"gputrain/internal/parallel"
 	"gputrain/internal/symmetric"
 	"gputrain/trainer/internal/lbfgs"
@@ -89,6 +90,7 @@ type minimiser struct {
 	lowest      Point
 	lowestValue float64
 	values      []float64 // H at the start, and after each step
+	slab        hugepage.Slab[float64]
 }
 
 func (m *minimiser) run(ctx context.Context) error {
@@ -157,7 +159,7 @@ func (m *minimiser) extrapolatedFall() float64 {
 func (m *minimiser) evaluate(ctx context.Context, weights, gradient []float64) (float64, error) {
 	p, isStart := m.lowest, len(m.values) == 0
 	if !isStart || p.Gradient == nil {
-		p = Point{Weights: weights, Gradient: make([]float64, len(weights))}
+		p = Point{Weights: weights, Gradient: m.slab.Make(len(weights))}
 		sum, err := m.Pass(ctx, weights, p.Gradient)
 		if err != nil {
 			return 0, err

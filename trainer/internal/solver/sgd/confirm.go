@@ -8,9 +8,10 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"gputrain/backend"
+	"gputrain/internal/parallel"
+	"gputrain/internal/symmetric"
 	"gputrain/option"
 )
 
@@ -28,7 +29,10 @@ var errStalled = errors.New("the descent stalled above the optimum")
 // gradient is measured against the curvature of typical rows, as in Newton's method. If it promises a
 // fall, and a line search finds one, Newton steps finish the descent.
 func (s *solver) confirm(ctx context.Context) error {
-	metric := newMetric(&s.rows.sample, s.layout)
+	metric, err := newMetric(ctx, s.rows.pool, &s.rows.sample, s.layout)
+	if err != nil {
+		return err
+	}
 	wanted := max(leastFall, 10*s.Tolerance)
 	for range maxNewton {
 		here, err := s.best, error(nil)
@@ -40,7 +44,7 @@ func (s *solver) confirm(ctx context.Context) error {
 		s.reclaim(here.gradient)
 		// An exact fit has H = 0, and no fall is small beside that.
 		size := math.Abs(here.total()) + 1e-6*math.Abs(s.judged[0].total())
-		direction, promised := s.newtonStep(metric, here)
+		direction, promised := s.newtonStep(ctx, metric, here)
 		if !(promised > wanted*size/10) { // The curvature is a bound, and may be far too high.
 			return nil
 		}
@@ -62,13 +66,13 @@ func (s *solver) confirm(ctx context.Context) error {
 }
 
 // newtonStep returns the step that is best under a metric, and the fall of H that it promises.
-func (s *solver) newtonStep(metric *metric, from *point) (direction []float64, promised float64) {
+func (s *solver) newtonStep(ctx context.Context, metric *metric, from *point) (direction []float64, promised float64) {
 	gradient, direction := s.trend(from, s.safeRate), s.newWeights()
 	penalty := penaltyCurvature(s.objective) / s.lossCurvature
 	var solve func(direction, gradient []float64)
 	s.outputs(func(_, first int, lambda float64) {
 		if first%(s.objective.Outputs*s.layout.columns) == 0 {
-			solve = metric.solver(lambda*penalty, s.layout.units)
+			solve = metric.solver(ctx, lambda*penalty, s.layout.units)
 		}
 		solve(direction[first:], gradient[first:])
 	})
@@ -100,12 +104,12 @@ func (s *solver) lineSearch(ctx context.Context, from *point, direction []float6
 // metric is the mean of xxᵀ over typical packed rows: the means and the covariance of the leading columns,
 // and the mean square of each other column.
 type metric struct {
-	means      []float64
-	covariance *mat.SymDense // nil if no column leads
-	squares    []float64     // by column
+	means              []float64
+	covariance, factor *symmetric.Matrix
+	squares            []float64 // by column
 }
 
-func newMetric(p *packed, l *layout) *metric {
+func newMetric(ctx context.Context, pool *parallel.Pool, p *packed, l *layout) (*metric, error) {
 	rows := typicalRows(p)
 	leading, share := min(l.head, metricColumns), 1/float64(len(rows))
 	m := &metric{means: make([]float64, l.head), squares: make([]float64, p.Columns)}
@@ -127,16 +131,16 @@ func newMetric(p *packed, l *layout) *metric {
 			m.squares[e.Column] += share * value * value
 		}
 	}
-	if leading > 0 {
-		m.covariance = &mat.SymDense{}
-		m.covariance.SymOuterK(share, mat.NewDense(len(rows), leading, centred).T())
-	}
+	m.covariance, m.factor = symmetric.New(pool, leading), symmetric.New(pool, leading)
 	for column, square := range m.squares {
 		if square < 1e-60 || column < l.head && square < 1e-20*m.means[column]*m.means[column] {
 			m.squares[column] = 1 // The sample misses this column's rows.
 		}
 	}
-	return m
+	if leading == 0 {
+		return m, nil
+	}
+	return m, m.covariance.AddOuter(ctx, centred, slices.Repeat([]float64{share}, len(rows)))
 }
 
 // typicalRows returns a sample of the rows, without the longest twentieth.
@@ -162,29 +166,24 @@ func typicalRows(p *packed) [][]backend.Entry {
 }
 
 // solver returns a function that divides one output's gradient by the metric, to which a penalty adds
-// ridge·unit² for each column.
-func (m *metric) solver(ridge float64, units []float64) func(direction, gradient []float64) {
+// ridge·unit² for each column. The function holds until the next call.
+func (m *metric) solver(ctx context.Context, ridge float64, units []float64) func(direction, gradient []float64) {
 	const damping = 1e-12 // of the diagonal, against columns that are equal
 	diagonal := func(column int) float64 { return m.squares[column]*(1+damping) + ridge*units[column]*units[column] }
-	var factors mat.Cholesky
-	leading := 0
-	if m.covariance != nil {
-		block := mat.NewSymDense(m.covariance.SymmetricDim(), nil)
-		block.CopySym(m.covariance)
-		for column := range block.SymmetricDim() {
-			block.SetSym(column, column, diagonal(column))
-		}
-		if factors.Factorize(block) {
-			leading = block.SymmetricDim()
-		}
+	leading := m.factor.Size
+	copy(m.factor.Values, m.covariance.Values)
+	for column := range leading {
+		m.factor.Row(column)[column] = diagonal(column)
+	}
+	if m.factor.Factor(context.WithoutCancel(ctx)) != nil { // Then the diagonal must do.
+		leading = 0
 	}
 	return func(direction, gradient []float64) {
 		intercept := len(units)
 		copy(direction, gradient[:intercept])
 		floats.AddScaled(direction[:len(m.means)], -gradient[intercept], m.means)
 		if leading > 0 {
-			head := mat.NewVecDense(leading, direction[:leading])
-			_ = factors.SolveVecTo(head, head) // It warns of a large condition number, which is expected.
+			m.factor.Solve(direction[:leading])
 		}
 		for column := leading; column < intercept; column++ {
 			direction[column] /= diagonal(column)

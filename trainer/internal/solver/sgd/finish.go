@@ -34,7 +34,9 @@ func (s *solver) epochsBeforeFinish() float64 {
 	sample := &s.rows.sample.Examples
 	cost := secondorder.EstimateCost(s.objective, sample, s.layout.rows)
 	switch {
-	case s.kinked || !secondorder.Suits(s.objective) || s.Schedule != Adaptive || cost.Bytes > secondorder.MaxBytes:
+	case s.kinked || !secondorder.Suits(s.objective) || s.Schedule != Adaptive:
+		return math.Inf(1)
+	case secondorder.Bytes(s.objective.Outputs, sample.Used) > secondorder.MaxBytes:
 		return math.Inf(1)
 	case sample.Rows < min(s.layout.rows, rowsPerColumn*sample.Used):
 		return math.Inf(1)
