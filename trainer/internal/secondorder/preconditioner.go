@@ -54,6 +54,7 @@ type preconditioner struct {
 	pool      *parallel.Pool
 	objective *backend.Objective
 	sample    *sample
+	allRows   float64
 	blocks    []*symmetric.Matrix // factored
 	builders  sync.Pool
 }
@@ -72,7 +73,8 @@ type builder struct {
 }
 
 func newPreconditioner(pool *parallel.Pool, problem *Problem) *preconditioner {
-	p, size := &preconditioner{pool: pool, objective: problem.Objective, sample: newSample(problem)}, problem.Sample.Used
+	p := &preconditioner{pool: pool, objective: problem.Objective, sample: newSample(problem), allRows: float64(problem.Rows)}
+	size := problem.Sample.Used
 	for values := range slices.Chunk(hugepage.Make[float64](blocksFor(p.objective.Outputs, size)*size*size), size*size) {
 		p.blocks = append(p.blocks, symmetric.Over(pool, size, values))
 	}
@@ -128,12 +130,14 @@ func (b *builder) fill(ctx context.Context, number int, curvatures []float32, st
 	if err := b.addSketch(ctx, mean/float64(len(curvatures))); err != nil {
 		return err
 	}
+	// A direction that only a missing row has would seem flat, and get a step so long that float32 loses the scores.
+	unseen := mean / b.allRows * max(0, 1-float64(len(b.factors))/b.allRows)
 	for j := range b.block.Size {
 		diagonal := &b.block.Row(j)[j]
 		if *diagonal == 0 && stiffness[j] == 0 { // No row that counts has this column.
 			*diagonal = mean
 		}
-		*diagonal = *diagonal*(1+damping) + stiffness[j]
+		*diagonal = *diagonal*(1+damping) + max(stiffness[j], unseen)
 	}
 	return b.block.Factor(ctx)
 }

@@ -118,7 +118,9 @@ func (m *minimiser) run(ctx context.Context) error {
 		if descent.Promise() <= resolution*m.size() {
 			return nil
 		}
-		if err := descent.Step(ctx); err != nil {
+		if err := descent.Step(ctx); errors.Is(err, lbfgs.ErrStalled) && descent.Promise() <= m.Tolerance*m.size() {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		m.values = append(m.values, descent.Value)

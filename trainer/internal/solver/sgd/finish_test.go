@@ -117,3 +117,24 @@ func TestSeparableClassesEndNearZero(t *testing.T) {
 		assert.Less(t, math.Abs(result.Models[0].Objective), 1e-5, loss)
 	}
 }
+
+// A rare category of one class has no best weight, and its rows soon have too little curvature to be sampled.
+func TestARareCategoryWithoutAPenaltyGetsNoWildWeight(t *testing.T) {
+	const rows, common, rare = 4000, 4, 6
+	const columns = 1 + common + rare
+	random, values, classes := seeded(1), make([]float64, rows*columns), make([]float64, rows)
+	for i := range classes {
+		row, category := values[i*columns:], random.IntN(common)
+		row[0] = random.NormFloat64()
+		if i < rare {
+			category = common + i
+		} else if row[0]+random.NormFloat64() > 1.5 {
+			classes[i] = 1
+		}
+		row[1+category] = 1
+	}
+	data := sgd.Data{Chunk: sgd.Chunk{X: must(matrix.FromValues(rows, columns, values)), Targets: classes}, Classes: 2}
+	for _, weight := range dense(solve(t, data, settings("logistic", "none", 0)).Models[0])[0] {
+		assert.Less(t, math.Abs(weight), 30.0)
+	}
+}

@@ -104,7 +104,7 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 // last two falls must point to less than the tolerance, and the gradient must rule out much more: under a
 // quadratic penalty, H is within ‖gradient‖²/(2·the penalty's curvature) of its least for the same intercepts.
 func (s *solver) isProvenOptimal() bool {
-	const looseness = 10 // of that bound, in tolerances
+	const looseness = 5 // of that bound, in tolerances
 	n, o := len(s.judged), s.objective
 	if s.finishSteps == nil || s.kinked || !secondorder.Suits(o) || n < 4 || s.best.gradient == nil {
 		return false
