@@ -7,10 +7,14 @@ import (
 
 	"gputrain/backend"
 	"gputrain/cpu/internal/descent"
+	"gputrain/internal/buffer"
 	"gputrain/internal/simd"
 	"gputrain/internal/symmetric"
 	"gputrain/matrix"
 )
+
+// manyOutputs are scored faster as the elements of vectors than one by one.
+const manyOutputs = 12
 
 // landmarkDescent implements backend.LandmarkDescent.
 type landmarkDescent[T matrix.Float] struct {
@@ -24,16 +28,23 @@ type landmarkDescent[T matrix.Float] struct {
 	penalty                 *symmetric.Matrix
 	factors                 []*symmetric.Matrix
 
-	narrowed []T // the weights of a pass: by output, padded, and without intercepts
+	// narrowed holds the weights of a pass, padded and without intercepts. Each run of `together` outputs has a line
+	// for each landmark.
+	narrowed []T
+	together int
 	parts    []*passPart[T]
 }
 
 func (l *landmarks[T]) NewDescent(_ context.Context, o *backend.Objective) (backend.LandmarkDescent, error) {
 	flat := func() []float64 { return make([]float64, o.AllOutputs()*o.Columns) }
+	together := 1
+	if o.AllOutputs() >= manyOutputs {
+		together = l.plain.panelSize
+	}
 	return &landmarkDescent[T]{
 		landmarks: l, Objective: o, loss: l.NewLoss(o), doubles: simd.For[float64](l.level),
 		weights: flat(), drift: flat(), average: flat(), gradient: flat(), direction: flat(),
-		narrowed: simd.Aligned[T](nil, o.AllOutputs()*l.padded),
+		narrowed: simd.Aligned[T](nil, buffer.RoundUp(o.AllOutputs(), together)*l.padded), together: together,
 	}, nil
 }
 

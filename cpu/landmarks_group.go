@@ -19,7 +19,8 @@ type group[T matrix.Float] struct {
 	rows     int
 
 	partial     []T // zero between uses
-	products    []T
+	products    []T // a tile
+	scoreLines  []float64
 	strays      []int32
 	strayPlaces []int // in the group
 }
@@ -29,6 +30,7 @@ func newGroup[T matrix.Float](l *landmarks[T]) *group[T] {
 	return &group[T]{
 		landmarks: l, simd: routines, panelSize: routines.PanelSize(),
 		features: simd.Aligned[T](nil, l.height*l.padded), partial: simd.Aligned[T](nil, l.height*routines.Width),
+		products: simd.Aligned[T](nil, l.height*routines.PanelSize()),
 	}
 }
 
@@ -86,11 +88,24 @@ func (g *group[T]) addScores(scores []float64, weights []T) {
 	}
 }
 
+// scoreTogether is addScores for up to a panel's size of outputs. Their weights have a line for each landmark. It
+// returns the products, with a line for each row.
+func (g *group[T]) scoreTogether(weights []T, outputs int) []float64 {
+	size, vectors := g.rows*g.panelSize, (outputs+g.simd.Width-1)/g.simd.Width
+	g.scoreLines = simd.Aligned(g.scoreLines, size)
+	clear(g.scoreLines)
+	for panel := range g.padded / g.panelSize {
+		g.simd.Dense(&g.products[0], &weights[panel*g.panelSize*g.panelSize], &g.zeros[0], vectors,
+			&g.line(panel, 0)[0], &g.zeros[0], &g.numbers[0], g.rows, g.panelSize)
+		g.simd.Widen(&g.scoreLines[0], &g.products[0], size)
+	}
+	return g.scoreLines
+}
+
 // addGradient adds the product of the slopes and the features to a gradient. The slopes go by output, then by row.
 // The gradient goes by panel, then by output, then by landmark.
 func (g *group[T]) addGradient(gradient []float64, slopes []T) {
 	outputs := len(slopes) / g.rows
-	g.products = simd.Aligned(g.products, min(outputs, shortTile)*g.panelSize)
 	for panel := range g.padded / g.panelSize {
 		for first := 0; first < outputs; first += shortTile {
 			count := min(shortTile, outputs-first)

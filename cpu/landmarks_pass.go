@@ -45,16 +45,17 @@ func (d *landmarkDescent[T]) partsFor(rows int) int {
 		mostParts     = 64
 		mostValues    = 1 << 23 // of all parts' gradients
 	)
-	parts := min(mostParts, rows/d.height, rows*d.padded/leastFeatures, mostValues/len(d.narrowed))
+	parts := min(mostParts, rows/d.height, rows*d.padded/leastFeatures, mostValues/(d.AllOutputs()*d.padded))
 	return max(1, parts)
 }
 
 // sum makes a pass. A thread meanwhile does the other task, unless that is nil.
 func (d *landmarkDescent[T]) sum(ctx context.Context, h *heldPoints[T], s *pass, otherTask func()) error {
 	for output := range d.AllOutputs() {
-		line := d.narrowed[output*d.padded:]
+		place := output % d.together
+		values := d.narrowed[(output-place)*d.padded+place:]
 		for j, weight := range s.weights[output*d.Columns:][:d.count] {
-			line[j] = T(weight)
+			values[j*d.together] = T(weight)
 		}
 	}
 	parts, groups := d.partsFor(s.rows), (s.rows+d.height-1)/d.height
@@ -102,7 +103,8 @@ func (p *passPart[T]) run(ctx context.Context, h *heldPoints[T], s *pass, from, 
 	p.losses = buffer.Resize(p.losses, len(s.losses))
 	clear(p.losses)
 	if s.gradient != nil {
-		p.gradient, p.intercepts = simd.Aligned(p.gradient, len(p.narrowed)), buffer.Resize(p.intercepts, p.AllOutputs())
+		p.gradient = simd.Aligned(p.gradient, p.AllOutputs()*p.padded)
+		p.intercepts = buffer.Resize(p.intercepts, p.AllOutputs())
 		clear(p.gradient)
 		clear(p.intercepts)
 	}
@@ -130,12 +132,23 @@ func (p *passPart[T]) run(ctx context.Context, h *heldPoints[T], s *pass, from, 
 
 func (p *passPart[T]) score(g *group[T], weights []float64) {
 	p.scores = buffer.Resize(p.scores, p.AllOutputs()*g.rows)
+	var lines []float64
 	for output := range p.AllOutputs() {
 		scores, intercept := p.scores[output*g.rows:][:g.rows], weights[output*p.Columns+p.count]
 		for i := range scores {
 			scores[i] = intercept
 		}
-		g.addScores(scores, p.narrowed[output*p.padded:])
+		if p.together == 1 {
+			g.addScores(scores, p.narrowed[output*p.padded:])
+			continue
+		}
+		place := output % p.together
+		if place == 0 {
+			lines = g.scoreTogether(p.narrowed[output*p.padded:], min(p.together, p.AllOutputs()-output))
+		}
+		for i := range scores {
+			scores[i] += lines[i*p.together+place]
+		}
 	}
 }
 

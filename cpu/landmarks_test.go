@@ -37,6 +37,7 @@ func BenchmarkLandmarks(b *testing.B) {
 		{Rows: 1_000_000, Columns: 20, Landmarks: 1000, Outputs: 1, Batch: 8192},
 		{Rows: 200_000, Columns: 20, Landmarks: 4096, Outputs: 1, Batch: 32768},
 		{Rows: 200_000, Columns: 54, Landmarks: 1000, Outputs: 10, Batch: 8192},
+		{Rows: 100_000, Columns: 16, Landmarks: 1000, Outputs: 26, Batch: 8192},
 	} {
 		b.Run(load.String(), func(b *testing.B) {
 			load.Benchmark(b, cpu.New(parallel.NewPool(0)).(backend.LandmarkDevice))

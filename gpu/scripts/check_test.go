@@ -129,7 +129,7 @@ func TestAWheelIsCheckedIfThereIsOne(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBundle(t, map[string]string{"gputrain-1-py3.whl": "", "python3": c.python})
-			assert.Equal(t, c.status, b.run(t))
+			assert.Equal(t, c.status, b.run(t, "--wheel", filepath.Join(b.folder, "gputrain-1-py3.whl")))
 			assert.Regexp(t, c.verdict, b.result("summary.txt"))
 			if c.status == 0 {
 				assert.Regexp(t, "--suite wheel --python python3 --cases .*reference.tsv --device gpu", b.result("wheel.log"))

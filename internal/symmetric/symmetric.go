@@ -41,6 +41,7 @@ type Matrix struct {
 	pool       *parallel.Pool
 	routines   *simd.Routines[float64]
 	transposed []float64
+	rowStarts  []*float64
 	zeros      []float64
 	sequence   []int32
 	workspaces sync.Pool
@@ -81,7 +82,7 @@ func (m *Matrix) addOuterTo(ctx context.Context, first, end int, rows, weights [
 // addBatch is addOuterTo for up to Batch outer products.
 func (m *Matrix) addBatch(ctx context.Context, first, end int, rows, weights []float64) error {
 	depth, panelSize, width := len(weights), m.routines.PanelSize(), m.routines.Width
-	m.transpose(first, end, rows, weights)
+	m.transpose(first, end, rows, depth)
 	panels := (m.Size - first + panelSize - 1) / panelSize
 	return m.pool.For(ctx, panels, 1+taskWork/(panelSize*depth*(end-first)), func(from, to int) {
 		space := m.borrow()
@@ -90,8 +91,8 @@ func (m *Matrix) addBatch(ctx context.Context, first, end int, rows, weights []f
 		for p := from; p < to; p++ {
 			left := first + (panels-1-p)*panelSize // The tallest go first, to even out the threads.
 			right := min(left+panelSize, m.Size)
-			for k := range depth {
-				copy(panel[k*panelSize:], rows[k*m.Size+left:k*m.Size+right])
+			for k, weight := range weights {
+				floats.ScaleTo(panel[k*panelSize:][:right-left], weight, rows[k*m.Size+left:k*m.Size+right])
 			}
 			for top, bottom := first, min(right, end); top < bottom; top += tileRows {
 				count := min(tileRows, bottom-top)
@@ -105,18 +106,26 @@ func (m *Matrix) addBatch(ctx context.Context, first, end int, rows, weights []f
 	})
 }
 
-// transpose fills m.transposed with the weighted rows' columns from first to end.
-func (m *Matrix) transpose(first, end int, rows, weights []float64) {
-	const together = 8 // columns, which are one cache line of a row
-	depth := len(weights)
-	m.transposed = buffer.Resize(m.transposed, (end-first)*depth)
-	m.pool.Do(end-first, buffer.RoundUp(taskValues/depth, together), func(from, to int) {
-		for left := first + from; left < first+to; left += together {
-			right := min(left+together, end)
-			columns := m.transposed[(left-first)*depth:]
-			for k, weight := range weights {
+// transpose fills m.transposed with the columns from first to end of so many rows.
+func (m *Matrix) transpose(first, end int, rows []float64, depth int) {
+	width := m.routines.Width
+	m.transposed, m.rowStarts = buffer.Resize(m.transposed, (end-first)*depth), buffer.Resize(m.rowStarts, depth)
+	for k := range m.rowStarts {
+		m.rowStarts[k] = &rows[k*m.Size]
+	}
+	m.pool.Do(end-first, buffer.RoundUp(taskValues/depth, width), func(from, to int) {
+		columnStarts := make([]*float64, width)
+		for left := first + from; left < first+to; left += width {
+			right, columns, k := min(left+width, end), m.transposed[(left-first)*depth:], 0
+			for j := range right - left {
+				columnStarts[j] = &columns[j*depth]
+			}
+			for ; right-left == width && k+width <= depth; k += width {
+				m.routines.Transpose(&columnStarts[0], &m.rowStarts[k], k, left)
+			}
+			for ; k < depth; k++ {
 				for j, value := range rows[k*m.Size+left : k*m.Size+right] {
-					columns[j*depth+k] = weight * value
+					columns[j*depth+k] = value
 				}
 			}
 		}
