@@ -77,7 +77,7 @@ type Options struct {
 	TimeLimit time.Duration  // from the call; none by default
 
 	// LIBSVMRules orders classes as LIBSVM does, by their first rows, and ends ν-SVC as it does, when the
-	// gap before rescaling is within the tolerance.
+	// gap before rescaling is within the tolerance. Up to 200 rows, smo also takes pair steps in float64 under every kernel.
 	LIBSVMRules bool
 
 	// Notice receives lines on how the data was read and what was chosen. Progress receives estimates of

@@ -44,6 +44,8 @@ type Problem struct {
 	Precision           backend.Precision
 
 	Tolerance float64
+	// Aim, unless 0, is a gap below the tolerance that a solver may go on to, while that is cheap.
+	Aim float64
 	// Noise, if above the tolerance, is the error that rounding may leave in the gradient.
 	Noise float64
 	// Relative holds the gap to Tolerance·r, with r = (Bias[1] − Bias[0])/2. That suits ν-SVC, with

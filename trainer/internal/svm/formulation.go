@@ -21,12 +21,19 @@ type sample struct {
 	targets []float64 // ±1 in a pair of classes
 	weights []float64 // summed over the copies
 	copies  []int32
+	uneven  []bool // the copies differ in weight; nil if no row has a weight
 }
 
 // formulate states a sample's quadratic program.
 func formulate(p parameters, s *sample) *qp.Problem {
 	p = p.inUnits()
 	problem := &qp.Problem{Kernel: p.kernel, Rows: s.rows, Tolerance: p.tolerance, Noise: p.noise, MaxSteps: p.maxSteps}
+	if p.textbook {
+		problem.Precision = backend.Double
+		if p.maxSteps == 0 { // A limit must not be spent on digits that nobody asked for.
+			problem.Aim = textbookGain * p.tolerance
+		}
+	}
 	total := floats.Sum(s.weights)
 	switch p.formulation {
 	case model.CSVC:
@@ -145,6 +152,9 @@ func interpret(p parameters, s *sample, problem *qp.Problem, solution *qp.Soluti
 		if s.copies[i] > 1 {
 			share := min(1, size/most) * float64(s.copies[i])
 			copies, filled = max(1, int32(math.Ceil(share))), int(share)
+		}
+		if s.uneven != nil && s.uneven[i] { // Fewer of them might be the light ones.
+			copies = s.copies[i]
 		}
 		e.rows[k], e.copies[k] = s.rows[i], copies
 		e.SupportVectors, e.Bounded = e.SupportVectors+int(copies), e.Bounded+filled

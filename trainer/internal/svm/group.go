@@ -12,6 +12,7 @@ func (r *fitter) group(rows []int32) []*sample {
 	type merged struct {
 		weight       float64
 		copies, some int32
+		uneven       bool
 	}
 	if rows == nil {
 		rows = buffer.Sequence(len(r.place))
@@ -27,16 +28,20 @@ func (r *fitter) group(rows []int32) []*sample {
 			sizes[r.groupOf(row)]++
 		}
 		entry.weight, entry.copies = entry.weight+r.data.Weight(row), entry.copies+1
+		entry.uneven = entry.uneven || r.data.Weight(row) != r.data.Weight(entry.some)
 	}
 	groups := make([]*sample, len(sizes))
 	for k, size := range sizes {
-		groups[k] = &sample{make([]int32, 0, size), make([]float64, 0, size), make([]float64, 0, size), make([]int32, 0, size)}
+		groups[k] = &sample{make([]int32, 0, size), make([]float64, 0, size), make([]float64, 0, size), make([]int32, 0, size), nil}
 	}
 	for place, entry := range byPlace {
 		if entry.copies > 0 {
 			s := groups[r.groupOf(entry.some)]
 			s.rows, s.targets = append(s.rows, int32(place)), append(s.targets, r.data.Targets[entry.some])
 			s.weights, s.copies = append(s.weights, entry.weight), append(s.copies, entry.copies)
+			if r.data.Weights != nil {
+				s.uneven = append(s.uneven, entry.uneven)
+			}
 		}
 	}
 	return groups
@@ -65,6 +70,7 @@ func pairUp(earlier, later *sample) *sample {
 	s := &sample{
 		rows: slices.Concat(earlier.rows, later.rows), weights: slices.Concat(earlier.weights, later.weights),
 		copies: slices.Concat(earlier.copies, later.copies), targets: make([]float64, len(earlier.rows)+len(later.rows)),
+		uneven: slices.Concat(earlier.uneven, later.uneven),
 	}
 	for i := range s.targets {
 		s.targets[i] = 1

@@ -16,12 +16,21 @@ import (
 	"gputrain/trainer/search"
 )
 
+// Under LIBSVM's rules, a few rows are solved as there, by pair steps in float64 whatever the kernel. They take
+// about a millisecond by any method, so the steps go on past the tolerance. A worked example then has its
+// exact answer, and a kernel gives the same coefficients as its precomputed matrix.
+const (
+	textbookRows = 200
+	textbookGain = 1e-6 // the share of the tolerance that is aimed at
+)
+
 // parameters settles one SVM. A formulation ignores those that it lacks.
 type parameters struct {
 	formulation                  model.Formulation
 	kernel                       kernels.Kernel
 	cost, nu, epsilon, tolerance float64
 	libsvmRules                  bool  // as trainer.Options has it
+	textbook                     bool  // see textbookRows
 	maxSteps                     int64 // 0 for no limit
 
 	// For a regression:
@@ -57,6 +66,7 @@ func (s solver) chooseParameters(ctx context.Context, j *job.Job, data *prepare.
 		formulation: formulationOf(j, data.Task), kernel: kernel, libsvmRules: j.LIBSVMRules,
 		cost: cmp.Or(j.Cost, unit), nu: cmp.Or(j.Nu, 0.5), epsilon: job.ValueOr(j.Epsilon, unit/10),
 		tolerance: cmp.Or(j.Tolerance, 1e-3*min(1, unit)), maxSteps: int64(j.MaxSteps),
+		textbook: j.LIBSVMRules && s.name == "smo" && data.X.Rows() <= textbookRows,
 	}
 	if data.Task == dataset.Regress {
 		p.suitTargets(data, j, !s.penalisesBias)

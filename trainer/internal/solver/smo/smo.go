@@ -7,6 +7,7 @@
 package smo
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -85,7 +86,7 @@ func (s *solver) solveWhole(stepLimit int64) error {
 			return err
 		}
 		s.meter.Report(s.State, s.Solution.Gap)
-		changed, err := s.Improve(s.Every(), wholeGain*s.Tolerance(), stepsPerRow*len(s.Active))
+		changed, err := s.Improve(s.Every(), cmp.Or(s.Problem.Aim, wholeGain*s.Tolerance()), stepsPerRow*len(s.Active))
 		if err == nil {
 			err = s.Restore()
 		}
