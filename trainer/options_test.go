@@ -22,7 +22,7 @@ func everyOption() Options {
 		Probability: true, Folds: 8, Seed: math.MaxUint64, Device: "cpu", Threads: 9, Memory: 10, TimeLimit: time.Hour, LIBSVMRules: true,
 		MaxSteps: 18, Classes: &dataset.Classes{Names: []string{"a", "b"}},
 		Descent: Descent{
-			MaxEpochs: 19, Patience: 20, NoIntercept: true, Online: true,
+			MaxEpochs: 19, Patience: 20, Landmarks: 21, NoIntercept: true, Online: true,
 			Loss: "huber", Penalty: "l1", Lambda: new(11.0), L1Ratio: new(0.12), Batch: 13, Sampling: "random", Schedule: "power",
 			Rate: 14, Decay: 15, Power: 0.16, Epochs: 17, Plain: true, History: true,
 		},

@@ -93,3 +93,18 @@ def test_a_model_is_freed_with_its_estimator():
     del model
     with pytest.raises(ValueError, match="has been freed"):
         _library.call("model.write", {"Model": number})
+
+
+@pytest.mark.parametrize(
+    ("function", "request_", "message"),
+    [
+        ("svm.fly", {}, "no function"),
+        ("svm.fit", {"Typo": 1}, "unknown field"),
+        ("svm.fit", {"X": {"Rows": 301, "Columns": 4, "Values": X}}, "do not make 301 rows"),
+        ("svm.fit", {"X": {"Rows": 300, "Columns": 4, "Values": X}, "Y": Y}, "must hold float64"),
+        ("model.read", {"File": b"no model"}, "not a gputrain"),
+    ],
+)
+def test_a_bad_request_is_an_exception(function, request_, message):
+    with pytest.raises(ValueError, match=message):
+        _library.call(function, request_)
