@@ -126,12 +126,12 @@ type sgdRequest struct {
 	// Where to start, unless from zero: a linear model's attributes, or a kernel model.
 	Linear *linearStart
 	Resume call.Handle
+	Steps  int // the rows that the start has seen, over all its epochs
 }
 
 type linearStart struct {
 	Weights call.Matrix
 	Bias    []float64
-	Steps   int
 }
 
 // sgdResult has a Model and Landmarks only under a kernel. Its Weights are then those of the landmarks.
@@ -152,7 +152,7 @@ func (r *sgdRequest) start(c *call.Call) (*model.Model, error) {
 		return nil, nil
 	}
 	weights, err := r.Linear.Weights.Borrow(c)
-	return r.Parameters.LinearStart(r.classes(), weights, r.Linear.Bias, r.Linear.Steps), err
+	return r.Parameters.LinearStart(r.classes(), weights, r.Linear.Bias, r.Steps), err
 }
 
 // fitSGD is the fit and partial_fit of SGDClassifier and SGDRegressor.
@@ -168,10 +168,17 @@ func fitSGD(ctx context.Context, c *call.Call, request sgdRequest) (*sgdResult, 
 	}
 	if start != nil {
 		request.Parameters.Resume(&options, start)
+	} else if err := request.Parameters.CheckFirstRows(data.Rows()); err != nil {
+		return nil, err
 	}
 	trained, err := request.train(ctx, c, data, options)
 	if err != nil {
 		return nil, err
+	}
+	if start != nil && start.HasLandmarks() && request.Parameters.Partial {
+		if err := sklearn.Blend(trained.Model, start, float64(data.Rows())/float64(request.Steps+data.Rows())); err != nil {
+			return nil, err
+		}
 	}
 	result := newSGDResult(c, trained.Model)
 	if start != nil {

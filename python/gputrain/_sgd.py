@@ -84,7 +84,8 @@ class _SGDBase(BaseEstimator):
         y, weights = self._encode_targets(y, weights)
         if weights is not None and not weights.any():
             raise ValueError("sample_weight and class_weight leave every row a weight of zero")
-        result = call_fit("sgd.fit", self, X, y, weights, Parameters=self._parameters() | {"partial": partial}, **start)
+        parameters = self._parameters() | {"partial": partial}
+        result = call_fit("sgd.fit", self, X, y, weights, Parameters=parameters, Steps=int(self.t_) - 1, **start)
         self._adopt(result, X.dtype)
         self.t_ += self.n_iter_ * X.shape[0]
         if result["Stopped"]:
@@ -135,7 +136,7 @@ class _SGDBase(BaseEstimator):
         outputs = classes if classes > 2 else 1
         weights = _as_shape(coef, (outputs, self.n_features_in_), "coef_init or coef_")
         bias = _as_shape(intercept, (outputs,), "intercept_init or intercept_")
-        return {"Linear": {"Weights": encode_matrix(weights), "Bias": bias.tolist(), "Steps": int(self.t_) - 1}}
+        return {"Linear": {"Weights": encode_matrix(weights), "Bias": bias.tolist()}}
 
     def _forget(self) -> None:
         for name in _WEIGHTS:

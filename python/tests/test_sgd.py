@@ -116,6 +116,16 @@ def test_a_kernel_model_learns_rings_and_outlives_its_rows(form):
     assert model.set_params(kernel="linear", landmarks=None).fit(rows, y).score(rows, y) < 0.8
 
 
+def test_partial_fit_of_a_kernel_model_remembers_earlier_rows():
+    rows, y = make_circles(3000, noise=0.08, factor=0.5, random_state=0)
+    model = gputrain.SGDClassifier(kernel="rbf", landmarks=40, random_state=0)
+    with pytest.raises(ValueError, match="at least 40 rows"):
+        model.partial_fit(rows[:5], y[:5], classes=[0, 1])
+    for part in np.split(np.arange(len(y)), 10):
+        model.partial_fit(rows[part], y[part], classes=[0, 1])
+    assert model.partial_fit(rows[:30], 1 - y[:30]).score(rows, y) > 0.98
+
+
 def test_a_kernel_regression_on_every_row_is_near_svr():
     rows, y = X[:, :2].copy(), np.sin(2 * X[:, 0]) * X[:, 1]
     model = gputrain.SGDRegressor(

@@ -9,8 +9,6 @@ import (
 	"gputrain/backend"
 	"gputrain/dataset"
 	"gputrain/kernels"
-	"gputrain/matrix"
-	"gputrain/model"
 	"gputrain/trainer"
 )
 
@@ -140,21 +138,4 @@ func (s *SGD) setSchedule(o *trainer.Options, factor float64) error {
 		return fmt.Errorf("learning_rate='%s' is not supported", s.LearningRate)
 	}
 	return nil
-}
-
-// LinearStart returns a model to resume from: coef_ and intercept_, after so many steps on single rows.
-func (s *SGD) LinearStart(classes dataset.Classes, weights *matrix.Matrix, bias []float64, steps int) *model.Model {
-	return &model.Model{
-		Task: s.Task, Classes: classes, Transform: dataset.Identity(), Weights: weights, Bias: bias, AgainstRest: len(bias) > 1,
-		// The epochs only seed the order of the rows.
-		Training: model.Training{Solver: "sgd", Settings: map[string]any{"schedule": "adaptive", "steps": steps, "epochs": float64(steps)}},
-	}
-}
-
-// Resume makes the options continue from a model. That keeps its scaling, and any kernel and landmarks.
-func (s *SGD) Resume(o *trainer.Options, m *model.Model) {
-	o.Resume, o.Scale, o.Classes = m, "", nil
-	if _, fromRows := s.Gamma.(string); fromRows {
-		o.Gamma = 0
-	}
 }

@@ -8,7 +8,6 @@ import (
 	"gputrain/internal/qp"
 	"gputrain/kernels"
 	"gputrain/model"
-	"gputrain/trainer/internal/solver/smo"
 )
 
 // fitted is one SVM, solved or still to be.
@@ -226,9 +225,6 @@ func (r *fitter) solveTasks(ctx context.Context, tasks []task, chain int, foreca
 		if advance != nil && e.unfinished == nil {
 			advance(index, 1)
 		}
-	}
-	if r.base.textbook {
-		return smo.Solve(ctx, job)
 	}
 	return r.solver.method(r.job)(ctx, job)
 }

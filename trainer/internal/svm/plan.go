@@ -27,6 +27,9 @@ type plan struct {
 
 func (s solver) Plan(ctx context.Context, j *job.Job, data *prepare.Data) (family.Plan, error) {
 	base, err := s.chooseParameters(ctx, j, data)
+	if base.textbook {
+		s.method, s.keepsWeights = pairSteps, false
+	}
 	return &plan{job: j, solver: s, allRows: data, base: base}, err
 }
 

@@ -64,6 +64,9 @@ func defaultMethod(j *job.Job) qp.Solver {
 	return smo.Solve
 }
 
+// pairSteps is the default method for kernels other than the linear one, applied to that too.
+func pairSteps(*job.Job) qp.Solver { return smo.Solve }
+
 func (s solver) Name() string { return s.name }
 func (solver) Streams() bool  { return false }
 
