@@ -13,7 +13,7 @@ import (
 )
 
 // fewRows are predicted one by one on the CPU, which takes less time than to make a model ready on a device.
-const fewRows = 8
+const fewRows = 32
 
 // scoreRequest asks for a model's classes or values on rows of numbers, or else for its scores or probabilities.
 type scoreRequest struct {
@@ -79,6 +79,9 @@ func predictByRow(ctx context.Context, m *model.Model, x *matrix.Matrix) (*model
 	var all model.Predictions
 	var scratch []float64
 	for row := range x.Rows() {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		columns, values := x.Row(row, &scratch)
 		if columns == nil { // That would mean a dense row.
 			columns = []int32{}

@@ -116,10 +116,11 @@ class _Call:
             value = np.frombuffer(value, np.uint8)
         if not isinstance(value, np.ndarray):
             raise TypeError(f"gputrain cannot take a {type(value).__name__}")
-        if not (value.flags.c_contiguous and value.flags.aligned and value.dtype.isnative):
-            value = np.array(value, dtype=value.dtype.newbyteorder("="), order="C")
-        self._arrays.append(value)
-        return {"$buffer": len(self._arrays) - 1, "type": value.dtype.type.__name__, "length": value.size}
+        array: NDArray[Any] = value
+        if not (array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative):
+            array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
+        self._arrays.append(array)
+        return {"$buffer": len(self._arrays) - 1, "type": array.dtype.type.__name__, "length": array.size}
 
     def _decode(self, value: dict[str, Any]) -> Any:
         if "$buffer" not in value:
