@@ -149,7 +149,7 @@ func (r *run) fitAll(ctx context.Context, point search.Point) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	use.Highest = point
+	use.Final, use.Highest = true, point
 	fitter, err := r.plan.Open(ctx, device, r.data, use)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"gputrain/dataset"
 	"gputrain/kernels"
@@ -37,9 +38,25 @@ type Tuning struct {
 	// scores if the search was stopped.
 	Validation
 	search.Outcome
-	// Final is the winner, fitted on all rows.
+	// Final is the winner, fitted on all rows. Large data is searched on samples, of Best.Rows in the end. If no
+	// solver was asked for and an exact fit would take too long, the model is then on landmarks. Where those score
+	// worse than the samples did, it is an exact fit to the largest sample that is quick enough.
 	Final *Result
+	// FinalFit says which of those it is.
+	FinalFit FinalFit
+	// ExactTime is the estimate for an exact fit to all rows that decided it, or 0 if there was no choice.
+	ExactTime time.Duration
 }
+
+// FinalFit is a way to fit the winner of a search.
+type FinalFit string
+
+// The final fits.
+const (
+	OnAllRows   FinalFit = "all-rows"  // by the solver that the search used
+	OnLandmarks FinalFit = "landmarks" // by sgd on all rows, in place of an exact SVM
+	OnSample    FinalFit = "sample"    // by the solver that the search used, on some of the rows
+)
 
 // Imply returns the options with the solver or the kernel that they and the search call for, where those are
 // not set: sgd for an option of gradient descent, and otherwise the polynomial kernel for a degree. Tune
@@ -101,10 +118,11 @@ func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tunin
 		r.Noticef("%d fits failed or did not converge; the first: %v", c.Troubles, c.FirstTrouble)
 	}
 
-	final, err := r.fitWinner(ctx, c, outcome.Best)
-	tuning := &Tuning{*r.validation(c.Scorer, &plan, outcome.Best), *outcome, final}
+	tuning := &Tuning{Outcome: *outcome}
+	err = r.fitWinner(ctx, c, &plan, tuning)
+	tuning.Validation = *r.validation(c.Scorer, &plan, outcome.Best)
 	tuning.Fits++
-	switch interrupted := ctx.Err() != nil || errors.Is(err, ErrTimeLimit); {
+	switch interrupted := ctx.Err() != nil || errors.Is(cmp.Or(stopCause(ctx, err), err), ErrTimeLimit); {
 	case err == nil && plan.Journal != nil:
 		return tuning, plan.Journal.Finish(outcome.Best)
 	case err != nil && interrupted: // A finished fit to some rows is better than an unfinished one to all.
@@ -112,7 +130,7 @@ func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tunin
 			return soFar, err
 		}
 	}
-	if final == nil {
+	if tuning.Final == nil {
 		return nil, err
 	}
 	return tuning, err
@@ -147,21 +165,26 @@ func (r *run) newChooser(ctx context.Context, data *dataset.Dataset, s Search) (
 	return c, plan, err
 }
 
-// fitWinner makes the winner's model that of the run, and fits it to all rows.
-func (r *run) fitWinner(ctx context.Context, c *choose.Chooser, winner *search.Candidate) (*Result, error) {
-	searched := r.elapsed()
-	fitting, err := c.Final(ctx, winner)
+// fitWinner makes the winner's model that of the run, and gives the tuning its final fit.
+func (r *run) fitWinner(ctx context.Context, c *choose.Chooser, plan *search.Plan, t *Tuning) error {
+	final, err := c.Final(ctx, plan, t.Best)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r.Job, r.plan = fitting.Job, fitting.Plan
+	t.FinalFit, t.ExactTime = OnAllRows, final.ExactTime
+	if final.Job.Solver != t.Best.Model.Solver {
+		t.FinalFit = OnLandmarks
+	} else if final.Data != r.data {
+		t.FinalFit = OnSample
+	}
+	searched := r.elapsed()
+	r.Job, r.plan, r.data = final.Job, final.Plan, final.Data
 	r.Progress.Expect(r.trainingFits())
-	r.data.Training.Solver = winner.Model.Solver
-	final, err := r.fitAll(ctx, winner.Point)
-	if final != nil {
-		final.Elapsed -= searched
+	r.data.Training.Solver = final.Job.Solver
+	if t.Final, err = r.fitAll(ctx, final.Point); t.Final != nil {
+		t.Final.Elapsed -= searched
 	}
-	return final, err
+	return err
 }
 
 // bestSoFar completes the tuning of a stopped search with the model in hand. It returns nil if there is none, or
@@ -175,7 +198,7 @@ func (r *run) bestSoFar(c *choose.Chooser, t Tuning, cause error) *Tuning {
 		t.Validation = Validation{Task: t.Task, Metric: t.Metric, Baseline: t.Baseline, Folds: t.Folds}
 	}
 	m.Training.Partial = r.Spelling.Error(cause)
-	t.Best = candidate
+	t.Best, t.FinalFit = candidate, OnSample
 	t.Final = &Result{Model: m, Device: r.devices.Names(), DeviceReason: r.devices.Reason, Startup: r.devices.Startup, Elapsed: r.elapsed()}
 	return &t
 }

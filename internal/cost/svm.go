@@ -64,7 +64,7 @@ func (s SVM) Seconds(small, large Pilot, threads int) float64 {
 	if large.Values == 0 { // The linear path passes over the rows, and is bound by memory.
 		return large.Seconds * s.Rows / large.Rows / math.Sqrt(float64(threads))
 	}
-	s = s.grown(small.SVM, large.SVM)
+	s = s.grown(small.SVM, large.SVM, 2)
 	useful := min(float64(threads), max(1, s.work(1)/threadWork))
 	return large.Seconds * s.work(useful) / large.work(1)
 }
@@ -72,7 +72,9 @@ func (s SVM) Seconds(small, large Pilot, threads int) float64 {
 // Extrapolate fills in a fit's counts from those of two pilots that were solved as it is. Where the large one
 // computed more kernel values than its steps account for, so does the fit.
 func (s SVM) Extrapolate(small, large SVM) SVM {
-	s = s.grown(small, large)
+	// Steps jump where a pilot outgrows one block. Beyond that, they grew as powers of 1.0 to 1.8 on eight problems.
+	const mostStepPower = 1.5
+	s = s.grown(small, large, mostStepPower)
 	s.Values *= max(1, large.Values/large.valuesFromSteps())
 	return s
 }
@@ -82,7 +84,7 @@ func (s SVM) SolvingWork(threads int) float64 {
 	return s.Values*s.ValueWork/float64(threads) + s.Steps*s.stepWork()/min(float64(threads), s.Problems)
 }
 
-func (s SVM) grown(small, large SVM) SVM {
+func (s SVM) grown(small, large SVM, mostStepPower float64) SVM {
 	// grow carries a count from the pilots to the fit, as a power of the rows within the given bounds.
 	grow := func(inSmall, inLarge, leastPower, mostPower float64) float64 {
 		power := math.Log(max(1, inLarge)/max(1, inSmall)) / max(0.1, math.Log(large.Rows/small.Rows))
@@ -90,7 +92,7 @@ func (s SVM) grown(small, large SVM) SVM {
 		return max(1, inLarge) * s.Problems / large.Problems * math.Pow(s.rowsEach()/large.rowsEach(), power)
 	}
 	s.Floor = grow(small.Floor, large.Floor, 0, 2)
-	s.Steps = grow(small.Steps, large.Steps, 0.7, 2)
+	s.Steps = grow(small.Steps, large.Steps, 0.7, mostStepPower)
 	s.Vectors = grow(small.Vectors, large.Vectors, 0, 1)
 	s.Free = min(s.Vectors, grow(small.Free, large.Free, 0, 1))
 	s.Values = s.valuesFromSteps()

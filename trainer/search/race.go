@@ -59,8 +59,8 @@ type race struct {
 
 // Race searches several models by successive halving. The first round scores a grid of each on a small sample
 // of the rows. Each later round takes more rows and fewer models, and moves their points on, since the best
-// ones change with the rows. The best candidates on all rows are then scored on every fold. After an error,
-// the outcome holds what was scored, and its Best is the best so far.
+// ones change with the rows. The best candidates of the last round are then scored on every fold. After an
+// error, the outcome holds what was scored, and its Best is the best so far.
 func Race(ctx context.Context, plan Plan, field Field, evaluate Evaluate) (*Outcome, error) {
 	r := &race{search: newSearch(plan, field.Models, evaluate), Field: field}
 	err := r.run(ctx)
@@ -222,16 +222,14 @@ func (r *race) onFirstFolds(c *Candidate, folds int) *Candidate {
 	return &early
 }
 
-// within reports whether a candidate is at most so many margins behind the best. A margin is two standard errors.
+// within reports whether a candidate is at most so many margins behind the best.
 func (r *race) within(c, best *Candidate, margins float64) bool {
-	rows := float64(r.heldOut(best.Rows, len(best.Scores)))
-	margin := 2 * r.Chosen.spread(best.Mean.Chosen, rows) / math.Sqrt(rows)
-	return r.merit(c.Mean) >= r.merit(best.Mean)-margins*margin
+	return r.merit(c.Mean) >= r.merit(best.Mean)-margins*r.margin(best)
 }
 
 // final scores the best candidates of the last round on every fold, and makes the winner the leader.
 func (r *race) final(ctx context.Context) error {
-	waiting := slices.DeleteFunc(slices.Clone(r.outcome.Candidates), func(c *Candidate) bool { return c.Rows != 0 || c.failed() })
+	waiting := slices.DeleteFunc(slices.Clone(r.outcome.Candidates), func(c *Candidate) bool { return c.Rows != r.round.rows || c.failed() })
 	slices.SortStableFunc(waiting, func(a, b *Candidate) int { return cmp.Or(cmp.Compare(len(b.Scores), len(a.Scores)), r.compare(a, b)) })
 	var finalists []*Candidate
 	for len(waiting) > 0 && len(finalists) == 0 { // A point may yet fail on a later fold.
@@ -261,7 +259,7 @@ func (r *race) final(ctx context.Context) error {
 // finalists picks from ranked candidates those that are near the best: as many of kernel models as the effort pays
 // for, and one of each linear model.
 func (r *race) finalists(ranked []*Candidate) (picked []*Candidate) {
-	kernels := min(mostFinalists, max(1, r.affordable(0, len(r.FoldRows)-r.round.folds)/2))
+	kernels := min(mostFinalists, max(1, r.affordable(r.round.rows, len(r.FoldRows)-r.round.folds)/2))
 	for _, c := range ranked {
 		switch {
 		case len(c.Scores) < len(ranked[0].Scores) || !r.within(c, ranked[0], 1):

@@ -5,6 +5,9 @@ import "math"
 const (
 	// FirstSampleRows is the size of a race's first sample, where the classes are not too many for it.
 	FirstSampleRows = 1000
+	// Where a fold trains on more than largeRows, the last round is on a sample too, of lastSampleRows. The best
+	// parameters change little from there on, and the time of a fit to all rows would dwarf the rest of the race.
+	largeRows, lastSampleRows = 100_000, 40_000
 	// sampleGrowth is about the ratio of one round's rows to the last's.
 	sampleGrowth = 3
 	// roundHeldOut is how many held-out rows a round wants. It takes as many folds as have them.
@@ -27,19 +30,23 @@ type round struct {
 	points int // of kernel models, that its effort pays for
 }
 
-// rounds returns at least two rounds, of which the last is on all rows.
+// rounds returns at least two rounds, of which the last is on all rows unless those are too many.
 func (r *race) rounds() []round {
 	first := max(FirstSampleRows, r.LeastRows)
-	ratio := float64(r.TrainingRows) / float64(first)
+	last, lastRows := r.roundOn(0), r.TrainingRows
+	if sample := max(lastSampleRows, sampleGrowth*first); r.TrainingRows > max(largeRows, 2*sample) {
+		last, lastRows = r.roundOn(sample), sample
+	}
+	ratio := float64(lastRows) / float64(first)
 	samples := int(math.Round(math.Log(ratio) / math.Log(sampleGrowth)))
 	if samples < 1 {
-		return []round{r.roundOn(0), r.roundOn(0)}
+		return []round{last, last}
 	}
 	var rounds []round
 	for i := range samples {
 		rounds = append(rounds, r.roundOn(int(float64(first)*math.Pow(ratio, float64(i)/float64(samples)))))
 	}
-	return append(rounds, r.roundOn(0))
+	return append(rounds, last)
 }
 
 func (r *race) roundOn(rows int) round {

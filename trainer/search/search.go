@@ -76,7 +76,8 @@ func (c *Candidate) failed() bool { return math.IsNaN(c.Mean.Chosen) }
 type Outcome struct {
 	Axes       []Axis       // of the best candidate's model, as far as they were widened
 	Candidates []*Candidate // in the order in which they were taken up
-	// Best is the winner, which has a score on all rows of every fold. In an unfinished race it is the best so far.
+	// Best is the winner, which has a score on every fold: on all its rows, unless those are too many for a race. In
+	// an unfinished race it is the best so far.
 	Best *Candidate
 }
 
@@ -168,6 +169,18 @@ func (p *Plan) Pool(scores []Score) Score {
 		chosen, usual = append(chosen, score.Chosen), append(usual, score.Usual)
 	}
 	return Score{p.Chosen.pool(chosen, p.FoldRows), p.Usual.pool(usual, p.FoldRows)}
+}
+
+// margin returns two standard errors of a candidate's score.
+func (p *Plan) margin(c *Candidate) float64 {
+	rows := float64(p.heldOut(c.Rows, len(c.Scores)))
+	return 2 * p.Chosen.spread(c.Mean.Chosen, rows) / math.Sqrt(rows)
+}
+
+// Matches reports whether a score on the first fold is no more than two standard errors behind a candidate's there.
+func (p *Plan) Matches(score Score, c *Candidate) bool {
+	onFirst := &Candidate{Rows: c.Rows, Scores: c.Scores[:1], Mean: c.Scores[0]}
+	return p.Chosen.Merit(score.Chosen) >= p.Chosen.Merit(onFirst.Mean.Chosen)-p.margin(onFirst)
 }
 
 func (s *search) merit(score Score) float64 { return s.Chosen.Merit(score.Chosen) }

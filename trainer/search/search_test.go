@@ -72,6 +72,20 @@ func TestARaceWidensRefinesAndDrops(t *testing.T) {
 	require.Less(t, h.trials, 5*len(outcome.Candidates)/2)
 }
 
+func TestLargeDataIsSearchedOnSamplesAlone(t *testing.T) {
+	field, plan := fieldOf(linear, rbf), search.Plan{FoldRows: []int{1e6, 1e6, 1e6}}
+	field.TrainingRows = 2e6
+	outcome, err := search.Race(t.Context(), plan, field, (&hill{cost: 16, gamma: 0.1}).evaluate)
+	require.NoError(t, err)
+	require.Equal(t, search.Point{16, 0.1}, outcome.Best.Point)
+	require.Len(t, outcome.Best.Scores, 3)
+	for _, c := range outcome.Candidates {
+		require.True(t, c.Rows > 0 && c.Rows <= outcome.Best.Rows && c.Rows < 100_000)
+	}
+	require.True(t, plan.Matches(search.Score{Chosen: 0.949}, outcome.Best))
+	require.False(t, plan.Matches(search.Score{Chosen: 0.945}, outcome.Best))
+}
+
 func TestWideningStopsAtTheLimits(t *testing.T) {
 	outcome, err := search.Race(t.Context(), fivefold(), fieldOf(rbf), (&hill{cost: 1e12, gamma: 1e-12}).evaluate)
 	require.NoError(t, err)

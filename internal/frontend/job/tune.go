@@ -75,6 +75,7 @@ func (t *Training) Tune(ctx context.Context, source Source, s trainer.Search) (*
 	r.Set("results", s.Results)
 	r.Set("scale", best.Model.Scale)
 	r.Linef("\nbest of %d candidates: %s", len(tuning.Candidates), best.Describe())
+	r.AddFinalFit(tuning)
 	if tuning.FoldScores != nil {
 		r.AddValidation(&tuning.Validation)
 	}

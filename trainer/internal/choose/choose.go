@@ -55,11 +55,6 @@ type fittingKey struct {
 	degree int
 }
 
-// Final returns the fitting of the winner, which gives notices and reports progress.
-func (c *Chooser) Final(ctx context.Context, winner *search.Candidate) (*Fitting, error) {
-	return c.newFitting(ctx, c.jobOf(winner.Model, int(winner.Point[search.Degree])))
-}
-
 // fittingOf returns the fitting with which the search tries a model.
 func (c *Chooser) fittingOf(ctx context.Context, m search.Model, degree int) (*Fitting, error) {
 	key := fittingKey{m, degree}
@@ -71,19 +66,19 @@ func (c *Chooser) fittingOf(ctx context.Context, m search.Model, degree int) (*F
 	if !c.Exhaustive() {
 		j.Progress = &job.Progress{} // A race reports by its rounds.
 	}
-	fitting, err := c.newFitting(ctx, j)
+	fitting, err := c.newFitting(ctx, j, c.Data)
 	if err == nil {
 		c.fittings[key] = fitting
 	}
 	return fitting, err
 }
 
-func (c *Chooser) newFitting(ctx context.Context, j *job.Job) (*Fitting, error) {
+func (c *Chooser) newFitting(ctx context.Context, j *job.Job, data *prepare.Data) (*Fitting, error) {
 	solver, err := c.SolverOf(j)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := solver.Plan(ctx, j, c.Data)
+	plan, err := solver.Plan(ctx, j, data)
 	return &Fitting{j, plan}, err
 }
 
@@ -135,7 +130,7 @@ func (c *Chooser) RescoreWinner(ctx context.Context, plan *search.Plan, winner *
 	if err != nil {
 		return err
 	}
-	return c.For(f.Job, f.Plan, 0).Rescore(ctx, plan, winner)
+	return c.For(f.Job, f.Plan, winner.Rows).Rescore(ctx, plan, winner)
 }
 
 // thatFitInMemory leaves out the models for which there is no room beside a fold's copy of the rows. The model that

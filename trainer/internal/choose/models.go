@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// linearSolver fits the linear models that are no SVMs: logistic and ridge regression.
-	linearSolver = "sgd"
-	// linearTolerance is theirs. On classes that a plane separates, the solver's default takes thirty times the
+	// descentSolver fits the models that are no SVMs: logistic and ridge regression, and kernels on landmarks.
+	descentSolver = "sgd"
+	// linearTolerance is that of the linear ones. On classes that a plane separates, the solver's default takes thirty times the
 	// epochs, and gives the same held-out score.
 	linearTolerance = 5e-3
 )
@@ -48,7 +48,7 @@ func (c *Chooser) models() (models []search.Model) {
 		if c.Data.Task == dataset.OneClass { // The others only tell rows from the origin.
 			kinds = slices.DeleteFunc(kinds, func(kind kernels.Kind) bool { return !kind.Radial() })
 		}
-		linear := search.Model{Solver: linearSolver, Scale: own.Scale}
+		linear := search.Model{Solver: descentSolver, Scale: own.Scale}
 		if !c.SolverGiven && (j.Probability || c.Data.Task == dataset.Regress) && c.admits(linear) {
 			models = append(models, linear)
 			if j.Probability { // The logistic loss takes the place of the hinge.

@@ -60,6 +60,7 @@ type Traits struct {
 
 // Use says what a Fitter is opened for.
 type Use struct {
+	Final      bool         // it makes the model that the user gets, which is kept even if it is stopped
 	Paths      int          // about how many calls of Fit it serves
 	Highest    search.Point // the highest value that each searched parameter may take
 	CacheBytes int64        // for the caches of each call; 0 leaves that to the device

@@ -95,11 +95,11 @@ func (f *fitted) tasks() []task {
 	return tasks
 }
 
-// fitOne fits some rows, or all if that is nil, under one setting. A fit to all rows goes on from the model that
+// fitOne fits some rows, or all if that is nil, under one setting. A final fit goes on from the model that
 // the job resumes. If it is stopped, it is left with the best functions so far and a checkpoint.
 func (r *fitter) fitOne(ctx context.Context, rows []int32, p parameters) (_ *fitted, err error) {
 	f := r.newFit(p, r.group(rows))
-	f.final = rows == nil && !r.isPilot
+	f.final = r.use.Final
 	tasks := f.tasks()
 	var work float64
 	if f.final && r.job.Resume != nil {

@@ -40,7 +40,7 @@ func noisyFitter(t *testing.T, count, classes int) *fitter {
 	planned, err := smo.Plan(t.Context(), j, data)
 	require.NoError(t, err)
 	device := func() (backend.Device, error) { return cpu.New(j.Pool), nil }
-	opened, err := planned.Open(t.Context(), device, data, family.Use{Paths: 1, WorkBytes: 1 << 30})
+	opened, err := planned.Open(t.Context(), device, data, family.Use{Final: true, Paths: 1, WorkBytes: 1 << 30})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, opened.Close()) })
 	return opened.(*fitter)

@@ -23,7 +23,7 @@ import (
 // asPilot returns a plan for fits to samples, of which the user hears nothing.
 func (p *plan) asPilot(s solver, base parameters, pool *parallel.Pool) *plan {
 	silent := &job.Job{Settings: p.job.Settings, Pool: pool, Progress: &job.Progress{}}
-	return &plan{job: silent, solver: s, allRows: p.allRows, base: base, isPilot: true}
+	return &plan{job: silent, solver: s, allRows: p.allRows, base: base}
 }
 
 // fitSample fits a sample on the CPU. It returns the functions over the sample's rows, and the counts of the

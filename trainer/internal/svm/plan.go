@@ -20,9 +20,8 @@ type plan struct {
 	solver  solver
 	allRows *prepare.Data
 	base    parameters // given, or chosen from all rows
-	// Of a pilot: it makes no model, and tells onWork of its work unless that is nil.
-	isPilot bool
-	onWork  func(steps, values float64)
+	// onWork, unless nil, is told of a pilot's work as it is done.
+	onWork func(steps, values float64)
 }
 
 func (s solver) Plan(ctx context.Context, j *job.Job, data *prepare.Data) (family.Plan, error) {

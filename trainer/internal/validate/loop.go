@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -37,6 +38,8 @@ type Loop struct {
 
 	budget *budget // from the first run on
 	cache  foldCache
+	// samples, unless nil, has the rows by sampleKey. Drawing them takes a pass over all rows, and a race asks often.
+	samples *sync.Map
 }
 
 // Path is the fits of one fold at points that differ in C or λ alone.

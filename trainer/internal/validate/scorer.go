@@ -38,6 +38,7 @@ type Tally struct {
 // NewScorer refuses a metric that the loop's folds cannot give. An empty metric is the log loss for a
 // classifier whose probabilities are wanted, and otherwise the task's usual one.
 func NewScorer(loop *Loop, metric Metric) (*Scorer, error) {
+	loop.samples = &sync.Map{}
 	data := loop.HeldOut()
 	if metric == "" && loop.Job.Probability && data.Task == dataset.Classify {
 		metric = LogLoss
@@ -88,6 +89,7 @@ func (s *Scorer) SearchPlan() (plan search.Plan, err error) {
 // if that is 0. The two keep one Tally.
 func (s *Scorer) For(j *job.Job, plan family.Plan, sampleRows int) *Scorer {
 	loop := &Loop{Job: j, Data: s.Data, Plan: plan, Devices: s.Devices, Split: s.Split, Refit: s.Refit, SampleRows: sampleRows}
+	loop.samples = s.samples
 	return &Scorer{Loop: loop, Metric: s.Metric, Tally: s.Tally}
 }
 
