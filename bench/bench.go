@@ -20,6 +20,7 @@ import (
 	"gputrain/bench/internal/epoch"
 	"gputrain/bench/internal/estimate"
 	"gputrain/bench/internal/harness"
+	"gputrain/bench/internal/large"
 	"gputrain/bench/internal/onnx"
 	"gputrain/bench/internal/profile"
 	"gputrain/bench/internal/read"
@@ -49,7 +50,8 @@ func Suites() []Suite {
 		{"sgd", sgd.Run},
 		{"stream", stream.Run},
 		{"tables", tables.Run},
-		{"tune", tune.Run}, // It loads data, so it follows those that measure memory.
+		{"large", large.Run}, // It loads data at its end, so it follows the others that measure memory.
+		{"tune", tune.Run},
 		{"estimate", estimate.Run},
 		{"answers", answers.Run},
 		{"wheel", answers.RunInPython},

@@ -70,12 +70,14 @@ func benchCommand() *cobra.Command {
 	flagset.CompleteWith(command, "solver", trainer.Solvers()...)
 	flags.StringArrayVar(&c.Peers, "peer", nil, "a program like svm-train, as `[NAME=]PATH`; may repeat (default: svm-train, if it is on the path)")
 	flags.StringVar(&c.Python, "python", "", "the `interpreter` that has the Python peers (default: python3, if it is on the path)")
+	flags.StringVar(&c.LPDSVM, "lpd-svm", "", "the `path` of LPD-SVM's cpu-svm, a peer in the large suite")
 	flags.BoolVar(&b.noPeers, "no-peers", false, "look for no peers but those named")
 	flags.Var(flagset.Count(&c.PeerCacheMB), "peer-cache", "megabytes of kernel cache for a peer (default 8192)")
 	flags.Var(flagset.Count(&c.Threads), "threads", "CPU threads for every contender (default: one for each processor)")
 	flags.Var(flagset.Duration(&c.Limit), "time-limit", "stop any one run after so long (default 2m)")
 	flags.Var(flagset.Count(&c.Repeats), "repeats", "runs of which the fastest counts (default 1)")
 	flags.IntSliceVar(&c.ReadMegabytes, "read-sizes", nil, "`megabytes` in the files of the read suite (default 50,500)")
+	flags.Var(flagset.Count(&c.Shrink), "shrink", "divide the sizes of the large suite by this, for a quick trial")
 	flags.StringVar(&b.save, "save", "", "also write the results to a `file`, as JSON")
 	flags.StringVar(&b.chart, "chart", "", "draw the training times in an SVG `file`")
 	b.AddFlags(command)
@@ -195,7 +197,7 @@ func (b *benchJob) readCases(paths []string) (err error) {
 		}
 	}
 	c.Only = b.only
-	if slices.Equal(c.Suites, []string{"sgd"}) || slices.Equal(c.Suites, []string{"tables"}) { // These have sets of their own.
+	if len(c.Suites) == 1 && slices.Contains([]string{"sgd", "tables", "large"}, c.Suites[0]) { // These have sets of their own.
 		return nil
 	}
 	if c.Cases, err = cases.Select(c.Cases, b.only); err != nil {

@@ -26,8 +26,10 @@ type Config struct {
 	// the task, as flags of `gputrain train`.
 	Reading    dataset.Options
 	TrainFlags []string
-	// Only limits the suites "sgd" and "tables" to these data sets and kinds of shape.
+	// Only limits the suites "sgd" and "tables" to these data sets and kinds of shape, and "large" to these parts.
 	Only []string
+	// Shrink divides the sizes of the suite "large"; 0 is 1.
+	Shrink int
 	// ReadMegabytes lists the sizes of the files that time the readers; none is 50 and 500.
 	ReadMegabytes []int
 
@@ -44,6 +46,8 @@ type Config struct {
 
 	// Peers are programs with the command line of LIBSVM's svm-train, each as PATH or NAME=PATH.
 	Peers []string
+	// LPDSVM is the path of LPD-SVM's program cpu-svm; "" is none.
+	LPDSVM string
 	// Python is an interpreter in which to look for peers; "" is none.
 	Python string
 	// PeerCacheMB is the size of the kernel cache that peers may use.
@@ -116,7 +120,9 @@ func (e *Env) Logf(format string, args ...any) {
 	}
 }
 
-// Notef adds a remark to the report.
+// Notef adds a remark to the report, unless that has it already.
 func (e *Env) Notef(format string, args ...any) {
-	e.Notes = append(e.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(e.Notes, note) {
+		e.Notes = append(e.Notes, note)
+	}
 }

@@ -62,6 +62,17 @@ type SVMRun struct {
 	SupportVectors int     `json:"support_vectors,omitempty"`
 }
 
+// ScoredRun is what any contender reports of a training, with its model's score on held-out rows. What it does
+// not report is 0.
+type ScoredRun struct {
+	Accuracy       float64 `json:"accuracy,omitempty"`
+	RMSE           float64 `json:"rmse,omitempty"`
+	Seconds        float64 `json:"train_seconds,omitempty"` // from rows in memory, except on a stream
+	CommandSeconds float64 `json:"command_seconds,omitempty"`
+	PeakBytes      int64   `json:"peak_bytes,omitempty"`
+	OverLimit      bool    `json:"over_limit,omitempty"`
+}
+
 // DescentRun is what any contender reports of a linear model's training. What it does not report is 0.
 type DescentRun struct {
 	Objective      float64 `json:"objective,omitempty"`

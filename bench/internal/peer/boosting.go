@@ -35,11 +35,16 @@ func FindBoosting(ctx context.Context, env *harness.Env) bool {
 
 // Boost runs HistGradientBoosting with its defaults, and with a random search of 20 settings on 5 folds.
 func Boost(ctx context.Context, env *harness.Env, t Table) (defaults, searched *TableRun, err error) {
-	if defaults, err = boost(ctx, env, t, "defaults"); err != nil {
+	if defaults, err = BoostWithDefaults(ctx, env, t); err != nil {
 		return nil, nil, err
 	}
 	searched, err = boost(ctx, env, t, "search")
 	return defaults, searched, err
+}
+
+// BoostWithDefaults runs HistGradientBoosting with its defaults alone.
+func BoostWithDefaults(ctx context.Context, env *harness.Env, t Table) (*TableRun, error) {
+	return boost(ctx, env, t, "defaults")
 }
 
 func boost(ctx context.Context, env *harness.Env, t Table, action string) (*TableRun, error) {

@@ -41,7 +41,9 @@ MOST_CATEGORIES = 255  # that the peer takes in a column
 DATE_PARTS = ("year", "month", "day", "dayofweek", "hour")
 
 
-def read_csv(path: str) -> pd.DataFrame:
+def read_table(path: str) -> pd.DataFrame:
+    if path.endswith(".parquet"):
+        return pd.read_parquet(path)
     with open(path, encoding="utf-8-sig") as file:
         separator = csv.Sniffer().sniff(file.readline(), ",;\t").delimiter
     return pd.read_csv(path, sep=separator, na_values=[" "])
@@ -69,7 +71,7 @@ def read(request: Request) -> tuple[Any, Any, Any, Any, Any]:
     if not request["label"]:
         rows, labels, test_rows, test_labels = load_svmlight_files([request["train"], request["test"]])
         return rows.toarray(), labels, test_rows.toarray(), test_labels, None
-    train, test = read_csv(request["train"]), read_csv(request["test"])
+    train, test = read_table(request["train"]), read_table(request["test"])
     label, group = request["label"], request["group"]
     left_out = [name for name in [label, group, *(request["ignore"] or [])] if name]
     rows = encode(pd.concat([train, test], ignore_index=True).drop(columns=left_out), len(train))
