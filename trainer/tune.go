@@ -48,6 +48,9 @@ type Tuning struct {
 	ExactTime time.Duration
 }
 
+// longestExactFit is the most time that the exact fit of a winner may be expected to take.
+const longestExactFit = time.Minute
+
 // FinalFit is a way to fit the winner of a search.
 type FinalFit string
 
@@ -167,7 +170,7 @@ func (r *run) newChooser(ctx context.Context, data *dataset.Dataset, s Search) (
 
 // fitWinner makes the winner's model that of the run, and gives the tuning its final fit.
 func (r *run) fitWinner(ctx context.Context, c *choose.Chooser, plan *search.Plan, t *Tuning) error {
-	final, err := c.Final(ctx, plan, t.Best)
+	final, err := c.Final(ctx, plan, t.Best, longestExactFit)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ def train(
         data: A pandas, polars or Arrow table, a dict of columns, an array, a sparse matrix or a path.
         label: The name of the column of labels, or the labels themselves. By default the column is found.
         validation: Rows to calibrate on in place of folds: more data, or a tuple of data and labels.
-        resume: A model of sgd or gd to continue from.
+        resume: A model to continue from. An SVM needs the rows that it was trained on.
         verbose: Write the notices, the progress and the report to standard error.
         **options: The command's flags, such as `cost=8` for `--cost 8`.
     """

@@ -33,7 +33,7 @@ func (s *suite) flights(ctx context.Context) error {
 		return err
 	}
 	for _, scale := range []string{"auto", "learned"} {
-		if _, err := s.descend(ctx, "flights", files, "--label="+flightsLabel, "--scale="+scale); err != nil {
+		if _, err := s.descend(ctx, "flights", files, "--task=regress", "--label="+flightsLabel, "--scale="+scale); err != nil {
 			return err
 		}
 	}

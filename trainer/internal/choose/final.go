@@ -18,8 +18,6 @@ import (
 )
 
 const (
-	// longestExact is the most time that the winner's exact fit may be expected to take.
-	longestExact = time.Minute
 	// gpuSpeedup is a guess at a GPU's speed on a large exact fit, over that of one thread of the CPU.
 	gpuSpeedup = 100
 	// logisticCost is the C at which the logistic loss does best, over the hinge's.
@@ -36,8 +34,8 @@ type Final struct {
 }
 
 // Final chooses how to fit the winner. That is as the search did, on all rows, unless the search was on samples
-// and an exact fit would take too long.
-func (c *Chooser) Final(ctx context.Context, plan *search.Plan, winner *search.Candidate) (_ *Final, err error) {
+// and an exact fit is expected to take longer than allowed, or than the time limit leaves.
+func (c *Chooser) Final(ctx context.Context, plan *search.Plan, winner *search.Candidate, allowed time.Duration) (_ *Final, err error) {
 	exact := &Final{Point: winner.Point, Data: c.Data}
 	if exact.Fitting, err = c.newFitting(ctx, c.jobOf(winner.Model, int(winner.Point[search.Degree])), c.Data); err != nil {
 		return nil, err
@@ -55,7 +53,6 @@ func (c *Chooser) Final(ctx context.Context, plan *search.Plan, winner *search.C
 	if exact.ExactTime, err = c.exactTime(ctx, winner); err != nil {
 		return nil, err
 	}
-	allowed := longestExact
 	if deadline := c.Job.Deadline; !deadline.IsZero() {
 		allowed = min(allowed, time.Until(deadline))
 	}

@@ -40,18 +40,9 @@ func (c *Chooser) OpenJournal(path string) (*search.Journal, error) {
 }
 
 func hashRows(hash hash.Hash, data *prepare.Data) {
-	var scratch []float64
-	var bytes []byte
-	for row := range int32(data.X.Rows()) {
-		columns, values := data.X.Row(int(row), &scratch)
-		target := data.Targets[row]
-		if data.Task == dataset.OneClass && data.Source.Labels != nil { // They play no part in a fit, but do in a score.
-			target = data.Source.Labels.Values[row]
-		}
-		bytes = bytes[:0]
-		for _, numbers := range []any{columns, values, []float64{target, data.Weight(row)}} {
-			bytes, _ = binary.Append(bytes, binary.LittleEndian, numbers) // It takes any slice of numbers.
-		}
-		hash.Write(bytes)
+	rows := data.Chunk
+	if data.Task == dataset.OneClass && data.Source.Labels != nil { // They play no part in a fit, but do in a score.
+		rows.Targets = data.Source.Labels.Values
 	}
+	fmt.Fprintln(hash, rows.Fingerprint())
 }

@@ -3,7 +3,6 @@ package descent
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 
 	"gputrain/backend"
 	"gputrain/model"
@@ -59,17 +58,9 @@ func recode[T any](value any) (recoded T, err error) {
 func (f *fitter) describe(result *sgd.Result, lambda float64) (map[string]any, error) {
 	j, s := f.job, &result.Settings
 	record := saved{
-		Loss: s.Loss.Name, Penalty: s.Penalty.Name, Degree: j.Degree, ClassWeights: map[string]float64{},
+		Loss: s.Loss.Name, Penalty: s.Penalty.Name, Degree: j.Degree, ClassWeights: f.data.NamedClassWeights(j),
 		Plain: s.Plain, Schedule: s.Schedule, Rate: s.Rate, Conditioned: j.Rate == 0, Decay: s.Decay, Power: s.Power,
 		Epochs: result.Epochs, Steps: result.Steps, FinishSteps: result.FinishSteps, NoIntercept: j.NoIntercept,
-	}
-	for class, weight := range f.data.ClassWeights {
-		record.ClassWeights[f.data.Classes.Names[class]] = weight
-	}
-	for name, weight := range j.ClassWeights {
-		if weight == 0 {
-			record.ClassWeights[name] = 0
-		}
 	}
 	if s.Penalty.Inner != nil {
 		record.Lambda = &lambda
@@ -86,13 +77,7 @@ func (f *fitter) describe(result *sgd.Result, lambda float64) (map[string]any, e
 	return recode[map[string]any](record)
 }
 
-func savedIn(m *model.Model) (saved, error) {
-	record, err := recode[saved](m.Training.Settings)
-	if err = cmp.Or(err, m.Validate()); err != nil {
-		return record, fmt.Errorf("the model to resume from: %w", err)
-	}
-	return record, nil
-}
+func savedIn(m *model.Model) (saved, error) { return job.SettingsOf[saved](m) }
 
 func (s solver) Inherit(j *job.Job) error {
 	m := j.Resume
