@@ -31,7 +31,7 @@ func TestMaxEpochsStopsADescent(t *testing.T) {
 }
 
 func TestPatienceOutlastsALooseTolerance(t *testing.T) {
-	result := fit(t, table(blobs(1, 300, 3)), Options{Solver: "sgd", Tolerance: 0.5, Descent: Descent{Patience: 40}})
+	result := fit(t, table(blobs(1, 300, 3)), Options{Solver: "sgd", Tolerance: 0.5, Descent: Descent{Loss: "hinge", Patience: 40}})
 	require.Greater(t, result.Model.Training.Settings["epochs"], 40.0)
 }
 

@@ -115,7 +115,7 @@ type Descent struct {
 	Rate, Decay, Power float64
 	Epochs             int  // exactly so many passes; by default until convergence
 	MaxEpochs          int  // the passes after which it stops unconverged; by default 10,000, or 100,000 for gd
-	Patience           int  // the fewest epochs over which progress is held against Tolerance
+	Patience           int  // the fewest epochs over which progress is judged, unless the gradient shows the optimum
 	Plain              bool // no averaging of sgd's iterates, and no acceleration of gd
 	History            bool // fill Result.History for every epoch
 
