@@ -154,6 +154,18 @@ func TestDescentGivesTheModelOfTheCPU(t *testing.T) {
 	}
 }
 
+func TestSecondOrderStepsReachTheObjectiveOfTheCPU(t *testing.T) {
+	data := noisyClasses(t, backendtest.DenseRows(rand.New(rand.NewPCG(3, 3)), 600, 12, 5))
+	var objectives [2]float64
+	for i, device := range []backend.Device{cpu.New(parallel.NewPool(0)), open(t, gpu.Options{})} {
+		result, err := trainer.Train(t.Context(), data, trainer.Options{Solver: "sgd", Backend: device})
+		require.NoError(t, err)
+		require.Positive(t, result.Model.Training.Settings["second_order_steps"])
+		objectives[i] = result.Model.Training.Objective
+	}
+	assert.InEpsilon(t, objectives[0], objectives[1], 2e-5)
+}
+
 func TestSparseDivergenceIsAnError(t *testing.T) {
 	data := noisyClasses(t, backendtest.SparseRows(rand.New(rand.NewPCG(4, 4)), 300, 90, 9))
 	_, err := trainer.Train(t.Context(), data, trainer.Options{

@@ -4,7 +4,6 @@ package design
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -13,6 +12,7 @@ import (
 	"gputrain/internal/buffer"
 	"gputrain/internal/exact"
 	"gputrain/internal/parallel"
+	"gputrain/internal/prefetch"
 	"gputrain/matrix"
 )
 
@@ -74,20 +74,11 @@ func (r *Rows) Row(row int32) (columns []int32, values []float64) {
 	return r.stored.Index[from:to], r.stored.Values[from:to]
 }
 
-// Fetch reads a little of each cache line of a row. Reads that nothing waits for overlap, so a row that is far
-// from the last one comes from memory sooner than in Dot. The result has no meaning.
-//
-//go:noinline
-func (r *Rows) Fetch(row int32) (bits uint64) {
-	const lineBytes = 64
+// Prefetch starts to bring a row into the cache.
+func (r *Rows) Prefetch(row int32) {
 	columns, values := r.Row(row)
-	for k := 0; k < len(columns); k += lineBytes / 4 {
-		bits |= uint64(columns[k])
-	}
-	for k := 0; k < len(values); k += lineBytes / 8 {
-		bits |= math.Float64bits(values[k])
-	}
-	return bits
+	prefetch.Slice(columns)
+	prefetch.Slice(values)
 }
 
 // Column returns the column of value k of a row.

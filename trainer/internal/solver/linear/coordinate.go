@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"gputrain/internal/buffer"
+	"gputrain/internal/prefetch"
 	"gputrain/internal/qp"
 	"gputrain/trainer/internal/design"
 )
@@ -112,8 +113,11 @@ func (c *coordinates) sweep(ctx context.Context, active []int32, safe float64) (
 		if k%4096 == 0 && ctx.Err() != nil {
 			break
 		}
-		if k+1 < len(active) {
-			c.rows.Fetch(c.variables[active[k+1]].row)
+		if k+2 < len(active) { // Each visit would wait for its variable, and then for its row.
+			later := active[k+2]
+			prefetch.Slice(c.variables[later : later+1])
+			prefetch.Slice(c.targets[later : later+1])
+			c.rows.Prefetch(c.variables[active[k+1]].row)
 		}
 		x := &c.variables[i]
 		g := c.targets[i] - c.rows.Dot(x.row, c.w) - c.bias[x.group]
