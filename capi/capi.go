@@ -22,4 +22,13 @@ var functions = call.Functions{
 	"pipeline.load":    call.Typed(pipeline.Load),
 	"pipeline.save":    call.Typed(pipeline.Save),
 	"pipeline.inspect": call.Typed(pipeline.Inspect),
+
+	"call.reply":        call.Typed(call.Reply),
+	"cluster.sample":    call.Typed(drawSample),
+	"cluster.fit":       call.Typed(fitOnCluster),
+	"cluster.device":    call.Typed(openDevice),
+	"cluster.partition": call.Typed(servePartition),
+	"cluster.merge":     call.Typed(mergeAnswers),
+	"cluster.tune":      call.Typed(pipeline.TuneOnCluster),
+	"cluster.search":    call.Typed(pipeline.ServeSearch),
 }

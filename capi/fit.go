@@ -52,6 +52,13 @@ func (r *fitRequest) classes() dataset.Classes {
 
 // train fits a model. One that did not converge is no error.
 func (r *fitRequest) train(ctx context.Context, c *call.Call, data *dataset.Dataset, options trainer.Options) (*trainer.Result, error) {
+	return r.trainBy(ctx, c, options, func(o trainer.Options) (*trainer.Result, error) { return trainer.Train(ctx, data, o) })
+}
+
+// trainBy is train, by any of the trainer's functions.
+func (r *fitRequest) trainBy(
+	ctx context.Context, c *call.Call, options trainer.Options, train func(trainer.Options) (*trainer.Result, error),
+) (*trainer.Result, error) {
 	c.Spelling = options.Spelling
 	if r.Classes != nil && options.Resume == nil {
 		options.Classes = new(r.classes())
@@ -59,7 +66,7 @@ func (r *fitRequest) train(ctx context.Context, c *call.Call, data *dataset.Data
 	if r.Verbose {
 		options.Notice, options.Progress = c.Notice, c.Progress
 	}
-	result, err := trainer.Train(ctx, data, options)
+	result, err := train(options)
 	if result == nil || ctx.Err() != nil {
 		return nil, errors.Join(err, ctx.Err())
 	}
@@ -134,7 +141,8 @@ type linearStart struct {
 	Bias    []float64
 }
 
-// sgdResult has a Model and Landmarks only under a kernel. Its Weights are then those of the landmarks.
+// sgdResult has Landmarks only under a kernel, and its Weights are then theirs. It has a Model only if the weights
+// do not apply to the rows as they are.
 type sgdResult struct {
 	fitResult
 	Weights   call.Matrix
@@ -193,7 +201,10 @@ func newSGDResult(c *call.Call, m *model.Model) *sgdResult {
 		fitResult: newFitResult(m), Weights: call.ReturnMatrix(c, m.Weights), Bias: call.Return(c, m.Bias), Epochs: epochsOf(m),
 	}
 	if m.HasLandmarks() {
-		result.Model, result.Landmarks = c.Keep(m), new(call.ReturnMatrix(c, m.Vectors))
+		result.Landmarks = new(call.ReturnMatrix(c, m.Vectors))
+	}
+	if m.HasLandmarks() || m.Transform.Rescales() || m.Transform.Schema() != nil {
+		result.Model = c.Keep(m)
 	}
 	return result
 }

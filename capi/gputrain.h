@@ -31,11 +31,14 @@ gputrain_handle gputrain_start(gputrain_text *function, gputrain_text *settings,
 /* Makes a call on this thread, and returns when it is done. That saves a short call some microseconds. */
 gputrain_handle gputrain_run(gputrain_text *function, gputrain_text *settings, gputrain_buffer *buffers, int64_t count);
 
-/* Waits until a call is done or has a notice, for at most so many seconds. It then takes the call's status,
- * and returns the size of that in bytes, or -1 if the handle is no call. The status is JSON:
+/* Waits until a call is done or has a notice or a question, for at most so many seconds. It then takes the
+ * call's status, and returns the size of that in bytes, or -1 if the handle is no call. The status is JSON:
  *
  *   {"done": true, "progress": 0.5, "notices": ["lines since the last status"],
  *    "result": ..., "error": {"kind": "invalid", "message": "..."}}
+ *
+ * The functions "cluster.…" may have "question": {"parts": [arrays of uint8]} there, once. The call then waits until
+ * another, to "call.reply" with {"Call": its handle, "Parts": [arrays of uint8]}, has replied.
  *
  * A call that is done has a result or an error, of the kind invalid, memory, file, "no file", cancelled or internal.
  */

@@ -140,17 +140,24 @@ func (c *Calendar) encode(seconds float64, column int32, out *entries) {
 
 // datePlaces notes which places in the cycles the training cells have. Each set has a bit for each place.
 type datePlaces struct {
-	months, daysOfMonth, weekdays uint32
-	clock                         columns.Moments
+	Months, DaysOfMonth, Weekdays uint32
+	Clock                         columns.Moments
 }
 
 func (p *datePlaces) add(seconds float64) {
 	t := timeOf(seconds)
 	_, month, day := t.Date()
-	p.months |= 1 << month
-	p.daysOfMonth |= 1 << day
-	p.weekdays |= 1 << t.Weekday()
-	p.clock.Add(dayCycle.place(t))
+	p.Months |= 1 << month
+	p.DaysOfMonth |= 1 << day
+	p.Weekdays |= 1 << t.Weekday()
+	p.Clock.Add(dayCycle.place(t))
+}
+
+func (p *datePlaces) merge(other *datePlaces) {
+	p.Months |= other.Months
+	p.DaysOfMonth |= other.DaysOfMonth
+	p.Weekdays |= other.Weekdays
+	p.Clock.Merge(other.Clock)
 }
 
 // calendar returns the features that vary, and that the span of the cells supports.
@@ -162,13 +169,13 @@ func (p *datePlaces) calendar(role Role, cells columns.Moments, extendTrend bool
 	if extendTrend {
 		c.First, c.Last = c.First-span, c.Last+span
 	}
-	if span >= leastForYear && bits.OnesCount32(p.months) > 1 {
+	if span >= leastForYear && bits.OnesCount32(p.Months) > 1 {
 		c.Cycles = append(c.Cycles, yearCycle)
 	}
-	if span >= leastForWeek && bits.OnesCount32(p.weekdays) > 1 && bits.OnesCount32(p.daysOfMonth) > monthEnds {
+	if span >= leastForWeek && bits.OnesCount32(p.Weekdays) > 1 && bits.OnesCount32(p.DaysOfMonth) > monthEnds {
 		c.Cycles = append(c.Cycles, weekCycle)
 	}
-	if (span >= leastForDay || role == TimeOfDay) && !p.clock.Constant() {
+	if (span >= leastForDay || role == TimeOfDay) && !p.Clock.Constant() {
 		c.Cycles = append(c.Cycles, dayCycle)
 	}
 	return c

@@ -77,6 +77,7 @@ type Fitter struct {
 	categories []map[string]int             // by feature: how often each occurs
 	dates      map[int]*datePlaces          // by feature
 	terms      map[int]*tfidf.Counter       // by feature
+	template   *Template                    // nil unless the rows are one part of many
 }
 
 // NewFitter returns a Fitter that has seen no rows.

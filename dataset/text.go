@@ -50,6 +50,9 @@ func (f *Fitter) addTexts(ctx context.Context, d *Dataset) error {
 		if f.terms[j] == nil {
 			f.terms[j] = &tfidf.Counter{}
 		}
+		if f.template != nil { // Vocabularies come from the template's sample.
+			continue
+		}
 		texts, err := textsOf(d, j)
 		if err != nil {
 			return err

@@ -110,7 +110,7 @@ func (f *Fitter) watch(ctx context.Context, d *Dataset, allRows bool) error {
 
 // numberClasses returns each row's class, by numbers that hold for all chunks, or nil if the labels are no classes.
 func (f *Fitter) numberClasses(labels *Labels) []int32 {
-	if labels == nil || len(f.classes) > MaxClasses {
+	if labels == nil || len(f.classes) > MaxClasses || f.template != nil && len(f.classes) == 0 {
 		return nil
 	}
 	classes, err := labels.Classes()

@@ -30,6 +30,8 @@ type Search struct {
 	// Results, if not empty, names a file that takes each score as it comes. If it holds the scores of
 	// this same search, interrupted, Tune goes on from there.
 	Results string
+	// Deal, if not nil, has the folds fitted and scored by other machines, which run ServeSearch.
+	Deal Deal `json:"-"`
 }
 
 // Tuning is the outcome of a search.
@@ -85,8 +87,17 @@ func (s Search) Imply(o Options) Options {
 // which may have been fitted to some of the rows only. It is nil if there is none yet, as during the search of
 // a grid.
 func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search) (tuning *Tuning, err error) {
+	err = s.perform(ctx, options, func(ctx context.Context, r *run) (err error) {
+		tuning, err = r.tune(ctx, data, s)
+		return err
+	})
+	return unlessFailed(tuning, err)
+}
+
+// perform is performScoring, under the options that the search implies.
+func (s Search) perform(ctx context.Context, options Options, work func(context.Context, *run) error) error {
 	if err := choose.CheckValues(s.Values, options.job().Given()); err != nil {
-		return nil, err
+		return err
 	}
 	options = s.Imply(options)
 	if degrees := s.Values[search.Degree]; degrees != nil { // What suits the highest suits them all.
@@ -95,11 +106,7 @@ func Tune(ctx context.Context, data *dataset.Dataset, options Options, s Search)
 	if nus := s.Values[search.Nu]; nus != nil { // It selects the formulation.
 		options.Nu = cmp.Or(options.Nu, slices.Min(nus))
 	}
-	err = performScoring(ctx, options, s.Metric, func(ctx context.Context, r *run) (err error) {
-		tuning, err = r.tune(ctx, data, s)
-		return err
-	})
-	return unlessFailed(tuning, err)
+	return performScoring(ctx, options, s.Metric, work)
 }
 
 func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tuning, error) {
@@ -151,7 +158,7 @@ func (r *run) newChooser(ctx context.Context, data *dataset.Dataset, s Search) (
 	}
 	c = &choose.Chooser{
 		Scorer: scorer, LIBSVMGrid: s.LIBSVMGrid, Values: s.Values,
-		SolverGiven: r.options.Solver != "", SolverOf: r.options.check,
+		SolverGiven: r.options.Solver != "", SolverOf: r.options.check, Deal: s.Deal,
 	}
 	if err := c.Check(); err != nil {
 		return nil, plan, err

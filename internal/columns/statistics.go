@@ -46,6 +46,25 @@ func (s *Statistics) Add(ctx context.Context, pool *parallel.Pool, m *matrix.Mat
 	return nil
 }
 
+// Merge counts the rows of other too.
+func (s *Statistics) Merge(other *Statistics) {
+	s.Rows, s.Stored = s.Rows+other.Rows, s.Stored+other.Stored
+	s.NonZeros.Cover(len(other.NonZeros.Low), s.Stored)
+	for column, part := range other.Used {
+		s.NonZeros.At(column).Merge(*part)
+	}
+}
+
+// Deviation returns the standard deviation of all values together, in rows of some width.
+func (s *Statistics) Deviation(width int) float64 {
+	var nonZeros Moments
+	for _, column := range s.Used {
+		nonZeros.Merge(*column)
+	}
+	_, deviation := nonZeros.Padded(s.Rows * width).Summary()
+	return deviation
+}
+
 func (s *Statistics) addRows(m *matrix.Matrix, from, to int) {
 	if rows := m.Sparse(); rows != nil { // It does not matter where one row ends.
 		s.addValues(rows.Index[rows.Start[from]:rows.Start[to]], rows.Values[rows.Start[from]:])

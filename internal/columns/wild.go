@@ -81,6 +81,23 @@ func (h *Histogram) Add(value float64, label Label) {
 	}
 }
 
+// Blank returns a Histogram with the same pivot and no values.
+func (h *Histogram) Blank() *Histogram {
+	if len(h.waiting) > 0 {
+		h.choosePivot()
+	}
+	return &Histogram{pivot: h.pivot, bins: []bin{}}
+}
+
+// Merge counts the values of other too. Both must come from Blank, with one pivot.
+func (h *Histogram) Merge(other *Histogram) {
+	for i := range other.bins {
+		b := h.binOf(other.bins[i].values.Low)
+		b.values.Merge(other.bins[i].values)
+		b.labels.merge(&other.bins[i].labels)
+	}
+}
+
 func (h *Histogram) choosePivot() {
 	slices.SortFunc(h.waiting, func(a, b cell) int { return cmp.Compare(a.value, b.value) })
 	h.pivot, h.bins = h.waiting[len(h.waiting)/2].value, []bin{}

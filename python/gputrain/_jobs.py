@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from ._library import call
+from ._library import Replier, call
 from ._model import ModelHandle
 from ._options import check_keywords, encode_options
 from ._progress import ProgressPrinter
@@ -39,7 +39,9 @@ def make_request(function: str, data: Any, label: Any, options: Mapping[str, Any
     return {"Options": encode_options(options, data), "Data": encode_source(data, label)}
 
 
-def run(function: str, request: Mapping[str, Any], verbose: bool, stacklevel: int) -> dict[str, Any]:
+def run(
+    function: str, request: Mapping[str, Any], verbose: bool, stacklevel: int, cluster: Replier | None = None
+) -> dict[str, Any]:
     """Run a job, and add its notices to its result. The stack level is that of `warnings.warn`, from the caller."""
     notices: list[str] = []
     printer = ProgressPrinter()
@@ -49,7 +51,8 @@ def run(function: str, request: Mapping[str, Any], verbose: bool, stacklevel: in
         if verbose:
             printer(done, new)
 
-    result: dict[str, Any] = call(f"pipeline.{function}", request, listener=listen)
+    group = "pipeline" if cluster is None else "cluster"
+    result: dict[str, Any] = call(f"{group}.{function}", request, listener=listen, replier=cluster)
     if result.get("Model"):  # It is owned before a warning can become an error.
         result["Model"] = ModelHandle(result["Model"])
     doubts = result["Warnings"] or []

@@ -8,7 +8,7 @@ import functools
 import json
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,9 @@ from numpy.typing import NDArray
 
 Listener = Callable[[float, list[str]], None]
 """Receives the share of a call's work that is done, and its new notices."""
+
+Replier = Callable[[list[bytes]], Sequence[bytes]]
+"""Returns the reply to a call's question."""
 
 _STATUS = -1
 _POLL_SECONDS = 0.1  # Python handles signals between two waits.
@@ -89,6 +92,11 @@ class _Call:
     """One call, and the arrays and handles that it borrows."""
 
     def __init__(self) -> None:
+        if _forked():
+            raise RuntimeError(
+                "gputrain cannot run in a process that was forked after its first use: start processes with "
+                "multiprocessing.get_context('spawn') or 'forkserver', or with joblib"
+            )
         self._library = _load()
         self._arrays: list[NDArray[Any]] = []
         self._handles: list[Handle] = []
@@ -145,6 +153,18 @@ class _Call:
         status: dict[str, Any] = json.loads(text.raw.decode(), object_hook=self._decode)
         return status
 
+    def wait(self, listener: Listener | None) -> dict[str, Any]:
+        """Return the status once the call is done or has a question."""
+        while True:
+            status = self.status(_POLL_SECONDS)
+            if listener is not None:
+                listener(status.get("progress", 0.0), status.get("notices", []))
+            if status["done"] or "question" in status:
+                return status
+
+    def reply(self, parts: Sequence[bytes]) -> None:
+        call("call.reply", {"Call": self._handle, "Parts": list(parts)}, brief=True)
+
     def cancel(self) -> None:
         self._library.gputrain_cancel(self._handle)
 
@@ -165,32 +185,67 @@ class _Call:
         _running.discard(self)
 
 
-def call(function: str, request: Mapping[str, Any], *, listener: Listener | None = None, brief: bool = False) -> Any:
+def _question_of(status: Mapping[str, Any]) -> list[bytes]:
+    return [part.tobytes() for part in status["question"]["parts"]]
+
+
+def _result_of(status: Mapping[str, Any]) -> Any:
+    if "error" in status:
+        raise _ERRORS[status["error"]["kind"]](status["error"]["message"])
+    return status["result"]
+
+
+def call(
+    function: str,
+    request: Mapping[str, Any],
+    *,
+    listener: Listener | None = None,
+    replier: Replier | None = None,
+    brief: bool = False,
+) -> Any:
     """Call one of the functions in capi/capi.go, without the GIL, and return its result.
 
     The request may hold arrays, bytes and handles at any depth. Arrays in the result come back flat.
     A brief call runs on this thread, which is quicker, but cannot be interrupted.
     """
-    if _forked():
-        raise RuntimeError(
-            "gputrain cannot run in a process that was forked after its first use: start processes with "
-            "multiprocessing.get_context('spawn') or 'forkserver', or with joblib"
-        )
     running = _Call()
     try:
         running.start(function, request, brief)
-        status: dict[str, Any] = {"done": False}
-        while not status["done"]:
-            status = running.status(_POLL_SECONDS)
-            if listener is not None:
-                listener(status.get("progress", 0.0), status.get("notices", []))
+        status = running.wait(listener)
+        while replier is not None and not status["done"]:
+            running.reply(replier(_question_of(status)))
+            status = running.wait(listener)
     except BaseException:
         running.abandon()
         raise
     running.close()
-    if "error" in status:
-        raise _ERRORS[status["error"]["kind"]](status["error"]["message"])
-    return status["result"]
+    return _result_of(status)
+
+
+class Service:
+    """A call that stays open, and keeps its request's arrays. It takes each reply as a query, and asks its answer."""
+
+    def __init__(self, function: str, request: Mapping[str, Any]) -> None:
+        self._running = _Call()
+        self._running.start(function, request, brief=False)
+        self._ready = False
+
+    def answer(self, query: Sequence[bytes], listener: Listener) -> bytes:
+        """Return the answer to a query. After an exception, the service can only be closed."""
+        if not self._ready:
+            self._next_question(listener)
+            self._ready = True
+        self._running.reply(query)
+        return self._next_question(listener)
+
+    def _next_question(self, listener: Listener) -> bytes:
+        status = self._running.wait(listener)
+        if status["done"]:
+            _result_of(status)  # A service ends only with an error.
+        return _question_of(status)[0]
+
+    def close(self) -> None:
+        self._running.abandon()
 
 
 @atexit.register

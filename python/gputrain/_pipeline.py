@@ -6,7 +6,7 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from ._jobs import Report, make_request, run
-from ._library import call
+from ._library import Replier, call
 from ._model import ModelHandle
 from ._options import CVOptions, Path, TrainOptions, TuneOptions
 from ._source import encode_path, encode_source
@@ -84,8 +84,8 @@ def _with_validation(request: dict[str, Any], validation: Any) -> dict[str, Any]
     return {**request, "Validation": encode_source(data, labels, name="validation")}
 
 
-def _fit(function: str, request: dict[str, Any], verbose: bool) -> Model:
-    result = run(function, request, verbose, stacklevel=3)
+def _fit(function: str, request: dict[str, Any], verbose: bool, cluster: Replier | None = None) -> Model:
+    result = run(function, request, verbose, stacklevel=3, cluster=cluster)
     if not result["Model"]:
         raise StoppedError(result["Stopped"])
     if result["Stopped"]:

@@ -31,6 +31,7 @@ from ._estimator import (
 )
 from ._library import default_threads
 from ._matrix import decode_matrix, encode_matrix
+from ._trained import Model
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -41,13 +42,14 @@ _ADDED_CONSTRAINTS = {
     "landmarks": [Interval(Integral, 1, None, closed="left"), None],
     "device": [str],
 }
-_WEIGHTS = ("coef_", "dual_coef_", "landmarks_", "_model")  # the attributes of one kind of model alone
+_WEIGHTS = ("coef_", "dual_coef_", "landmarks_", "_model", "_reads_tables")  # the attributes of one kind of model alone
 
 
 class _SGDBase(BaseEstimator):
     """Goes before one of scikit-learn's SGD estimators.
 
     A linear model is its coef_ and intercept_, which users may change. A kernel model lives in the library.
+    So does one from gputrain.dask that scales its rows, or that reads tables.
     """
 
     _task: ClassVar[str]
@@ -122,9 +124,10 @@ class _SGDBase(BaseEstimator):
 
     def _start(self, coef: Any, intercept: Any) -> dict[str, Any]:
         """Return the part of a request that says where to start: the given weights, or else the model's own."""
-        if self.kernel != "linear":
+        transforms_rows = hasattr(self, "coef_") and hasattr(self, "_model")
+        if self.kernel != "linear" or transforms_rows:
             if coef is not None or intercept is not None:
-                raise ValueError("coef_init and intercept_init need kernel='linear'")
+                raise ValueError("coef_init and intercept_init need kernel='linear', and rows that are not scaled")
             return {"Resume": getattr(self, "_model", None)}
         if coef is None:
             coef = getattr(self, "coef_", None)
@@ -148,8 +151,10 @@ class _SGDBase(BaseEstimator):
         weights = decode_matrix(result["Weights"])
         weights = (weights.toarray() if scipy.sparse.issparse(weights) else weights).astype(dtype, copy=False)
         self.intercept_, self.n_iter_ = result["Bias"].astype(dtype), result["Epochs"]
+        if result["Model"] is not None:
+            self._model = result["Model"]
         if result["Landmarks"] is not None:
-            self._model, self._gamma = result["Model"], result["Gamma"]
+            self._gamma = result["Gamma"]
             self.dual_coef_, self.landmarks_ = weights, decode_matrix(result["Landmarks"])
         else:
             self.coef_ = weights if self._task == "classify" else weights[0]
@@ -157,6 +162,8 @@ class _SGDBase(BaseEstimator):
     def _scores(self, X: Any) -> NDArray[Any]:
         if not hasattr(self, "intercept_"):
             check_is_fitted(self, "intercept_")
+        if hasattr(self, "_reads_tables"):
+            return Model(self._model).decision_function(X, device=self.device, threads=self._threads())
         X = check_queries(self, X)
         if hasattr(self, "_model"):
             scores = score_rows(self._model, X, self.device, self._threads(), Scores=True)

@@ -54,8 +54,9 @@ type Call struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	inputs  [][]byte
-	changed chan struct{} // holds a token when there is a new notice
+	changed chan struct{} // holds a token when there is a new notice or question
 	done    chan struct{}
+	replies chan [][]byte // see Ask
 
 	lock       sync.Mutex
 	outputs    [][]byte
@@ -68,6 +69,7 @@ type status struct {
 	Done     bool            `json:"done"`
 	Progress float64         `json:"progress,omitempty"`
 	Notices  []string        `json:"notices,omitempty"`
+	Question *question       `json:"question,omitempty"`
 	Result   json.RawMessage `json:"result,omitempty"`
 	Error    *failure        `json:"error,omitempty"`
 }
@@ -80,6 +82,7 @@ type failure struct {
 // New returns a call that borrows the inputs until it is done.
 func New(handles *Handles, inputs [][]byte) *Call {
 	c := &Call{Handles: handles, inputs: inputs, changed: make(chan struct{}, 1), done: make(chan struct{})}
+	c.replies = make(chan [][]byte, 1)
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
@@ -97,6 +100,7 @@ func (c *Call) Run(function Function, request []byte) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.status.Done, c.status.Result, c.inputs = true, encoded, nil
+	c.status.Question = nil
 	if err != nil {
 		c.status.Error = &failure{Kind: kindOf(err), Message: c.Spelling.Error(err)}
 	}
@@ -126,6 +130,11 @@ func (c *Call) Notice(line string) {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.status.Notices = append(c.status.Notices, line)
+	c.endWait()
+}
+
+// endWait makes the present or the next Wait return at once.
+func (c *Call) endWait() {
 	select {
 	case c.changed <- struct{}{}:
 	default:
@@ -150,7 +159,7 @@ func (c *Call) Keep(value any) Handle {
 	return handle
 }
 
-// Wait waits until the call is done or has a notice, for at most so long, and returns its status as JSON.
+// Wait waits until the call is done or has a notice or a question, for at most so long, and returns its status as JSON.
 func (c *Call) Wait(limit time.Duration) []byte {
 	select {
 	case <-c.done: // without the cost of a timer
@@ -164,7 +173,7 @@ func (c *Call) Wait(limit time.Duration) []byte {
 	c.lock.Lock()
 	defer c.lock.Unlock()
 	c.lastStatus, _ = json.Marshal(c.status) // Every part of a status can be encoded.
-	c.status.Notices = nil
+	c.status.Notices, c.status.Question = nil, nil
 	return c.lastStatus
 }
 

@@ -86,6 +86,10 @@ func CrossValidate(ctx context.Context, c *call.Call, request TrainingRequest) (
 
 // Tune is the command tune, up to the saving of the model. It writes its results only to a file that is named.
 func Tune(ctx context.Context, c *call.Call, request TrainingRequest) (*TrainingResult, error) {
+	return tune(ctx, c, request, nil)
+}
+
+func tune(ctx context.Context, c *call.Call, request TrainingRequest, deal trainer.Deal) (*TrainingResult, error) {
 	var j flagset.Tuning
 	s := &session{Call: c, job: &j.Job}
 	defer s.close()
@@ -96,6 +100,7 @@ func Tune(ctx context.Context, c *call.Call, request TrainingRequest) (*Training
 		return nil, err
 	}
 	s.showTraining()
+	j.Search.Deal = deal
 	outcome, err := j.Tune(ctx, s.data, j.Search)
 	return s.finish(ctx, &request, outcome, err)
 }

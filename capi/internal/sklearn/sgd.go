@@ -48,6 +48,28 @@ func (s *SGD) Options(ctx context.Context, data *dataset.Dataset) (trainer.Optio
 	if err != nil {
 		return o, err
 	}
+	return s.complete(o, weightedShare(data))
+}
+
+// ClusterOptions returns the options for rows that lie elsewhere, of which some share has weight. Where γ is to come
+// from the rows, it is left open, and the function of trainer.Cluster is returned too.
+func (s *SGD) ClusterOptions(share float64) (o trainer.Options, gamma func(int, float64) (float64, error), err error) {
+	o = s.withoutGamma()
+	switch {
+	case !s.Kernel.UsesGamma():
+	case s.Gamma == "auto":
+		gamma = func(columns int, _ float64) (float64, error) { return 1 / float64(columns), nil }
+	case s.Gamma == "scale":
+		gamma = gammaOfDeviation
+	default:
+		o.Gamma, _ = s.Gamma.(float64)
+	}
+	o, err = s.complete(o, share)
+	return o, gamma, err
+}
+
+// complete adds to the common options, for rows of which some share has weight.
+func (s *SGD) complete(o trainer.Options, share float64) (trainer.Options, error) {
 	o.Solver, o.Task, o.NoIntercept = "sgd", s.Task, !s.FitIntercept
 	if s.Kernel != kernels.Linear {
 		o.Landmarks = s.Landmarks
@@ -56,7 +78,7 @@ func (s *SGD) Options(ctx context.Context, data *dataset.Dataset) (trainer.Optio
 	if err != nil {
 		return o, err
 	}
-	s.setPenalty(&o, factor/weightedShare(data))
+	s.setPenalty(&o, factor/share)
 	switch {
 	case s.Partial:
 		o.Epochs, o.Online = 1, s.Kernel == kernels.Linear

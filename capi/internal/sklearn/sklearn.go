@@ -30,13 +30,17 @@ type Common struct {
 
 // options returns the options for some rows, with the kernel's degree and constant left open.
 func (c *Common) options(ctx context.Context, x *matrix.Matrix) (o trainer.Options, err error) {
-	o = trainer.Options{
-		Scale: dataset.ScaleNone, Kernel: c.Kernel, Device: c.Device, Threads: c.Threads, Seed: c.Seed, Spelling: Spell,
-	}
+	o = c.withoutGamma()
 	if c.Kernel.UsesGamma() {
 		o.Gamma, err = c.gamma(ctx, x)
 	}
 	return o, err
+}
+
+func (c *Common) withoutGamma() trainer.Options {
+	return trainer.Options{
+		Scale: dataset.ScaleNone, Kernel: c.Kernel, Device: c.Device, Threads: c.Threads, Seed: c.Seed, Spelling: Spell,
+	}
 }
 
 func (c *Common) gamma(ctx context.Context, x *matrix.Matrix) (float64, error) {
@@ -59,15 +63,14 @@ func scaledGamma(ctx context.Context, pool *parallel.Pool, x *matrix.Matrix) (fl
 	if err := statistics.Add(ctx, pool, x); err != nil {
 		return 0, err
 	}
-	var nonZeros columns.Moments
-	for _, column := range statistics.Used {
-		nonZeros.Merge(*column)
-	}
-	_, deviation := nonZeros.Padded(x.Rows() * x.Columns()).Summary()
+	return gammaOfDeviation(x.Columns(), statistics.Deviation(x.Columns()))
+}
+
+func gammaOfDeviation(width int, deviation float64) (float64, error) {
 	if deviation == 0 {
 		return 1, nil
 	}
-	gamma := 1 / (float64(x.Columns()) * deviation * deviation)
+	gamma := 1 / (float64(width) * deviation * deviation)
 	if !(gamma > 0) || math.IsInf(gamma, 0) {
 		// Programs know this failure by the last sentence.
 		return 0, errors.New("the variance of X is out of range for gamma='scale', so scale X first. " +

@@ -38,9 +38,12 @@ type Chooser struct {
 	SolverGiven bool
 	// SolverOf checks a job, and returns its solver.
 	SolverOf func(*job.Job) (family.Solver, error)
+	// Deal, unless nil, has the trials scored elsewhere.
+	Deal Deal
 
 	fittings map[fittingKey]*Fitting
 	standby  standby
+	rowsHash string // see fingerprint
 }
 
 // Fitting is what it takes to fit one model.
@@ -196,7 +199,7 @@ func (c *Chooser) evaluate(ctx context.Context, trials []search.Trial, report fu
 		if !c.Exhaustive() {
 			scorer.Keep = c.standby.keep
 		}
-		if err := scorer.Evaluate(ctx, byDegree[degree], report); err != nil {
+		if err := c.scoreOrDeal(ctx, scorer, byDegree[degree], report); err != nil {
 			return err
 		}
 	}

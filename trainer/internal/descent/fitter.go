@@ -14,6 +14,7 @@ import (
 	"gputrain/model"
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/partition"
 	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/internal/solver/sgd"
 	"gputrain/trainer/search"
@@ -109,6 +110,9 @@ func (f *fitter) solve(ctx context.Context, features featureMap, data sgd.Data, 
 			return nil, err
 		}
 	}
+	if f.data.Ask != nil {
+		return partition.SolveLinear(ctx, f.device, f.job.Pool, f.data, settings)
+	}
 	return sgd.Solve(ctx, f.device, f.job.Pool, data, settings)
 }
 
@@ -124,7 +128,7 @@ func (f *fitter) solverData(rows []int32) (data sgd.Data, present []float64) {
 	if rows != nil {
 		data.Chunk = sgd.Chunk(f.data.Take(rows))
 	}
-	if allRows := rows == nil && f.data == f.allRows || f.data.Stream != nil; allRows || f.data.Task != dataset.Classify {
+	if allRows := rows == nil && f.data == f.allRows || f.data.Stream != nil || f.data.Ask != nil; allRows || f.data.Task != dataset.Classify {
 		return data, nil
 	}
 	present = slices.Compact(slices.Sorted(slices.Values(data.Targets)))

@@ -16,6 +16,7 @@ import (
 	"gputrain/trainer/internal/family"
 	"gputrain/trainer/internal/job"
 	"gputrain/trainer/internal/kerneldefault"
+	"gputrain/trainer/internal/partition"
 	"gputrain/trainer/internal/prepare"
 	"gputrain/trainer/internal/solver/landmark"
 	"gputrain/trainer/internal/solver/sgd"
@@ -177,15 +178,7 @@ func (f *landmarkFitter) fitPoint(ctx context.Context, data sgd.Data, present []
 	if report != nil {
 		settings.Progress = func(done float64) { report(0, done) }
 	}
-	rows := f.data.Training.Rows
-	if data.Stream == nil {
-		rows = data.X.Rows()
-	}
-	sample, err := landmark.Draw(ctx, data, rows, settings.Landmarks, settings.Seed)
-	if err != nil {
-		return family.Fit{}, err
-	}
-	result, err := landmark.Solve(ctx, f.device, f.job.Pool, data, sample, settings)
+	result, err := f.solveOnLandmarks(ctx, data, settings)
 	if err != nil {
 		return family.Fit{}, err
 	}
@@ -193,6 +186,21 @@ func (f *landmarkFitter) fitPoint(ctx context.Context, data sgd.Data, present []
 		report(0, 1)
 	}
 	return f.fitOf(ctx, result, settings, present)
+}
+
+func (f *landmarkFitter) solveOnLandmarks(ctx context.Context, data sgd.Data, settings landmark.Settings) (*landmark.Result, error) {
+	if f.data.Ask != nil {
+		return partition.SolveOnLandmarks(ctx, f.device, f.job.Pool, f.data, settings)
+	}
+	rows := f.data.Training.Rows
+	if data.Stream == nil {
+		rows = data.X.Rows()
+	}
+	sample, err := landmark.Draw(ctx, data, rows, settings.Landmarks, settings.Seed)
+	if err != nil {
+		return nil, err
+	}
+	return landmark.Solve(ctx, f.device, f.job.Pool, data, sample, settings)
 }
 
 // settingsAt returns the solver's settings at a point, for so many classes.

@@ -29,6 +29,8 @@ type Data struct {
 	// The rows are in the Chunk, or else in the Stream.
 	Chunk
 	Stream Stream
+	// Ask, unless nil, reaches the partitions of a cluster. The Chunk is then a sample of their rows.
+	Ask Ask
 
 	// For rows in memory:
 	Source *dataset.Dataset // the same rows, as they were read

@@ -1,4 +1,5 @@
 // Package secondorder minimises the objective of a linear model with a smooth loss and a quadratic penalty.
+// A penalty that also has ‖w‖₁ in it takes proximal steps (proximal.go).
 //
 // It sees the rows in two ways only: through a function that passes over all of them, and through a sample
 // on the host. Each step of L-BFGS takes about one pass, and the sample gives its preconditioner. So the
@@ -35,11 +36,12 @@ type Pass func(ctx context.Context, weights, gradient []float64) (loss float64, 
 
 // Problem is the minimum of H = (1/Rows)·Σ loss + λ·penalty.
 type Problem struct {
-	// Objective has one λ, and is one that Suits.
+	// Objective has one λ, and is one that Suits, but for any multiple of ‖w‖₁ in its penalty.
 	Objective *backend.Objective
 	Rows      int
 	Pass      Pass
-	// Sample is all rows, or a fair sample of them. It should have tens of rows for each column.
+	// Sample is all rows, or a fair sample of them. It should have tens of rows for each column. If it is
+	// nil, there is no preconditioner.
 	Sample *backend.Examples
 	// Scale is the size of a score that matters: 1 for classes, or the spread of the targets.
 	Scale float64
@@ -64,8 +66,15 @@ func Suits(o *backend.Objective) bool {
 
 // Minimise returns the lowest point that it finds from a start, even with an error.
 func Minimise(ctx context.Context, pool *parallel.Pool, problem Problem, start Point) (Point, error) {
-	m := &minimiser{Problem: problem, preconditioner: newPreconditioner(pool, &problem), lowest: start, stiffness: stiffnessOf(problem.Objective)}
-	err := m.run(ctx)
+	m := &minimiser{Problem: problem, lowest: start, stiffness: stiffnessOf(problem.Objective), builtAt: -1}
+	if problem.Sample != nil {
+		m.preconditioner = newPreconditioner(pool, &problem)
+	}
+	run := m.run
+	if problem.Objective.Penalty.Absolute != 0 {
+		run = m.runProximal
+	}
+	err := run(ctx)
 	if errors.Is(err, lbfgs.ErrStalled) || errors.Is(err, lbfgs.ErrNotFinite) || errors.Is(err, symmetric.ErrIndefinite) {
 		err = ErrUnconverged
 	}
@@ -85,6 +94,7 @@ func stiffnessOf(o *backend.Objective) []float64 {
 type minimiser struct {
 	Problem
 	preconditioner *preconditioner
+	builtAt        int // the step before which that was last built, or −1
 	stiffness      []float64
 
 	lowest      Point
@@ -104,16 +114,11 @@ func (m *minimiser) run(ctx context.Context) error {
 		return err
 	}
 	m.values = append(m.values, descent.Value)
-	cost := EstimateCost(m.Objective, m.Sample, m.Rows)
-	builtAt := -1 // the step before which the preconditioner was last built
 	for step := range m.MaxSteps {
-		affordable := float64(step-builtAt)*cost.Step >= cost.Preconditioner/2
-		if builtAt < 0 || affordable && m.isStale(builtAt) {
-			if err := m.preconditioner.build(ctx, descent.X, m.stiffness); err != nil {
-				return err
-			}
+		if built, err := m.refresh(ctx, step, descent.X); err != nil {
+			return err
+		} else if built {
 			descent.Restart(m.preconditioner.apply)
-			builtAt = step
 		}
 		if descent.Promise() <= resolution*m.size() {
 			return nil
@@ -123,16 +128,35 @@ func (m *minimiser) run(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		m.values = append(m.values, descent.Value)
-		left := max(descent.Promise(), m.extrapolatedFall()) / m.size()
-		if m.Stepped != nil {
-			m.Stepped(m.lowest, left)
-		}
-		if left <= m.Tolerance {
+		if m.endStep(descent.Value, descent.Promise()) {
 			return nil
 		}
 	}
 	return ErrUnconverged
+}
+
+// refresh builds the preconditioner before a step, if that is due, and reports whether it did.
+func (m *minimiser) refresh(ctx context.Context, step int, weights []float64) (bool, error) {
+	if m.preconditioner == nil {
+		return false, nil
+	}
+	cost := EstimateCost(m.Objective, m.Sample, m.Rows)
+	affordable := float64(step-m.builtAt)*cost.Step >= cost.Preconditioner/2
+	if due := m.builtAt < 0 || affordable && m.isStale(m.builtAt); !due {
+		return false, nil
+	}
+	m.builtAt = step
+	return true, m.preconditioner.build(ctx, weights, m.stiffness)
+}
+
+// endStep notes H after a step, and what the next one promises. It reports whether H is within the tolerance.
+func (m *minimiser) endStep(value, promise float64) bool {
+	m.values = append(m.values, value)
+	left := max(promise, m.extrapolatedFall()) / m.size()
+	if m.Stepped != nil {
+		m.Stepped(m.lowest, left)
+	}
+	return left <= m.Tolerance
 }
 
 // size is what a change of H is measured against.
@@ -172,7 +196,7 @@ func (m *minimiser) evaluate(ctx context.Context, weights, gradient []float64) (
 	for first := 0; first < len(weights); first += len(m.stiffness) {
 		floats.MulTo(gradient[first:][:len(m.stiffness)], weights[first:][:len(m.stiffness)], m.stiffness)
 	}
-	value := p.Loss + floats.Dot(gradient, weights)/2
+	value := p.Loss + floats.Dot(gradient, weights)/2 + m.absolutePenalty(weights)
 	floats.Add(gradient, p.Gradient)
 	if isStart || value < m.lowestValue {
 		m.lowest, m.lowestValue = p, value

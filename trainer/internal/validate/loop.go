@@ -115,6 +115,11 @@ func (l *Loop) EachFold(ctx context.Context, point search.Point, use func(contex
 	})
 }
 
+// Paths splits trials into those that Run fits together.
+func (l *Loop) Paths(trials []search.Trial) [][]search.Trial {
+	return splitIntoPaths(trials, l.Plan.Footprint().LongestPath)
+}
+
 // HeldOut returns the data whose rows the folds list.
 func (l *Loop) HeldOut() *prepare.Data { return cmp.Or(l.Given, l.Data) }
 

@@ -9,6 +9,7 @@ import (
 	"gputrain/graph"
 	"gputrain/internal/buffer"
 	"gputrain/matrix"
+	"gputrain/trainer/internal/smooth"
 )
 
 // scored is the scores of the first rows of the sample, under the present weights.
@@ -23,7 +24,7 @@ type scored struct {
 func (d *Descent) score(ctx context.Context, landmarks int) (s *scored, err error) {
 	const leastRows = 1 << 14
 	s = &scored{Descent: d, rows: min(d.sample.X.Rows(), max(leastRows, rowsPerLandmark*landmarks))}
-	if s.loss, err = smoothed(d.Loss, d.smoothing).Lower(); err != nil {
+	if s.loss, err = smooth.Loss(d.Loss, d.smoothing).Lower(); err != nil {
 		return nil, err
 	}
 	weights, bias, err := d.split()

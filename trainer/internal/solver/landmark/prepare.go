@@ -16,6 +16,7 @@ import (
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
 	"gputrain/trainer/internal/duplicates"
+	"gputrain/trainer/internal/smooth"
 )
 
 const (
@@ -130,7 +131,7 @@ func (d *Descent) surveySample(ctx context.Context) (err error) {
 		d.scale = cmp.Or(distances/float64(rows)/2, 1)
 	}
 	lowered, err := d.Loss.Lower()
-	if err == nil && kinks(lowered) != nil {
+	if err == nil && smooth.Applies(lowered) {
 		d.smoothing = firstSmoothing * d.scale
 	}
 	return err

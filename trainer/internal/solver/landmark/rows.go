@@ -6,6 +6,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/hugepage"
+	"gputrain/trainer/internal/smooth"
 	"gputrain/trainer/internal/solver/sgd"
 )
 
@@ -95,7 +96,7 @@ func (r *Rows) open(ctx context.Context, q Query, lambda float64) (err error) {
 		return err
 	}
 	objective := &backend.Objective{
-		Loss: smoothed(r.problem.Loss, q.Smoothing), Epsilon: r.problem.Epsilon,
+		Loss: smooth.Loss(r.problem.Loss, q.Smoothing), Epsilon: r.problem.Epsilon,
 		Lambdas: []float64{lambda}, Outputs: r.problem.Outputs(), Columns: r.space.Rows.Rows() + 1,
 	}
 	if objective.Lowered, err = objective.Loss.Lower(); err == nil {

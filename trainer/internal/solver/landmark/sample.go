@@ -55,10 +55,15 @@ func Draw(ctx context.Context, data sgd.Data, allRows, landmarks int, seed uint6
 			return Sample{}, err
 		}
 	}
-	rows := make([]int32, min(wanted(chunk), chunk.X.Rows()))
+	return Sample{sgd.Chunk(chunk.Take(DrawRows(wanted(chunk), chunk.X.Rows(), seed))), allRows}, nil
+}
+
+// DrawRows returns the numbers of up to so many of all rows, in random order.
+func DrawRows(wanted, allRows int, seed uint64) []int32 {
+	rows := make([]int32, min(wanted, allRows))
 	order := backend.Order{Sampling: backend.Shuffle, Seed: rand.New(rand.NewPCG(seed, 2)).Uint64()}
-	order.Over(chunk.X.Rows()).Fill(rows, 0)
-	return Sample{sgd.Chunk(chunk.Take(rows)), allRows}, nil
+	order.Over(allRows).Fill(rows, 0)
+	return rows
 }
 
 func (s *Sample) weight(row int) float64 {

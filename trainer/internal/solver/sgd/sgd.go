@@ -91,6 +91,8 @@ type Data struct {
 	Chunk
 	Stream  Stream
 	Classes int // 0 for regression
+	// Survey, unless nil, is that of more rows, of which the Chunk is a part or a sample.
+	Survey *Survey
 }
 
 // Model is a linear model. Two classes share one output, which is positive for the second, unless the

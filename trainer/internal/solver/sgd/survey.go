@@ -17,7 +17,30 @@ type survey struct {
 	targets        columns.Moments
 }
 
+// Survey is a survey in the form that travels, and that can be merged with those of other rows.
+type Survey struct {
+	Columns columns.Statistics
+	Width   int
+	Targets columns.Moments
+}
+
+// NewSurvey surveys some rows.
+func NewSurvey(ctx context.Context, pool *parallel.Pool, data Data) (*Survey, error) {
+	s, err := surveyRows(ctx, pool, data)
+	return &Survey{s.Statistics, s.width, s.targets}, err
+}
+
+// Merge counts the rows of other too.
+func (s *Survey) Merge(other *Survey) {
+	s.Columns.Merge(&other.Columns)
+	s.Width = max(s.Width, other.Width)
+	s.Targets.Merge(other.Targets)
+}
+
 func surveyRows(ctx context.Context, pool *parallel.Pool, data Data) (s *survey, err error) {
+	if all := data.Survey; all != nil {
+		return &survey{Statistics: all.Columns, width: all.Width, classes: data.Classes, targets: all.Targets}, nil
+	}
 	s = &survey{classes: data.Classes}
 	add := func(c Chunk) error { return s.add(ctx, pool, c) }
 	if data.Stream == nil {

@@ -1,4 +1,5 @@
-package landmark
+// Package smooth rounds off the kinks of losses, for the solvers that need a second derivative.
+package smooth
 
 import (
 	"gorgonia.org/gorgonia"
@@ -24,9 +25,12 @@ func kinks(lowered graph.LoweredLoss) func(score, target, epsilon *gorgonia.Node
 	return nil
 }
 
-// smoothed returns a loss that has kinks, with each of them replaced by a parabola over so much to either
+// Applies reports whether a loss has kinks that Loss rounds off.
+func Applies(lowered graph.LoweredLoss) bool { return kinks(lowered) != nil }
+
+// Loss returns a loss that has kinks, with each of them replaced by a parabola over so much to either
 // side. That lies above the loss, by at most a quarter of the width. A width of 0 changes nothing.
-func smoothed(loss graph.Loss, width float64) graph.Loss {
+func Loss(loss graph.Loss, width float64) graph.Loss {
 	if width == 0 {
 		return loss
 	}

@@ -1,0 +1,184 @@
+"""The partitions of a Dask collection, and tasks that run where they lie."""
+
+from __future__ import annotations
+
+import collections
+import concurrent.futures
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+import numpy as np
+from distributed import Future, futures_of, wait
+from numpy.typing import NDArray
+
+from .._frames import is_a
+from ._cluster import MOST_LOSSES, POLL_SECONDS, Cluster, release, too_many_losses
+from ._session import Session
+
+_FAN_IN = 16  # results that one task merges
+
+Task = Callable[..., Any]
+"""Takes the worker's Session, the partition's number, its X, y and weights, and then further arguments."""
+
+
+def is_frame(value: object) -> bool:
+    return is_a(value, "dask.dataframe", "DataFrame")
+
+
+def in_whole_rows(X: Any) -> Any:
+    """Return a Dask data frame, or a Dask array whose chunks are whole rows."""
+    if is_frame(X):
+        return X
+    if not is_a(X, "dask.array", "Array"):
+        raise TypeError(f"X must be a Dask array or data frame, not a {type(X).__name__}")
+    if X.ndim != 2:
+        raise ValueError(f"X must have two dimensions, not {X.ndim}")
+    return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
+
+
+class Partitions:
+    """Rows with their labels and weights, in the memory of the workers.
+
+    Each task is bound to the worker that has its rows, or Dask would move them to an idle one. Dask computes the
+    partitions of a lost worker again, and the tasks are then bound anew.
+    """
+
+    def __init__(self, cluster: Cluster, X: Any, y: Any, weights: Any) -> None:
+        self._cluster = cluster
+        X = in_whole_rows(X)
+        if y is None:
+            raise ValueError("y must hold the labels, or name their column in a data frame")
+        names = [column for column in (y, weights) if isinstance(column, str)]
+        if names and not (is_frame(X) and set(names) <= set(X.columns)):
+            raise ValueError(f"X must be a data frame that has the columns {names}")
+        y, weights = (X[column] if isinstance(column, str) else column for column in (y, weights))
+        features, y, weights = self._persist([X.drop(columns=names) if names else X, y, weights])
+
+        self.numbers = list(range(len(features)))
+        """The partitions that tasks run on."""
+        self._features = features
+        self._labels = self._weights = [None] * len(features)
+        lengths = self.map(_count_rows)
+        self._labels = self._cut_like(y, lengths, "y")
+        self._weights = self._weights if weights is None else self._cut_like(weights, lengths, "sample_weight")
+        self.numbers = [number for number in self.numbers if lengths[number] > 0]
+        if not self.numbers:
+            raise ValueError("X has no rows")
+
+    def _persist(self, values: list[Any]) -> list[Any]:
+        """Replace the collections with the futures of their partitions. What they share is computed once."""
+        lazy = [place for place, value in enumerate(values) if dask.is_dask_collection(value)]
+        results = [value if value is None or place in lazy else np.asarray(value) for place, value in enumerate(values)]
+        for place, persisted in zip(lazy, self._cluster.client.persist([values[place] for place in lazy]), strict=True):
+            results[place] = self._cluster.own(sorted(futures_of(persisted), key=lambda future: future.key[1:]))
+        return results
+
+    def _cut_like(self, column: list[Future] | NDArray[Any], lengths: list[int], name: str) -> list[Any]:
+        """Return a value for each row, in pieces of the given lengths."""
+        cluster = self._cluster
+        own_lengths = [len(column)]
+        if isinstance(column, list):
+            own_lengths = cluster.client.gather(cluster.own(cluster.client.map(len, column, pure=False)))
+        if sum(own_lengths) != sum(lengths):
+            raise ValueError(f"X has {sum(lengths)} rows, but {name} has {sum(own_lengths)}")
+        bounds = list(itertools.pairwise(itertools.accumulate(lengths, initial=0)))
+        if not isinstance(column, list):
+            return cluster.own([cluster.share(column[start:stop]) for start, stop in bounds])
+        if own_lengths == lengths:
+            return column
+        starts, pieces = np.cumsum([0, *own_lengths]), []
+        for start, stop in bounds:
+            first, end = starts.searchsorted(start, "right") - 1, starts.searchsorted(stop)
+            skipped = int(start - starts[first])
+            pieces.append(cluster.client.submit(_join, column[first:end], skipped, stop - start, pure=False))
+        return cluster.own(pieces)
+
+    def map(self, task: Task, *shared: Any, each: Sequence[Any] | None = None) -> list[Any]:
+        """Return a task's result on each partition. Its last argument may be one for each of them."""
+        return self._run(task, shared, each, merge=None)
+
+    def reduce(self, task: Task, *shared: Any, merge: Callable[[list[Any]], Any]) -> Any:
+        """Return the results of a task, merged on the workers in an order that the partitions' numbers decide."""
+        return self._run(task, shared, None, merge)[0]
+
+    def _run(self, task: Task, shared: Sequence[Any], each: Sequence[Any] | None, merge: Any) -> list[Any]:
+        for _ in range(MOST_LOSSES):
+            homes = self._find_homes()
+            futures = results = self._submit(task, shared, each, homes)
+            try:
+                while merge is not None and len(results) > 1:
+                    groups = [results[first : first + _FAN_IN] for first in range(0, len(results), _FAN_IN)]
+                    results = self._cluster.client.map(merge, groups, pure=False)
+                    futures = futures + results
+                values = self._await(results, set(homes))
+            finally:
+                release(futures)
+            if values is not None:
+                return values
+        raise too_many_losses()
+
+    def _find_homes(self) -> list[str]:
+        """Return a worker that holds each partition, once all are in memory."""
+        features = [self._features[number] for number in self.numbers]
+        while True:
+            try:
+                wait(features)
+            except concurrent.futures.CancelledError as error:
+                raise RuntimeError(
+                    "a partition is gone, and Dask cannot compute it again: it was cancelled, or it was scattered "
+                    "to a worker that is lost"
+                ) from error
+            for future in features:
+                if future.status == "error":
+                    future.result()
+            holders = self._cluster.client.who_has(features)
+            if all(holders.get(future.key) for future in features):
+                break
+            time.sleep(POLL_SECONDS / 10)  # The client has not yet heard that one is lost.
+        homes, load = [], collections.Counter[str]()
+        for future in features:
+            homes.append(min(sorted(holders[future.key]), key=load.__getitem__))
+            load[homes[-1]] += 1
+        return homes
+
+    def _submit(self, task: Task, shared: Sequence[Any], each: Sequence[Any] | None, homes: list[str]) -> list[Future]:
+        places_by_home = collections.defaultdict(list)
+        for place, home in enumerate(homes):
+            places_by_home[home].append(place)
+        futures: dict[int, Future] = {}
+        for home, places in places_by_home.items():
+            calls = []
+            for place in places:
+                number, last = self.numbers[place], [] if each is None else [each[place]]
+                rows = self._features[number], self._labels[number], self._weights[number]
+                calls.append((self._cluster.session(home), number, *rows, *shared, *last))
+            submitted = self._cluster.client.map(task, *zip(*calls, strict=True), workers=[home], pure=False)
+            futures.update(zip(places, submitted, strict=True))
+        return [futures[place] for place in range(len(homes))]
+
+    def _await(self, results: list[Future], homes: set[str]) -> list[Any] | None:
+        """Return the results, or None if one of some workers is lost first."""
+        fetching = self._cluster.fetch(results)
+        try:
+            while True:
+                concurrent.futures.wait([fetching], POLL_SECONDS)
+                ended = fetching.done()
+                succeeded = ended and not fetching.cancelled() and fetching.exception() is None
+                if not succeeded and not homes <= self._cluster.workers():
+                    return None
+                if ended:
+                    return fetching.result()
+        finally:
+            fetching.cancel()
+
+
+def _count_rows(_session: Session, _number: int, X: Any, _y: None, _weights: None) -> int:
+    return int(X.shape[0])
+
+
+def _join(pieces: list[Any], skipped: int, length: int) -> NDArray[Any]:
+    filled = [np.asarray(piece) for piece in pieces if len(piece) > 0]
+    return np.concatenate(filled)[skipped : skipped + length] if filled else np.empty(0)
