@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"gputrain/bench/internal/answers"
+	"gputrain/bench/internal/dask"
 	"gputrain/bench/internal/epoch"
 	"gputrain/bench/internal/estimate"
 	"gputrain/bench/internal/harness"
@@ -56,6 +57,7 @@ func Suites() []Suite {
 		{"answers", answers.Run},
 		{"wheel", answers.RunInPython},
 		{"onnx", onnx.Run},
+		{"dask", dask.Run},
 		{"steps", steps.Run},
 		{"epoch", epoch.Run},
 		{"gpu", profile.Run}, // The data that it loads would count in the peak memory of later children.

@@ -77,7 +77,7 @@ func benchCommand() *cobra.Command {
 	flags.Var(flagset.Duration(&c.Limit), "time-limit", "stop any one run after so long (default 2m)")
 	flags.Var(flagset.Count(&c.Repeats), "repeats", "runs of which the fastest counts (default 1)")
 	flags.IntSliceVar(&c.ReadMegabytes, "read-sizes", nil, "`megabytes` in the files of the read suite (default 50,500)")
-	flags.Var(flagset.Count(&c.Shrink), "shrink", "divide the sizes of the large suite by this, for a quick trial")
+	flags.Var(flagset.Count(&c.Shrink), "shrink", "divide the sizes of the suites large and dask by this, for a quick trial")
 	flags.StringVar(&b.save, "save", "", "also write the results to a `file`, as JSON")
 	flags.StringVar(&b.chart, "chart", "", "draw the training times in an SVG `file`")
 	b.AddFlags(command)
@@ -197,7 +197,7 @@ func (b *benchJob) readCases(paths []string) (err error) {
 		}
 	}
 	c.Only = b.only
-	if len(c.Suites) == 1 && slices.Contains([]string{"sgd", "tables", "large"}, c.Suites[0]) { // These have sets of their own.
+	if len(c.Suites) == 1 && slices.Contains([]string{"sgd", "tables", "large", "dask"}, c.Suites[0]) { // These have sets of their own.
 		return nil
 	}
 	if c.Cases, err = cases.Select(c.Cases, b.only); err != nil {
