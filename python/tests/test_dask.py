@@ -20,6 +20,7 @@ distributed = pytest.importorskip("distributed")
 pd = pytest.importorskip("pandas")
 dd = pytest.importorskip("dask.dataframe")
 
+import dask  # noqa: E402
 import dask.array as da  # noqa: E402
 
 import gputrain.dask  # noqa: E402
@@ -31,9 +32,13 @@ ROWS = sum(UNEVEN)
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings)
-    with cluster, distributed.Client(cluster) as client:
+    # Without a dashboard, the scheduler still has a few pages, which would be on every interface.
+    loopback = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),  # for a killed worker to start again
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None, **loopback) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         yield client
 
 
@@ -214,14 +219,18 @@ def test_predict_maps_any_model_over_partitions(method):
 
 
 def test_partitions_stay_where_they_are(client):
-    X, y = ridge(400_000)
-    home = min(client.nthreads())
-    rows = client.persist(list(split(X, y > 0, (50_000,) * 8)), workers=[home])  # The other worker is idle.
+    def bytes_sent():
+        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+
+    X = da.random.default_rng(0).standard_normal((800_000, 6), chunks=(100_000, 6))
+    rows = client.persist([X, X[:, 0] * X[:, 1] > 0], workers=[min(client.nthreads())])  # The other worker is idle.
     distributed.wait(rows)
-    received = lambda dask_worker: dask_worker.transfer_incoming_bytes_total  # noqa: E731
-    before = sum(client.run(received).values())
+    before = bytes_sent()
     gputrain.dask.SGDClassifier(kernel="rbf", landmarks=64).fit(*rows)
-    assert sum(client.run(received).values()) - before < X.nbytes / 8 / 2
+    assert 0 < bytes_sent() - before < X.blocks[0].nbytes / 2
+    assert_workers_become_free(client)
+    assert {future.status for future in distributed.futures_of(rows)} == {"finished"}
+    assert rows[1].sum().compute() > 0
 
 
 def open_calls(client):
@@ -270,14 +279,16 @@ def test_a_dead_worker_changes_no_fit(client, monkeypatch):
     expected = clone(estimator).fit(*rows)
     with before_reply(monkeypatch, _fit.Rounds, 4, lambda: kill_a_busy_worker(client)):
         estimator.fit(*rows)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     assert set(client.nthreads()) != workers
     np.testing.assert_array_equal(estimator.dual_coef_, expected.dual_coef_)
     assert_workers_become_free(client)
 
 
 def outcome(model):
-    return {key: model.report.get(key) for key in ("candidates", "kernel", "scale", "cost", "gamma", "accuracy", "rmse")}
+    return {
+        key: model.report.get(key) for key in ("candidates", "kernel", "scale", "cost", "gamma", "accuracy", "rmse")
+    }
 
 
 def test_tune_has_the_winner_of_one_machine_though_a_worker_dies(client, monkeypatch):
@@ -285,7 +296,7 @@ def test_tune_has_the_winner_of_one_machine_though_a_worker_dies(client, monkeyp
     workers = set(client.nthreads())
     with before_reply(monkeypatch, _tune._Dealer, 5, lambda: kill_a_busy_worker(client)):
         dealt = gputrain.dask.tune(*split(X, y > 0, (100, 200)), kernel="rbf")
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
     alone = gputrain.tune(X, y > 0, kernel="rbf")
     assert set(client.nthreads()) != workers
     assert outcome(dealt) == outcome(alone)
@@ -327,7 +338,7 @@ def test_errors_name_their_cause(client):
     rows, labels = split(X, y > 0)
     with pytest.raises(OSError, match="the disk is gone"):
         gputrain.dask.SGDClassifier().fit(rows.map_blocks(unreadable, meta=X[:0]), labels)
-    with pytest.raises(ValueError, match="every step takes all rows.*learning_rate"):
+    with pytest.raises(ValueError, match=r"every step takes all rows.*learning_rate"):
         gputrain.dask.SGDClassifier(learning_rate="constant").fit(rows, labels)
     with pytest.raises(ValueError, match=r"in partition \d: .*gpu:99"):
         gputrain.dask.SGDClassifier(device="gpu:99").fit(rows, labels)

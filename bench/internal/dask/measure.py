@@ -23,6 +23,11 @@ import gputrain.dask
 PARTITIONS = 8
 RIDGE_COLUMNS = 20
 Request = dict[str, Any]
+LOOPBACK: Request = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # It has a few pages even without a dashboard.
+}
 
 
 def read_part(request: Request, part: int, label: bool | None = None) -> tuple[Any, Any]:
@@ -85,7 +90,7 @@ def timed_fit(estimator: Any, X: Any, y: Any) -> Request:
 
 
 def load_library() -> None:
-    gputrain.dask.SGDClassifier._plain().fit([[0], [1]], [0, 1])
+    gputrain.SGDClassifier().fit([[0], [1]], [0, 1])
 
 
 def fit(request: Request) -> Request:
@@ -95,9 +100,7 @@ def fit(request: Request) -> Request:
         model = gputrain.SGDClassifier(**parameters)
         result = timed_fit(model, *read_all(request))
     else:
-        loopback = {"host": "127.0.0.1", "dashboard_address": None}
-        loopback["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # type: ignore[assignment]
-        cluster = distributed.LocalCluster(n_workers=request["workers"], threads_per_worker=1, **loopback)
+        cluster = distributed.LocalCluster(n_workers=request["workers"], threads_per_worker=1, **LOOPBACK)
         with cluster, distributed.Client(cluster) as client:
             client.run(load_library)
             X, y = read_on_workers(client, request)

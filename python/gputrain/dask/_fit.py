@@ -75,7 +75,9 @@ def _stack(pieces: list[Any]) -> Any:
 
         # Columns whose partitions list different categories would become plain ones.
         categorical = first.select_dtypes("category").columns
-        return pandas.concat([piece for piece in pieces if len(piece) > 0]).astype(dict.fromkeys(categorical, "category"))
+        return pandas.concat([piece for piece in pieces if len(piece) > 0]).astype(
+            dict.fromkeys(categorical, "category")
+        )
     return scipy.sparse.vstack(pieces, "csr") if any(map(scipy.sparse.issparse, pieces)) else np.concatenate(pieces)
 
 

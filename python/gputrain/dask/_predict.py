@@ -10,6 +10,7 @@ from typing import Any
 import dask
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._library import default_threads
@@ -59,7 +60,7 @@ def _no_predictions(model: Any, method: str) -> NDArray[Any]:
         classes, scores = model.classes, len(model.score_names)
     else:
         check_is_fitted(model)
-        classes = getattr(model, "classes_", np.empty(0, int if model.__sklearn_tags__().estimator_type != "regressor" else float))
+        classes = getattr(model, "classes_", np.empty(0, float if is_regressor(model) else int))
         by_class = getattr(model, "decision_function_shape", None) == "ovr" and len(classes) > 2
         scores = len(classes) if by_class else len(model.intercept_)
     if method == "predict":

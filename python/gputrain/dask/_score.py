@@ -35,4 +35,5 @@ def _measure(_session: Session, number: int, X: Any, y: Any, weights: Any, estim
     if is_classifier(estimator):
         return [total, np.average(predictions != y, weights=weights), 0, 0]
     mean = np.average(y, weights=weights)
-    return [total, np.average((predictions - y) ** 2, weights=weights), mean, np.average((y - mean) ** 2, weights=weights)]
+    error, variance = np.average([(predictions - y) ** 2, (y - mean) ** 2], axis=1, weights=weights)
+    return [total, error, mean, variance]

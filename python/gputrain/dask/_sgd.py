@@ -68,7 +68,9 @@ class _OnDask(local._SGDBase):
         rounds = _fit.Rounds(cluster, partitions, encoding, request)
         own = {"Parameters": parameters | {"device": "cpu" if self.device == "cpu" else "auto"}}
         own |= {"Verbose": bool(self.verbose), **encoding.request(X, targets, weights), **self._start(None, None)}
-        result = call("cluster.fit", request | own, listener=ProgressPrinter() if self.verbose else None, replier=rounds)
+        result = call(
+            "cluster.fit", request | own, listener=ProgressPrinter() if self.verbose else None, replier=rounds
+        )
         result["Model"] = ModelHandle(result["Model"]) if result["Model"] else None
         self._adopt(result, np.float64 if encoding.is_table else own["X"]["Values"].dtype)
         if encoding.is_table:
@@ -103,7 +105,9 @@ class _OnDask(local._SGDBase):
         }
         if encoding.classes is not None:
             if warm and not np.array_equal(encoding.classes, self.classes_):
-                raise ValueError(f"warm_start needs the classes of the last fit, {self.classes_}, not {encoding.classes}")
+                raise ValueError(
+                    f"warm_start needs the classes of the last fit, {self.classes_}, not {encoding.classes}"
+                )
             self.classes_ = encoding.classes
             request["Classes"] = [str(label) for label in encoding.classes.tolist()]
         return encoding, request, [rows for rows in lengths if rows > 0]
