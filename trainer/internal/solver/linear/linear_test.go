@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -168,4 +169,27 @@ func TestBeyondFloat64ItSaysSo(t *testing.T) {
 
 func TestCancellationLeavesFeasibleSolutions(t *testing.T) {
 	qptest.CancelFeasibly(t, linear.Solver(parallel.NewPool(1)), kernel)
+}
+
+// Rows that use all their columns are read in place. Here one column is full, and so is centred, and each row
+// has a near copy, which holds up coordinate descent.
+func TestRowsThatAreReadInPlaceStayAsTheyAre(t *testing.T) {
+	const rows, columns, length = 600, 900, 12
+	random, csr := rand.New(rand.NewPCG(5, 6)), matrix.CSR{Start: []int{0}}
+	for range rows / 2 {
+		used := random.Perm(columns - 1)[:length]
+		slices.Sort(used)
+		for range 2 {
+			for _, column := range append(used, columns-1) {
+				csr.Index, csr.Values = append(csr.Index, int32(column)), append(csr.Values, 1+random.Float64()/100)
+			}
+			csr.Start = append(csr.Start, len(csr.Index))
+		}
+	}
+	before := slices.Clone(csr.Values)
+	x, err := matrix.NewSparse(columns, csr)
+	require.NoError(t, err)
+	problem := qptest.NewProblem(random, qptest.Classify, x, kernel, 1)
+	requireSmallDualityGap(t, x, problem, solve(t.Context(), t, 2, x, problem)[0])
+	require.Equal(t, before, x.Sparse().Values)
 }

@@ -138,3 +138,13 @@ func TestARareCategoryWithoutAPenaltyGetsNoWildWeight(t *testing.T) {
 		assert.Less(t, math.Abs(weight), 30.0)
 	}
 }
+
+func TestWideRowsEndOnceTheGradientProvesTheOptimum(t *testing.T) {
+	data, s := labelled(seeded(1), backendtest.SparseRows(seeded(2), 2000, 50_000, 12), 2), settings("logistic", "l2", 2e-3)
+	proven := solve(t, data, s)
+	s.Schedule = sgd.Adaptive
+	levelled := solve(t, data, s)
+	assert.Zero(t, *proven.FinishSteps)
+	assert.Less(t, proven.Epochs, levelled.Epochs)
+	assert.InEpsilon(t, levelled.Models[0].Objective, proven.Models[0].Objective, 5e-5)
+}
