@@ -49,6 +49,10 @@ func TestLandmarkStepsOnAFullGrid(t *testing.T) {
 	}
 	if gputest.Simulated() {
 		gputest.Multiprocessors.Set(t, 40) // More blocks than a warp has lanes.
+	}
+	infos, err := gpu.Devices()
+	require.NoError(t, err)
+	if infos[0].Simulated { // That holds for the bundle on the simulator too.
 		loads = []backendtest.LandmarkLoad{
 			{Rows: 2700, Columns: 20, Landmarks: 20, Outputs: 1, Batch: 2700},
 			{Rows: 2700, Columns: 5, Landmarks: 20, Outputs: 3, Batch: 2700},
