@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"gputrain/backend"
+	"gputrain/internal/parallel"
 	"gputrain/internal/qp"
 	"gputrain/kernels"
 	"gputrain/model"
@@ -109,7 +110,7 @@ func (r *fitter) fitOne(ctx context.Context, rows []int32, p parameters) (_ *fit
 		tasks, work = f.resumed.keepFinished(tasks), f.resumed.work
 	}
 	forecast := r.watch(ctx, f, rows)
-	err = r.solveTasks(ctx, tasks, 1, forecast)
+	err = parallel.Guard(func() error { return r.solveTasks(ctx, tasks, 1, forecast) }) // The pilots must not outlive a panic.
 	var pilot []expansion
 	if forecast != nil {
 		forecast.end()

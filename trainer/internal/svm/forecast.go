@@ -26,6 +26,8 @@ const (
 	// A pilot may take pilotBudget of the fit's work. Up to likeFitRows in a problem, it is solved in another way
 	// than the fit and says less of it, so that a long fit goes on to larger ones within smallPilotBudget.
 	pilotBudget, smallPilotBudget, likeFitRows = 0.015, 0.05, 6000
+	// Such small pilots can fall short several times over, so a fit counts as long for them from maybeLongFit.
+	maybeLongFit = 8 * time.Second
 
 	// The user is told the time of a fit from longFit, and the faster way from tooLongFit.
 	longFit, tooLongFit = 20 * time.Second, 3 * time.Minute
@@ -150,15 +152,21 @@ func (w *forecast) learn(pilots []cost.SVM, functions []expansion, share float64
 	small, large := pilots[max(0, len(pilots)-3)], pilots[len(pilots)-1]
 	w.size.ValueWork = large.ValueWork
 	whole := w.size.Extrapolate(small, large)
+	before := w.expected
 	w.expect(whole)
 
-	budget := pilotBudget
-	if large.Rows < likeFitRows*large.Problems && w.duration() >= longFit {
-		budget = smallPilotBudget
-	}
 	next := large
 	next.Rows *= 2
-	w.settled = 2*share > mostPilotShare || next.Extrapolate(small, large).SolvingWork(1) > budget*whole.SolvingWork(1)
+	nextCost := next.Extrapolate(small, large).SolvingWork(1) / whole.SolvingWork(1)
+	isSmall, budget := large.Rows < likeFitRows*large.Problems, pilotBudget
+	if isSmall && w.advance != nil && w.duration() >= maybeLongFit {
+		budget = smallPilotBudget
+	}
+	w.settled = 2*share > mostPilotShare || nextCost > budget
+	if isSmall && !w.settled && nextCost <= pilotBudget {
+		// A better guess comes soon. Progress never goes back, so too low a one would be worse than the cautious one.
+		w.expected = max(w.expected, before)
+	}
 	return w.settled
 }
 

@@ -124,10 +124,12 @@ func TestPilotsForetellTheWorkAndALongFitNamesTheFasterWay(t *testing.T) {
 	r := noisyFitter(t, 24000, 2)
 	var notices []string
 	r.job.Notice = func(line string) { notices = append(notices, line) }
+	r.job.Progress.Report = func(float64) {}
 	f := r.newFit(r.base, r.group(nil))
 	f.final = true
 	w := r.watch(t.Context(), f, nil)
 	w.stop()
+	w.beside.Wait()
 	w.started = w.started.Add(-time.Minute)
 	require.NoError(t, w.runPilots(t.Context()))
 	require.NoError(t, r.solveTasks(t.Context(), f.tasks(), 1, w))
