@@ -7,6 +7,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/buffer"
+	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 	"gputrain/kernels"
 )
@@ -27,7 +28,7 @@ type indicators struct {
 }
 
 // findBits returns the cheapest grid for rows of indicators, or nil.
-func findBits(space *backend.Space, routines *simd.Routines[float32]) *grid {
+func findBits(_ *parallel.Pool, space *backend.Space, routines *simd.Routines[float32]) *grid {
 	if routines.Bits == nil {
 		return nil
 	}

@@ -2,9 +2,11 @@ package cpu
 
 import (
 	"math"
+	"slices"
 	"unsafe"
 
 	"gputrain/backend"
+	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 	"gputrain/kernels"
 )
@@ -32,7 +34,7 @@ type byteGrid struct {
 }
 
 // findBytes guesses such a grid from a space's first rows, or returns nil.
-func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
+func findBytes(pool *parallel.Pool, space *backend.Space, routines *simd.Routines[float32]) *grid {
 	columns, values := space.Columns, space.Singles.Values
 	if routines.Bytes == nil && routines.Shorts == nil || space.Kernel.Kind.Similarity() != kernels.Euclidean {
 		return nil
@@ -59,17 +61,29 @@ func findBytes(space *backend.Space, routines *simd.Routines[float32]) *grid {
 		g.cost, g.product, bytes.perWord = shortCost*float64(columns), routines.Shorts, 2
 	}
 	g.words = bytes.words()
-	for i := 0; i < len(values); i += columns {
-		for j, v := range values[i:][:columns] {
-			if v < bytes.low[j] {
-				bytes.low[j] = v
+	bytes.low = lowest(sample, columns)
+	if !g.encode(g.newPoints(1), space.Singles, 0) {
+		return nil
+	}
+	count := space.Singles.Count
+	lows := parallel.Map(pool, count, 1+count/pool.Threads(), func(from, to int) []float32 {
+		return lowest(values[from*columns:to*columns], columns)
+	})
+	bytes.low = lowest(slices.Concat(lows...), columns)
+	return g
+}
+
+// lowest returns each column's least value, or 0 if that is less.
+func lowest(values []float32, columns int) []float32 {
+	low := make([]float32, columns)
+	for row := range slices.Chunk(values, columns) {
+		for j, v := range row[:len(low)] {
+			if v < low[j] {
+				low[j] = v
 			}
 		}
-		if i+columns == len(sample) && !g.encode(g.newPoints(1), space.Singles, 0) {
-			return nil
-		}
 	}
-	return g
+	return low
 }
 
 func (g *byteGrid) words() int { return (len(g.low) + g.perWord - 1) / g.perWord }

@@ -6,6 +6,7 @@ import (
 
 	"gputrain/backend"
 	"gputrain/internal/hugepage"
+	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 )
 
@@ -46,8 +47,8 @@ func newGridEngine(ctx context.Context, g *gram) (*engine[float32], error) {
 	if g.space.Table || !g.space.Kernel.Kind.Normalised() || len(g.space.Singles.Values) == 0 {
 		return nil, nil
 	}
-	for _, find := range []func(*backend.Space, *simd.Routines[float32]) *grid{findBits, findBytes} {
-		grid := find(g.space, g.singles.simd)
+	for _, find := range []func(*parallel.Pool, *backend.Space, *simd.Routines[float32]) *grid{findBits, findBytes} {
+		grid := find(g.pool, g.space, g.singles.simd)
 		if grid == nil {
 			continue
 		}
