@@ -19,7 +19,7 @@ CONCURRENT := ./internal/parallel ./cpu/... ./dataset/... ./model/... ./trainer 
 # $(call build_for,PLATFORM) is `go build` for a platform such as linux-arm64.
 build_for = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$(1))) GOARCH=$(word 2,$(subst -, ,$(1))) $(GO) build
 
-.PHONY: build test test-cpu test-gpu test-simd test-race vet lint generate check-generated
+.PHONY: build test test-cpu test-gpu test-simd test-neon test-race vet lint generate check-generated
 .PHONY: cross $(CROSS) dist dist-cuda $(ARCHIVES) clean
 
 # bin/gputrain in pure Go, with the CPU backend alone. `make gpu` builds it with CUDA too.
@@ -42,12 +42,20 @@ test-cpu:
 # The solvers at each instruction set that this processor has, but the widest, which test-cpu takes.
 test-simd:
 	@set -e; \
-	chosen() { GPUTRAIN_SIMD=$$1 $(GO) run ./cmd/gputrain devices | grep -Eow 'portable|avx2|avx512'; }; \
+	chosen() { GPUTRAIN_SIMD=$$1 $(GO) run ./cmd/gputrain devices | grep -Eow 'portable|avx2|avx512|neon'; }; \
 	widest=$$(chosen ''); \
 	for level in portable avx2; do \
 		[ $$level != $$widest ] || break; \
 		(set -x; GPUTRAIN_SIMD=$$level $(GO) test -count=1 $(SOLVERS)); \
+		[ $$widest != neon ] || break; \
 	done
+
+# The NEON routines under qemu-user: each by itself, and a few of the CPU device's cases, since emulation is slow.
+ARM64_TEST = GOOS=linux GOARCH=arm64 CGO_ENABLED=0 $(GO) test -vet=off -exec qemu-aarch64
+test-neon:
+	$(ARM64_TEST) ./internal/simd
+	$(ARM64_TEST) ./cpu -run '^TestConformance/neon/^(exponential,_pixels|tanimoto,_indicators|laplacian,_offset)$$'
+	$(ARM64_TEST) ./cpu -run '^TestDescentConformance/neon/^(narrow|three_classes|own_graphs|sparse|sparse_classes)$$'
 
 # Under -race, sync.Pool drops items on purpose, so allocations cannot be counted.
 test-race:
