@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	oneThreadData  = flag.String("data", "gauss(1e5,20,2)", "the case of BenchmarkOneThread: a shape, or the path of NAME.train without .train")
+	oneThreadData  = flag.String("data", "gauss(1e5,20,2)", "BenchmarkOneThread's shape, or NAME for the file NAME.train")
 	oneThreadFlags = flag.String("flags", "-c 1 -g 0.05", "its flags of svm-train")
 )
 
