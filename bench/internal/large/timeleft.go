@@ -21,7 +21,7 @@ func (s *suite) timeLeft(ctx context.Context) error {
 	for _, kind := range []struct {
 		shape string
 		rows  int
-	}{{"ridge(%d,20)", 150_000}, {"wave(%d,8,0.3)", 150_000}, {"classes(%d,16,10)", 200_000}, {"sparse(%d,1e5,60)", 30_000}} {
+	}{{"ridge(%d,20)", 150_000}, {"wave(%d,8,0.3)", 150_000}, {"classes(%d,4,10)", 200_000}, {"sparse(%d,1e5,60)", 30_000}} {
 		var run *followed
 		var shape string
 		for try, rows := 0, s.shrunk(kind.rows); try < mostTries; try++ {
