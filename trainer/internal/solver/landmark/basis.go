@@ -48,18 +48,24 @@ func (d *Descent) setLandmarks(ctx context.Context, landmarks *matrix.Matrix) er
 	if err != nil {
 		return errors.Join(err, b.close())
 	}
-	weights := make([]float64, d.Outputs()*b.columns())
-	for output := 0; d.space != nil && output < d.Outputs(); output++ {
-		old, longer := d.weights[output*d.columns():][:d.columns()], weights[output*b.columns():][:b.columns()]
-		copy(longer, old[:len(old)-1])
-		longer[len(longer)-1] = old[len(old)-1]
-	}
+	weights := d.paddedWeights(landmarks.Rows())
 	err = d.close()
 	d.basis, d.weights = b, weights
 	if d.Kernel.Kind.Radial() && b.space.Spread(d.Kernel) > mostSingleSpread || b.kernelSize > math.Sqrt(math.MaxFloat32) {
 		d.precision = backend.Double
 	}
 	return err
+}
+
+// paddedWeights returns the present weights, with zeros for further landmarks up to so many.
+func (d *Descent) paddedWeights(landmarks int) []float64 {
+	weights := make([]float64, d.Outputs()*(landmarks+1))
+	for output := 0; d.space != nil && output < d.Outputs(); output++ {
+		old, longer := d.weights[output*d.columns():][:d.columns()], weights[output*(landmarks+1):][:landmarks+1]
+		copy(longer, old[:len(old)-1])
+		longer[landmarks] = old[len(old)-1]
+	}
+	return weights
 }
 
 func (d *Descent) openBasis(ctx context.Context, landmarks *matrix.Matrix) (b basis, err error) {

@@ -69,6 +69,8 @@ type Settings struct {
 	History  bool               // measure H after every epoch
 	Progress func(done float64) // may be nil
 	Resume   *Model             // where to start; nil for no landmarks
+
+	stepsFollow bool // Prepare is followed by an epoch of mini-batch steps
 }
 
 // Model is landmarks and their weights.
@@ -95,6 +97,7 @@ type Result struct {
 // Solve trains a model on so many rows, of which it is given a Sample. If the context ends once there is a
 // first model, the result holds the model so far.
 func Solve(ctx context.Context, device backend.LandmarkDevice, pool *parallel.Pool, data sgd.Data, sample Sample, settings Settings) (_ *Result, err error) {
+	settings.stepsFollow = settings.takesSteps(sample)
 	d, err := Prepare(ctx, device, pool, sample, settings)
 	if err != nil {
 		return nil, err
@@ -114,12 +117,6 @@ func (s *Settings) withDeadline(ctx context.Context) (context.Context, context.C
 		return context.WithCancel(ctx)
 	}
 	return context.WithDeadline(ctx, s.Deadline)
-}
-
-func (s *Settings) report(done float64) {
-	if s.Progress != nil {
-		s.Progress(done)
-	}
 }
 
 func (p *Problem) check() error {

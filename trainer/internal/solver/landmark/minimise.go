@@ -19,8 +19,6 @@ const (
 	defaultTolerance = 1e-3
 	// mostEpochs is what a descent may take to converge, and mostSampleEpochs what a fit in Prepare may.
 	mostEpochs, mostSampleEpochs = 2000, 60
-	// mostReported is the progress of a descent that seems to be there, until that is confirmed.
-	mostReported = 0.95
 	// sharpening is the ratio of one width of smoothing to the next.
 	sharpening = 3
 )
@@ -256,18 +254,6 @@ func (r *run) settled(m *lbfgs.Minimiser, values []float64) bool {
 		recent = (steps + 3) / 4
 	}
 	return steps >= recent && values[steps-recent]-m.Value <= allowed
-}
-
-// reportProgress goes by the epochs if they are given, and otherwise by the digits that have been gained.
-func (r *run) reportProgress(m *lbfgs.Minimiser) {
-	if !r.onAllRows {
-		return
-	}
-	done := math.Log(m.Promise()/r.size(m.Value)) / math.Log(min(r.tolerance, 1)/2)
-	if r.Epochs > 0 {
-		done = 1 - float64(r.lastEpoch-r.epoch)/float64(r.Epochs)
-	}
-	r.report(preparedShare + (1-preparedShare)*min(sizeOrZero(done), mostReported))
 }
 
 // recover goes on from a point at which no step lowers H. Unless that is the minimum, the cause is rounding,

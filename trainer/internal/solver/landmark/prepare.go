@@ -8,14 +8,11 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"gputrain/backend"
-	"gputrain/internal/buffer"
 	"gputrain/internal/parallel"
 	"gputrain/matrix"
-	"gputrain/trainer/internal/duplicates"
 	"gputrain/trainer/internal/smooth"
 )
 
@@ -26,14 +23,12 @@ const (
 	leastLandmarks = 256
 	// worthwhileGain is the share of H by which twice the landmarks must lower it, for more to be tried.
 	worthwhileGain = 0.01
-	// Up to cheapLandmarks, a further fit that serves only to choose λ costs little.
+	// Up to cheapLandmarks, a fit to the sample costs little.
 	cheapLandmarks = 512
 	// growthTolerance is that of the fits to the sample.
 	growthTolerance = 3e-3
 	// firstSmoothing is the width over which a kink is at first rounded off, in the scale of the scores.
 	firstSmoothing = 0.5
-	// preparedShare is the part of the progress that Prepare counts for.
-	preparedShare = 0.5
 )
 
 // Descent is a model on its way to the minimum, with the sample that its preconditioner comes from.
@@ -97,7 +92,7 @@ func (d *Descent) prepare(ctx context.Context) (err error) {
 	}
 	sizes := d.sizes()
 	if err == nil && d.space == nil {
-		err = d.setLandmarks(ctx, d.pick(make([]float64, d.sample.X.Rows()), sizes[0]))
+		err = d.setLandmarks(ctx, d.take(d.draw(make([]float64, d.sample.X.Rows()), sizes[0])))
 	}
 	if err == nil {
 		err = d.measureStart(ctx)
@@ -135,30 +130,6 @@ func (d *Descent) surveySample(ctx context.Context) (err error) {
 		d.smoothing = firstSmoothing * d.scale
 	}
 	return err
-}
-
-// findDuplicates numbers the distinct rows among the resumed landmarks and the sample.
-func (d *Descent) findDuplicates(ctx context.Context) (err error) {
-	rows, resumed := d.sample.X, 0
-	if d.Resume != nil {
-		resumed = d.Resume.Landmarks.Rows()
-		if rows, err = matrix.Stack(d.Resume.Landmarks, rows); err != nil {
-			return err
-		}
-	}
-	firsts, err := duplicates.FirstCopies(ctx, d.pool, rows, make([]float64, rows.Rows()))
-	if err != nil {
-		return err
-	}
-	d.firsts, d.taken, d.distinct = firsts[resumed:], make([]bool, len(firsts)), resumed
-	for row, first := range firsts {
-		if row < resumed {
-			d.taken[row] = true
-		} else if int(first) == row {
-			d.distinct++
-		}
-	}
-	return nil
 }
 
 // resume takes the landmarks and the weights of a model.
@@ -229,8 +200,8 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 				return err
 			}
 		}
-		// A fit to all rows is left to Minimise, and a resumed model may be better than any fit to the sample.
-		leftToMinimise := i == len(sizes)-1 && d.sample.Whole() && !(d.ChooseLambda && size <= cheapLandmarks)
+		// A last, dear fit is better spent on all rows. A resumed model may be better than any fit to the sample.
+		leftToMinimise := i == len(sizes)-1 && size > cheapLandmarks && (d.sample.Whole() || d.stepsFollow)
 		if leftToMinimise || d.Resume != nil && i == 0 {
 			continue
 		}
@@ -238,7 +209,7 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 		if err != nil {
 			return err
 		}
-		d.report(preparedShare * float64(size) / float64(sizes[len(sizes)-1]))
+		d.report(d.preparedShare() * float64(size) / float64(sizes[len(sizes)-1]))
 		if d.Settings.Landmarks == 0 && size >= leastLandmarks && before-fitted < d.worthwhile(added) {
 			break
 		}
@@ -270,9 +241,14 @@ func (d *Descent) fitSample(ctx context.Context) (first float64, err error) {
 
 // worthwhile returns by how much so many further landmarks must lower H on the sample, for more to be tried.
 func (d *Descent) worthwhile(added int) float64 {
-	// Each weight also fits some of the sample's noise, which all rows would not share.
+	// Each weight also fits some of the sample's noise, which all rows would not share. That is about H/rows for
+	// a squared loss, twice as much for classes, and twice again since the landmarks were chosen for it.
+	noise := 2 * math.Abs(d.value)
+	if d.Classes > 0 {
+		noise *= 2
+	}
 	rows := float64(d.sample.X.Rows())
-	byChance := math.Abs(d.value) * float64(added) / rows * (1 - rows/float64(d.sample.AllRows)) / 2
+	byChance := noise * float64(added) / rows * (1 - rows/float64(d.sample.AllRows))
 	return worthwhileGain*d.size(d.value) + byChance
 }
 
@@ -281,51 +257,6 @@ func (d *Descent) size(value float64) float64 {
 	const leastShare, rounding = 0.1, 1e-5 // An exact fit has H = 0, and no error is small beside that.
 	h := math.Abs(value)
 	return max(min(h, d.baseline-value), leastShare*h) + rounding*math.Abs(d.baseline) + math.SmallestNonzeroFloat32
-}
-
-// addLandmarks adds rows on which the loss is steep. They are the ones that an exact fit would build on.
-func (d *Descent) addLandmarks(ctx context.Context, count int) error {
-	s, err := d.score(ctx, d.columns())
-	if err != nil {
-		return err
-	}
-	slopes, _, err := s.derivatives(ctx, max(d.scale/16, 2*d.smoothing))
-	if err != nil {
-		return err
-	}
-	importances := make([]float64, d.sample.X.Rows())
-	for row := range s.rows {
-		ofRow := slopes[row*d.Outputs():][:d.Outputs()]
-		importances[row] = floats.Dot(ofRow, ofRow)
-	}
-	landmarks, err := matrix.Stack(d.space.Rows, d.pick(importances, count))
-	if err != nil {
-		return err
-	}
-	return d.setLandmarks(ctx, landmarks)
-}
-
-// pick draws up to so many rows of the sample that are no landmarks yet, in proportion to their importance.
-// Rows of no importance come last.
-func (d *Descent) pick(importances []float64, count int) *matrix.Matrix {
-	order := buffer.Sequence(len(importances))
-	waits := make([]float64, len(importances))
-	important := 0
-	for row, importance := range importances {
-		if importance > 0 {
-			waits[row] = d.random.ExpFloat64() / importance
-			order[important], order[row] = order[row], order[important]
-			important++
-		}
-	}
-	slices.SortFunc(order[:important], func(a, b int32) int { return cmp.Compare(waits[a], waits[b]) })
-	var picked []int32
-	for _, row := range order {
-		if first := d.firsts[row]; len(picked) < count && !d.taken[first] {
-			picked, d.taken[first] = append(picked, row), true
-		}
-	}
-	return d.sample.X.Take(picked)
 }
 
 // query returns the query of some weights, in the present form.

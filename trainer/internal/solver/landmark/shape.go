@@ -5,6 +5,9 @@ import (
 	"math"
 )
 
+// What a fit takes as a rule, counted at its last number of landmarks.
+const usualSampleEpochs, usualEpochs, usualHessians = 12, 3, 2
+
 // Shape is the size of a fit, from which its time and memory are estimated.
 type Shape struct {
 	Rows, Outputs int
@@ -38,12 +41,11 @@ func (s Shape) Bytes() (least, most int64) {
 // Work estimates the multiply-adds of a fit, in float32, if a kernel value takes so many. With 0 epochs, the
 // fit goes on until it converges.
 func (s Shape) Work(valueWork float64, epochs int) float64 {
-	const sampleEpochs, fewEpochs, hessians = 12, 3, 2 // as a rule, and counted at the last number of landmarks
 	landmarks := min(s.Rows, cmp.Or(s.Landmarks, mostLandmarks(s.Rows)/2))
 	sampled := SampleRows(s.Rows, s.RowValues, s.Landmarks)
-	rows := float64(sampleEpochs*sampled) + float64(cmp.Or(epochs, fewEpochs))*float64(s.Rows)
+	rows := float64(usualSampleEpochs*sampled) + float64(cmp.Or(epochs, usualEpochs))*float64(s.Rows)
 	return passWork(rows, landmarks, s.Outputs, valueWork) +
-		hessians*hessianWork(min(sampled, leastHessianRows*landmarks), landmarks, s.Outputs)
+		usualHessians*hessianWork(min(sampled, leastHessianRows*landmarks), landmarks, s.Outputs)
 }
 
 // passWork returns the work of a pass over so many rows, in multiply-adds of float32.

@@ -16,15 +16,23 @@ const (
 	batchRows = 8
 	// Step i has the rate firstRate / (1 + rateDecay·√i), where 1 is Newton's step.
 	firstRate, rateDecay = 0.75, 0.25
+	// settlingSteps take the weights most of the way, and stay out of the average.
+	settlingSteps = 4
 	// leastSamples is how many times the sample all rows must be, for an epoch of steps to gain more than L-BFGS does.
 	leastSamples = 3
 )
 
+// takesSteps reports whether a descent starts with an epoch of mini-batch steps.
+func (s *Settings) takesSteps(sample Sample) bool {
+	asked := s.Batch > 0 || s.Sampling != ""
+	resumesLate := s.Resume != nil && s.Resume.Epochs > 0
+	return !s.FullBatch && (asked || sample.AllRows >= leastSamples*sample.X.Rows() && !resumesLate)
+}
+
 // stepThrough takes one epoch of preconditioned mini-batch steps, and averages them. On many noisy rows that
 // comes within the tolerance. If it does harm, the weights stay as they were.
 func (r *run) stepThrough(ctx context.Context, rows *Rows) error {
-	asked := r.Batch > 0 || r.Sampling != ""
-	if r.FullBatch || !asked && (r.rows < leastSamples*r.sample.X.Rows() || r.Resume != nil && r.Resume.Epochs > 0) {
+	if !r.stepsFollow {
 		return nil
 	}
 	if _, err := r.refresh(ctx, r.rows); err != nil {
@@ -83,7 +91,8 @@ func (r *run) averageSteps(ctx context.Context, rows *Rows) ([]float64, error) {
 	}
 	usual := batchRows * r.columns()
 	batch := min(cmp.Or(r.Batch, usual), r.rows)
-	taken, seen := 0, 0
+	taken, averaged, seen := 0, 0, 0
+	unaveraged := min(settlingSteps*usual, r.rows/4) / batch
 	err := rows.pass(ctx, r.random.Uint64(), func(held backend.Held, count int) error {
 		steps := &backend.Steps{
 			Order: backend.Order{Sampling: cmp.Or(r.Sampling, backend.Shuffle), Seed: r.random.Uint64()},
@@ -93,18 +102,19 @@ func (r *run) averageSteps(ctx context.Context, rows *Rows) ([]float64, error) {
 		// A small batch takes a step in proportion, and counts for as little in the decay.
 		share := min(1, float64(steps.Batch)/float64(usual))
 		steps.Schedule = backend.Schedule{First: firstRate * share, Decay: rateDecay * math.Sqrt(share), Power: 0.5, Done: taken}
-		taken, seen = taken+steps.Count, seen+count
+		steps.AverageFrom = max(0, unaveraged-taken)
+		taken, averaged, seen = taken+steps.Count, averaged+steps.Averaged(), seen+count
 		if err := rows.descent.Step(ctx, held, steps); err != nil {
 			return err
 		}
-		r.report(preparedShare + (1-preparedShare)*float64(seen)/float64(2*r.rows))
+		r.reportShare(float64(seen) / float64(max(usualEpochs, r.Epochs)*r.rows))
 		return nil
 	})
 	average := make([]float64, len(r.weights))
 	if err == nil {
 		err = rows.descent.Read(nil, average)
 	}
-	floats.Scale(1/float64(taken), average)
+	floats.Scale(1/float64(averaged), average)
 	r.centre(average)
 	return average, err
 }
