@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from distributed import Future, get_client
+from distributed import Future, get_client, wait
 
 from ._session import Session
 
@@ -83,6 +83,7 @@ class Cluster:
         """Gather results in the background. That never ends if one is bound to a worker that is lost."""
 
         async def gather() -> list[Any]:
+            await wait(futures)  # A gather that is cancelled while it waits leaves errors in the log.
             return list(await self.client.gather(futures, asynchronous=True))
 
         return asyncio.run_coroutine_threadsafe(gather(), self.client.loop.asyncio_loop)

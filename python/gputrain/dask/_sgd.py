@@ -66,7 +66,7 @@ class _OnDask(local._SGDBase):
         validate_data(self, X, reset=not warm, skip_check_array=True)
 
         rounds = _fit.Rounds(cluster, partitions, encoding, request)
-        own = {"Parameters": parameters | {"device": "cpu" if self.device == "cpu" else "auto"}}
+        own: dict[str, Any] = {"Parameters": parameters | {"device": "cpu" if self.device == "cpu" else "auto"}}
         own |= {"Verbose": bool(self.verbose), **encoding.request(X, targets, weights), **self._start(None, None)}
         result = call(
             "cluster.fit", request | own, listener=ProgressPrinter() if self.verbose else None, replier=rounds
@@ -115,7 +115,7 @@ class _OnDask(local._SGDBase):
     def to_local(self) -> Any:
         """Return the plain estimator of the same model, which needs no Dask."""
         check_is_fitted(self, "intercept_")
-        plain = self._plain()
+        plain: Any = self._plain()
         vars(plain).update(vars(self))
         del plain.scale, plain.traffic_
         for name in ("coef_", "intercept_"):  # Users may change these in place.
@@ -148,7 +148,7 @@ def _has_probabilities(estimator: Any) -> bool:
     return hasattr(estimator._plain(loss=estimator.loss), "predict_proba")
 
 
-class SGDClassifier(_OnDask, local.SGDClassifier):  # type: ignore[misc]
+class SGDClassifier(_OnDask, local.SGDClassifier):
     """gputrain.SGDClassifier on a Dask cluster. It has the same parameters, and `scale`.
 
     By default, rows of numbers are not scaled, and a data frame with other or missing cells is read and scaled as
@@ -177,7 +177,7 @@ class SGDClassifier(_OnDask, local.SGDClassifier):  # type: ignore[misc]
         return self._apply("predict_log_proba", X)
 
 
-class SGDRegressor(_OnDask, local.SGDRegressor):  # type: ignore[misc]
+class SGDRegressor(_OnDask, local.SGDRegressor):
     """gputrain.SGDRegressor on a Dask cluster. It has the same parameters, and the `scale` of SGDClassifier."""
 
     _plain = local.SGDRegressor

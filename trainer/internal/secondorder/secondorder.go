@@ -48,6 +48,11 @@ type Problem struct {
 	// The steps end once H seems to be within Tolerance·(|H| + Floor) of its minimum.
 	Tolerance, Floor float64
 	MaxSteps         int
+	// Patience, unless 0, also asks that the last so many steps, or the last third, have gained less than that.
+	// It suits a loss that is straight in most rows, whose curvature says little of how far H can fall.
+	Patience int
+	// Memory, if above its default, is the number of steps that L-BFGS learns from.
+	Memory int
 	// Stepped, unless nil, is told of each lower point, and of the share of H that seems left to gain.
 	Stepped func(p Point, left float64)
 }
@@ -113,6 +118,7 @@ func (m *minimiser) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	descent.Memory = max(descent.Memory, m.Memory)
 	m.values = append(m.values, descent.Value)
 	for step := range m.MaxSteps {
 		if built, err := m.refresh(ctx, step, descent.X); err != nil {
@@ -156,7 +162,13 @@ func (m *minimiser) endStep(value, promise float64) bool {
 	if m.Stepped != nil {
 		m.Stepped(m.lowest, left)
 	}
-	return left <= m.Tolerance
+	return left <= m.Tolerance && (m.Patience == 0 || m.hasLevelledOff())
+}
+
+func (m *minimiser) hasLevelledOff() bool {
+	last := len(m.values) - 1
+	first := last - max(m.Patience, last/3)
+	return first >= 0 && m.values[first]-m.values[last] <= m.Tolerance*m.size()
 }
 
 // size is what a change of H is measured against.

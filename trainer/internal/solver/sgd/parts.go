@@ -19,7 +19,7 @@ const (
 	firstSmoothing, sharpening = 1.0 / 6, 3
 	// The tolerance of SolveParts: by default, and where the number of passes is given.
 	partsTolerance, tightTolerance = 1e-4, 1e-7
-	// caution is the share of the tolerance that each source of error may take.
+	// caution is the share of the tolerance that the steps may leave. The smoothing may leave twice as much.
 	caution = 0.25
 )
 
@@ -156,10 +156,12 @@ func (s *partsSolver) descend(ctx context.Context) error {
 			exactLoss = total / float64(s.layout.rows)
 		}
 		value := exactLoss + s.penalty(weights, 0)
-		s.best = &point{weights: weights, objectives: []float64{value}}
+		if s.best == nil || value < s.best.total() {
+			s.best = &point{weights: weights, objectives: []float64{value}}
+		}
 		// The smoothing's own part of H is about the duality gap, which bounds the distance from the minimum.
 		gap, gain, allowed := lowest.Loss-exactLoss, before-value, s.Tolerance*(math.Abs(value)+s.floor())
-		if err != nil || gap <= allowed || gain <= caution*allowed {
+		if err != nil || gap <= 2*caution*allowed || gain <= caution*allowed {
 			return err
 		}
 		before = value
@@ -171,11 +173,19 @@ func (s *partsSolver) floor() float64 { return 1e-6 * math.Pow(s.scale, float64(
 
 // minimise minimises H under one smoothing, from some weights.
 func (s *partsSolver) minimise(ctx context.Context, weights []float64, smoothing float64) (lowest secondorder.Point, err error) {
-	const mostColumns, rowsPerColumn = 2048, 4 // of a preconditioner
+	const (
+		mostColumns, rowsPerColumn = 2048, 4     // of a preconditioner
+		mostMemory, memoryValues   = 64, 1 << 22 // steps for L-BFGS to learn from, and weights in all of them
+		kinkPatience               = 5
+	)
 	problem := secondorder.Problem{
 		Rows: s.layout.rows, Scale: s.scale, Tolerance: caution * s.Tolerance, Floor: s.floor(), MaxSteps: math.MaxInt,
 	}
-	if problem.Objective, err = s.smoothed(smoothing); err != nil {
+	if problem.Memory = min(mostMemory, memoryValues/len(weights)); s.kinked {
+		problem.Patience = kinkPatience
+	}
+	// The objective gives the preconditioner alone. Too few rows of the sample bend within the smoothing itself.
+	if problem.Objective, err = s.smoothed(sharpening * smoothing); err != nil {
 		return lowest, err
 	}
 	if sample := &s.rows.sample.Examples; sample.Used <= mostColumns && sample.Rows >= min(s.layout.rows, rowsPerColumn*sample.Used) {
