@@ -3,6 +3,7 @@ package backend
 import (
 	"slices"
 
+	"gputrain/internal/branchless"
 	"gputrain/internal/buffer"
 	"gputrain/internal/columns"
 	"gputrain/internal/parallel"
@@ -16,7 +17,7 @@ const (
 
 // usedColumns lists, in rising order, the columns that are not all zeros.
 func usedColumns(pool *parallel.Pool, m *matrix.Matrix) []usedColumn {
-	used := make([]usedColumn, 0, min(m.Columns(), m.Stored()/4))
+	var used []usedColumn
 	add := func(column int32, count, rows int) {
 		if count > 0 {
 			used = append(used, usedColumn{index: column, share: float64(count) / float64(rows)})
@@ -30,9 +31,14 @@ func usedColumns(pool *parallel.Pool, m *matrix.Matrix) []usedColumn {
 	default:
 		var counts columns.Table[int32]
 		counts.Cover(m.Columns(), m.Stored())
+		clear(counts.Low) // A fresh page that is read before it is written costs two faults.
+		distinct := 0
 		for _, column := range m.Sparse().Index {
-			*counts.At(column)++
+			count := counts.At(column)
+			distinct += branchless.Count(*count == 0)
+			*count++
 		}
+		used = make([]usedColumn, 0, distinct)
 		for column, count := range counts.All {
 			add(column, int(*count), m.Rows())
 		}

@@ -245,7 +245,7 @@ func findCentres(ctx context.Context, pool *parallel.Pool, m *matrix.Matrix, use
 	for i := range rows {
 		rows[i] = spreadRow(i, len(rows), m.Rows())
 	}
-	return pool.For(ctx, len(used), 1024, func(from, to int) {
+	return pool.For(ctx, len(used), max(128, len(used)/(8*pool.Threads())), func(from, to int) {
 		sample := make([]float64, len(rows))
 		for k := from; k < to; k++ {
 			column := &used[k]

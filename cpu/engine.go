@@ -175,7 +175,7 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 	targets, sources []int32, weights []float64, scale float64,
 ) error {
 	// The checks of many class pairs would otherwise pack each row many times.
-	if e.gathered.Load() > int64(e.space.Rows.Rows()) && len(e.space.Singles.Values) <= fewValues {
+	if 4*e.gathered.Load() > int64(e.space.Rows.Rows()) && len(e.space.Singles.Values) <= fewValues {
 		if err := e.makeResident(ctx); err != nil {
 			return err
 		}

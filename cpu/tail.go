@@ -35,6 +35,7 @@ func (e *engine[T]) listTail(p *panels[T]) {
 	t, points, stored := &p.tail, p.points, 0
 	if t.lists == nil {
 		t.lists, t.overlaps = make([]span, e.space.Columns), e.space.Kernel.Kind.Similarity() == kernels.Manhattan
+		clear(t.lists) // A fresh page that is read before it is written costs two faults.
 	}
 	lists := t.lists
 	for _, column := range t.touched {
