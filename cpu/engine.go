@@ -28,6 +28,8 @@ const (
 	// fewDifferences is the number of columns up to which distances from differences cost next to
 	// nothing more in float32, and spare unscaled data the float64 route.
 	fewDifferences = 4
+	// hugePageBytes is the size of the pages that large buffers get.
+	hugePageBytes = 2 << 20
 	// fewValues is the size of a space up to which a copy in float64 takes next to no memory.
 	fewValues = 1 << 20
 	// mirroredCost is the number of multiply-adds from which a value is cheaper copied than computed.
@@ -105,6 +107,16 @@ func (e *engine[T]) chooseProducts() {
 }
 
 func (*engine[T]) size() int { return int(unsafe.Sizeof(T(0))) }
+
+// resizeShared is simd.Aligned for a buffer that all threads will fill. They first touch its new pages, each
+// its own: threads that meet on a fresh huge page all wait while it is cleared.
+func (e *engine[T]) resizeShared(old []T, n int) []T {
+	values := simd.Aligned(old, n)
+	if cap(old) < n {
+		e.pool.Do(n, hugePageBytes/e.size(), func(from, _ int) { values[from] = 0 })
+	}
+	return values
+}
 
 // makeResident packs all rows, for training. A few sums are cheaper from rows packed as they go.
 func (e *engine[T]) makeResident(ctx context.Context) error {

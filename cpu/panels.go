@@ -35,7 +35,7 @@ func (e *engine[T]) prepare(p *panels[T], points *backend.Points[T], rows []int3
 		return
 	}
 	panelSize := e.panelCount(p) * e.panelSize
-	p.lines = simd.Aligned(p.lines, e.panelCount(p)*e.panelElements)
+	p.lines = e.resizeShared(p.lines, e.panelCount(p)*e.panelElements)
 	p.starts = buffer.Resize(p.starts, e.panelCount(p))
 	offsets := points.Offset
 	if e.differences || e.grid != nil {

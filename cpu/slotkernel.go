@@ -82,7 +82,7 @@ func (p *slotKernel[T]) block(ctx context.Context, r *backend.Block) (err error)
 	r.Stride = blockStride(len(r.Positions))
 	if !slices.Equal(p.positions, r.Positions) {
 		p.positions = append(p.positions[:0], r.Positions...)
-		p.values = simd.Aligned(p.values, len(r.Positions)*r.Stride)
+		p.values = p.engine.resizeShared(p.values, len(r.Positions)*r.Stride)
 		if p.cache != nil && len(p.cache.owners) > 0 {
 			err = p.blockFromCache(ctx, r.Stride)
 		} else {
