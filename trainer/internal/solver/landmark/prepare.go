@@ -202,7 +202,8 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 		}
 		// A last, dear fit is better spent on all rows. A resumed model may be better than any fit to the sample.
 		leftToMinimise := i == len(sizes)-1 && size > cheapLandmarks && (d.sample.Whole() || d.stepsFollow)
-		if leftToMinimise || d.Resume != nil && i == 0 {
+		alreadyFitted := i == 0 && d.Resume != nil && !d.Resume.Growing && !d.ChooseLambda
+		if leftToMinimise || alreadyFitted {
 			continue
 		}
 		fitted, err := d.fitSample(ctx)
@@ -210,7 +211,7 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 			return err
 		}
 		d.report(d.preparedShare() * float64(size) / float64(sizes[len(sizes)-1]))
-		if d.Settings.Landmarks == 0 && size >= leastLandmarks && before-fitted < d.worthwhile(added) {
+		if d.Settings.Landmarks == 0 && added > 0 && size >= leastLandmarks && before-fitted < d.worthwhile(added) {
 			break
 		}
 	}
