@@ -53,6 +53,9 @@ func (t *Transform) Weighted(weights Weights) (*Transform, error) {
 	return weighted, err
 }
 
+// Weights returns those that Weighted folded in.
+func (t *Transform) Weights() Weights { return t.saved.Weights }
+
 // FeatureWeight is the learned weight of a feature as it was read.
 type FeatureWeight struct {
 	Feature string  `json:"feature"`

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -326,6 +327,39 @@ func TestLearnedScalingOnAStreamIsInTheModel(t *testing.T) {
 	test := fromText(t, waves(10, 500, 10, 0, 0))
 	errors := floats.Distance(predictions(t, result.Model, test).Values, test.Labels.Values, 2) / math.Sqrt(500)
 	assert.Less(t, errors, 0.25, "a constant has about 0.85")
+}
+
+func TestASortedStreamWithARareClassTrainsAsRowsInMemoryDo(t *testing.T) {
+	lines := slices.Collect(strings.Lines(waves(13, 2500, 4, 4, 0.1)))
+	slices.SortStableFunc(lines, func(a, b string) int { return int(a[0]) - int(b[0]) })
+	text := strings.Join(lines, "") + strings.Repeat("4 1:3 2:-3 3:0.1 4:0.1\n", 150)
+	options := trainer.Options{Solver: "sgd", Kernel: kernels.RBF, Scale: dataset.ScaleLearned, Descent: trainer.Descent{Landmarks: 40}}
+	want := descend(t, fromText(t, text), options)
+
+	var notices []string
+	options.Notice = func(line string) { notices = append(notices, line) } // That has the rare classes looked at.
+	options.Memory, options.Sampling = 1<<20, "cyclic"
+	result, err := trainer.TrainStream(t.Context(), inOrder(text), options)
+	require.NoError(t, err)
+	assert.Len(t, result.Model.Bias, 5)
+	assert.InEpsilon(t, want.Kernel.Gamma, result.Model.Kernel.Gamma, 0.1)
+	assert.InEpsilon(t, want.Training.Objective, result.Model.Training.Objective, 0.25, "the landmarks and λ differ")
+	assert.NotContains(t, strings.Join(notices, "\n"), "hardly ever")
+
+	options.Resume, options.Sampling = result.Model, ""
+	resumed := descend(t, fromText(t, text), options)
+	assert.InEpsilon(t, result.Model.Training.Objective, resumed.Training.Objective, 2e-3, "the first command is given again")
+}
+
+func TestAModelThatWasStoppedAtOnceStillHasItsLambdaChosen(t *testing.T) {
+	data, options := fromText(t, waves(14, 600, 2, 2, 0)), onLandmarks(60)
+	whole := descend(t, data, options)
+	options.TimeLimit = time.Nanosecond
+	partial, err := trainer.Train(t.Context(), data, options)
+	require.ErrorIs(t, err, trainer.ErrStopped)
+	resumed := descend(t, data, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Resume: partial.Model}})
+	assert.InEpsilon(t, whole.Training.Settings["lambda"], resumed.Training.Settings["lambda"], 0.5)
+	assert.InEpsilon(t, whole.Training.Objective, resumed.Training.Objective, 0.1)
 }
 
 func TestFoldsOnLandmarksMayLackAClass(t *testing.T) {

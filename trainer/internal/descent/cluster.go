@@ -22,7 +22,7 @@ func ClusterSettings(j *job.Job) (none sgd.Settings, _ error) {
 	case j.Schedule != "" || j.Rate != 0 || j.Decay != 0 || j.Power != 0 || j.Batch != 0 || j.Plain || j.Online:
 		return none, option.Invalid(option.Schedule, "on a cluster every step takes all rows, and the solver chooses its length: leave %s and %s at their defaults",
 			option.Schedule, option.Rate)
-	case j.Degree != nil && !onLandmarks(j):
+	case j.Degree != nil && !j.GivesNonlinearKernel():
 		return none, option.Invalid(option.Degree, "on a cluster, %s needs a kernel", option.Degree)
 	}
 	classes := 0
@@ -37,7 +37,7 @@ func ClusterSettings(j *job.Job) (none sgd.Settings, _ error) {
 func ClusterSample(j *job.Job, rows int, rowValues float64) []int32 {
 	// A linear model needs a start and a Hessian. A transform also takes its vocabularies from the sample.
 	const leastRows, mostRows, mostRowsToTransform, mostValues = 1 << 10, 1 << 14, 1 << 16, 1 << 23
-	if onLandmarks(j) {
+	if j.GivesNonlinearKernel() {
 		return landmark.DrawRows(landmark.SampleRows(rows, rowValues, j.Landmarks), rows, j.Seed)
 	}
 	most := mostRowsToTransform

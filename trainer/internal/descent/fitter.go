@@ -128,7 +128,9 @@ func (f *fitter) solverData(rows []int32) (data sgd.Data, present []float64) {
 	if rows != nil {
 		data.Chunk = sgd.Chunk(f.data.Take(rows))
 	}
-	if allRows := rows == nil && f.data == f.allRows || f.data.Stream != nil || f.data.Ask != nil; allRows || f.data.Task != dataset.Classify {
+	// The targets of a stream or a cluster are not in hand, and neither has folds.
+	allRows := rows == nil && f.data == f.allRows || f.data.Stream != nil || f.data.Ask != nil
+	if allRows || f.data.Task != dataset.Classify {
 		return data, nil
 	}
 	present = slices.Compact(slices.Sorted(slices.Values(data.Targets)))

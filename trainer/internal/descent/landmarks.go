@@ -26,11 +26,6 @@ import (
 // maxLandmarks bounds the option Landmarks. So many take 2 GB for each of their matrices.
 const maxLandmarks = 1 << 14
 
-// onLandmarks reports whether a job of this family asks for a kernel model.
-func onLandmarks(j *job.Job) bool {
-	return j.LoweredKernel != nil || j.Kernel != "" && j.Kernel != kernels.Linear
-}
-
 // checkLandmarks is Check for a kernel model.
 func (s solver) checkLandmarks(j *job.Job, task dataset.Task, settings sgd.Settings) error {
 	kernel := kerneldefault.Given(j)
@@ -81,14 +76,11 @@ type landmarkPlan struct {
 
 func newLandmarkPlan(ctx context.Context, p *plan) (_ *landmarkPlan, err error) {
 	j, data := p.job, p.allRows
-	l := &landmarkPlan{plan: p, typical: data.X}
-	if data.Stream != nil {
-		chunk, err := data.Stream.First(ctx, j.Seed, func(prepare.Chunk) int { return 1 })
-		if err != nil {
-			return nil, err
-		}
-		l.typical = chunk.X
+	typical, err := data.SomeRows(ctx, j.Seed)
+	if err != nil {
+		return nil, err
 	}
+	l := &landmarkPlan{plan: p, typical: typical.X}
 	if p.settings.Penalty.Inner == nil {
 		p.lambda = 0
 	}

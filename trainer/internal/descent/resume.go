@@ -91,18 +91,18 @@ func (s solver) Inherit(j *job.Job) error {
 		return err
 	case oldSolver != miniBatch && oldSolver != fullBatch:
 		return option.Invalid(option.Resume, "%s needs a model that sgd or gd trained", option.Resume)
-	case j.Scale != "":
-		return option.Invalid(option.Scale, "%s does not apply to %s, which keeps the model's scaling", option.Scale, option.Resume)
+	case j.ChangesScale():
+		return option.Invalid(option.Scale, "%s differs from the model's, which %s keeps", option.Scale, option.Resume)
 	case cmp.Or(j.Task, m.Task) != m.Task, !m.HasLandmarks() && job.ValueOr(j.Degree, degree) != degree:
 		return option.Invalid(option.Resume, "%s cannot change the model's task or degree", option.Resume)
 	case m.HasLandmarks():
 		if err := inheritKernel(j); err != nil {
 			return err
 		}
-	case onLandmarks(j):
+	case j.GivesNonlinearKernel():
 		return option.Invalid(option.Resume, "%s cannot give a kernel to a model that has none", option.Resume)
 	}
-	j.Task = m.Task
+	j.Task, j.Scale = m.Task, ""
 	if degree > 0 {
 		j.Degree = &degree
 	}

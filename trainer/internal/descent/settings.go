@@ -55,7 +55,7 @@ func (s solver) Check(j *job.Job, task dataset.Task) error {
 	if j.Tolerance != 0 && j.Epochs != 0 {
 		return option.Invalid(option.Tolerance, "%s does not apply to %s, which runs exactly so many", option.Tolerance, option.Epochs)
 	}
-	if onLandmarks(j) {
+	if j.GivesNonlinearKernel() {
 		return s.checkLandmarks(j, task, settings)
 	}
 	if j.Plain && s == miniBatch && settings.Schedule == sgd.Adaptive {
@@ -104,7 +104,7 @@ func (s solver) settings(j *job.Job, task dataset.Task, classes int) (settings s
 	}
 	loss, penalty := "logistic", "l2"
 	switch {
-	case task == dataset.Regress && j.Degree != nil && !onLandmarks(j):
+	case task == dataset.Regress && j.Degree != nil && !j.GivesNonlinearKernel():
 		loss, penalty = "squared", "none"
 	case task == dataset.Regress:
 		loss = "squared"
@@ -126,7 +126,7 @@ func (s solver) settings(j *job.Job, task dataset.Task, classes int) (settings s
 		return settings, option.Invalid(option.Penalty, "give a penalty by name or as a graph, not both")
 	case task == dataset.Regress && j.OwnLoss == nil && settings.Loss.Degree == 0:
 		return settings, option.Invalid(option.Loss, "%s is for classes: regression takes squared, huber or epsilon", option.Loss.Is(j.Loss))
-	case !onLandmarks(j) && (degree < 1 || degree >= model.MaxTerms):
+	case !j.GivesNonlinearKernel() && (degree < 1 || degree >= model.MaxTerms):
 		return settings, option.Invalid(option.Degree, "%s must be from 1 to %d, not %d", option.Degree, model.MaxTerms-1, degree)
 	}
 	settings.Loss, settings.Penalty = job.ValueOr(j.OwnLoss, settings.Loss), job.ValueOr(j.OwnPenalty, settings.Penalty)
@@ -155,7 +155,7 @@ func (s solver) Plan(ctx context.Context, j *job.Job, data *prepare.Data) (famil
 		lambda *= math.Pow(data.Deviation, float64(settings.Loss.Degree-penaltyDegree))
 	}
 	p := &plan{job: j, allRows: data, settings: settings, lambda: job.ValueOr(j.Lambda, lambda)}
-	if err != nil || !onLandmarks(j) {
+	if err != nil || !j.GivesNonlinearKernel() {
 		return p, err
 	}
 	return newLandmarkPlan(ctx, p)

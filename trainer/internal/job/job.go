@@ -108,6 +108,11 @@ func (j *Job) Noticef(format string, arguments ...any) {
 	}
 }
 
+// GivesNonlinearKernel reports whether the options name a kernel other than the linear one.
+func (j *Job) GivesNonlinearKernel() bool {
+	return j.LoweredKernel != nil || j.Kernel != "" && j.Kernel != kernels.Linear
+}
+
 // Notices tells the user some lines.
 func (j *Job) Notices(lines []string) {
 	for _, line := range lines {

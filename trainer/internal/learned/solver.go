@@ -66,6 +66,9 @@ func (p *plan) Open(ctx context.Context, device family.Device, data *prepare.Dat
 	weighted, err := p.weigh(inTime, device, data)
 	if err != nil && inTime.Err() != nil && ctx.Err() == nil {
 		weighted, err = data, nil // At the time limit, the solver still leaves a partial model.
+		if use.Final {
+			p.job.Noticef("the time ran out before the features' weights were learned, and %s will not learn them: train afresh", option.Resume)
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -102,7 +105,7 @@ func (p *plan) weigh(ctx context.Context, openDevice family.Device, data *prepar
 // keepManhattanDistance scales weights so that they keep the rows' mean Manhattan distance, in place of their
 // variance. The Laplacian kernel's γ goes by that.
 func keepManhattanDistance(ctx context.Context, j *job.Job, x *matrix.Matrix, weights dataset.Weights) (dataset.Weights, error) {
-	weighted, err := weightedRows(x, weights)
+	weighted, err := prepare.ScaleColumns(x, weights)
 	if err != nil {
 		return weights, err
 	}

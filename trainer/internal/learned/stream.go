@@ -2,11 +2,8 @@ package learned
 
 import (
 	"context"
-	"slices"
 
 	"gputrain/dataset"
-	"gputrain/internal/columns"
-	"gputrain/matrix"
 	"gputrain/trainer/internal/job"
 	"gputrain/trainer/internal/prepare"
 )
@@ -29,47 +26,10 @@ func inMemory(ctx context.Context, j *job.Job, data *prepare.Data) (_ *prepare.D
 func weightedStream(stream prepare.Stream, weights dataset.Weights) prepare.Stream {
 	return func(ctx context.Context, seed uint64, use func(prepare.Chunk) error) error {
 		return stream(ctx, seed, func(c prepare.Chunk) (err error) {
-			if c.X, err = weightedRows(c.X, weights); err != nil {
+			if c.X, err = prepare.ScaleColumns(c.X, weights); err != nil {
 				return err
 			}
 			return use(c)
 		})
 	}
-}
-
-// weightedRows returns a copy of some rows, with their columns multiplied by weights.
-func weightedRows(x *matrix.Matrix, weights dataset.Weights) (*matrix.Matrix, error) {
-	var table columns.Table[float64] // 0 for the weight 1
-	table.Cover(x.Columns(), len(weights.Columns))
-	for k, column := range weights.Columns {
-		if int(column) < x.Columns() {
-			*table.At(column) = weights.Values[k]
-		}
-	}
-	switch {
-	case x.Singles() != nil:
-		return weightedDense(x, x.Singles(), &table)
-	case x.Doubles() != nil:
-		return weightedDense(x, x.Doubles(), &table)
-	}
-	rows := *x.Sparse()
-	rows.Values = slices.Clone(rows.Values)
-	for k, column := range rows.Index {
-		if weight := table.Get(column); weight != 0 {
-			rows.Values[k] *= weight
-		}
-	}
-	return matrix.NewSparse(x.Columns(), rows)
-}
-
-func weightedDense[T matrix.Float](x *matrix.Matrix, values []T, table *columns.Table[float64]) (*matrix.Matrix, error) {
-	values = slices.Clone(values)
-	for row := range slices.Chunk(values, x.Columns()) {
-		for column, value := range row {
-			if weight := table.Get(int32(column)); weight != 0 {
-				row[column] = T(weight * float64(value))
-			}
-		}
-	}
-	return matrix.FromValues(x.Rows(), x.Columns(), values)
 }

@@ -40,3 +40,11 @@ func (s Stream) First(ctx context.Context, seed uint64, wanted func(Chunk) int) 
 	all.X, err = matrix.Stack(parts...)
 	return all, err
 }
+
+// SomeRows returns the rows in memory, or one chunk of a stream.
+func (d *Data) SomeRows(ctx context.Context, seed uint64) (Chunk, error) {
+	if d.Stream == nil {
+		return d.Chunk, nil
+	}
+	return d.Stream.First(ctx, seed, func(Chunk) int { return 1 })
+}

@@ -61,13 +61,14 @@ func Streamed(ctx context.Context, j *job.Job, file File, check CheckTask) (*Dat
 	return r.data, pieces, nil
 }
 
-// pass reads all pieces, shuffled unless the sampling is cyclic.
+// pass reads all pieces, shuffled unless the sampling is cyclic. A kernel model always has them shuffled, since it
+// takes its γ, its learned weights and its landmarks from the first chunks.
 func (r *fileReader) pass(ctx context.Context, pieces pieces, seed uint64, use func(Chunk) error) error {
 	order := make([]int, pieces.Len())
 	for i := range order {
 		order[i] = i
 	}
-	if r.job.Sampling != backend.Cyclic {
+	if r.job.Sampling != backend.Cyclic || r.job.GivesNonlinearKernel() {
 		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 	}
 	// Chunks of one size leave no small one at the end, whose few rows would be no fair sample.

@@ -9,7 +9,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"gputrain/dataset"
 	"gputrain/internal/qp"
 	"gputrain/kernels"
 	"gputrain/matrix"
@@ -64,7 +63,7 @@ func changedOption(j *job.Job, m *model.Model) option.Field {
 		return option.Task
 	case j.Nu != 0 && !m.Formulation.UsesNu():
 		return option.Nu
-	case j.Scale != "" && !mayHaveScaled(j.Scale, m):
+	case j.ChangesScale():
 		return option.Scale
 	case j.Kernel != "" && j.Kernel != kernel.Kind, j.LoweredKernel != nil && kernel.Own == nil:
 		return option.Kernel
@@ -76,18 +75,6 @@ func changedOption(j *job.Job, m *model.Model) option.Field {
 		return option.Coef0
 	}
 	return ""
-}
-
-// mayHaveScaled reports whether a model's scaling can have come from a value of the option.
-func mayHaveScaled(scale dataset.Scale, m *model.Model) bool {
-	has, weighted := m.Transform.Scale(), m.Transform.FeatureWeights() != nil
-	switch scale {
-	case dataset.ScaleLearned: // Without weights or vectors, it was stopped while it learned them.
-		return weighted || m.Vectors.Rows() > 0 && mayHaveScaled(dataset.ScaleAuto, m)
-	case dataset.ScaleAuto: // That leaves small features alone if γ is given.
-		return !weighted && (has == scale || has == dataset.ScaleNone)
-	}
-	return has == scale
 }
 
 func inheritKernel(j *job.Job, kernel kernels.Kernel) {

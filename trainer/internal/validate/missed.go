@@ -2,7 +2,6 @@ package validate
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"gputrain/dataset"
@@ -24,7 +23,7 @@ func NoticeMissedClasses(ctx context.Context, j *job.Job, data *prepare.Data, m 
 	if data.Task != dataset.Classify || data.KernelColumns != nil { // The rows of a precomputed kernel are no queries.
 		return nil
 	}
-	chunk, err := someRows(ctx, data)
+	chunk, err := data.SomeRows(ctx, 0)
 	if err != nil {
 		return err
 	}
@@ -34,7 +33,7 @@ func NoticeMissedClasses(ctx context.Context, j *job.Job, data *prepare.Data, m 
 	}
 	x := chunk.X.Take(rows)
 	if m.Transform != data.Transform { // The model's own has learned weights.
-		if x, _, err = m.Transform.Apply(ctx, data.Source.Take(rows), j.Pool.Threads()); err != nil {
+		if x, err = prepare.ScaleColumns(x, m.Transform.Weights()); err != nil {
 			return err
 		}
 	}
@@ -61,22 +60,6 @@ func NoticeMissedClasses(ctx context.Context, j *job.Job, data *prepare.Data, m 
 			"%s finds more of them, and %s scores that fairly", prepare.Abridged(missed), option.Balanced, option.Metric.Is(BalancedAccuracy))
 	}
 	return nil
-}
-
-// someRows returns the rows in memory, or one chunk of a stream.
-func someRows(ctx context.Context, data *prepare.Data) (chunk prepare.Chunk, err error) {
-	if data.Stream == nil {
-		return data.Chunk, nil
-	}
-	enough := errors.New("one chunk is enough")
-	err = data.Stream(ctx, 0, func(first prepare.Chunk) error {
-		chunk = first
-		return enough
-	})
-	if errors.Is(err, enough) {
-		err = nil
-	}
-	return chunk, err
 }
 
 // rareRows returns an even sample of each rare class.
