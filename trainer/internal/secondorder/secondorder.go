@@ -48,6 +48,8 @@ type Problem struct {
 	// The steps end once H seems to be within Tolerance·(|H| + Floor) of its minimum.
 	Tolerance, Floor float64
 	MaxSteps         int
+	// Negligible, unless 0, is for an H that falls toward 0 and has no minimum. Below it, the first slow step is the last.
+	Negligible float64
 	// Patience, unless 0, also asks that the last so many steps, or the last third, have gained less than that.
 	// It suits a loss that is straight in most rows, whose curvature says little of how far H can fall.
 	Patience int
@@ -162,7 +164,13 @@ func (m *minimiser) endStep(value, promise float64) bool {
 	if m.Stepped != nil {
 		m.Stepped(m.lowest, left)
 	}
-	return left <= m.Tolerance && (m.Patience == 0 || m.hasLevelledOff())
+	return m.crawlsTowardZero() || left <= m.Tolerance && (m.Patience == 0 || m.hasLevelledOff())
+}
+
+func (m *minimiser) crawlsTowardZero() bool {
+	const slowFall = 0.05 // of H, in one step
+	before, now := m.values[len(m.values)-2], m.values[len(m.values)-1]
+	return math.Abs(now) < m.Negligible && before-now < slowFall*before
 }
 
 func (m *minimiser) hasLevelledOff() bool {

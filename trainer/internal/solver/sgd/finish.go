@@ -79,7 +79,8 @@ func (s *solver) finishModel(ctx context.Context, model int, start secondorder.P
 	}
 	return secondorder.Minimise(ctx, s.rows.pool, secondorder.Problem{
 		Objective: &objective, Rows: s.layout.rows, Sample: &s.rows.sample.Examples, Scale: s.scale,
-		Tolerance: s.Tolerance, Floor: s.rounding(model), MaxSteps: min(maxFinishSteps, s.remaining()),
+		Tolerance: s.Tolerance, Floor: s.rounding(model), Negligible: s.separatedBelow(model),
+		MaxSteps: min(maxFinishSteps, s.remaining()),
 		Pass: func(ctx context.Context, weights, gradient []float64) (float64, error) {
 			m := &backend.Measure{Weights: weights, Losses: []float64{0}, Gradient: gradient}
 			err := s.rows.pass(ctx, 0, func(held backend.Held, _ int) error { return descent.Measure(ctx, held, m) })
@@ -95,6 +96,25 @@ func (s *solver) finishModel(ctx context.Context, model int, start secondorder.P
 			}
 		},
 	}, start)
+}
+
+// separatedBelow returns the H at which all rows together have a tenth of one row's loss at zero weights. The
+// classes are then separated, and H falls for as long as the weights grow. It returns 0 for a model with a penalty.
+func (s *solver) separatedBelow(model int) float64 {
+	if s.layout.classes == 0 || s.Resume != nil || s.Lambdas[model]*s.objective.Penalty.Decay != 0 {
+		return 0
+	}
+	return 0.1 * math.Abs(s.lows[0].Objectives[model]) / float64(s.layout.rows)
+}
+
+// finishedSeparated reports whether second-order steps have left every model without a minimum to look for.
+func (s *solver) finishedSeparated() bool {
+	for model, h := range s.best.objectives {
+		if !(math.Abs(h) < s.separatedBelow(model)) {
+			return false
+		}
+	}
+	return s.finishSteps != nil && *s.finishSteps > 0
 }
 
 // penalty returns λ·R for weights of one model.

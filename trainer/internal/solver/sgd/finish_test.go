@@ -148,3 +148,33 @@ func TestWideRowsEndOnceTheGradientProvesTheOptimum(t *testing.T) {
 	assert.Less(t, proven.Epochs, levelled.Epochs)
 	assert.InEpsilon(t, levelled.Models[0].Objective, proven.Models[0].Objective, 5e-5)
 }
+
+// The steps crawl as the weights grow, and no relative tolerance can be met on the way to 0.
+func TestSeparatedClassesEndBeforeTheStepsStall(t *testing.T) {
+	const rows, classes = 1500, 4
+	x, targets := backendtest.DenseRows(seeded(2), rows, 2*classes, 0), make([]float64, rows)
+	for row := range rows {
+		for class := range classes {
+			if x.At(row, class) > x.At(row, int(targets[row])) {
+				targets[row] = float64(class)
+			}
+		}
+	}
+	result := solve(t, sgd.Data{Chunk: sgd.Chunk{X: x, Targets: targets}, Classes: classes}, settings("softmax", "none", 0))
+	assert.Less(t, rows*result.Models[0].Objective, math.Ln2, "a misclassified row alone has more loss")
+	assert.Equal(t, 2, result.Epochs-*result.FinishSteps, "epochs of small steps")
+}
+
+func TestAFinishThatTakesTheLastEpochIsJudgedByItsModels(t *testing.T) {
+	data := labelled(seeded(1), backendtest.DenseRows(seeded(2), 300, 4, 0), 2)
+	s := settings("logistic", "l2", 1e-2, 2e-2, 3e-2, 4e-2)
+	s.MaxEpochs, s.Tolerance = 4, 0.1
+	result := solve(t, data, s)
+	require.Equal(t, s.MaxEpochs, result.Epochs)
+	for i, m := range result.Models {
+		assert.Equal(t, m.Objective, result.History[len(result.History)-1].Objectives[i])
+	}
+
+	s.Tolerance = 1e-6
+	assert.ErrorContains(t, must(solveOn(t.Context(), 1, data, s)).Unfinished, "the epochs ran out")
+}

@@ -146,7 +146,7 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 	}
 
 	err = s.descend(ctx)
-	if err == nil && s.Epochs == 0 {
+	if err == nil && s.Epochs == 0 && !s.finishedSeparated() {
 		err = s.confirm(ctx)
 	}
 	if err == nil {
@@ -176,6 +176,10 @@ func (s *solver) descend(ctx context.Context) error {
 		return err
 	}
 	if err := s.finish(ctx); !errors.Is(err, secondorder.ErrUnconverged) {
+		return err
+	}
+	if s.remaining() == 0 { // The first method has no epoch left to take.
+		_, err := s.finished(s.best, 1)
 		return err
 	}
 	s.finishAfter = math.Inf(1)
