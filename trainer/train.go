@@ -59,10 +59,18 @@ func Train(ctx context.Context, data *dataset.Dataset, options Options) (result 
 		if err := r.prepare(ctx, data); err != nil {
 			return err
 		}
+		if !r.rereadsRows() { // They can be freed, unless the caller keeps them.
+			data, r.data.Source = nil, nil
+		}
 		result, err = r.train(ctx)
 		return err
 	})
 	return unlessFailed(result, err)
+}
+
+// rereadsRows reports whether a training needs the rows as they were read, once they are transformed.
+func (r *run) rereadsRows() bool {
+	return r.Probability || r.Scale == dataset.ScaleLearned || r.Resume != nil
 }
 
 // File is training data that can be read many times, such as a file under package formats.

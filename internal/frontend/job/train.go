@@ -105,7 +105,9 @@ func (t *Training) Train(ctx context.Context, source Source) (*Outcome, error) {
 			return nil, err
 		}
 		reading = elapsed
-		eachChunk = func(use func(*dataset.Dataset) error) error { return use(data) }
+		if t.PlotFile != "" { // Without a plot, the training may free the rows.
+			eachChunk = func(use func(*dataset.Dataset) error) error { return use(data) }
+		}
 		t.Options.Progress = t.Progress("training")
 		result, stopped = trainer.Train(ctx, data, t.Options)
 	}
