@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"strings"
+	"sync"
 
 	"gorgonia.org/gorgonia"
 )
@@ -103,13 +104,22 @@ type LoweredLoss struct {
 
 // BuiltIn reports whether the term is that of the built-in loss with the given name.
 func (l LoweredLoss) BuiltIn(name string) bool {
-	loss, err := LossNamed(name)
-	if err != nil {
+	lower, found := builtInLosses()[name]
+	if !found {
 		return false
 	}
-	same, err := loss.Lower()
+	same, err := lower()
 	return err == nil && reflect.DeepEqual(l.Term, same.Term)
 }
+
+// builtInLosses lowers each built-in loss once, when it is first needed. That takes longer than a small fit.
+var builtInLosses = sync.OnceValue(func() map[string]func() (LoweredLoss, error) {
+	byName := map[string]func() (LoweredLoss, error){}
+	for _, loss := range Losses() {
+		byName[loss.Name] = sync.OnceValues(loss.Lower)
+	}
+	return byName
+})
 
 // Lower differentiates and lowers a loss.
 func (l Loss) Lower() (lowered LoweredLoss, err error) {
