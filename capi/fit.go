@@ -176,7 +176,7 @@ func fitSGD(ctx context.Context, c *call.Call, request sgdRequest) (*sgdResult, 
 	}
 	if start != nil {
 		request.Parameters.Resume(&options, start)
-	} else if err := request.Parameters.CheckFirstRows(data.Rows()); err != nil {
+	} else if err := request.Parameters.CheckFirstRows(data, request.Classes); err != nil {
 		return nil, err
 	}
 	trained, err := request.train(ctx, c, data, options)
@@ -184,12 +184,15 @@ func fitSGD(ctx context.Context, c *call.Call, request sgdRequest) (*sgdResult, 
 		return nil, err
 	}
 	if start != nil && start.HasLandmarks() && request.Parameters.Partial {
-		if err := sklearn.Blend(trained.Model, start, float64(data.Rows())/float64(request.Steps+data.Rows())); err != nil {
+		share := float64(data.Rows()) / float64(request.Steps+data.Rows())
+		if err := sklearn.Blend(trained.Model, start, share, data); err != nil {
 			return nil, err
 		}
 	}
 	result := newSGDResult(c, trained.Model)
-	if start != nil {
+	if request.Parameters.Partial { // Its rows count once, however many passes a kernel model took over them.
+		result.Epochs = 1
+	} else if start != nil {
 		result.Epochs -= epochsOf(start)
 	}
 	return result, nil

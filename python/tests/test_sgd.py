@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model, svm
-from sklearn.datasets import make_circles
+from sklearn.datasets import make_circles, make_classification
 from sklearn.exceptions import ConvergenceWarning
 
 import gputrain
@@ -124,6 +124,24 @@ def test_partial_fit_of_a_kernel_model_remembers_earlier_rows():
     for part in np.split(np.arange(len(y)), 10):
         model.partial_fit(rows[part], y[part], classes=[0, 1])
     assert model.partial_fit(rows[:30], 1 - y[:30]).score(rows, y) > 0.98
+
+
+@pytest.mark.parametrize("loss", ["hinge", "log_loss"])
+def test_partial_fit_of_a_kernel_model_learns_from_later_rows(loss):
+    rows, y = make_classification(2000, 6, n_informative=4, n_classes=3, random_state=0)
+    model = gputrain.SGDClassifier(loss, kernel="rbf", landmarks=50, random_state=0)
+    with pytest.raises(ValueError, match="has none of 2"):
+        model.partial_fit(rows[y < 2], y[y < 2], classes=[0, 1, 2])
+    first = model.partial_fit(rows[:100], y[:100], classes=[0, 1, 2]).score(rows[1000:], y[1000:])
+    assert model.partial_fit(rows[100:1000], y[100:1000]).score(rows[1000:], y[1000:]) > first + 0.03
+    assert (model.n_iter_, model.t_) == (1, 1001)
+
+    before = model.dual_coef_
+    with pytest.warns(ConvergenceWarning, match="one class"):
+        model.partial_fit(rows[y == 0], y[y == 0])
+    assert_array_equal(model.dual_coef_, before)
+    model.partial_fit(rows[y < 2], y[y < 2])
+    assert (model.dual_coef_ != before).any(axis=1).tolist() == [True, True, False]
 
 
 def test_a_kernel_regression_on_every_row_is_near_svr():

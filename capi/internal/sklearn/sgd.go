@@ -19,6 +19,10 @@ const (
 	usualPowerT   = 0.25
 )
 
+// partialKernelEpochs is the passes of a kernel model over the rows of one partial_fit. A single one is a trial step,
+// which is often rejected. Ten scored as well as full convergence.
+const partialKernelEpochs = 10
+
 // SGD holds the parameters of SGDClassifier and SGDRegressor.
 type SGD struct {
 	Common
@@ -38,7 +42,7 @@ type SGD struct {
 	PowerT           float64 `json:"power_t"`
 	Shuffle, Average bool
 
-	// Partial asks for the one epoch of partial_fit.
+	// Partial asks for one call of partial_fit.
 	Partial bool
 }
 
@@ -80,8 +84,10 @@ func (s *SGD) complete(o trainer.Options, share float64) (trainer.Options, error
 	}
 	s.setPenalty(&o, factor/share)
 	switch {
+	case s.Partial && s.Kernel == kernels.Linear:
+		o.Epochs, o.Online = 1, true
 	case s.Partial:
-		o.Epochs, o.Online = 1, s.Kernel == kernels.Linear
+		o.Epochs = partialKernelEpochs
 	case s.Tol == 0:
 		o.Epochs = s.MaxIter
 	default:
