@@ -15,8 +15,8 @@ import (
 
 // The formats of an array, which are those of its file.
 const (
-	denseFormat  = "NumPy"
-	sparseFormat = "SciPy sparse"
+	DenseFormat  = "NumPy"
+	SparseFormat = "SciPy sparse"
 )
 
 // Array is rows of numbers. Its Datasets share X, unless an option gives a column of it another use.
@@ -53,6 +53,11 @@ func (a *Array) Open(ctx context.Context, options dataset.Options) (dataset.Stre
 	labels, err := a.readLabels(ctx, options.Threads)
 	if err != nil {
 		return nil, err
+	}
+	if isDense {
+		if err := a.asTable().checkLeak(options); err != nil {
+			return nil, err
+		}
 	}
 	return (&label.Separate{Labels: labels, File: a.Name}).Attach(rows, options), nil
 }
@@ -101,7 +106,7 @@ func (s *arrayStream) Next(context.Context) (_ *dataset.Dataset, err error) {
 	}
 	if x.Sparse() != nil {
 		s.done = x.Rows()
-		return &dataset.Dataset{X: x, Format: sparseFormat}, nil
+		return &dataset.Dataset{X: x, Format: SparseFormat}, nil
 	}
 	s.done = min(x.Rows(), first+s.chunkRows)
 	switch rows := s.done - first; {
@@ -111,5 +116,5 @@ func (s *arrayStream) Next(context.Context) (_ *dataset.Dataset, err error) {
 	default:
 		x, err = matrix.FromValues(rows, columns, x.Doubles()[first*columns:s.done*columns])
 	}
-	return &dataset.Dataset{X: x, Schema: table.ArraySchema(columns), Format: denseFormat}, err
+	return &dataset.Dataset{X: x, Schema: table.ArraySchema(columns), Format: DenseFormat}, err
 }

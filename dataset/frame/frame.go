@@ -11,7 +11,6 @@ import (
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
 	"gputrain/dataset/internal/table"
-	"gputrain/option"
 )
 
 const (
@@ -44,15 +43,15 @@ func width(columns []Column) (cells int) {
 func (t *Table) Open(_ context.Context, options dataset.Options) (dataset.Stream, error) {
 	columns := t.Columns
 	if t.Labels != nil {
-		labels, err := t.labelColumn(options)
-		if err != nil {
-			return nil, err
-		}
+		labels := t.labelColumn(options)
 		columns, options.Label = append(slices.Clip(columns), labels), labels.Name
 	}
 	head, err := t.head(columns)
 	if err != nil {
 		return nil, &dataset.PlaceError{File: t.Name, Err: err}
+	}
+	if err := t.checkLeak(options); err != nil {
+		return nil, err
 	}
 	return table.NewStream(func() (*table.Head, func(*table.Layout) table.Source, error) {
 		return head, func(layout *table.Layout) table.Source {
@@ -62,19 +61,13 @@ func (t *Table) Open(_ context.Context, options dataset.Options) (dataset.Stream
 }
 
 // labelColumn returns the Labels under a name that no other column has.
-func (t *Table) labelColumn(options dataset.Options) (Column, error) {
+func (t *Table) labelColumn(options dataset.Options) Column {
 	labels := *t.Labels
 	var names []string
 	for j := range t.Columns {
 		names = append(names, tidy(t.Columns[j].Name))
 	}
 	labels.Name = tidy(labels.Name)
-	leaks := labels.Name != "" && options.Like == nil && slices.Contains(names, labels.Name) && !slices.Contains(options.Ignore, labels.Name)
-	if leaks {
-		name := lines.Quote(labels.Name)
-		return labels, option.Invalid(option.Label, "the labels are called %s, and so is a column that would give them away: "+
-			"drop it, or give %v or %v", name, option.Label.Is(name), option.Ignore.Is(name))
-	}
 	if options.Like != nil { // Under their name in training, they are read as they were then.
 		for _, trained := range options.Like.Columns {
 			if trained.Role == dataset.Label {
@@ -88,7 +81,7 @@ func (t *Table) labelColumn(options dataset.Options) (Column, error) {
 	for dataset.Find(names, labels.Name)[0] >= 0 {
 		labels.Name += "'"
 	}
-	return labels, nil
+	return labels
 }
 
 // tidy returns a column's name as a layout has it.
@@ -106,7 +99,7 @@ func (t *Table) head(columns []Column) (*table.Head, error) {
 	head := &table.Head{File: t.Name, Format: tableFormat, Named: !t.Unnamed, CountsRows: true}
 	rows := min(t.Rows, table.SampleRows(cells))
 	if t.isArray { // One row is sample enough: all columns are numbers, and none is guessed to be an id.
-		head.Format, rows = denseFormat, 1
+		head.Format, rows = DenseFormat, 1
 	}
 	head.Complete = rows == t.Rows && !t.isArray
 	for range rows {

@@ -53,6 +53,9 @@ def _encode_rows(data: Any, name: str) -> dict[str, Any]:
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         keys = dict.fromkeys(key for row in data for key in row)
         return _encode_named({key: [row.get(key) for row in data] for key in keys}, name)
+    if is_a(data, "polars", "LazyFrame") or hasattr(data, "columns"):  # As an array, it would lose its names and types.
+        kind = f"{type(data).__module__.partition('.')[0]} {type(data).__name__}"
+        raise TypeError(f"{name} is a {kind}: convert it to a pandas, polars or Arrow table first")
     if scipy.sparse.issparse(data):
         return {"Rows": data.shape[0], "Matrix": encode_matrix(data)}
     return _encode_array(data, name)

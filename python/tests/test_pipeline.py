@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse
 from sklearn.datasets import load_svmlight_file
 
 import gputrain
@@ -49,7 +50,7 @@ def test_shapes():
     three = gputrain.train(X, np.digitize(X[:, 0], [-0.5, 0.5]), probability=True)
     assert three.decision_function(X[:1]).shape == three.predict_proba(X[:1]).shape == (1, 3)
     assert len(three.score_names) == 3
-    regression = gputrain.train(X, X[:, 0])
+    regression = gputrain.train(X, X[:, 0] + X[:, 1])
     assert regression.task == "regress" and len(regression.classes) == 0
     assert regression.evaluate(X, X[:, 0])["rmse"] == pytest.approx(
         np.mean((regression.predict(X) - X[:, 0]) ** 2) ** 0.5
@@ -103,6 +104,36 @@ def test_labels_that_are_also_a_column_are_refused():
     with pytest.raises(ValueError, match='label="kind"'):
         gputrain.train(frame, frame["kind"])
     assert gputrain.train(frame, frame["kind"], ignore="kind").columns == ["a", "colour"]
+
+
+def test_a_copy_of_the_labels_is_refused():
+    rows = np.random.default_rng(0).normal(size=(40, 2))
+    y = (rows[:, 0] > 0).astype(int)
+    words = np.array(["no", "yes"])[y]
+    for data, labels, name in [
+        ({"a": rows[:, 1], "y": y * 1.0}, y, "y"),
+        ({"a": rows[:, 1], "y": words}, words.tolist(), "y"),
+        (np.column_stack([rows, y]), y, "column 3"),
+    ]:
+        with pytest.raises(ValueError, match=f'"{name}" holds the labels'):
+            gputrain.train(data, labels)
+        assert gputrain.train(data, labels, features=name).evaluate(data, labels)["accuracy"] == 1
+        gputrain.train(data, labels, ignore=name)
+    assert gputrain.train({"a": rows[:, 1], "b": [*y[:-1], 1 - y[-1]]}, y).columns == ["a", "b"]
+
+
+def test_sparse_rows_of_another_width_are_refused():
+    rows = scipy.sparse.random(40, 6, density=0.5, format="csr", random_state=0)
+    model = gputrain.train(rows[:, :5], np.arange(40) % 2)
+    assert len(model.predict(rows[:, :5])) == 40
+    for width in (4, 6):
+        with pytest.raises(ValueError, match=f"have {width} features, but the model has 5"):
+            model.predict(rows[:, :width])
+
+
+def test_a_lazy_frame_is_refused():
+    with pytest.raises(TypeError, match="polars LazyFrame: convert it"):
+        gputrain.train(pytest.importorskip("polars").LazyFrame({"a": [1, 2], "y": [0, 1]}), "y")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import (
 
 	"gputrain/capi/internal/call"
 	"gputrain/dataset"
+	"gputrain/dataset/frame"
 	"gputrain/internal/frontend/flagset"
 	"gputrain/internal/frontend/job"
 	"gputrain/kernels"
@@ -37,7 +38,8 @@ func Predict(ctx context.Context, c *call.Call, request PredictionRequest) (_ *P
 		return nil, err
 	}
 	err = s.start(&request.Request, func(command *cobra.Command) { flagset.AddPrediction(command, &p) })
-	if err := cmp.Or(err, p.Settle(), p.Model.CheckThreshold(p.Wanted.Threshold), checkNumbering(p.Model, request.Data.Matrix)); err != nil {
+	widthErr := cmp.Or(checkSparseWidth(p.Model, request.Data.Matrix), checkNumbering(p.Model, request.Data.Matrix))
+	if err := cmp.Or(err, p.Settle(), p.Model.CheckThreshold(p.Wanted.Threshold), widthErr); err != nil {
 		return nil, err
 	}
 	s.showTraining()
@@ -60,6 +62,15 @@ func Predict(ctx context.Context, c *call.Call, request PredictionRequest) (_ *P
 		Classes: call.Return(c, all.Classes), Values: call.Return(c, all.Values),
 		Scores: call.Return(c, all.Scores), Probabilities: call.Return(c, all.Probabilities),
 	}, nil
+}
+
+// checkSparseWidth refuses rows of another width than the sparse matrix of training. Their columns mean other
+// things, as after a vectoriser was fitted anew.
+func checkSparseWidth(m *model.Model, rows *call.Matrix) error {
+	if rows != nil && m.Training.Format == frame.SparseFormat && rows.Columns != m.Training.Features {
+		return fmt.Errorf("the rows have %d features, but the model has %d", rows.Columns, m.Training.Features)
+	}
+	return nil
 }
 
 // checkNumbering refuses an array that is too narrow for a model of LIBSVM text. scikit-learn's reader of that
