@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"gputrain/backend"
 	"gputrain/cpu"
 	"gputrain/dataset"
 	"gputrain/internal/memory"
@@ -83,7 +82,7 @@ func NewPartition(read func(ctx context.Context, like *dataset.Schema) (*dataset
 	if err != nil {
 		return nil, err
 	}
-	var device backend.Device = cpu.New(j.Pool)
+	device := cpu.New(j.Pool)
 	if options.Backend != nil {
 		device = options.Backend
 	}

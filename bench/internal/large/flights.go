@@ -57,13 +57,13 @@ func splitParquet(ctx context.Context, path string, into harness.Files, oneIn in
 	if err != nil {
 		return err
 	}
-	var writers [2]*parquet.Writer
+	var writers [2]*parquet.GenericWriter[any]
 	for i, path := range []string{into.Train, into.Test} {
 		file, createErr := os.Create(path)
 		if createErr != nil {
 			return createErr
 		}
-		writers[i] = parquet.NewWriter(file, table.Schema(), parquet.MaxRowsPerRowGroup(groupRows))
+		writers[i] = parquet.NewGenericWriter[any](file, table.Schema(), parquet.MaxRowsPerRowGroup(groupRows))
 		defer func() { err = errors.Join(err, writers[i].Close(), file.Close()) }()
 	}
 

@@ -134,7 +134,8 @@ func (s *SGD) setPenalty(o *trainer.Options, factor float64) {
 func (s *SGD) choosesSteps() bool {
 	usual := s.LearningRate == "invscaling" && s.Task == dataset.Regress && s.Eta0 == usualEta0 && s.PowerT == usualPowerT
 	open := usual || s.LearningRate == "optimal" || s.LearningRate == "adaptive"
-	return open && !(s.Partial && s.Kernel == kernels.Linear)
+	online := s.Partial && s.Kernel == kernels.Linear
+	return open && !online
 }
 
 // setSchedule sets scikit-learn's steps on single rows, for an objective that is factor times as large.

@@ -65,7 +65,7 @@ func (s *SVM) Options(ctx context.Context, data *dataset.Dataset) (trainer.Optio
 func (s *SVM) Check(result *trainer.Result) error {
 	bounded := slices.ContainsFunc(result.Problems, func(p trainer.Problem) bool { return p.Bounded > 0 })
 	if s.Formulation.UsesCost() && s.C == nil && bounded {
-		return errors.New("C=inf needs rows that the kernel can fit without an error: give a finite C")
+		return errors.New("with C=inf, the kernel must fit the rows without an error: give a finite C")
 	}
 	return nil
 }

@@ -85,7 +85,7 @@ func (d *Descent) refresh(ctx context.Context, rows int) (bool, error) {
 		return false, err
 	}
 	allowed := d.hessianRows(rows)
-	if d.factors != nil && allowed < 2*d.preconditioner.rows && max(d.lambda, d.builtLambda) <= settledChange*min(d.lambda, d.builtLambda) {
+	if d.factors != nil && allowed < 2*d.rows && max(d.lambda, d.builtLambda) <= settledChange*min(d.lambda, d.builtLambda) {
 		if floats.Distance(curvatures, d.curvatures, 1) <= changedShare*(floats.Sum(curvatures)+floats.Sum(d.curvatures))/2 {
 			return false, nil
 		}
