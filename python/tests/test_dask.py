@@ -187,6 +187,17 @@ def test_a_table_is_encoded_as_train_does():
     assert list(plain.predict(table)) == list(fitted.predict(frame).compute())
 
 
+def test_a_frame_of_numbers_gives_the_plain_estimator():
+    X, y = ridge(2000)
+    table = pd.DataFrame(10 * X, columns=list("abcdef")).assign(y=y)
+    frame = dd.from_pandas(table, npartitions=3)
+    estimator = gputrain.dask.SGDRegressor(alpha=5, tol=1e-8)
+    assert repr(clone(estimator)) == "SGDRegressor(alpha=5, tol=1e-08)"
+    expected = linear_model.Ridge(alpha=5 * 2000).fit(10 * X, y)
+    np.testing.assert_allclose(estimator.fit(frame, "y").coef_, expected.coef_, atol=1e-5)
+    np.testing.assert_allclose(estimator.predict(frame).compute(), expected.predict(10 * X), atol=1e-3)
+
+
 def test_learned_scaling_finds_the_columns_that_matter():
     X, y = ridge(columns=20)
     estimator = gputrain.dask.SGDClassifier("log_loss", kernel="rbf", landmarks=128, alpha=1e-5, random_state=0)

@@ -90,7 +90,7 @@ def timed_fit(estimator: Any, X: Any, y: Any) -> Request:
 
 
 def load_library() -> None:
-    gputrain.SGDClassifier().fit([[0], [1]], [0, 1])
+    gputrain.SGDRegressor().fit([[0], [1], [2]], [0, 1, 0])
 
 
 def fit(request: Request) -> Request:

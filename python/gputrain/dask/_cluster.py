@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from distributed import Future, get_client, wait
+from distributed import Future, as_completed, get_client
 
 from ._session import Session
 
@@ -83,7 +83,8 @@ class Cluster:
         """Gather results in the background. That never ends if one is bound to a worker that is lost."""
 
         async def gather() -> list[Any]:
-            await wait(futures)  # A gather that is cancelled while it waits leaves errors in the log.
+            async for _ in as_completed(futures, loop=self.client.loop):
+                pass  # A gather that is cancelled while it waits leaves errors in the log.
             return list(await self.client.gather(futures, asynchronous=True))
 
         return asyncio.run_coroutine_threadsafe(gather(), self.client.loop.asyncio_loop)

@@ -11,7 +11,7 @@ from typing import Any
 
 import dask
 import numpy as np
-from distributed import Future, futures_of, wait
+from distributed import Future, as_completed, futures_of
 from numpy.typing import NDArray
 
 from .._frames import is_a
@@ -124,16 +124,15 @@ class Partitions:
         """Return a worker that holds each partition, once all are in memory."""
         features = [self._features[number] for number in self.numbers]
         while True:
-            try:
-                wait(features)
-            except concurrent.futures.CancelledError as error:
-                raise RuntimeError(
-                    "a partition is gone, and Dask cannot compute it again: it was cancelled, or it was scattered "
-                    "to a worker that is lost"
-                ) from error
-            for future in features:
+            unfinished = [future for future in features if future.status != "finished"]
+            for future in as_completed(unfinished, loop=self._cluster.client.loop):
                 if future.status == "error":
                     future.result()
+                if future.cancelled():
+                    raise RuntimeError(
+                        "a partition is gone, and Dask cannot compute it again: it was cancelled, or it was "
+                        "scattered to a worker that is lost"
+                    )
             holders = self._cluster.client.who_has(features)
             if all(holders.get(future.key) for future in features):
                 break

@@ -37,6 +37,7 @@ def predict(model: Any, X: Any, method: str = "predict") -> Any:
     model = model.to_local() if hasattr(model, "to_local") else copy.copy(model)  # A later fit must not change it.
     if method not in _METHODS or not hasattr(model, method):
         raise ValueError(f"method must be one of {[name for name in _METHODS if hasattr(model, name)]}, not {method!r}")
+    X = features_of(X, model)
     predictor = _Predictor(model, method, _no_predictions(model, method))
     name = f"gputrain-model-{uuid.uuid4().hex}"
     shared = dask.delayed(Parcel.open)(dask.delayed(Parcel(predictor), name=name, traverse=False))
@@ -46,6 +47,12 @@ def predict(model: Any, X: Any, method: str = "predict") -> Any:
     if empty.ndim == 1:
         return X.map_blocks(_on_array, shared, drop_axis=1, meta=empty)
     return X.map_blocks(_on_array, shared, chunks=(X.chunks[0], empty.shape[1:]), meta=empty)
+
+
+def features_of(X: Any, model: Any) -> Any:
+    """Leave out the columns of a data frame that an estimator was not fitted on, such as the labels."""
+    names = list(getattr(model, "feature_names_in_", ()))
+    return X[names] if names and set(names) < set(getattr(X, "columns", ())) else X
 
 
 @dataclass

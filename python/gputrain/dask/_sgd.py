@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import warnings
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -21,7 +22,7 @@ from .._progress import ProgressPrinter
 from . import _fit, _rows, _score
 from ._cluster import Cluster
 from ._partitions import Partitions
-from ._predict import predict
+from ._predict import features_of, predict
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -35,9 +36,13 @@ class _OnDask(local._SGDBase):
     _plain: ClassVar[type[local._SGDBase]]
     scale: str | None
 
-    @classmethod
-    def _get_param_names(cls) -> list[str]:
-        return sorted([*cls._plain._get_param_names(), "scale"])
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Spell out the constructor's **parameters, since scikit-learn reads them from its signature."""
+        super().__init_subclass__(**options)
+        if "_plain" in vars(cls):
+            plain, own = inspect.signature(cls._plain.__init__), inspect.signature(cls.__init__)
+            parameters = [*plain.parameters.values(), own.parameters["scale"]]
+            vars(cls.__init__)["__signature__"] = plain.replace(parameters=parameters)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Fit the model to a Dask array or data frame, on the current Client.
@@ -125,7 +130,9 @@ class _OnDask(local._SGDBase):
 
     def _apply(self, method: str, X: Any) -> Any:
         plain = self.to_local()
-        return predict(plain, X, method) if dask.is_dask_collection(X) else getattr(plain, method)(X)
+        return (
+            predict(plain, X, method) if dask.is_dask_collection(X) else getattr(plain, method)(features_of(X, plain))
+        )
 
     def predict(self, X: Any) -> Any:
         """Return each row's class or value. For a Dask collection, the result is lazy."""
