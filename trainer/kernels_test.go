@@ -155,7 +155,7 @@ func TestTanimotoIgnoresTheUnitOfTheFeatures(t *testing.T) {
 }
 
 func TestAnOwnKernelIsRefusedWhereItWouldBeIgnored(t *testing.T) {
-	for _, options := range []Options{{Kernel: kernels.RBF}, {Solver: "gd"}, {Gamma: 1}} {
+	for _, options := range []Options{{Kernel: kernels.RBF}, {Solver: "gd", Kernel: kernels.RBF}, {Gamma: 1}} {
 		options.OwnKernel = backendtest.OwnGraph
 		require.ErrorContains(t, options.Validate(), "does not apply")
 	}
