@@ -74,6 +74,7 @@ func summary(m *model.Model) *Report {
 	if m.HasLandmarks() {
 		kind = fmt.Sprintf("landmark model with the %s kernel", m.Kernel.Kind)
 		settings["landmarks"] = m.Vectors.Rows()
+		delete(settings, "growing") // It is a partial model's note for resuming.
 	}
 	if m.Vectors != nil {
 		r.Set("kernel", m.Kernel.Kind)

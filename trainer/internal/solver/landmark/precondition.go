@@ -28,6 +28,8 @@ type preconditioner struct {
 	ridges      []float64           // by factor: what was added to the diagonal
 	rows        int                 // that the Hessian was allowed
 	builtLambda float64
+	// beyondSample says that it is for more rows than the sample has, and so allows for kinds of rows that it missed.
+	beyondSample bool
 }
 
 // factorCount returns how many factors a preconditioner has.
@@ -84,8 +86,9 @@ func (d *Descent) refresh(ctx context.Context, rows int) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	allowed := d.hessianRows(rows)
-	if d.factors != nil && allowed < 2*d.rows && max(d.lambda, d.builtLambda) <= settledChange*min(d.lambda, d.builtLambda) {
+	allowed, beyondSample := d.hessianRows(rows), rows > d.sample.X.Rows()
+	suits := d.factors != nil && beyondSample == d.beyondSample
+	if suits && allowed < 2*d.rows && max(d.lambda, d.builtLambda) <= settledChange*min(d.lambda, d.builtLambda) {
 		if floats.Distance(curvatures, d.curvatures, 1) <= changedShare*(floats.Sum(curvatures)+floats.Sum(d.curvatures))/2 {
 			return false, nil
 		}
@@ -108,11 +111,11 @@ func (d *Descent) refresh(ctx context.Context, rows int) (bool, error) {
 				ofRows[row] = floats.Sum(ofRow) / float64(outputs)
 			}
 		}
-		if ridges[i], err = d.factor(ctx, factor, ofRows, max(allowed/int(math.Sqrt(float64(len(factors)))), 2*d.columns())); err != nil {
+		if ridges[i], err = d.factor(ctx, factor, ofRows, max(allowed/int(math.Sqrt(float64(len(factors)))), 2*d.columns()), beyondSample); err != nil {
 			return false, err
 		}
 	}
-	d.preconditioner = preconditioner{factors, curvatures, ridges, allowed, d.lambda}
+	d.preconditioner = preconditioner{factors, curvatures, ridges, allowed, d.lambda, beyondSample}
 	return true, nil
 }
 
@@ -144,12 +147,17 @@ func (d *Descent) findCurvatures(ctx context.Context) (curvatures []float64, err
 
 // factor sets m to the factor of a Hessian, in which the first rows of the sample have these curvatures. It
 // returns what it added to the diagonal.
-func (d *Descent) factor(ctx context.Context, m *symmetric.Matrix, curvatures []float64, allowed int) (float64, error) {
+func (d *Descent) factor(ctx context.Context, m *symmetric.Matrix, curvatures []float64, allowed int, beyondSample bool) (float64, error) {
 	// The ridges are shares of the mean diagonal of the loss's part and of the penalty's. They stand for what
 	// rounding hides, and keep the steps out of the directions where landmarks cancel each other.
 	const lossRidge, penaltyRidge, ridgeGrowth = 1e-14, 1e-9, 100
 	factors := make([]float64, d.sample.X.Rows())
-	d.thin(factors, curvatures, allowed)
+	threshold := d.thin(factors, curvatures, allowed)
+	lambda := d.lambda
+	if beyondSample {
+		d.includeLandmarks(factors, threshold)
+		lambda = d.dampedLambda(threshold / float64(len(curvatures)))
+	}
 	floats.Scale(1/float64(len(curvatures)), factors)
 	last := m.Size - 1
 	for boost := 1.0; ; boost *= ridgeGrowth {
@@ -159,7 +167,7 @@ func (d *Descent) factor(ctx context.Context, m *symmetric.Matrix, curvatures []
 		}
 		ridge := boost * (lossRidge*meanDiagonal(m.Values, m.Size) + penaltyRidge*2*d.lambda*d.kernelSize + math.SmallestNonzeroFloat32)
 		for i := range last {
-			floats.AddScaled(m.Row(i)[i:], 2*d.lambda, d.penalty[i*m.Size+i:(i+1)*m.Size])
+			floats.AddScaled(m.Row(i)[i:], 2*lambda, d.penalty[i*m.Size+i:(i+1)*m.Size])
 			m.Row(i)[i] += ridge
 		}
 		// An output on which no row bends still has a finite step for its intercept.
@@ -182,8 +190,8 @@ func meanDiagonal(values []float64, size int) (mean float64) {
 }
 
 // thin picks about so many rows at most, and gives them factors that stand for all curvatures. Rows above a
-// threshold are kept, and the others picked in proportion to their curvature.
-func (d *Descent) thin(factors, curvatures []float64, allowed int) {
+// threshold are kept, and the others picked in proportion to their curvature. It returns the threshold.
+func (d *Descent) thin(factors, curvatures []float64, allowed int) (threshold float64) {
 	const negligible = 0.1 // of the penalty: a row with less curvature adds little in any direction
 	picked := func(threshold float64) (count float64) {
 		for _, c := range curvatures {
@@ -193,9 +201,9 @@ func (d *Descent) thin(factors, curvatures []float64, allowed int) {
 	}
 	total := floats.Sum(curvatures)
 	if total == 0 {
-		return
+		return 0
 	}
-	threshold := total / float64(allowed)
+	threshold = total / float64(allowed)
 	least := min(negligible*2*d.lambda*float64(len(curvatures))/d.kernelSize, total/float64(2*d.columns()))
 	for least = max(least, 1e-6*threshold); threshold > least && picked(threshold) < 0.8*float64(allowed); {
 		threshold *= 0.8
@@ -209,4 +217,23 @@ func (d *Descent) thin(factors, curvatures []float64, allowed int) {
 			factors[row], owed = threshold, owed-1
 		}
 	}
+	return threshold
+}
+
+// includeLandmarks gives each landmark's own row at least some factor. A landmark that lies apart, as in a rare
+// category, may have no picked row near it. Its weight would seem to have no curvature, and its steps be far too long.
+func (d *Descent) includeLandmarks(factors []float64, least float64) {
+	missing := slices.Clone(d.taken)
+	for row, first := range d.firsts {
+		if missing[first] {
+			factors[row], missing[first] = max(factors[row], least), false
+		}
+	}
+}
+
+// dampedLambda returns the λ of a Hessian in which a picked row has some factor. A curvature well below one such
+// row's cannot be told from none, so the penalty stands in for it. The bound keeps that from slowing a descent much.
+func (d *Descent) dampedLambda(rowFactor float64) float64 {
+	const shareOfRow, mostDamping = 0.1, 8
+	return min(max(d.lambda, shareOfRow*rowFactor/(2*d.kernelSize)), mostDamping*d.lambda)
 }

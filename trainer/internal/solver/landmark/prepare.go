@@ -210,7 +210,7 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 		if err != nil {
 			return err
 		}
-		d.report(d.preparedShare() * float64(size) / float64(sizes[len(sizes)-1]))
+		d.reportGrowth(size, sizes[len(sizes)-1])
 		if d.Settings.Landmarks == 0 && added > 0 && size >= leastLandmarks && before-fitted < d.worthwhile(added) {
 			break
 		}

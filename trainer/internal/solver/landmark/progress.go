@@ -21,6 +21,14 @@ func (d *Descent) preparedShare() float64 {
 	return onSample / (onSample + float64(max(usualEpochs, d.Epochs))*float64(d.sample.AllRows))
 }
 
+// reportGrowth reports that the sample is fitted on so many of the most landmarks. The first fits are over too soon
+// to tell the time from. Later ones count for more than their size, since much of the work so far is the same for any.
+func (d *Descent) reportGrowth(size, most int) {
+	if size >= min(leastLandmarks, most) {
+		d.report(d.preparedShare() * math.Sqrt(float64(size)/float64(most)))
+	}
+}
+
 // reportShare reports the share that is done of the work after Prepare.
 func (d *Descent) reportShare(done float64) {
 	d.report(d.preparedShare() + (1-d.preparedShare())*done)

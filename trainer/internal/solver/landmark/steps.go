@@ -15,8 +15,7 @@ const (
 	// A step takes batchRows rows for each landmark. Its noise is then small, and so is the preconditioner's part of its time.
 	batchRows = 8
 	// Step i has the rate firstRate / (1 + rateDecay·√i), where 1 is Newton's step.
-	// Longer steps diverge where the sample has too few rows of some kind, such as a rare category.
-	firstRate, rateDecay = 0.35, 0.25
+	firstRate, rateDecay = 0.75, 0.25
 	// settlingSteps take the weights most of the way, and stay out of the average.
 	settlingSteps = 8
 	// leastSamples is how many times the sample all rows must be, for an epoch of steps to gain more than L-BFGS does.
