@@ -83,11 +83,7 @@ func summary(m *model.Model) *Report {
 	var items []string
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		r.Set(name, settings[name])
-		if number, ok := settings[name].(float64); ok {
-			items = append(items, fmt.Sprintf("%s %.6g", name, number))
-		} else {
-			items = append(items, fmt.Sprint(name, " ", settings[name]))
-		}
+		items = append(items, name+" "+settingText(settings[name]))
 	}
 	r.Linef("%s", strings.Join(append([]string{kind}, items...), ", "))
 	r.Set("task", m.Task)
@@ -120,6 +116,27 @@ func summary(m *model.Model) *Report {
 		r.Linef("probabilities: %s", c.Method)
 	}
 	return r
+}
+
+// settingText writes the value of a setting. A map's type depends on whether the model was read from a file.
+func settingText(value any) string {
+	switch value := value.(type) {
+	case float64:
+		return fmt.Sprintf("%.6g", value)
+	case map[string]float64:
+		return pairsText(value)
+	case map[string]any:
+		return pairsText(value)
+	}
+	return fmt.Sprint(value)
+}
+
+func pairsText[V any](values map[string]V) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		pairs = append(pairs, key+"="+settingText(values[key]))
+	}
+	return strings.Join(pairs, " ")
 }
 
 // describePolynomial adds the coefficients of a polynomial regression to a report.
