@@ -14,7 +14,7 @@ func (j *Job) ChangesScale() bool {
 	case dataset.ScaleAuto:
 		return !automatic
 	case dataset.ScaleLearned: // One class learns no weights.
-		return !weighted && !(automatic && m.Task == dataset.OneClass)
+		return !weighted && (!automatic || m.Task != dataset.OneClass)
 	}
 	return has != j.Scale
 }
