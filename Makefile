@@ -16,6 +16,9 @@ CROSS      := $(addprefix cross-,$(PLATFORMS))
 SOLVERS    := ./cpu/... ./model/... ./trainer/...
 CONCURRENT := ./internal/parallel ./cpu/... ./dataset/... ./model/... ./trainer ./trainer/search ./trainer/internal/lockstep
 
+# $(call packages_with,TAG) lists the packages that have a file for or against a build tag.
+packages_with = $(addprefix ./,$(sort $(dir $(shell git grep -lE '^//go:build .*$(1)' -- '*.go'))))
+
 # $(call build_for,PLATFORM) is `go build` for a platform such as linux-arm64.
 build_for = CGO_ENABLED=0 GOOS=$(word 1,$(subst -, ,$(1))) GOARCH=$(word 2,$(subst -, ,$(1))) $(GO) build
 
@@ -68,7 +71,8 @@ vet:
 
 lint:
 	$(GOLANGCI_LINT) run ./...
-	gpu/scripts/with-cuda $(GOLANGCI_LINT) run --build-tags gpu,purego ./...
+	gpu/scripts/with-cuda $(GOLANGCI_LINT) run --build-tags gpu $(call packages_with,gpu)
+	$(GOLANGCI_LINT) run --build-tags purego $(call packages_with,purego)
 	for module in $(GENERATORS); do (cd $$module && $(GOLANGCI_LINT) run ./...) || exit; done
 
 generate:
