@@ -205,7 +205,7 @@ func TestKinkedLossesOnAllRowsReachTheObjectiveOfTheSVM(t *testing.T) {
 		exact, err := trainer.Train(t.Context(), data, trainer.Options{Gamma: 0.5, Scale: dataset.ScaleNone, Cost: cost, Tolerance: 1e-6})
 		require.NoError(t, err)
 		options := onLandmarks(rows)
-		options.Loss, options.Lambda = loss, new(1/(2*cost*rows))
+		options.Loss, options.Lambda, options.Tolerance = loss, new(1/(2*cost*rows)), 1e-4
 		assert.InEpsilon(t, -exact.Problems[0].Objective/(cost*rows), descend(t, data, options).Training.Objective, 1e-3, loss)
 	}
 }
