@@ -61,8 +61,9 @@ test-neon:
 	$(ARM64_TEST) ./cpu -run '^TestDescentConformance/neon/^(narrow|three_classes|own_graphs|sparse|sparse_classes)$$'
 
 # Under -race, sync.Pool drops items on purpose, so allocations cannot be counted.
+# The landmarks' float64 reference takes minutes there, and other tests run the same loops.
 test-race:
-	$(GO) test -race -skip AllocateNothing $(CONCURRENT)
+	$(GO) test -race -skip 'AllocateNothing|LandmarkConformance' $(CONCURRENT)
 
 vet:
 	$(GO) vet ./...
