@@ -8,13 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"gputrain/model"
 )
+
+// solverProgress matches the lines that give the time of a training, which come from the solver's work.
+var solverProgress = regexp.MustCompile(`^this training should take|^training: .* left$`)
 
 func TestInterruptSavesTheModelSoFar(t *testing.T) {
 	folder := t.TempDir()
@@ -24,7 +27,8 @@ func TestInterruptSavesTheModelSoFar(t *testing.T) {
 	notices, err := command.StderrPipe()
 	require.NoError(t, err)
 	require.NoError(t, command.Start())
-	for lines := bufio.NewScanner(notices); lines.Scan() && !strings.HasPrefix(lines.Text(), "device:"); {
+	// Until the solver has begun there is no model to save, and only its progress shows that it has.
+	for lines := bufio.NewScanner(notices); lines.Scan() && !solverProgress.MatchString(lines.Text()); {
 	}
 	require.NoError(t, command.Process.Signal(os.Interrupt))
 	rest, err := io.ReadAll(notices)
