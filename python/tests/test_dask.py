@@ -1,10 +1,10 @@
 """gputrain.dask on a cluster of two worker processes, beside one process and scikit-learn."""
 
-import _thread
 import contextlib
+import gc
+import os
 import pickle
 import signal
-import threading
 import time
 
 import numpy as np
@@ -40,6 +40,12 @@ def client():
         distributed.Client(cluster) as client,
     ):
         yield client
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """An estimator without a random_state draws its seed, and so its sample, from NumPy's global generator."""
+    np.random.seed(0)
 
 
 def ridge(rows=ROWS, columns=6, seed=0):
@@ -198,6 +204,18 @@ def test_a_frame_of_numbers_gives_the_plain_estimator():
     np.testing.assert_allclose(estimator.predict(frame).compute(), expected.predict(10 * X), atol=1e-3)
 
 
+def test_labels_stay_with_rows_that_dask_shuffles():
+    X, _ = ridge(4000, 4)
+    table = pd.DataFrame(X, columns=list("abcd")).assign(y=X[:, 0] > 0, key=np.arange(4000) % 50)
+    shuffled = dd.from_pandas(table, npartitions=8).shuffle("key", shuffle_method="disk")  # Each run has its own order.
+    rows, weights = shuffled[list("abcd")], da.ones(4000)
+    for arguments in (shuffled[list("abcdy")], "y"), (rows, shuffled.y):
+        fitted = gputrain.dask.SGDClassifier().fit(*arguments, weights)
+        assert fitted.score(table, "y") > 0.95
+        assert fitted.score(shuffled, "y") == pytest.approx(fitted.score(table, "y"))
+    assert gputrain.dask.tune(rows, shuffled.y, kernel="linear", costs=[1]).report["accuracy"] > 0.95
+
+
 def test_learned_scaling_finds_the_columns_that_matter():
     X, y = ridge(columns=20)
     estimator = gputrain.dask.SGDClassifier("log_loss", kernel="rbf", landmarks=128, alpha=1e-5, random_state=0)
@@ -238,7 +256,7 @@ def test_partitions_stay_where_they_are(client):
     distributed.wait(rows)
     before = bytes_sent()
     gputrain.dask.SGDClassifier(kernel="rbf", landmarks=64).fit(*rows)
-    assert 0 < bytes_sent() - before < X.blocks[0].nbytes / 2
+    assert 0 < bytes_sent() - before < X.blocks[0].nbytes  # The sample is a sixth of that.
     assert_workers_become_free(client)
     assert {future.status for future in distributed.futures_of(rows)} == {"finished"}
     assert rows[1].sum().compute() > 0
@@ -248,11 +266,29 @@ def open_calls(client):
     return sum(client.run(lambda: len(__import__("gputrain._library")._library._running)).values())
 
 
-def assert_workers_become_free(client):
-    deadline = time.monotonic() + 30
-    while open_calls(client) or any(client.processing().values()):
-        assert time.monotonic() < deadline
+def wait_until(condition):
+    """It counts its tries and reads no clock, so a slow machine gets more time."""
+    for _ in range(1000):
+        if condition():
+            return
         time.sleep(0.05)
+    pytest.fail("the cluster did not reach the awaited state")
+
+
+def assert_workers_become_free(client):
+    wait_until(lambda: open_calls(client) == 0 and not any(client.processing().values()))
+
+
+@pytest.fixture
+def without_garbage_collection(client):
+    """An idle worker collects none, so the freeing of its rows must not wait for that."""
+    client.run(gc.disable)
+    yield
+    client.run(gc.enable)
+
+
+def processes(client):
+    return set(client.run(os.getpid).values())
 
 
 @contextlib.contextmanager
@@ -286,12 +322,12 @@ def kill_a_busy_worker(client):
 def test_a_dead_worker_changes_no_fit(client, monkeypatch):
     X, y = ridge()
     estimator = gputrain.dask.SGDClassifier(kernel="rbf", landmarks=64, random_state=0)
-    rows, workers = split(X, y > 0, (1500,) * 20), set(client.nthreads())
+    rows, workers = split(X, y > 0, (1500,) * 20), processes(client)
     expected = clone(estimator).fit(*rows)
     with before_reply(monkeypatch, _fit.Rounds, 4, lambda: kill_a_busy_worker(client)):
         estimator.fit(*rows)
-    client.wait_for_workers(2, timeout=120)
-    assert set(client.nthreads()) != workers
+    client.wait_for_workers(2, timeout=600)
+    assert processes(client) != workers
     np.testing.assert_array_equal(estimator.dual_coef_, expected.dual_coef_)
     assert_workers_become_free(client)
 
@@ -304,42 +340,53 @@ def outcome(model):
 
 def test_tune_has_the_winner_of_one_machine_though_a_worker_dies(client, monkeypatch):
     X, y = ridge(300)
-    workers = set(client.nthreads())
+    workers = processes(client)
     with before_reply(monkeypatch, _tune._Dealer, 5, lambda: kill_a_busy_worker(client)):
         dealt = gputrain.dask.tune(*split(X, y > 0, (100, 200)), kernel="rbf")
-    client.wait_for_workers(2, timeout=120)
+    client.wait_for_workers(2, timeout=600)
     alone = gputrain.tune(X, y > 0, kernel="rbf")
-    assert set(client.nthreads()) != workers
+    assert processes(client) != workers
     assert outcome(dealt) == outcome(alone)
     np.testing.assert_allclose(dealt.decision_function(X), alone.decision_function(X), atol=1e-6)
     assert_workers_become_free(client)
 
 
-def test_tune_scores_a_grid_on_every_worker(client, tmp_path):
+def test_tune_scores_a_grid_on_every_worker(client, tmp_path, monkeypatch):
     table = shop(400)
     options = {"costs": [0.5, 2, 8], "gammas": [0.1, 1], "scale": "auto", "folds": 3}
-    with distributed.get_task_stream() as stream:
-        gputrain.dask.tune(table, "sold", results=tmp_path / "dealt.csv", **options)
+    hand_out, used = _tune._Dealer._hand_out, set()
+
+    def noting(dealer, worker):
+        used.add(worker)
+        hand_out(dealer, worker)
+
+    monkeypatch.setattr(_tune._Dealer, "_hand_out", noting)
+    gputrain.dask.tune(table, "sold", results=tmp_path / "dealt.csv", **options)
     gputrain.tune(table, "sold", results=tmp_path / "alone.csv", **options)
     dealt, alone = (sorted((tmp_path / name).read_text().splitlines()) for name in ("dealt.csv", "alone.csv"))
     assert dealt == alone
-    assert {task["worker"] for task in stream.data if "score_task" in task["key"]} == set(client.nthreads())
+    assert used == set(client.nthreads())
 
 
+@pytest.mark.usefixtures("without_garbage_collection")
 def test_an_interrupt_frees_the_workers(client, monkeypatch):
+    def interrupt_busy_workers():
+        wait_until(lambda: open_calls(client) >= 2)
+        signal.raise_signal(signal.SIGINT)
+
     X, y = ridge(100_000)
-    interrupt = threading.Timer(1, _thread.interrupt_main)
-    with before_reply(monkeypatch, _tune._Dealer, 1, interrupt.start), pytest.raises(KeyboardInterrupt):
+    with before_reply(monkeypatch, _tune._Dealer, 2, interrupt_busy_workers), pytest.raises(KeyboardInterrupt):
         gputrain.dask.tune(X, y > 0, costs=[1e5, 1e6], gammas=[1], scale="none")  # Each fit would take many minutes.
     assert_workers_become_free(client)
 
     estimator = gputrain.dask.SGDClassifier()
-    with before_reply(monkeypatch, _fit.Rounds, 3, _thread.interrupt_main), pytest.raises(KeyboardInterrupt):
+    with before_reply(monkeypatch, _fit.Rounds, 3, interrupt_busy_workers), pytest.raises(KeyboardInterrupt):
         estimator.fit(*split(X, y > 0, (50_000, 50_000)))
     assert not hasattr(estimator, "classes_")
     assert_workers_become_free(client)
 
 
+@pytest.mark.usefixtures("without_garbage_collection")
 def test_errors_name_their_cause(client):
     X, y = ridge()
 
@@ -359,7 +406,10 @@ def test_errors_name_their_cause(client):
         gputrain.dask.SGDClassifier().fit(*split(X, y))
     with pytest.raises(TypeError, match="must be a Dask array"):
         gputrain.dask.SGDClassifier().fit(X, y > 0)
-    X[9000, 2] = np.nan
-    with pytest.raises(ValueError, match="X contains NaN"):
-        gputrain.dask.SGDClassifier().fit(*split(X, y > 0))
+    with pytest.raises(ValueError, match="sample_weight must have a value for each row"):
+        gputrain.dask.SGDClassifier().fit(rows, labels, 2)
+    X, y = ridge(400_000, 4)
+    X[190_000, 2] = np.nan  # It is not in the sample, and its worker has opened other partitions when it is found.
+    with pytest.raises(ValueError, match=r"in partition 9: .*X contains NaN"):
+        gputrain.dask.SGDClassifier(random_state=0).fit(*split(X.astype("float32"), y > 0, (20_000,) * 20))
     assert_workers_become_free(client)

@@ -21,7 +21,10 @@ from ._session import Session
 _FAN_IN = 16  # results that one task merges
 
 Task = Callable[..., Any]
-"""Takes the worker's Session, the partition's number, its X, y and weights, and then further arguments."""
+"""Takes the worker's Session, the partition's number, its X, y and weights, and then further arguments.
+
+y and the weights may be names of columns of X, which `split_columns` takes out.
+"""
 
 
 def is_frame(value: object) -> bool:
@@ -39,6 +42,28 @@ def in_whole_rows(X: Any) -> Any:
     return X if X.numblocks[1] == 1 else X.rechunk({1: -1})
 
 
+def apply_together(action: Callable[[list[Any]], Sequence[Any]], values: list[Any]) -> list[Any]:
+    """Replace the Dask collections among some values with the results of one persist or compute.
+
+    What they share is then computed once. Two runs of a shuffle would put rows and labels in different orders.
+    """
+    places_by_kind = collections.defaultdict(list)  # Beside an array, Dask shares nothing between frames.
+    for place, value in enumerate(values):
+        if dask.is_dask_collection(value):
+            places_by_kind[is_frame(value) or is_a(value, "dask.dataframe", "Series")].append(place)
+    results: dict[int, Any] = {}
+    for places in places_by_kind.values():
+        results.update(zip(places, action([values[place] for place in places]), strict=True))
+    return [results.get(place, value) for place, value in enumerate(values)]
+
+
+def split_columns(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """Return rows, labels and weights at hand, of which the last two may be given as names of columns."""
+    names = [column for column in (y, weights) if isinstance(column, str)]
+    y, weights = (X[column] if isinstance(column, str) else column for column in (y, weights))
+    return X.drop(columns=names) if names else X, y, weights
+
+
 class Partitions:
     """Rows with their labels and weights, in the memory of the workers.
 
@@ -54,8 +79,8 @@ class Partitions:
         names = [column for column in (y, weights) if isinstance(column, str)]
         if names and not (is_frame(X) and set(names) <= set(X.columns)):
             raise ValueError(f"X must be a data frame that has the columns {names}")
-        y, weights = (X[column] if isinstance(column, str) else column for column in (y, weights))
-        features, y, weights = self._persist([X.drop(columns=names) if names else X, y, weights])
+        y, weights = _as_column(y, "y"), _as_column(weights, "sample_weight")
+        features, y, weights = apply_together(self._persist, [X, y, weights])
 
         self.numbers = list(range(len(features)))
         """The partitions that tasks run on."""
@@ -63,21 +88,22 @@ class Partitions:
         self._labels = self._weights = [None] * len(features)
         lengths = self.map(_count_rows)
         self._labels = self._cut_like(y, lengths, "y")
-        self._weights = self._weights if weights is None else self._cut_like(weights, lengths, "sample_weight")
+        self._weights = self._cut_like(weights, lengths, "sample_weight")
         self.numbers = [number for number in self.numbers if lengths[number] > 0]
         if not self.numbers:
             raise ValueError("X has no rows")
 
-    def _persist(self, values: list[Any]) -> list[Any]:
-        """Replace the collections with the futures of their partitions. What they share is computed once."""
-        lazy = [place for place, value in enumerate(values) if dask.is_dask_collection(value)]
-        results = [value if value is None or place in lazy else np.asarray(value) for place, value in enumerate(values)]
-        for place, persisted in zip(lazy, self._cluster.client.persist([values[place] for place in lazy]), strict=True):
-            results[place] = self._cluster.own(sorted(futures_of(persisted), key=lambda future: future.key[1:]))
-        return results
+    def _persist(self, lazy: list[Any]) -> list[list[Future]]:
+        """Return the futures of each collection's partitions."""
+        return [
+            self._cluster.own(sorted(futures_of(persisted), key=lambda future: future.key[1:]))
+            for persisted in self._cluster.client.persist(lazy)
+        ]
 
-    def _cut_like(self, column: list[Future] | NDArray[Any], lengths: list[int], name: str) -> list[Any]:
-        """Return a value for each row, in pieces of the given lengths."""
+    def _cut_like(self, column: Any, lengths: list[int], name: str) -> list[Any]:
+        """Return a value for each row, in pieces of the given lengths. Lazy ones come as a list of futures."""
+        if column is None or isinstance(column, str):  # A named column stays with its rows, whatever their order.
+            return [column] * len(lengths)
         cluster = self._cluster
         own_lengths = [len(column)]
         if isinstance(column, list):
@@ -172,6 +198,16 @@ class Partitions:
                     return fetching.result()
         finally:
             fetching.cancel()
+
+
+def _as_column(column: Any, name: str) -> Any:
+    if column is None or isinstance(column, str):
+        return column
+    if not dask.is_dask_collection(column):
+        column = np.asarray(column)
+    if column.ndim == 0:
+        raise ValueError(f"{name} must have a value for each row, or be a string that names a column of X")
+    return column
 
 
 def _count_rows(_session: Session, _number: int, X: Any, _y: None, _weights: None) -> int:

@@ -18,6 +18,7 @@ from .._frames import is_a
 from .._library import Service, call
 from .._matrix import encode_matrix
 from .._source import encode_source
+from ._partitions import split_columns
 from ._session import Session, worker_threads
 
 _MOST_CLASSES = 1000  # as dataset.MaxClasses
@@ -88,6 +89,7 @@ def naming_partition(number: int) -> Iterator[None]:
 
 
 def summarise(_session: Session, number: int, X: Any, y: Any, weights: Any, classifies: bool) -> Summary:
+    X, y, weights = split_columns(X, y, weights)
     with naming_partition(number):
         y, weights = check_labels(y, numeric=not classifies), check_weights(weights)
         classes, places = np.unique(y, return_inverse=True) if classifies else (np.zeros(1), np.zeros(len(y), int))
@@ -108,6 +110,7 @@ def sample(
     _session: Session, _number: int, X: Any, y: Any, weights: Any, encoding: Encoding, rows: NDArray[Any]
 ) -> tuple[Any, Any, Any]:
     """Return some rows, which are counted among those that have weight."""
+    X, y, weights = split_columns(X, y, weights)
     targets, weights = encoding.targets(y, weights)
     if weights is None:
         return take(X, rows), targets[rows], None
@@ -129,11 +132,11 @@ def answer(
 
     def start() -> Service:
         encoding, request = fit
-        targets, factors = encoding.targets(y, weights)
-        rows = X
+        rows, labels, factors = split_columns(X, y, weights)
+        targets, factors = encoding.targets(labels, factors)
         if factors is not None and not factors.all():
             kept = np.flatnonzero(factors)
-            rows, targets, factors = take(X, kept), targets[kept], factors[kept]
+            rows, targets, factors = take(rows, kept), targets[kept], factors[kept]
         parameters = request["Parameters"] | {"threads": worker_threads()}
         own = {"Parameters": parameters, "Backend": session.device(parameters["device"])}
         return Service("cluster.partition", request | own | encoding.request(rows, targets, factors))

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from ._cluster import Cluster
-from ._partitions import Partitions
+from ._partitions import Partitions, split_columns
+from ._predict import features_of
 from ._rows import check_labels, check_weights, naming_partition
 from ._session import Session
 
@@ -26,9 +27,10 @@ def score(cluster: Cluster, partitions: Partitions, estimator: Any) -> float:
 
 def _measure(_session: Session, number: int, X: Any, y: Any, weights: Any, estimator: Any) -> list[float]:
     """Return a partition's weight and mean error, and for a regression the mean and the variance of its targets."""
+    X, y, weights = split_columns(X, y, weights)
     with naming_partition(number):
         y, weights = check_labels(y, numeric=not is_classifier(estimator)), check_weights(weights)
-        predictions = estimator.predict(X)
+        predictions = estimator.predict(features_of(X, estimator))
     total = len(y) if weights is None else weights.sum()
     if total == 0:
         return [0, 0, 0, 0]

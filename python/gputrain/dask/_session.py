@@ -28,6 +28,7 @@ class Session:
         self._turn = threading.Lock()
         self._services: dict[int, Service] = {}
         self._device: Handle | None = None
+        self._failed = False
         weakref.finalize(self, _close_all, self._services)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -36,14 +37,28 @@ class Session:
     def answer(self, number: int, start: Callable[[], Service], query: Sequence[bytes]) -> bytes:
         """Put a query to the service of some number, which is started if need be."""
         with self._turn:
-            _stop_if_cancelled()
-            if number not in self._services:
-                self._services[number] = start()
             try:
-                return self._services[number].answer(query, lambda _done, _notices: _stop_if_cancelled())
+                return self._ask(number, start, query)
+            except CancelledError:
+                return b""  # Dask drops the result of a cancelled task, and the job may go on.
             except BaseException:
-                self._services.pop(number).close()
+                self._failed = True
                 raise
+            finally:
+                # Dask leaves the arguments of a failed task to the garbage collector, which an idle worker never runs.
+                if self._failed:
+                    _close_all(self._services)
+                    self._device = None
+
+    def _ask(self, number: int, start: Callable[[], Service], query: Sequence[bytes]) -> bytes:
+        _stop_if_cancelled()
+        if number not in self._services:
+            self._services[number] = start()
+        try:
+            return self._services[number].answer(query, lambda _done, _notices: _stop_if_cancelled())
+        except BaseException:
+            self._services.pop(number).close()
+            raise
 
     def device(self, name: str) -> Handle:
         """Return the device that the services share."""

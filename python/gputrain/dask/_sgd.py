@@ -21,7 +21,7 @@ from .._model import ModelHandle
 from .._progress import ProgressPrinter
 from . import _fit, _rows, _score
 from ._cluster import Cluster
-from ._partitions import Partitions
+from ._partitions import Partitions, split_columns
 from ._predict import features_of, predict
 
 if TYPE_CHECKING:
@@ -142,7 +142,8 @@ class _OnDask(local._SGDBase):
         """Return the accuracy of a classifier, or the R² of a regression."""
         plain = self.to_local()
         if not dask.is_dask_collection(X):
-            return float(plain.score(X, y, sample_weight))
+            X, y, sample_weight = split_columns(X, y, sample_weight)
+            return float(plain.score(features_of(X, plain), y, sample_weight))
         with Cluster() as cluster:
             return _score.score(cluster, Partitions(cluster, X, y, sample_weight), plain)
 

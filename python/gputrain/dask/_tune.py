@@ -19,6 +19,7 @@ from .._pipeline import _fit, _with_validation
 from .._source import encode_path, is_path
 from .._trained import Model
 from ._cluster import MOST_LOSSES, POLL_SECONDS, Cluster, release, too_many_losses
+from ._partitions import apply_together
 from ._session import Session, worker_threads
 
 if TYPE_CHECKING:
@@ -36,8 +37,8 @@ def tune(
     same file on all of them. The winner is fitted on the client.
     """
     with Cluster() as cluster:
-        data, label = _at_hand(data), _at_hand(label)
-        validation = tuple(map(_at_hand, validation)) if isinstance(validation, tuple) else _at_hand(validation)
+        data, label = _at_hand(data, label)
+        validation = _at_hand(*validation) if isinstance(validation, tuple) else _at_hand(validation)[0]
         if is_path(options.get("labels")):
             options["labels"] = _absolute(options["labels"])
         data, validation = (_absolute(rows) if is_path(rows) else rows for rows in (data, validation))
@@ -54,8 +55,8 @@ def tune(
             dealer.stop()
 
 
-def _at_hand(value: Any) -> Any:
-    return value.compute() if dask.is_dask_collection(value) else value
+def _at_hand(*values: Any) -> tuple[Any, ...]:
+    return tuple(apply_together(lambda lazy: dask.compute(*lazy), list(values)))
 
 
 def _absolute(path: Any) -> str:
