@@ -12,8 +12,9 @@ PLATFORMS  := $(foreach os,linux darwin windows,$(foreach arch,amd64 arm64,$(os)
 ARCHIVES   := $(addprefix dist-,$(PLATFORMS))
 CROSS      := $(addprefix cross-,$(PLATFORMS))
 
-# The packages whose arithmetic follows the instruction set, and those that share work among goroutines.
-SOLVERS    := ./cpu/... ./model/... ./trainer/...
+# The packages whose arithmetic follows the instruction set. The tests of cpu try every set by themselves.
+SOLVERS    := ./model/... ./trainer/...
+# The packages that share work among goroutines.
 CONCURRENT := ./internal/parallel ./cpu/... ./dataset/... ./model/... ./trainer ./trainer/search ./trainer/internal/lockstep
 
 # $(call packages_with,TAG) lists the packages that have a file for or against a build tag.
@@ -62,8 +63,9 @@ test-neon:
 
 # Under -race, sync.Pool drops items on purpose, so allocations cannot be counted.
 # The landmarks' float64 reference takes minutes there, and other tests run the same loops.
+# The detector cannot see into assembly, so the device's other cases run on the portable code alone.
 test-race:
-	$(GO) test -race -skip 'AllocateNothing|LandmarkConformance' $(CONCURRENT)
+	$(GO) test -race -skip 'AllocateNothing|LandmarkConformance|Conformance/(avx|neon)' $(CONCURRENT)
 
 vet:
 	$(GO) vet ./...
