@@ -101,8 +101,8 @@ func (s *State) plainlySound() bool {
 }
 
 // Verify recomputes a sample of the outputs in float64, after Restore or Confirm. If their errors matter to the
-// gradient or to the objective, it recomputes them all, goes on in float64, and returns false. It gives
-// the solution up as Unfinished if that keeps happening.
+// objective alone, it corrects that. If they matter to the gradient, it recomputes them all, goes on in float64,
+// and returns false. It gives the solution up as Unfinished if that keeps happening.
 func (s *State) Verify() (sound bool, err error) {
 	if len(s.departures) == 0 {
 		s.Solution.Outputs = s.Outputs
@@ -126,12 +126,14 @@ func (s *State) Verify() (sound bool, err error) {
 		others = slices.Delete(others, place, place+1)
 	}
 	found, err := s.measureErrors(support, suspects, others, min(checkedRows, len(others)))
-	// A sample is often too small to clear the objective. All support vectors can still be far fewer than all rows.
-	worthMeasuringAll := checkedRows < len(others) && 3*len(support) <= len(s.Problem.Rows)
-	if err == nil && found.gradientHolds && !found.objectiveHolds && worthMeasuringAll {
+	if err == nil && found.gradientHolds && !found.objectiveHolds {
+		// The outputs of all support vectors give the objective exactly.
 		found, err = s.measureErrors(support, suspects, others, len(others))
+		if found.gradientHolds {
+			s.Solution.Objective -= found.objective
+		}
 	}
-	if err != nil || found.gradientHolds && found.objectiveHolds {
+	if err != nil || found.gradientHolds {
 		return err == nil, err
 	}
 	// Under a normalised kernel, no row's error is far above those of the suspects.
@@ -144,6 +146,7 @@ func (s *State) Verify() (sound bool, err error) {
 // roundingErrors is what measureErrors finds.
 type roundingErrors struct {
 	worst                         float64 // of an output
+	objective                     float64 // the part of its error that comes from the rows that were measured
 	gradientHolds, objectiveHolds bool
 }
 
@@ -188,9 +191,11 @@ func (s *State) measureErrors(support, suspects, others []int32, count int) (rou
 	// one, and a random walk.
 	unchecked := float64(len(others) - count)
 	bias := max(0, math.Abs(mean)-math.Sqrt(termSquares/float64(max(1, count))))
-	objectiveError := math.Abs(known+mean*float64(count))/2 + bias*unchecked/2 + math.Sqrt(termSquares*unchecked)
+	measured := (known + mean*float64(count)) / 2
+	objectiveError := math.Abs(measured) + bias*unchecked/2 + math.Sqrt(termSquares*unchecked)
 	return roundingErrors{
 		worst:          worst,
+		objective:      measured,
 		gradientHolds:  math.Sqrt(squares) <= s.bearable() && worst/2 <= s.bearable(),
 		objectiveHolds: s.Solution.Precision == backend.Double || objectiveError <= objectiveAccuracy*math.Abs(s.Solution.Objective),
 	}, nil

@@ -134,6 +134,24 @@ func TestPrecisionFollowsTheProblem(t *testing.T) {
 	}
 }
 
+func TestAnObjectiveInDoubtIsCorrectedWithoutSolvingAgain(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	rows := backendtest.DenseRows(random, 200, 13, 0)
+	problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(0.0005), 1e4)
+	problem.Tolerance = 0.2 // The gradient can bear float32's errors, though they put the objective off.
+	solution := solveOne(t, rows, problem)
+	require.Equal(t, backend.Single, solution.Precision)
+	qptest.RequireOptimal(t, rows, problem, solution)
+
+	objective := -floats.Dot(problem.Linear, solution.Beta)
+	for i, x := range problem.Rows {
+		for j, z := range problem.Rows {
+			objective += solution.Beta[i] * solution.Beta[j] * backendtest.KernelValue(problem.Kernel, rows, int(x), rows, int(z)) / 2
+		}
+	}
+	require.InEpsilon(t, objective, solution.Objective, 1e-9)
+}
+
 func TestNearlyEqualRowsUnderAHugeKernel(t *testing.T) {
 	rows, err := matrix.FromValues(2, 2, []float64{1, 99999, 2, 99999})
 	require.NoError(t, err)
