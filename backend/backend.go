@@ -66,6 +66,7 @@ type Plan struct {
 	Lanes      int // lanes to run at once, each from its own goroutine
 	Slots      int // problems that each lane holds and steps together
 	WorkingSet int // the most rows that one Block may have
+	Rows       int // of the largest problem, if the device sizes its buffers by that
 	// ReviewCost is about how many kernel values a lane computes in the time that the host takes to read
 	// one row's gradient and judge it. It sets how often shrinking pays.
 	ReviewCost int

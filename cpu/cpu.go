@@ -94,11 +94,11 @@ func (g *gram) Entries() int64 { return g.entries.Load() }
 func (*gram) Close() error     { return nil }
 
 // Plan gives each thread a problem of its own. Threads without one help the others.
-func (g *gram) Plan(problems, _ int) backend.Plan {
+func (g *gram) Plan(problems, rows int) backend.Plan {
 	const rowTime = 900 // what the host takes to review a row, in multiply-adds of one thread
 	lanes := max(1, min(problems, g.pool.Threads()))
 	reviewCost := rowTime * float64(g.pool.Threads()/lanes) / (g.singles.cost + backend.KernelFunctionCost)
-	return backend.Plan{Lanes: lanes, Slots: 1, WorkingSet: 4096, ReviewCost: int(reviewCost)}
+	return backend.Plan{Lanes: lanes, Slots: 1, WorkingSet: 4096, Rows: rows, ReviewCost: int(reviewCost)}
 }
 
 func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
@@ -109,6 +109,7 @@ func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 		if s == nil || s.cacheBytes != cacheBytes {
 			s = &slot{cacheBytes: cacheBytes}
 		}
+		s.largestBlock = min(plan.WorkingSet, plan.Rows)
 		l.slots = append(l.slots, s)
 	}
 	return l, nil

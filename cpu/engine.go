@@ -21,10 +21,14 @@ const (
 	maxSources = 1024
 	// fewTargets is the number of sums that are cheaper with the roles of the two sides exchanged.
 	fewTargets = 44
+	// fewTargetsRoom is fewTargets, rounded up to whole vectors of any width.
+	fewTargetsRoom = 48
 	// maxGrain is the most rows that a thread takes at once.
 	maxGrain = 4 * tallTile
 	// grainBytes keeps a thread's rows in its second-level cache while the panels pass.
 	grainBytes = 256 << 10
+	// fillElements is about how many elements of panels a thread fills at once.
+	fillElements = 1 << 14
 	// fewDifferences is the number of columns up to which distances from differences cost next to
 	// nothing more in float32, and spare unscaled data the float64 route.
 	fewDifferences = 4
@@ -63,7 +67,8 @@ type engine[T matrix.Float] struct {
 	striped  atomic.Pointer[striped[T]]        // the weights of the last expansion
 	narrowed atomic.Pointer[narrowed[T]]       // likewise, where it went by output
 
-	workers, spare sync.Pool // of *worker and *panels
+	workers sync.Pool // of *worker, so that a thread gets back the one that is in its cache
+	spare   freeList[*panels[T]]
 }
 
 func newEngine[T matrix.Float](g *gram) *engine[T] {
@@ -82,7 +87,7 @@ func newEngine[T matrix.Float](g *gram) *engine[T] {
 			interpreter: simd.NewInterpreter(e.simd, g.space.Program, streams),
 		}
 	}
-	e.spare.New = func() any { return new(panels[T]) }
+	e.spare.create = func() *panels[T] { return new(panels[T]) }
 	return e
 }
 
@@ -112,7 +117,7 @@ func (*engine[T]) size() int { return int(unsafe.Sizeof(T(0))) }
 // its own: threads that meet on a fresh huge page all wait while it is cleared.
 func (e *engine[T]) resizeShared(old []T, n int) []T {
 	values := simd.Aligned(old, n)
-	if cap(old) < n {
+	if len(old) < n {
 		e.pool.Do(n, hugePageBytes/e.size(), func(from, _ int) { values[from] = 0 })
 	}
 	return values
@@ -159,11 +164,11 @@ func (e *engine[T]) grain(n int) int {
 func (e *engine[T]) product(ctx context.Context, kernel kernels.Kernel, targets int, sources []int32,
 	work func(w *worker[T], p *panels[T], from, to int),
 ) error {
-	p := e.spare.Get().(*panels[T])
-	defer e.spare.Put(p)
+	p := e.spare.get()
+	defer e.spare.put(p)
 	points, rows := e.gather(&p.packed, sources)
 	e.prepare(p, points, rows)
-	err := e.pool.For(ctx, 1+e.panelCount(p), 1+1024/max(1, e.head), func(from, to int) {
+	err := e.pool.For(ctx, 1+e.panelCount(p), 1+fillElements/max(1, e.panelElements), func(from, to int) {
 		for task := from; task < to; task++ {
 			if task == 0 { // the longest
 				e.listTail(p)
@@ -187,7 +192,7 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 	targets, sources []int32, weights []float64, scale float64,
 ) error {
 	// The checks of many class pairs would otherwise pack each row many times.
-	if 4*e.gathered.Load() > int64(e.space.Rows.Rows()) && len(e.space.Singles.Values) <= fewValues {
+	if 2*e.gathered.Load() > int64(e.space.Rows.Rows()) && len(e.space.Singles.Values) <= fewValues {
 		if err := e.makeResident(ctx); err != nil {
 			return err
 		}
@@ -217,16 +222,14 @@ func (e *engine[T]) addSums(ctx context.Context, kernel kernels.Kernel, out []fl
 func (e *engine[T]) addFewSums(ctx context.Context, kernel kernels.Kernel, out []float64,
 	targets, sources []int32, weights []float64, scale float64,
 ) error {
-	byTile := make([][fewTargets]float64, (len(sources)+shortTile-1)/shortTile) // summed in order, whatever the threads
+	byTile := make([][fewTargetsRoom]float64, (len(sources)+shortTile-1)/shortTile) // summed in order, whatever the threads
 	err := e.product(ctx, kernel, len(sources), targets, func(w *worker[T], p *panels[T], from, to int) {
 		w.eachTile(p, sources[from:to], shortTile, func(t tile[T]) {
 			w.store(t, t.lines, e.panelSize)
-			for i := range t.count {
-				source := from + t.first + i
-				sums := byTile[source/shortTile][t.panel*e.panelSize:][:len(e.panelRows(p, t.panel))]
-				for point := range sums {
-					sums[point] += weights[source] * float64(t.lines[i*e.panelSize+point])
-				}
+			for first := 0; first < t.count; first += shortTile {
+				source := from + t.first + first
+				sums := byTile[source/shortTile][t.panel*e.panelSize:][:t.vectors*e.simd.Width]
+				e.combine(sums, weights[source:][:min(shortTile, t.count-first)], 1, func(i int) *T { return &t.lines[(first+i)*e.panelSize] })
 			}
 		})
 	})
@@ -313,16 +316,21 @@ func (e *engine[T]) addRows(ctx context.Context, out []float64, rows [][]T, weig
 	n := buffer.RoundUp(len(out), e.simd.Width)
 	out = out[:n]
 	return e.pool.For(ctx, n, 2048, func(from, to int) {
-		var starts [simd.CombinedRows]*T
-		var narrowed [simd.CombinedRows]T
-		for first := 0; first < len(rows); first += simd.CombinedRows {
-			for k := range starts {
-				starts[k], narrowed[k] = &rows[min(first+k, len(rows)-1)][from:to][0], 0
-				if first+k < len(rows) {
-					narrowed[k] = T(scale * weights[first+k])
-				}
-			}
-			e.simd.Combine(&out[from], &starts, &narrowed, to-from)
-		}
+		e.combine(out[from:to], weights[:len(rows)], scale, func(j int) *T { return &rows[j][from:to][0] })
 	})
+}
+
+// combine adds scale·Σⱼ weights[j]·row j to out, which is whole vectors long. start gives a row's first element.
+func (e *engine[T]) combine(out, weights []float64, scale float64, start func(j int) *T) {
+	var starts [simd.CombinedRows]*T
+	var narrowed [simd.CombinedRows]T
+	for first := 0; first < len(weights); first += simd.CombinedRows {
+		for k := range starts {
+			starts[k], narrowed[k] = start(min(first+k, len(weights)-1)), 0
+			if first+k < len(weights) {
+				narrowed[k] = T(scale * weights[first+k])
+			}
+		}
+		e.simd.Combine(&out[0], &starts, &narrowed, len(out))
+	}
 }

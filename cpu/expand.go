@@ -92,8 +92,8 @@ func (e *engine[T]) expand(ctx context.Context, kernel kernels.Kernel, queries, 
 	grain := e.panelSize * max(1, min(4, queries.Rows()/(2*e.pool.Threads()*e.panelSize), 2048/max(1, outputs)))
 
 	return e.pool.For(ctx, queries.Rows(), grain, func(from, to int) {
-		p := e.spare.Get().(*panels[T])
-		defer e.spare.Put(p)
+		p := e.spare.get()
+		defer e.spare.put(p)
 		p.packed.Pack(e.space, queries, numbers[from:to])
 		e, points := e.forQueries(&p.packed)
 		w := e.worker(kernel)

@@ -45,8 +45,8 @@ func (e *engine[T]) expandByOutput(ctx context.Context, kernel kernels.Kernel, q
 	numbers, zeros := buffer.Sequence(max(n, queries.Rows(), shortTile)), simd.Aligned[T](nil, tallTile)
 
 	return e.pool.For(ctx, queries.Rows(), e.panelSize, func(from, to int) {
-		p := e.spare.Get().(*panels[T])
-		defer e.spare.Put(p)
+		p := e.spare.get()
+		defer e.spare.put(p)
 		p.packed.Pack(e.space, queries, numbers[from:to])
 		e, points := e.forQueries(&p.packed)
 		w := e.worker(kernel)

@@ -16,10 +16,11 @@ type lane struct {
 
 // slot holds one problem.
 type slot struct {
-	cacheBytes int64
-	gradient   []float64 // with capacity to the end of a vector
-	shifts     [][]float32
-	finders    []finder
+	cacheBytes   int64
+	largestBlock int       // in rows, as far as the plan tells
+	gradient     []float64 // with capacity to the end of a vector
+	shifts       [][]float32
+	finders      []finder
 
 	values  kernelValues // singles or doubles
 	singles *slotKernel[float32]

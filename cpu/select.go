@@ -8,8 +8,10 @@ import (
 	"gputrain/internal/buffer"
 )
 
-// selectGrain is the number of rows of one queue that a thread searches at once.
-const selectGrain = 1 << 16
+const (
+	selectGrain = 1 << 16 // rows of one queue that a thread searches at once
+	sharedRows  = 1 << 11 // from here, the queues go to different threads
+)
 
 // ranked is a row with its priority. Rows are ordered by falling priority, then by position, so that
 // the best of them do not depend on how the search was shared out.
@@ -32,7 +34,7 @@ func (l *lane) selectTop(ctx context.Context, s *slot, r *backend.Selection) err
 	for len(s.finders) < tasks {
 		s.finders = append(s.finders, nil)
 	}
-	err := l.pool.For(ctx, tasks, 1+8192/n, func(first, last int) {
+	err := l.pool.For(ctx, tasks, 1+sharedRows/n, func(first, last int) {
 		for task := first; task < last; task++ {
 			queue, from, to := task/parts, task%parts*n/parts, (task%parts+1)*n/parts
 			s.finders[task].search(s.gradient[from:to], s.shifts[queue][from:to], backend.QueueSign(queue), from, r.Count)

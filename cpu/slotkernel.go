@@ -78,10 +78,26 @@ func blockStride(rows int) int {
 	return (buffer.RoundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
 }
 
+// reserveBlock makes room for a block of so many rows. Fresh pages cost more than the kernel values that fill
+// them, and only those that get written are backed. So the room grows seldom, and by much.
+func (p *slotKernel[T]) reserveBlock(rows int) {
+	const firstRoom, growth = 512, 4
+	if cap(p.values) >= rows*blockStride(rows) {
+		return
+	}
+	room := firstRoom
+	for room < rows {
+		room *= growth
+	}
+	room = max(rows, min(room, p.slot.largestBlock))
+	p.values = simd.Aligned[T](nil, room*blockStride(room))[:0]
+}
+
 func (p *slotKernel[T]) block(ctx context.Context, r *backend.Block) (err error) {
 	r.Stride = blockStride(len(r.Positions))
 	if !slices.Equal(p.positions, r.Positions) {
 		p.positions = append(p.positions[:0], r.Positions...)
+		p.reserveBlock(len(r.Positions))
 		p.values = p.engine.resizeShared(p.values, len(r.Positions)*r.Stride)
 		if p.cache != nil && len(p.cache.owners) > 0 {
 			err = p.blockFromCache(ctx, r.Stride)

@@ -156,6 +156,10 @@ func (p *Pool) help() {
 	}
 }
 
+// Disperse is for the start of each of several goroutines that follow a loop. They all queue on the thread that
+// started them, where the threads that linger would not look. This moves one to the queue that they do look at.
+func Disperse() { runtime.Gosched() }
+
 // poll waits for a condition without sleeping, and reports whether it came within linger.
 func poll(ready func() bool) bool {
 	for start := time.Now(); time.Since(start) < linger; runtime.Gosched() {

@@ -202,10 +202,16 @@ func (p *subproblem[T]) load(s *State, kernel []T) {
 		}
 	}
 
+	// Each of these misses the cache. In a short loop, the waits overlap.
+	for i := range p.rows {
+		p.diagonal[i] = kernel[i*block.Stride+i]
+	}
+	for i := 0; i < p.rows && p.rows < n; i++ {
+		clear(kernel[i*block.Stride+p.rows : i*block.Stride+n])
+	}
+
 	for i, position := range block.Positions {
 		row := int(s.Active[position])
-		p.diagonal[i] = kernel[i*block.Stride+i]
-		clear(kernel[i*block.Stride+p.rows : i*block.Stride+n])
 		if p.plain {
 			p.variables[i] = variable[T]{beta: s.Solution.Beta[row], lower: problem.Lower[row], upper: problem.Upper[row]}
 			p.groups[0].gradient[i] = T(p.stretch * (block.Gradient[i] - s.Solution.Bias[0]))

@@ -79,6 +79,7 @@ func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.
 	group, groupCtx := errgroup.WithContext(ctx)
 	for worker := range plan.workers * len(l.Devices) {
 		group.Go(func() error {
+			parallel.Disperse()
 			for i := int(next.Add(1)) - 1; i < len(paths); i = int(next.Add(1)) - 1 {
 				path := &Path{Trials: paths[i], Fold: paths[i][0].Fold, Device: worker % len(l.Devices), loop: l}
 				if err := parallel.Guard(func() error { return l.runPath(groupCtx, path, use) }); err != nil {

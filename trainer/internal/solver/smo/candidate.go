@@ -20,9 +20,9 @@ func (c candidate) position() int32 { return int32(c) }
 // at returns the candidate with another position.
 func (c candidate) at(position int32) candidate { return c>>32<<32 | candidate(position) }
 
-// sortCandidates is a bucket sort, which takes a third of the time of slices.Sort on a round's lists. It
-// needs scratch space as long as the list.
-func sortCandidates(list, scratch []candidate) {
+// sortCandidates puts the best so many candidates first, in order. It is a bucket sort, which takes a third of
+// the time of slices.Sort on a round's lists. It needs scratch space as long as the list.
+func sortCandidates(list, scratch []candidate, wanted int) {
 	const bucketBits, fewCandidates = 9, 16
 	if len(list) > fewCandidates {
 		least := slices.Min(list)
@@ -46,7 +46,11 @@ func sortCandidates(list, scratch []candidate) {
 		start = 0
 		for _, end := range next {
 			if end-start > fewCandidates && shift > 0 {
-				sortCandidates(list[start:end], scratch)
+				sortCandidates(list[start:end], scratch, wanted-int(start))
+			}
+			if int(end) >= wanted {
+				list = list[:end]
+				break
 			}
 			start = end
 		}

@@ -20,8 +20,11 @@ func TestCandidatesSortAsNumbersDo(t *testing.T) {
 				list[i] = newCandidate(priority(), random.Int32N(50))
 			}
 			want := slices.Sorted(slices.Values(list))
-			sortCandidates(list, make([]candidate, n))
-			require.True(t, slices.Equal(want, list))
+			for _, wanted := range []int{n / 10, n / 2, n} {
+				got := slices.Clone(list)
+				sortCandidates(got, make([]candidate, n), wanted)
+				require.True(t, slices.Equal(want[:wanted], got[:wanted]))
+			}
 		}
 	}
 }

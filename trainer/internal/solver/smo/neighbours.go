@@ -63,8 +63,7 @@ func (w *workingSet) findNeighbours(top [][]backend.Candidate, size int) ([]cand
 	for k, value := range n.sum.Out {
 		n.nearest[k] = newCandidate(value, n.positions[k])
 	}
-	w.sort(n.nearest)
-	return n.nearest[:int(neighbourShare*float64(size))], nil
+	return w.best(n.nearest, int(neighbourShare*float64(size))), nil
 }
 
 // worstViolator returns the position of the selected row that lies furthest past its group's bias.

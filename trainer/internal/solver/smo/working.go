@@ -79,9 +79,11 @@ func (w *workingSet) renumber(before []int32) {
 	w.moved = kept
 }
 
-func (w *workingSet) sort(list []candidate) {
+// best returns up to so many of the best candidates, the best first. It reorders the list.
+func (w *workingSet) best(list []candidate, count int) []candidate {
 	w.scratch = buffer.Resize(w.scratch, len(list))
-	sortCandidates(list, w.scratch)
+	sortCandidates(list, w.scratch, count)
+	return list[:min(len(list), count)]
 }
 
 // choose returns the next working set, given the best rows of each queue, and whether it is a neighbourhood.
@@ -98,9 +100,9 @@ func (w *workingSet) choose(top [][]backend.Candidate) (positions []int32, local
 		return w.fill(neighbours, top, size), true, nil
 	}
 	if len(w.moved) > size/2 {
-		w.sort(w.moved)
+		w.moved = w.best(w.moved, size/2)
 	}
-	return w.fill(w.moved[:min(len(w.moved), size/2)], top, size), false, nil
+	return w.fill(w.moved, top, size), false, nil
 }
 
 // fill returns the first rows, and then the best of each queue in turn, up to the size.
@@ -117,7 +119,7 @@ func (w *workingSet) fill(first []candidate, top [][]backend.Candidate, size int
 
 	queues := w.queues[:len(top)]
 	for queue, found := range top {
-		queues[queue] = w.rank(queue, found)
+		queues[queue] = w.rank(queue, found, size-count)
 	}
 	for rank := 0; rank < size && count < size; rank++ {
 		for _, queue := range queues {
@@ -133,14 +135,13 @@ func (w *workingSet) fill(first []candidate, top [][]backend.Candidate, size int
 	return w.positions
 }
 
-// rank returns the rows that were found in a queue and are not yet chosen, the best first.
-func (w *workingSet) rank(queue int, found []backend.Candidate) []candidate {
+// rank returns the best rows that were found in a queue and are not yet chosen, as many as there is room for.
+func (w *workingSet) rank(queue int, found []backend.Candidate, room int) []candidate {
 	centre := backend.QueueSign(queue) * w.Solution.Bias[queue/2] // from which float32 tells them apart
 	list, count := buffer.Resize(w.queues[queue], len(found)), 0
 	for k, priority := range w.Priorities(queue) {
 		list[count] = newCandidate(priority-centre, found[k].Position)
 		count += branchless.Count(!w.chosen[found[k].Position])
 	}
-	w.sort(list[:count])
-	return list[:count]
+	return w.best(list[:count], room)
 }
