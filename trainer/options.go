@@ -33,7 +33,7 @@ type Options struct {
 	Solver string        // one of Solvers; smo by default
 	Scale  dataset.Scale // by default ScaleAuto, but an error if that would change what Gamma means
 
-	Kernel kernels.Kind // RBF by default
+	Kernel kernels.Kind // RBF by default, but linear for a table that is mostly free text
 	Gamma  float64      // by default, 1 over the sum of the scaled columns' variances, or over a typical distance
 	Degree *int         // 3 by default
 	Coef0  *float64     // by default 0, or 1 for a polynomial that the scaling would blind

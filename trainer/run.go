@@ -38,6 +38,8 @@ type run struct {
 	plan    family.Plan
 	devices devices.Set    // those that it computes on
 	closers []func() error // of what it opened
+
+	choosesKernel bool // a search does, so that the data implies none
 }
 
 // perform checks the options, does the work of a call, and closes what that opened.
@@ -87,9 +89,11 @@ func stopped(cause error) error { return fmt.Errorf("%w: %w", ErrStopped, cause)
 
 // prepare prepares rows in memory, and settles the defaults.
 func (r *run) prepare(ctx context.Context, data *dataset.Dataset) (err error) {
+	onKernel := r.suitKernelToText(data) // The scaling follows the kernel.
 	if r.data, err = prepare.Rows(ctx, r.Job, data, r.solver.Check); err != nil {
 		return err
 	}
+	r.Notices(onKernel)
 	if err := r.prepareSplit(ctx); err != nil {
 		return err
 	}

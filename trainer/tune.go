@@ -149,6 +149,7 @@ func (r *run) tune(ctx context.Context, data *dataset.Dataset, s Search) (*Tunin
 // newChooser prepares the data, and opens the devices and the results file.
 func (r *run) newChooser(ctx context.Context, data *dataset.Dataset, s Search) (c *choose.Chooser, plan search.Plan, err error) {
 	r.GammaGrid = s.LIBSVMGrid || len(s.Values[search.Gamma]) > 0
+	r.choosesKernel = !s.LIBSVMGrid && len(s.Values) == 0
 	scorer, err := r.newScorer(ctx, data, s.Metric)
 	if err != nil {
 		return nil, plan, err

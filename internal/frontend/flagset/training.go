@@ -26,7 +26,7 @@ func (j *Training) AddTo(command *cobra.Command) {
 	AddChoice(command, &o.Scale, "scale",
 		"how to scale the features", dataset.ScaleAuto, dataset.ScaleNone, dataset.ScaleStandard, dataset.ScaleMinMax, dataset.ScaleLearned)
 
-	AddChoice(command, &o.Kernel, "kernel", "the kernel", kernels.Kinds()...)
+	AddChoice(command, &o.Kernel, "kernel", "the kernel (linear by default on free text)", kernels.Kinds()...)
 	flags.VarP(positive(&o.Cost), "cost", "c", "C, as in LIBSVM (default 1; for regression, the target's standard deviation)")
 	flags.VarP(positive(&o.Gamma), "gamma", "g", "the kernel's γ (default: from the spread of the scaled rows)")
 	flags.Var(optional(&o.Degree, parseInteger), "degree", "the polynomial's degree (default 3; sgd and gd are linear without it)")
