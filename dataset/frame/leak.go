@@ -5,12 +5,10 @@ import (
 	"slices"
 
 	"gputrain/dataset"
+	"gputrain/dataset/internal/label"
 	"gputrain/dataset/internal/lines"
 	"gputrain/option"
 )
-
-// leastCopiedRows is the fewest rows on which a column is taken for a copy of the labels. Fewer may agree by chance.
-const leastCopiedRows = 30
 
 // checkLeak refuses to train on labels that are kept apart, if their own column has stayed among the features.
 // That column has their name, or their cells.
@@ -46,7 +44,7 @@ func (t *Table) checkLeak(options dataset.Options) error {
 
 // copiesLabels reports whether a column, or one element of its lists, equals the labels in every row.
 func (t *Table) copiesLabels(c *Column, element int) bool {
-	if t.Rows < leastCopiedRows {
+	if t.Rows < label.LeastCopiedRows {
 		return false
 	}
 	readLabel, labels := t.Labels.cells(false)
@@ -55,10 +53,10 @@ func (t *Table) copiesLabels(c *Column, element int) bool {
 		return false
 	}
 	for row := range t.Rows {
-		label, labelText := cellAt(t.Labels, readLabel, row, 0)
+		value, labelText := cellAt(t.Labels, readLabel, row, 0)
 		cell, text := cellAt(c, readCell, row, element)
-		bothMissing := math.IsNaN(label) && math.IsNaN(cell)
-		if text != labelText || text == "" && cell != label && !bothMissing {
+		bothMissing := math.IsNaN(value) && math.IsNaN(cell)
+		if text != labelText || text == "" && cell != value && !bothMissing {
 			return false
 		}
 	}

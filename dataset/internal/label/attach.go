@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"gputrain/dataset"
 	"gputrain/dataset/internal/lines"
@@ -31,14 +32,16 @@ func (s *Separate) DropHeading(rows int) {
 
 // Attach gives the rows of a stream these labels, and the notices.
 func (s *Separate) Attach(rows dataset.Stream, options dataset.Options) dataset.Stream {
-	return &attached{Stream: rows, Separate: s, whole: options.ChunkBytes == dataset.WholeFile}
+	return &attached{Stream: rows, Separate: s, options: options, whole: options.ChunkBytes == dataset.WholeFile}
 }
 
 type attached struct {
 	dataset.Stream
 	*Separate
-	whole bool
-	done  int
+	options dataset.Options
+	whole   bool
+	done    int
+	copies  CopyFinder
 }
 
 func (a *attached) Next(ctx context.Context) (*dataset.Dataset, error) {
@@ -63,7 +66,7 @@ func (a *attached) Next(ctx context.Context) (*dataset.Dataset, error) {
 		return nil, a.mismatch("at least ")
 	}
 	d.Labels = a.Labels.Take(rows)
-	d.Notices, a.Notices = append(d.Notices, a.Notices...), nil
+	d.Notices, a.Notices = slices.Concat(d.Notices, a.Notices, a.copies.Notices(d, &a.options)), nil
 	return d, nil
 }
 

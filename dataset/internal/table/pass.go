@@ -49,6 +49,7 @@ type pass struct {
 	labelledNA int           // those among them whose label is NA
 	words      dataset.Tally // the labels so far, if they are words and NA may be one of them
 	strays     label.Strays
+	copies     label.CopyFinder
 }
 
 func newPass(l *Layout, source Source) *pass {
@@ -214,7 +215,7 @@ func (p *pass) describe(d *dataset.Dataset, dictionaries []*dictionary) {
 		classes, _ := d.Labels.Classes() // Too many classes are for training to refuse.
 		d.Schema.Columns[p.label].Categories = classes.Names
 	}
-	for _, notice := range p.notices {
+	for _, notice := range append(p.notices, p.copies.Notices(d, &p.options)...) {
 		d.Notices = append(d.Notices, p.head.File+": "+notice)
 	}
 	p.notices = nil
