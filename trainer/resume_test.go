@@ -52,16 +52,23 @@ func TestAStoppedSVMResumesToTheSameFit(t *testing.T) {
 		require.Equal(t, whole.Model.Training.Settings, resumed.Model.Training.Settings)
 		require.Nil(t, resumed.Model.Training.Checkpoint)
 
-		steps := func(r *Result) (sum int64) {
-			for _, problem := range r.Problems {
-				sum += problem.Steps
-			}
-			return sum
+		requireSameFit(t, whole, data, fit(t, data, resuming(whole.Model)), data)
+	})
+}
+
+// At its own tolerance, rounding may cost a finished model many steps again. At a far looser one it needs none.
+func TestResumingDoesNotStartAfresh(t *testing.T) {
+	eachFormulation(t, func(t *testing.T, options Options, classes int) {
+		data := table(blobs(20, 600, min(classes, 2)))
+		finished, partial := fit(t, data, options).Model, stoppedAt(t, 0.6, data, options)
+		steps := func(resumed *model.Model, tolerance float64) int64 {
+			options.Resume, options.Tolerance = resumed, tolerance
+			return fit(t, data, options).Problems[0].Steps
 		}
-		again := fit(t, data, resuming(whole.Model))
-		requireSameFit(t, whole, data, again, data)
-		// Rounding may put its gap just past the tolerance, and a flat problem then takes many steps again.
-		require.Less(t, steps(again), steps(whole), "a finished model is a better start than zero")
+		afresh := steps(nil, 0.1)
+		require.Greater(t, afresh, int64(50))
+		require.Less(t, steps(partial, 0.1), afresh/2)
+		require.Zero(t, steps(finished, 1e-3))
 	})
 }
 
