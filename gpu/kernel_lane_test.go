@@ -5,6 +5,7 @@ package gpu_test
 import (
 	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -40,7 +41,7 @@ func TestSelectionOverSeveralLevels(t *testing.T) {
 	space := newSpace(t, backendtest.DenseRows(seeded(), n, 1, 0), rbf(1))
 	gram := openGram(t, open(t, gpu.Options{}), space, 0)
 	lane := openLane(t, gram, backend.Plan{Lanes: 1, Slots: 1, WorkingSet: gpu.MaxWorkingSet})
-	random := seeded()
+	var random *rand.Rand
 	for name, gradient := range map[string]func(i int) float64{
 		"distinct":   func(int) float64 { return float64(float32(random.NormFloat64())) },
 		"sorted":     func(i int) float64 { return float64(i) },
@@ -48,6 +49,7 @@ func TestSelectionOverSeveralLevels(t *testing.T) {
 		"mostly NaN": func(i int) float64 { return []float64{float64(i), math.NaN()}[min(1, i%100)] },
 		"infinite":   func(i int) float64 { return []float64{math.Inf(1), math.Inf(-1), 0}[min(2, i%9000)] },
 	} {
+		random = seeded() // The map's order must not decide the values.
 		load := newLoad(0, space, buffer.Sequence(n))
 		for i := range load.Gradient {
 			load.Gradient[i] = gradient(i)

@@ -81,13 +81,15 @@ func TestTrainAndPredictAgreeWithTheCPU(t *testing.T) {
 func TestFailureDuringTrainingGivesNoModel(t *testing.T) {
 	gputest.Need(t)
 	data, options := examples(t, 120, 4), trainer.Options{Device: "gpu", Threads: 2}
-	calls := gputest.Count(func() {
-		_, err := trainer.Train(t.Context(), data, options)
-		require.NoError(t, err)
-	})[gputest.Calls]
-	for call := int64(1); call < calls*3/4; call += 3 { // The number of calls varies a little with the lanes' luck.
-		gputest.FailAt.Set(t, gputest.Calls.Get()+call)
+	for call := int64(1); ; call += 3 {
+		failing := gputest.Calls.Get() + call
+		gputest.FailAt.Set(t, failing)
 		result, err := trainer.Train(t.Context(), data, options)
+		if gputest.Calls.Get() < failing { // The number of calls varies with the lanes' luck.
+			require.NoError(t, err)
+			require.Greater(t, call, int64(50))
+			return
+		}
 		require.Regexp(t, "CUDA error|cuBLAS", err)
 		require.NotErrorIs(t, err, trainer.ErrStopped)
 		require.Nil(t, result)

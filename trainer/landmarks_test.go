@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -354,9 +355,15 @@ func TestASortedStreamWithARareClassTrainsAsRowsInMemoryDo(t *testing.T) {
 func TestAModelThatWasStoppedAtOnceStillHasItsLambdaChosen(t *testing.T) {
 	data, options := fromText(t, waves(14, 600, 2, 2, 0)), onLandmarks(60)
 	whole := descend(t, data, options)
-	options.TimeLimit = time.Nanosecond
-	partial, err := trainer.Train(t.Context(), data, options)
-	require.ErrorIs(t, err, trainer.ErrStopped)
+	var partial *trainer.Result
+	// This clock moves only in the notices: past the limit, and never past the grace for preparing the rows.
+	synctest.Test(t, func(t *testing.T) {
+		options.TimeLimit, options.Threads = time.Nanosecond, 1
+		options.Notice = func(string) { time.Sleep(time.Microsecond) }
+		var err error
+		partial, err = trainer.Train(t.Context(), data, options)
+		require.ErrorIs(t, err, trainer.ErrTimeLimit)
+	})
 	resumed := descend(t, data, trainer.Options{Solver: "sgd", Descent: trainer.Descent{Resume: partial.Model}})
 	assert.InEpsilon(t, whole.Training.Settings["lambda"], resumed.Training.Settings["lambda"], 0.5)
 	assert.InEpsilon(t, whole.Training.Objective, resumed.Training.Objective, 0.1)

@@ -194,13 +194,15 @@ func TestCrossValidationLearnsWeightsInsideEachFold(t *testing.T) {
 type learningDevice struct {
 	backend.Device
 	samples atomic.Int64
-	delay   time.Duration
+	stalls  bool // until the context ends
 }
 
 func (d *learningDevice) Open(ctx context.Context, space *backend.Space, cacheBytes int64) (backend.Gram, error) {
 	if space.Kernel.Kind == kernels.Own {
 		d.samples.Add(1)
-		time.Sleep(d.delay)
+		if d.stalls {
+			<-ctx.Done()
+		}
 	}
 	return d.Device.Open(ctx, space, cacheBytes)
 }
@@ -227,7 +229,7 @@ func TestWeightsAreLearnedOnceForEachFold(t *testing.T) {
 func TestLearningStopsAtTheTimeLimit(t *testing.T) {
 	options := learnedOptions(2)
 	options.TimeLimit = 200 * time.Millisecond
-	device := &learningDevice{Device: cpu.New(parallel.NewPool(2)), delay: options.TimeLimit}
+	device := &learningDevice{Device: cpu.New(parallel.NewPool(2)), stalls: true}
 	options.Backend = device
 	_, err := Train(t.Context(), table(twoThatMatter(1, 200, 6, 2)), options)
 	require.ErrorIs(t, err, ErrTimeLimit)

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 }
 
 // TestScripts runs testdata/*.txtar. A script finds the examples under $EXAMPLES, and has the commands
-// status, json and link-self besides the usual ones.
+// status, time-out, json and link-self besides the usual ones.
 func TestScripts(t *testing.T) {
 	examples, err := filepath.Abs("../../examples")
 	require.NoError(t, err)
@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"status": statusCommand, "json": jsonCommand, "link-self": linkSelfCommand,
+			"status": statusCommand, "time-out": timeOutCommand, "json": jsonCommand, "link-self": linkSelfCommand,
 		},
 	})
 }
@@ -48,6 +48,20 @@ func statusCommand(script *testscript.TestScript, _ bool, arguments []string) {
 	if got != "exit status "+arguments[0] {
 		script.Fatalf("%s, not %s", got, arguments[0])
 	}
+}
+
+// timeOutCommand is "time-out PARTIAL PROGRAM ARGUMENTS...": it runs a training whose time limit is over at once,
+// which must exit with status 3 and leave that file. If the machine stalls, the grace for reading and preparing the
+// rows runs out too, and there is rightly no model. The training is then run again.
+func timeOutCommand(script *testscript.TestScript, _ bool, arguments []string) {
+	const attempts = 5
+	for range attempts {
+		statusCommand(script, false, append([]string{"3"}, arguments[1:]...))
+		if _, err := os.Stat(script.MkAbs(arguments[0])); err == nil {
+			return
+		}
+	}
+	script.Fatalf("there is no %s", arguments[0])
 }
 
 // linkSelfCommand is "link-self NAME": it makes a link to gputrain.

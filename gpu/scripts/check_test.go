@@ -35,7 +35,7 @@ type bundle struct{ folder, archive string }
 
 // newBundle writes programs on which every step passes, but for the changes.
 func newBundle(t *testing.T, changes map[string]string) bundle {
-	t.Parallel()
+	defer t.Parallel() // A fork by another test, while a program is open for writing, would keep it from being run.
 	check, err := os.ReadFile("check")
 	require.NoError(t, err)
 	files := map[string]string{

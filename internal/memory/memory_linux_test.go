@@ -2,8 +2,8 @@ package memory
 
 import (
 	"context"
+	"runtime"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -30,14 +30,15 @@ func TestANeedBeyondAnRlimitIsRefused(t *testing.T) {
 	require.ErrorContains(t, Check(2e9), "at least 2.0 GB is needed")
 }
 
-func TestWatchStopsWorkThatKeepsGrowing(t *testing.T) {
+func TestWatchStopsWorkThatOutgrowsTheLimit(t *testing.T) {
 	capData(t)
 	err := Watch(t.Context(), func(ctx context.Context) error {
 		var kept [][]byte
-		for ctx.Err() == nil && len(kept) < testCap>>20 {
+		for int64(len(kept)<<20) <= Limit() {
 			kept = append(kept, make([]byte, 1<<20))
-			time.Sleep(2 * time.Millisecond)
 		}
+		<-ctx.Done()
+		runtime.KeepAlive(kept)
 		return ctx.Err()
 	})
 	require.True(t, Exceeded(err), "%v", err)

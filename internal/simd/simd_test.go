@@ -150,6 +150,7 @@ func finishers[T matrix.Float](r *rig[T]) {
 	for kind, f := range map[kernels.Kind]Finishers[T]{
 		kernels.Linear: r.Plain, kernels.RBF: r.Radial, kernels.Exponential: r.Exponential, kernels.Tanimoto: r.Tanimoto,
 	} {
+		r.random = rand.New(rand.NewPCG(1, 2)) // The map's order must not decide the values.
 		kernel := kernels.Kernel{Kind: kind, Gamma: gamma}
 		program, err := kernel.Program()
 		require.NoError(r, err)

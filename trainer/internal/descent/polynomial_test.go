@@ -16,7 +16,7 @@ import (
 
 func TestTheBasisIsOrthonormalAndKeepsAllThatTheRowsDetermine(t *testing.T) {
 	const rows = 3000
-	random := rand.New(rand.NewPCG(1, 2))
+	var random *rand.Rand
 	for name, c := range map[string]struct {
 		row          func() []float64
 		degree, kept int
@@ -27,6 +27,7 @@ func TestTheBasisIsOrthonormalAndKeepsAllThatTheRowsDetermine(t *testing.T) {
 		"one-hot":      {func() []float64 { x := []float64{0, 0, 0, random.Float64()}; x[random.IntN(3)] = 1; return x }, 2, 7},
 		"nearly equal": {func() []float64 { x := random.Float64(); return []float64{x, x + 1e-8*random.NormFloat64()} }, 1, 3},
 	} {
+		random = rand.New(rand.NewPCG(1, 2)) // The map's order must not decide the rows.
 		var values []float64
 		for range rows {
 			values = append(values, c.row()...)

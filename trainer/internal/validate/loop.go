@@ -75,12 +75,15 @@ func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.
 	}
 	ctx, cancel := l.Job.WithTimeLimit(ctx, 0)
 	defer cancel()
+	// Each worker begins with the path of its own number, so that every device has one however late it starts.
+	workers := plan.workers * len(l.Devices)
 	var next atomic.Int64
+	next.Store(int64(workers))
 	group, groupCtx := errgroup.WithContext(ctx)
-	for worker := range plan.workers * len(l.Devices) {
+	for worker := range workers {
 		group.Go(func() error {
 			parallel.Disperse()
-			for i := int(next.Add(1)) - 1; i < len(paths); i = int(next.Add(1)) - 1 {
+			for i := worker; i < len(paths); i = int(next.Add(1)) - 1 {
 				path := &Path{Trials: paths[i], Fold: paths[i][0].Fold, Device: worker % len(l.Devices), loop: l}
 				if err := parallel.Guard(func() error { return l.runPath(groupCtx, path, use) }); err != nil {
 					return err

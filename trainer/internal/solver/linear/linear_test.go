@@ -121,7 +121,7 @@ func TestLargeProblems(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, form := range []qptest.Form{qptest.Classify, qptest.Regress} {
-				problem := qptest.NewProblem(random, form, c.rows, kernel, c.cost)
+				problem := qptest.NewProblem(rand.New(rand.NewPCG(3, 4)), form, c.rows, kernel, c.cost)
 				solution := solve(t.Context(), t, 3, c.rows, problem)[0]
 				requireSmallDualityGap(t, c.rows, problem, solution)
 				if form == qptest.Classify {

@@ -125,7 +125,7 @@ func TestPrecisionFollowsTheProblem(t *testing.T) {
 		"beyond float32":  {kernels.Kernel{Kind: kernels.Polynomial, Gamma: 10, Degree: 20}, 1, 1e-3, backend.Double},
 	} {
 		t.Run(name, func(t *testing.T) {
-			problem := qptest.NewProblem(random, qptest.Classify, rows, c.kernel, c.cost)
+			problem := qptest.NewProblem(rand.New(rand.NewPCG(9, 10)), qptest.Classify, rows, c.kernel, c.cost)
 			problem.Tolerance = c.tolerance
 			solution := solveOne(t, rows, problem)
 			require.Equal(t, c.want, solution.Precision)
