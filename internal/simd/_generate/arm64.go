@@ -13,7 +13,8 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// x86's general registers become R0 to R15. These others are the translation's own.
+// x86's general registers become R0 to R15. These others are the translation's own. R18 belongs to the platform,
+// R27 to Go's assembler, and R28 to its runtime.
 const (
 	spareAddress  = "R16"
 	spareValue    = "R17"
@@ -98,7 +99,10 @@ func (a *arm64) generalInstruction(opcode string, operands []Op) {
 		a.emit("MOVD", "%s, %s", a.place(operands[0], 8), a.place(operands[1], 8))
 	case "MOVL", "MOVLQSX":
 		a.emit(choose(opcode == "MOVL", "MOVWU", "MOVW"), "%s, %s", a.place(operands[0], 4), general(operands[1]))
-	case "XORL": // of a register with itself
+	case "XORL":
+		if general(operands[0]) != general(operands[1]) {
+			log.Fatalf("%s: XORL has a translation only where it clears a register", a.function)
+		}
 		a.emit("MOVD", "ZR, %s", general(operands[1]))
 	case "LEAQ":
 		a.computeAddress(operands[0].(Mem), general(operands[1]))
@@ -121,6 +125,9 @@ func (a *arm64) generalInstruction(opcode string, operands []Op) {
 }
 
 func general(register Op) string {
+	if IsPseudo(register) {
+		log.Fatalf("%s has no translation to arm64, whose routines have no frame", register.Asm())
+	}
 	return fmt.Sprint("R", reg.ToPhysical(register.(reg.Register)).PhysicalIndex())
 }
 
