@@ -42,17 +42,9 @@ func (s *suite) raceAll(ctx context.Context) error {
 	if len(names) == 0 {
 		names = []string{"classes(2e4,40,10)"}
 	}
-	for _, name := range names {
-		if !s.wanted(name) {
-			continue
-		}
-		data, err := s.prepare(ctx, name)
-		if err == nil {
-			err = s.race(ctx, data, name == polynomialSet)
-		}
-		if err != nil {
-			return err
-		}
+	err := s.eachSet(ctx, names, func(name string, data trainingFile) error { return s.race(ctx, data, name == polynomialSet) })
+	if err != nil {
+		return err
 	}
 	if _, err := os.Stat(filepath.Join(s.DataDir, table)); s.DataDir == "" || errors.Is(err, os.ErrNotExist) || !s.wanted("leaf") {
 		return nil

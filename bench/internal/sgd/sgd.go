@@ -83,12 +83,8 @@ func Run(ctx context.Context, env *harness.Env) (harness.Findings, error) {
 		small, other = []string{"sparse(4e4,300,14)", "gauss(4e4,22,1)"}, []string{"classes(2e4,400,10)"}
 	}
 	large := []string{"gauss(2e5,20,2)", "unscaled(1e5,54,1.1)", "sparse(2e5,1e5,40)", "classes(5e4,100,10)"}
-	for _, name := range slices.Concat(small, other, large) {
-		if !s.wanted(name) {
-			continue
-		}
-		data, err := s.prepare(ctx, name)
-		if err == nil && slices.Contains(small, name) {
+	err = s.eachSet(ctx, slices.Concat(small, other, large), func(name string, data trainingFile) (err error) {
+		if slices.Contains(small, name) {
 			err = errors.Join(s.compareOptimum(ctx, data, "logistic", 1e-3), s.compareOptimum(ctx, data, "hinge", 1e-2))
 		}
 		if err == nil && !slices.Contains(large, name) {
@@ -97,11 +93,29 @@ func Run(ctx context.Context, env *harness.Env) (harness.Findings, error) {
 		if err == nil && data.bytes >= 30e6 {
 			err = s.compareFiles(ctx, data)
 		}
-		if err != nil {
-			return s.findings, err
-		}
+		return err
+	})
+	if err != nil {
+		return s.findings, err
 	}
 	return s.findings, s.comparePolynomials(ctx)
+}
+
+// eachSet prepares those of some sets that are wanted, and hands each to use.
+func (s *suite) eachSet(ctx context.Context, names []string, use func(name string, data trainingFile) error) error {
+	for _, name := range names {
+		if !s.wanted(name) {
+			continue
+		}
+		data, err := s.prepare(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := use(name, data); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // present returns those of some sets that are in the data folder.

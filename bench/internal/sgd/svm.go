@@ -8,19 +8,7 @@ import (
 
 // compareSVMs times whole commands for a linear SVM with C = 1, each at its default tolerance.
 func (s *suite) compareSVMs(ctx context.Context) error {
-	for _, name := range s.present("a9a", "imdb") {
-		if !s.wanted(name) {
-			continue
-		}
-		data, err := s.prepare(ctx, name)
-		if err == nil {
-			err = s.compareSVM(ctx, data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.eachSet(ctx, s.present("a9a", "imdb"), func(_ string, data trainingFile) error { return s.compareSVM(ctx, data) })
 }
 
 func (s *suite) compareSVM(ctx context.Context, data trainingFile) (err error) {
