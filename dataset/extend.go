@@ -40,12 +40,31 @@ func (f *Fitter) Extend(t *Transform) (*Transform, error) {
 		}
 	}
 	saved.Scaling = saved.Scaling.with(added)
+	if saved.Schema != nil && f.schema != nil {
+		saved.Schema = saved.Schema.weightedLike(f.schema)
+	}
 
 	extended, err := newTransform(saved)
 	if err == nil {
 		extended.findings.explained = explained
 	}
 	return extended, err
+}
+
+// weightedLike returns a copy of a schema in which the column of weights is that of another.
+func (s *Schema) weightedLike(other *Schema) *Schema {
+	weights := other.Having(Weight)
+	columns := slices.Clone(s.Columns)
+	for i, column := range columns {
+		switch {
+		case column.Role != Weight && column.Role != Ignored:
+		case weights != nil && (column.Name == weights.Name || column.Role == Weight && s.Named != other.Named):
+			columns[i].Role, columns[i].Reason = Weight, ""
+		default:
+			columns[i].Role = Ignored
+		}
+	}
+	return &Schema{Columns: columns, Named: s.Named}
 }
 
 // with returns a Scaling that also scales some columns which s drops.

@@ -63,6 +63,16 @@ func (s *Schema) Features() []*Column {
 	return features
 }
 
+// Having returns the first column that has a role, or nil.
+func (s *Schema) Having(role Role) *Column {
+	for i := range s.Columns {
+		if s.Columns[i].Role == role {
+			return &s.Columns[i]
+		}
+	}
+	return nil
+}
+
 // PositionName names the column at a position, counted from 0, of a table without a header.
 func PositionName(position int) string { return "column " + strconv.Itoa(position+1) }
 

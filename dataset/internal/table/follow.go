@@ -19,8 +19,14 @@ func (l *Layout) follow(like *dataset.Schema) error {
 	for _, j := range l.having("") {
 		l.columns[j].Role = dataset.Ignored
 	}
+	if trained := like.Having(dataset.Weight); trained != nil && l.inheritsWeights() && l.having(dataset.Weight) == nil {
+		l.head.Notices = append(l.head.Notices, fmt.Sprintf("the model's rows had their weights in %s, and these rows have none", lines.Quote(trained.Name)))
+	}
 	return err
 }
+
+// inheritsWeights reports whether the rows are for further training, and no option names their weights.
+func (l *Layout) inheritsWeights() bool { return !l.options.Predicting && l.options.Weight == "" }
 
 func (l *Layout) adopt(j int, trained *dataset.Column) error {
 	column := &l.columns[j]
@@ -29,6 +35,8 @@ func (l *Layout) adopt(j int, trained *dataset.Column) error {
 		return fmt.Errorf("the model needs the column %s as a %s feature", lines.Quote(column.Name), trained.Role)
 	case trained.IsFeature(), trained.Role == dataset.Label && column.Role == "" && l.options.Label == "" && l.options.LabelFile == "":
 		column.Role = trained.Role
+	case trained.Role == dataset.Weight && column.Role == "" && l.inheritsWeights():
+		column.Role = dataset.Weight
 	}
 	if column.Role == trained.Role {
 		l.trained[j] = trained
@@ -51,9 +59,15 @@ func (l *Layout) followNames(like *dataset.Schema) error {
 			l.columns[j].Role = dataset.Ignored
 		}
 	}
-	if k := slices.IndexFunc(like.Columns, func(c dataset.Column) bool { return c.Role == dataset.Label }); k >= 0 {
-		if j := dataset.Find(l.names(), like.Columns[k].Name)[0]; j >= 0 {
-			return l.adopt(j, &like.Columns[k])
+	for _, role := range []dataset.Role{dataset.Label, dataset.Weight} {
+		trained := like.Having(role)
+		if trained == nil {
+			continue
+		}
+		if j := dataset.Find(l.names(), trained.Name)[0]; j >= 0 {
+			if err := l.adopt(j, trained); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
