@@ -72,6 +72,13 @@ type Preconditioner struct {
 // KernelMatrix returns K(z, z) for the rows of a space in float64, in the form of a Preconditioner's Penalty.
 // The gram is that of the space, and the kernel is as in an Arithmetic.
 func KernelMatrix(ctx context.Context, gram Gram, space *Space, kernel kernels.Kernel) ([]float64, error) {
+	size := space.Rows.Rows() + 1
+	values := hugepage.Make[float64](size * size)
+	return values, FillKernelMatrix(ctx, gram, space, kernel, values)
+}
+
+// FillKernelMatrix is KernelMatrix into so many values, which are zeros.
+func FillKernelMatrix(ctx context.Context, gram Gram, space *Space, kernel kernels.Kernel, values []float64) error {
 	n := space.Rows.Rows()
 	// An output for each landmark picks out its kernel value. One more, with no weights, is the intercept's zeros.
 	identity := matrix.CSR{Start: make([]int, n+2), Index: buffer.Sequence(n), Values: slices.Repeat([]float64{1}, n)}
@@ -80,8 +87,7 @@ func KernelMatrix(ctx context.Context, gram Gram, space *Space, kernel kernels.K
 	}
 	weights, err := matrix.NewSparse(n, identity)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	values := hugepage.Make[float64]((n + 1) * (n + 1))
-	return values, gram.Expand(ctx, Arithmetic{Kernel: kernel, Precision: Double}, space.Rows, weights, values[:n*(n+1)])
+	return gram.Expand(ctx, Arithmetic{Kernel: kernel, Precision: Double}, space.Rows, weights, values[:n*(n+1)])
 }

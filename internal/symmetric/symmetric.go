@@ -154,6 +154,14 @@ func (m *Matrix) Factor(ctx context.Context) error {
 	return m.factor(ctx, 0, m.Size)
 }
 
+// Eliminate replaces so many first rows with those of U, and the rest of the matrix with their Schur complement.
+func (m *Matrix) Eliminate(ctx context.Context, rows int) error {
+	if err := m.factor(ctx, 0, rows); err != nil {
+		return err
+	}
+	return m.addOuterTo(ctx, rows, m.Size, m.Values, slices.Repeat([]float64{-1}, rows))
+}
+
 // factor finishes the rows from top to bottom, from which the earlier rows' outer products have been taken.
 // It halves them, so that nearly all of the work is in outer products.
 func (m *Matrix) factor(ctx context.Context, top, bottom int) error {

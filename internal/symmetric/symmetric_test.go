@@ -50,6 +50,25 @@ func TestAgainstGonum(t *testing.T) {
 	}
 }
 
+func TestEliminateLeavesTheInverseOfTheInversesCorner(t *testing.T) {
+	const size, first = 150, 67
+	random, want := rand.New(rand.NewPCG(1, 2)), mat.NewSymDense(size, nil)
+	for i := range size {
+		for j := i; j < size; j++ {
+			want.SetSym(i, j, random.NormFloat64())
+		}
+		want.SetSym(i, i, size)
+	}
+	got := Over(parallel.NewPool(3), size, slices.Clone(want.RawSymmetric().Data))
+	require.NoError(t, got.Eliminate(t.Context(), first))
+	var inverse, complement mat.Dense
+	require.NoError(t, inverse.Inverse(want))
+	require.NoError(t, complement.Inverse(inverse.Slice(first, size, first, size)))
+	for i := first; i < size; i++ {
+		require.InDeltaSlice(t, complement.RawRowView(i - first)[i-first:], got.Row(i)[i:], 1e-9)
+	}
+}
+
 func TestIndefinite(t *testing.T) {
 	m := New(parallel.NewPool(1), 2)
 	copy(m.Values, []float64{1, 2, 2, 1})

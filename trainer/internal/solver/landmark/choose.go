@@ -3,16 +3,13 @@ package landmark
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"gputrain/backend"
 	"gputrain/internal/buffer"
 	"gputrain/matrix"
 	"gputrain/trainer/internal/duplicates"
-	"gputrain/trainer/internal/solver/sgd"
 )
 
 // candidatesEach is the number of rows that are looked at closely for each new landmark.
@@ -43,7 +40,7 @@ func (d *Descent) findDuplicates(ctx context.Context) (err error) {
 }
 
 // addLandmarks adds rows of the sample. The candidates are rows on which the loss is steep, as an exact fit would
-// build on those. Of them it prefers the ones whose weights would lower H fastest.
+// build on those. Of them it takes the ones that add most to the landmarks.
 func (d *Descent) addLandmarks(ctx context.Context, count int) error {
 	s, err := d.score(ctx, d.columns())
 	if err != nil {
@@ -58,51 +55,19 @@ func (d *Descent) addLandmarks(ctx context.Context, count int) error {
 		ofRow := slopes[row*d.Outputs():][:d.Outputs()]
 		importances[row] = floats.Dot(ofRow, ofRow)
 	}
+	var rows []int32
 	if fewOfMany := 2*candidatesEach*count < s.rows; fewOfMany {
-		candidates := d.draw(importances, candidatesEach*count)
-		pulls, err := d.pulls(ctx, s, candidates)
-		if err != nil {
+		if rows, err = d.bestOf(ctx, d.draw(importances, candidatesEach*count), count); err != nil {
 			return err
 		}
-		clear(importances)
-		for i, row := range candidates {
-			importances[row] = pulls[i]
-		}
+	} else {
+		rows = d.draw(importances, count)
 	}
-	landmarks, err := matrix.Stack(d.space.Rows, d.take(d.draw(importances, count)))
+	landmarks, err := matrix.Stack(d.space.Rows, d.take(rows))
 	if err != nil {
 		return err
 	}
 	return d.setLandmarks(ctx, landmarks)
-}
-
-// pulls returns, for some rows of the sample, the squared gradient of H in the weights that they would have as
-// landmarks. It is large where the present landmarks leave errors that agree with each other.
-func (d *Descent) pulls(ctx context.Context, s *scored, candidates []int32) (_ []float64, err error) {
-	all, err := matrix.Stack(d.space.Rows, d.sample.X.Take(candidates))
-	if err != nil {
-		return nil, err
-	}
-	space, err := backend.NewSpace(ctx, d.pool, all, d.Kernel)
-	if err != nil {
-		return nil, err
-	}
-	rows := NewRows(d.device, d.Problem, space, sgd.Data{Chunk: d.sample.Chunk}, d.sample.X.Rows())
-	weights := d.paddedWeights(all.Rows())
-	gradient := make([]float64, len(weights))
-	_, err = rows.Sum(ctx, d.query(weights), gradient)
-	if err = errors.Join(err, rows.Close()); err != nil {
-		return nil, err
-	}
-	pulls, columns := make([]float64, len(candidates)), all.Rows()+1
-	for i, row := range candidates {
-		for output := 0; output < d.Outputs() && int(row) < s.rows; output++ {
-			kernelSum := s.scores[int(row)*d.Outputs()+output] - weights[(output+1)*columns-1]
-			slope := gradient[output*columns+d.columns()-1+i]/float64(rows.count) + 2*d.lambda*kernelSum
-			pulls[i] += sizeOrZero(slope * slope)
-		}
-	}
-	return pulls, nil
 }
 
 // draw draws up to so many distinct rows of the sample that are no landmarks yet, in proportion to their
