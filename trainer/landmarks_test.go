@@ -200,15 +200,99 @@ func TestEveryLossReachesItsOptimumOnTheLandmarks(t *testing.T) {
 }
 
 func TestKinkedLossesOnAllRowsReachTheObjectiveOfTheSVM(t *testing.T) {
-	const rows, cost = 300, 4.0
+	const rows = 300
 	for loss, classes := range map[string]int{"hinge": 2, "epsilon": 0} {
-		data := fromText(t, waves(2, rows, 3, classes, 0.3))
-		exact, err := trainer.Train(t.Context(), data, trainer.Options{Gamma: 0.5, Scale: dataset.ScaleNone, Cost: cost, Tolerance: 1e-6})
-		require.NoError(t, err)
-		options := onLandmarks(rows)
-		options.Loss, options.Lambda, options.Tolerance = loss, new(1/(2*cost*rows)), 1e-4
-		assert.InEpsilon(t, -exact.Problems[0].Objective/(cost*rows), descend(t, data, options).Training.Objective, 1e-3, loss)
+		for seed, cost := range []float64{256, 32, 4, 0.5} {
+			data := fromText(t, waves(uint64(seed), rows, 3, classes, 0.3))
+			exact, err := trainer.Train(t.Context(), data, trainer.Options{Gamma: 0.5, Scale: dataset.ScaleNone, Cost: cost, Tolerance: 1e-6})
+			require.NoError(t, err)
+			options := onLandmarks(rows)
+			options.Loss, options.Lambda = loss, new(1/(2*cost*rows))
+			want := -exact.Problems[0].Objective / (cost * rows)
+			assert.InEpsilon(t, want, descend(t, data, options).Training.Objective, 1e-3, "%s, C = %v", loss, cost)
+		}
 	}
+}
+
+// On two columns, the landmarks lie so close together that their weights cancel each other.
+func TestRoundingIsNotFitted(t *testing.T) {
+	data, options := fromText(t, waves(15, 1000, 2, 0, 0.3)), onLandmarks(200)
+	const lambda = 1e-6
+	options.Lambda = new(lambda)
+	m := descend(t, data, options)
+	weights := mat.NewVecDense(m.Vectors.Rows(), nil)
+	for j := range weights.Len() {
+		weights.SetVec(j, m.Weights.At(0, j))
+	}
+	var scores mat.VecDense
+	scores.MulVec(rbfValues(0.5, data.X, m.Vectors), weights)
+	h := lambda * mat.Inner(weights, rbfValues(0.5, m.Vectors, m.Vectors), weights)
+	for row, label := range data.Labels.Values {
+		h += math.Pow(scores.AtVec(row)+m.Bias[0]-label, 2) / float64(data.Rows())
+	}
+	assert.InEpsilon(t, h, m.Training.Objective, 1e-4)
+	assert.Less(t, m.Training.Settings["epochs"], 20.0)
+}
+
+func TestChosenLandmarksBeatMoreRandomOnes(t *testing.T) {
+	data, options := fromText(t, waves(16, 4000, 5, 0, 0.05)), onLandmarks(160)
+	options.Lambda, options.Gamma = new(1e-6), 0.2
+	chosen := descend(t, data, options)
+
+	const count = 200
+	rows := make([]int32, count)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	zeros, err := matrix.FromValues(1, count, make([]float64, count))
+	require.NoError(t, err)
+	start := descend(t, data, options)
+	start.Vectors, start.Weights = data.X.Take(rows), zeros
+	random := descend(t, data, trainer.Options{Descent: trainer.Descent{Resume: start}})
+	assert.Less(t, chosen.Training.Objective, random.Training.Objective)
+}
+
+func TestMemoryBoundsTheLandmarks(t *testing.T) {
+	text := waves(17, 1500, 4, 3, 0)
+	data, options := fromText(t, text), onLandmarks(0)
+	require.GreaterOrEqual(t, descend(t, data, options).Vectors.Rows(), 256)
+
+	var notices string
+	options.Notice = func(line string) { notices += line }
+	options.Memory = 32 * 130 * 130
+	assert.Equal(t, 128, descend(t, data, options).Vectors.Rows())
+	assert.Contains(t, notices, "the memory holds no more than 128 landmarks")
+	streamed, err := trainer.TrainStream(t.Context(), inOrder(text), options)
+	require.NoError(t, err)
+	assert.Equal(t, 64, streamed.Model.Vectors.Rows(), "the chunks take half")
+
+	options.Landmarks = 1000
+	_, err = trainer.Train(t.Context(), data, options)
+	assert.ErrorContains(t, err, "1000 landmarks need 32 MB")
+	assert.Equal(t, 100, descend(t, fromText(t, waves(17, 100, 4, 3, 0)), options).Vectors.Rows(), "there are no more than rows")
+}
+
+func TestResumingAKinkedLossUndoesNothing(t *testing.T) {
+	data, options := fromText(t, waves(18, 1000, 3, 2, 0.3)), onLandmarks(60)
+	options.Loss = "hinge"
+	finished := descend(t, data, options)
+	resumed := descend(t, data, trainer.Options{Descent: trainer.Descent{Resume: finished, Epochs: 2}})
+	assert.InEpsilon(t, finished.Training.Objective, resumed.Training.Objective, 1e-3)
+}
+
+func TestResumingWithAnotherLossChoosesLambdaAgainUnlessItWasGiven(t *testing.T) {
+	data, options := fromText(t, waves(19, 600, 2, 0, 0.3)), onLandmarks(50)
+	floats.Scale(1000, data.Labels.Values)
+	lambdaOf := func(from *model.Model, loss string) any {
+		return descend(t, data, trainer.Options{Descent: trainer.Descent{Resume: from, Loss: loss}}).Training.Settings["lambda"]
+	}
+	squared := descend(t, data, options)
+	assert.Equal(t, squared.Training.Settings["lambda"], lambdaOf(squared, ""))
+	options.Loss = "epsilon"
+	assert.InEpsilon(t, descend(t, data, options).Training.Settings["lambda"], lambdaOf(squared, "epsilon"), 0.9)
+
+	options.Loss, options.Lambda = "squared", new(0.01)
+	assert.Equal(t, 0.01, lambdaOf(descend(t, data, options), "huber"))
 }
 
 func TestAKinkInALossOfOnesOwnIsDescendedToo(t *testing.T) {
@@ -267,6 +351,17 @@ func TestTheChosenLambdaFollowsTheNoiseAndNotTheUnit(t *testing.T) {
 	}
 	assert.Greater(t, lambda(1, 1), 20*lambda(0.03, 1))
 	assert.InEpsilon(t, lambda(1, 1), lambda(1, 1<<20), 0.05)
+}
+
+func TestTheChosenLambdaFollowsTheUnitOfTheWeights(t *testing.T) {
+	data := fromText(t, waves(6, 400, 2, 2, 0.3))
+	lambda := func(weight float64) float64 {
+		data.Weights = slices.Repeat([]float64{weight}, data.Rows())
+		return descend(t, data, onLandmarks(50)).Training.Settings["lambda"].(float64) / weight
+	}
+	for _, weight := range []float64{1.0 / 4096, 4096} {
+		assert.InEpsilon(t, lambda(1), lambda(weight), 0.05)
+	}
 }
 
 func TestEpochsAreExactAndTheHistoryChangesNothing(t *testing.T) {

@@ -99,7 +99,8 @@ type Descent struct {
 	// for regression. OwnLoss is a graph to use instead.
 	Loss    string
 	OwnLoss *graph.Loss `json:"-"`
-	// Penalty names one of graph.Penalties: by default l2, but none for polynomial regression.
+	// Penalty names one of graph.Penalties: by default l2, but none for polynomial regression
+	// with at least as many rows as terms.
 	// OwnPenalty is a graph to use instead.
 	Penalty    string
 	OwnPenalty *graph.Penalty `json:"-"`

@@ -67,6 +67,9 @@ func perform(ctx context.Context, options *Options, crossValidates bool, work fu
 
 // withWayOut adds advice to the error of a job that does not fit in memory.
 func (r *run) withWayOut(err error) error {
+	if r.Landmarks != 0 {
+		return option.Errorf("%v: take fewer %s, rows or classes", err, option.Landmarks)
+	}
 	if r.data != nil && r.data.Stream != nil {
 		return option.Errorf("%v: set %s to half of what is at hand, or take fewer features or classes", err, option.Memory)
 	}

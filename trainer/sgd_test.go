@@ -294,3 +294,55 @@ func TestAPolynomialFromTextTakesDenseRowsOfItsWidth(t *testing.T) {
 	require.NoError(t, predict(0, 1, 3))
 	require.ErrorContains(t, predict(1, 3), "need 3 columns")
 }
+
+func TestResumingWithAnotherLossOrPenaltyKeepsWhatLambdaMeans(t *testing.T) {
+	data := fromText(t, waves(1, 300, 3, 0, 0.3))
+	floats.Scale(1000, data.Labels.Values)
+	squared := descend(t, data, trainer.Options{Solver: "gd"})
+	for _, other := range []trainer.Descent{{Loss: "epsilon"}, {Penalty: "l1"}, {Loss: "huber"}} {
+		other.Epochs = 1
+		want := descend(t, data, trainer.Options{Solver: "gd", Descent: other})
+		other.Resume = squared
+		got := descend(t, data, trainer.Options{Descent: other})
+		assert.InEpsilon(t, want.Training.Settings["lambda"], got.Training.Settings["lambda"], 1e-9, other.Loss+other.Penalty)
+	}
+}
+
+func TestAStoppedDescentIsResumedToItsTolerance(t *testing.T) {
+	data := fromText(t, sortedClasses(500, 2, 1))
+	options := trainer.Options{Solver: "sgd", Tolerance: 0.1, Descent: trainer.Descent{Loss: "hinge", MaxEpochs: 1}}
+	stopped, err := trainer.Train(t.Context(), data, options)
+	require.ErrorIs(t, err, trainer.ErrStopped)
+	resume := trainer.Descent{Resume: stopped.Model}
+	want := descend(t, data, trainer.Options{Tolerance: 0.1, Descent: resume})
+	assert.Equal(t, want.Training, descend(t, data, trainer.Options{Descent: resume}).Training)
+}
+
+func TestAPolynomialWithMoreTermsThanRowsPredictsWell(t *testing.T) {
+	// Degree 3 in 6 columns has 84 terms.
+	text, test := waves(1, 80, 6, 0, 0.1), fromText(t, waves(2, 1000, 6, 0, 0))
+	data, options := fromText(t, text), trainer.Options{Solver: "gd", Degree: new(3)}
+	relativeError := func(m *model.Model) float64 {
+		return floats.Distance(predictions(t, m, test).Values, test.Labels.Values, 2) / math.Sqrt(1000) / stat.StdDev(test.Labels.Values, nil)
+	}
+	m := descend(t, data, options)
+	assert.Less(t, relativeError(m), 0.8, "a constant has 1")
+	streamed, err := trainer.TrainStream(t.Context(), inOrder(text), options)
+	require.NoError(t, err)
+	assert.InEpsilon(t, m.Training.Objective, streamed.Model.Training.Objective, 1e-4)
+	resume := trainer.Options{Descent: trainer.Descent{Resume: m}}
+	assert.InEpsilon(t, m.Training.Objective, descend(t, data, resume).Training.Objective, 1e-4)
+	assert.Equal(t, "none", descend(t, test, resume).Training.Settings["penalty"], "these rows are enough")
+
+	options.Penalty = "none"
+	assert.Greater(t, relativeError(descend(t, data, options)), 3.0, "that passes through every row")
+
+	classes := fromText(t, sortedClasses(1000, 2, 1))
+	correct := 0
+	for row, class := range predictions(t, descend(t, fromText(t, sortedClasses(60, 2, 1)), trainer.Options{Solver: "gd", Degree: new(3)}), classes).Classes {
+		if float64(class) == classes.Labels.Values[row] {
+			correct++
+		}
+	}
+	assert.Greater(t, correct, 800)
+}

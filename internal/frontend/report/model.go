@@ -60,6 +60,8 @@ func summary(m *model.Model) *Report {
 	r, t := &Report{}, &m.Training
 	settings := map[string]any{}
 	maps.Copy(settings, t.Settings)
+	delete(settings, "growing") // These two are notes for resuming.
+	delete(settings, "for_resume")
 	kind := "linear model"
 	if m.Polynomial != nil {
 		kind = "polynomial model"
@@ -74,7 +76,6 @@ func summary(m *model.Model) *Report {
 	if m.HasLandmarks() {
 		kind = fmt.Sprintf("landmark model with the %s kernel", m.Kernel.Kind)
 		settings["landmarks"] = m.Vectors.Rows()
-		delete(settings, "growing") // It is a partial model's note for resuming.
 	}
 	if m.Vectors != nil {
 		r.Set("kernel", m.Kernel.Kind)

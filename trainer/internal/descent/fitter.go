@@ -51,7 +51,7 @@ func (f *fitter) Fit(ctx context.Context, rows []int32, path []search.Point) ([]
 		settings.Progress = func(done float64) { report(0, done) }
 	}
 	data, present := f.solverData(rows)
-	features, err := newFeatureMap(ctx, j, data)
+	features, chosen, err := f.newFeatureMap(ctx, data, path, &settings)
 	if err != nil {
 		return nil, err
 	}
@@ -62,11 +62,13 @@ func (f *fitter) Fit(ctx context.Context, rows []int32, path []search.Point) ([]
 	if report != nil && result.Unfinished == nil {
 		report(0, 1)
 	}
-	return f.fitsOf(ctx, result, present, features.setWeights)
+	return f.fitsOf(ctx, result, present, chosen, features.setWeights)
 }
 
-// fitsOf turns the end of a descent into a model for each λ.
-func (f *fitter) fitsOf(ctx context.Context, result *sgd.Result, present []float64, setWeights func(*model.Model, sgd.Model) error) (_ []family.Fit, err error) {
+// fitsOf turns the end of a descent into a model for each λ, which the fit may have chosen.
+func (f *fitter) fitsOf(
+	ctx context.Context, result *sgd.Result, present []float64, chosen bool, setWeights func(*model.Model, sgd.Model) error,
+) (_ []family.Fit, err error) {
 	j, settings := f.job, &result.Settings
 	trouble := job.Cause(ctx, result.Unfinished)
 	if errors.Is(trouble, context.DeadlineExceeded) && ctx.Err() == nil {
@@ -84,7 +86,7 @@ func (f *fitter) fitsOf(ctx context.Context, result *sgd.Result, present []float
 		m.AgainstRest = len(m.Bias) > 1
 		m.Calibration = calibration(j, settings.Loss, len(m.Bias))
 		m.Training.Objective = weights.Objective
-		if m.Training.Settings, err = f.describe(result, settings.Lambdas[i]); err != nil {
+		if m.Training.Settings, err = f.describe(result, settings.Lambdas[i], chosen); err != nil {
 			return nil, err
 		}
 		fits[i] = family.Fit{Model: m, Trouble: trouble}

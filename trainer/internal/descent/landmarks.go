@@ -71,7 +71,8 @@ type landmarkPlan struct {
 	*plan
 	kernel kernels.Kernel
 	// typical is all rows, or a chunk of a stream.
-	typical *matrix.Matrix
+	typical     *matrix.Matrix
+	matrixBytes int64 // that of landmark.Settings
 }
 
 func newLandmarkPlan(ctx context.Context, p *plan) (_ *landmarkPlan, err error) {
@@ -81,6 +82,9 @@ func newLandmarkPlan(ctx context.Context, p *plan) (_ *landmarkPlan, err error) 
 		return nil, err
 	}
 	l := &landmarkPlan{plan: p, typical: typical.X}
+	if err := l.planMemory(); err != nil {
+		return nil, err
+	}
 	if p.settings.Penalty.Inner == nil {
 		p.lambda = 0
 	}
@@ -92,12 +96,39 @@ func newLandmarkPlan(ctx context.Context, p *plan) (_ *landmarkPlan, err error) 
 	return l, err
 }
 
+// planMemory bounds the landmarks' matrices by the memory at hand and by the option Memory. It refuses a number of
+// landmarks that the option cannot hold.
+func (p *landmarkPlan) planMemory() error {
+	j, parts := p.job, int64(1)
+	if p.allRows.Stream != nil { // They leave half of the option to the chunks.
+		parts = 2
+	}
+	p.matrixBytes = 1
+	room, _ := p.Footprint().Room(0) // beside the smallest fit. If even that is too large, it is refused when it is opened.
+	p.matrixBytes = max(1, room)
+	if j.Memory == 0 {
+		return nil
+	}
+	p.matrixBytes = max(1, min(room, j.Memory/parts))
+	shape := p.shape()
+	landmarks := min(shape.Landmarks, shape.Rows)
+	if need := parts * landmark.LeastMatrixBytes(landmarks); need > j.Memory {
+		const megabyte = 1_000_000
+		return option.Invalid(option.Memory, "%d landmarks need %d MB, which is more than %s: raise that, or train with fewer %s",
+			landmarks, (need+megabyte-1)/megabyte, option.Memory, option.Landmarks)
+	}
+	return nil
+}
+
 // shape returns the size of a fit to all rows.
 func (p *landmarkPlan) shape() landmark.Shape {
 	problem := landmark.Problem{Loss: p.settings.Loss, Classes: p.allRows.Classes.Len()}
-	shape := landmark.Shape{Rows: p.allRows.Training.Rows, Outputs: max(1, problem.Outputs()), Landmarks: p.job.Landmarks}
+	shape := landmark.Shape{Rows: p.allRows.Training.Rows, Outputs: max(1, problem.Outputs()), Landmarks: p.job.Landmarks, MatrixBytes: p.matrixBytes}
 	shape.RowValues = float64(p.typical.Stored()) / float64(p.typical.Rows())
 	if m := p.job.Resume; m != nil {
+		if old, err := savedIn(m); err == nil && old.Growing != nil {
+			shape.Landmarks = cmp.Or(shape.Landmarks, old.Growing.Landmarks)
+		}
 		shape.Landmarks = max(shape.Landmarks, m.Vectors.Rows())
 	}
 	return shape
@@ -131,6 +162,7 @@ func (p *landmarkPlan) Axes() (axes []search.Axis) {
 type landmarkFitter struct {
 	*fitter
 	kernel kernels.Kernel
+	shape  landmark.Shape
 	device backend.LandmarkDevice
 }
 
@@ -143,7 +175,7 @@ func (p *landmarkPlan) Open(_ context.Context, openDevice family.Device, data *p
 	if !can {
 		return nil, fmt.Errorf("%s cannot train on landmarks", device.Name())
 	}
-	return &landmarkFitter{&fitter{plan: p.plan, data: data}, p.kernel, able}, nil
+	return &landmarkFitter{&fitter{plan: p.plan, data: data}, p.kernel, p.shape(), able}, nil
 }
 
 func (f *landmarkFitter) Fit(ctx context.Context, rows []int32, path []search.Point) (fits []family.Fit, err error) {
@@ -177,7 +209,17 @@ func (f *landmarkFitter) fitPoint(ctx context.Context, data sgd.Data, present []
 	if report != nil && result.Unfinished == nil {
 		report(0, 1)
 	}
+	if landmarks := result.Landmarks.Rows(); settings.Landmarks == 0 && f.endedByMemory(landmarks) {
+		f.job.Noticef("the memory holds no more than %d landmarks, and more might fit the rows better", landmarks)
+	}
 	return f.fitOf(ctx, result, settings, present)
+}
+
+// endedByMemory reports whether so many landmarks are the most that fit, and fewer than a default could take.
+func (f *landmarkFitter) endedByMemory(landmarks int) bool {
+	unbounded := f.shape
+	unbounded.MatrixBytes = 0
+	return landmarks == f.shape.MostLandmarks() && landmarks < unbounded.MostLandmarks()
 }
 
 func (f *landmarkFitter) solveOnLandmarks(ctx context.Context, data sgd.Data, settings landmark.Settings) (*landmark.Result, error) {
@@ -200,8 +242,8 @@ func (f *landmarkFitter) settingsAt(point search.Point, classes int) (landmark.S
 	s := f.settings
 	settings := landmark.Settings{
 		Problem: landmark.Problem{Kernel: f.kernel, Loss: s.Loss, Epsilon: s.Epsilon, Classes: classes},
-		Lambda:  cmp.Or(point[search.Lambda], f.lambda), Landmarks: f.job.Landmarks,
-		ChooseLambda: f.lambda > 0 && f.job.Lambda == nil && point[search.Lambda] == 0,
+		Lambda:  cmp.Or(point[search.Lambda], f.lambda), Landmarks: f.job.Landmarks, MatrixBytes: f.shape.MatrixBytes,
+		ChooseLambda: f.lambda > 0 && f.lambdaFrom == byDefault && point[search.Lambda] == 0,
 		FullBatch:    s.FullBatch, Batch: s.Batch, Sampling: s.Sampling, Seed: s.Seed,
 		Epochs: s.Epochs, MaxEpochs: s.MaxEpochs, Tolerance: s.Tolerance, Deadline: s.Deadline, History: s.History,
 	}
@@ -213,7 +255,10 @@ func (f *landmarkFitter) settingsAt(point search.Point, classes int) (landmark.S
 	old, err := savedIn(m)
 	settings.Resume = &landmark.Model{
 		Landmarks: m.Vectors, Weights: m.Weights, Bias: m.Bias,
-		Lambda: job.ValueOr(old.Lambda, 0), Epochs: old.Epochs, Growing: old.Growing != nil,
+		Epochs: old.Epochs, Growing: old.Growing != nil, Stage: old.ForResume.Stage,
+	}
+	if old.Loss == s.Loss.Name {
+		settings.Resume.Lambda = job.ValueOr(old.Lambda, 0)
 	}
 	if old.Growing != nil {
 		settings.Landmarks = cmp.Or(settings.Landmarks, old.Growing.Landmarks)
@@ -226,7 +271,7 @@ func (f *landmarkFitter) fitOf(ctx context.Context, result *landmark.Result, set
 	descended := &sgd.Result{Settings: f.settings, History: result.History, Unfinished: result.Unfinished}
 	descended.Models = []sgd.Model{{Weights: result.Weights, Bias: result.Bias, Objective: result.Objective}}
 	descended.Epochs, descended.Settings.Lambdas = result.Epochs, []float64{result.Lambda}
-	fits, err := f.fitsOf(ctx, descended, present, func(m *model.Model, weights sgd.Model) error {
+	fits, err := f.fitsOf(ctx, descended, present, settings.ChooseLambda, func(m *model.Model, weights sgd.Model) error {
 		m.Kernel, m.Vectors = settings.Kernel, result.Landmarks
 		return linear{}.setWeights(m, weights)
 	})
@@ -238,6 +283,7 @@ func (f *landmarkFitter) fitOf(ctx context.Context, result *landmark.Result, set
 		return family.Fit{}, err
 	}
 	record.Degree, record.Conditioned = nil, false
+	record.ForResume.Stage = result.Stage
 	if result.Growing {
 		record.Growing = &growth{settings.Landmarks, settings.ChooseLambda}
 	}
@@ -252,7 +298,7 @@ func (f *landmarkFitter) fitOneClass(ctx context.Context, data sgd.Data, present
 	if err != nil {
 		return family.Fit{}, err
 	}
-	fits, err := f.fitsOf(ctx, result, present, linear{}.setWeights)
+	fits, err := f.fitsOf(ctx, result, present, false, linear{}.setWeights)
 	if err != nil {
 		return family.Fit{}, err
 	}

@@ -25,7 +25,7 @@ const (
 
 // polynomialBasis turns rows into features that span a polynomial's terms, less the constant, and that
 // have mean 0, variance 1 and no correlation over the training rows. On those, descent is as quick as it
-// can be.
+// can be. Where the terms outnumber the rows, the features are the damped terms instead.
 type polynomialBasis struct {
 	*model.Polynomial
 	pool     *parallel.Pool
@@ -43,6 +43,7 @@ func eachChunk(ctx context.Context, data sgd.Data, use func(sgd.Chunk) error) er
 	return data.Stream(ctx, 0, use)
 }
 
+// newPolynomialBasis returns a basis that has its terms, but no features yet.
 func newPolynomialBasis(ctx context.Context, j *job.Job, data sgd.Data) (b *polynomialBasis, err error) {
 	b = &polynomialBasis{pool: j.Pool}
 	if from := j.Resume; from != nil {
@@ -60,14 +61,19 @@ func newPolynomialBasis(ctx context.Context, j *job.Job, data sgd.Data) (b *poly
 		}
 	}
 	b.expander = b.NewExpander()
+	return b, nil
+}
+
+// makeOrthonormal sets the features that least squares is quickest on.
+func (b *polynomialBasis) makeOrthonormal(ctx context.Context, j *job.Job, data sgd.Data) error {
 	if err := b.orthonormalise(ctx, data); err != nil {
-		return nil, err
+		return err
 	}
 	b.toFeatures = newBasisChange(b.features)
 	if kept := b.features.RawMatrix().Cols; kept < b.Terms() {
 		j.Noticef("the rows determine %d of the polynomial's %d terms; the others, of the highest degrees, are left out", kept, b.Terms())
 	}
-	return b, nil
+	return nil
 }
 
 // spanPolynomial returns the polynomial over the columns that vary.

@@ -8,6 +8,7 @@ import (
 	"gputrain/model"
 	"gputrain/option"
 	"gputrain/trainer/internal/job"
+	"gputrain/trainer/internal/solver/landmark"
 	"gputrain/trainer/internal/solver/sgd"
 )
 
@@ -36,7 +37,15 @@ type saved struct {
 	FinishSteps *int `json:"second_order_steps,omitempty"`
 
 	// Growing is nil unless a kernel model was stopped while landmarks were being added.
-	Growing *growth `json:"growing,omitempty"`
+	Growing   *growth `json:"growing,omitempty"`
+	ForResume notes   `json:"for_resume,omitzero"`
+}
+
+// notes are what resuming needs beside the settings.
+type notes struct {
+	LambdaChosen bool           `json:"lambda_chosen,omitempty"` // from the data, and so for the model's loss alone
+	Tolerance    float64        `json:"tol,omitempty"`           // as given to a run that was stopped
+	Stage        landmark.Stage `json:"stage,omitzero"`
 }
 
 // growth is what was left open when a kernel model was stopped.
@@ -55,7 +64,7 @@ func recode[T any](value any) (recoded T, err error) {
 }
 
 // describe returns the Training.Settings of a descent's model at one λ.
-func (f *fitter) describe(result *sgd.Result, lambda float64) (map[string]any, error) {
+func (f *fitter) describe(result *sgd.Result, lambda float64, chosen bool) (map[string]any, error) {
 	j, s := f.job, &result.Settings
 	record := saved{
 		Loss: s.Loss.Name, Penalty: s.Penalty.Name, Degree: j.Degree, ClassWeights: f.data.NamedClassWeights(j),
@@ -63,7 +72,10 @@ func (f *fitter) describe(result *sgd.Result, lambda float64) (map[string]any, e
 		Epochs: result.Epochs, Steps: result.Steps, FinishSteps: result.FinishSteps, NoIntercept: j.NoIntercept,
 	}
 	if s.Penalty.Inner != nil {
-		record.Lambda = &lambda
+		record.Lambda, record.ForResume.LambdaChosen = &lambda, chosen || f.lambdaFrom == chosenEarlier
+	}
+	if result.Unfinished != nil {
+		record.ForResume.Tolerance = j.Tolerance
 	}
 	if s.Penalty.Name == "elastic" {
 		record.L1Ratio = cmp.Or(j.L1Ratio, new(defaultL1Ratio))
@@ -107,6 +119,9 @@ func (s solver) Inherit(j *job.Job) error {
 		j.Degree = &degree
 	}
 	old.inheritObjective(j)
+	if j.Epochs == 0 {
+		j.Tolerance = cmp.Or(j.Tolerance, old.ForResume.Tolerance)
+	}
 	if s == oldSolver {
 		old.inheritSteps(j)
 	}
@@ -118,11 +133,10 @@ func (old *saved) inheritObjective(j *job.Job) {
 	if j.OwnLoss == nil && cmp.Or(j.Loss, old.Loss) == old.Loss {
 		j.Loss, j.Epsilon = old.Loss, cmp.Or(j.Epsilon, old.Epsilon)
 	}
-	if j.OwnPenalty == nil && cmp.Or(j.Penalty, old.Penalty) == old.Penalty {
+	// A polynomial that was given a penalty for lack of rows may now have enough.
+	penaltyOpen := j.Resume.Polynomial != nil && old.ForResume.LambdaChosen && j.Lambda == nil
+	if j.OwnPenalty == nil && cmp.Or(j.Penalty, old.Penalty) == old.Penalty && !penaltyOpen {
 		j.Penalty, j.L1Ratio = old.Penalty, cmp.Or(j.L1Ratio, old.L1Ratio)
-	}
-	if choosing := old.Growing != nil && old.Growing.ChooseLambda; j.Penalty != "none" && !choosing {
-		j.Lambda = cmp.Or(j.Lambda, old.Lambda)
 	}
 	if j.ClassWeights == nil && !j.Balanced {
 		j.ClassWeights, j.InheritedWeights = old.ClassWeights, true

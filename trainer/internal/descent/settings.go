@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"math"
 
 	"gputrain/dataset"
 	"gputrain/graph"
@@ -135,26 +134,20 @@ func (s solver) settings(j *job.Job, task dataset.Task, classes int) (settings s
 
 // plan is a family.Plan.
 type plan struct {
-	job      *job.Job
-	allRows  *prepare.Data
-	settings sgd.Settings
-	lambda   float64
+	job        *job.Job
+	allRows    *prepare.Data
+	settings   sgd.Settings
+	lambda     float64
+	lambdaFrom lambdaSource
 }
 
 func (s solver) Plan(ctx context.Context, j *job.Job, data *prepare.Data) (family.Plan, error) {
 	settings, err := s.settings(j, data.Task, data.Classes.Len())
 	settings.Epsilon = job.ValueOr(j.Epsilon, data.Deviation/10)
-
-	// The default λ gives the same fit whatever the unit of the target.
-	lambda := 0.5 / float64(data.Training.Rows)
-	if data.Task == dataset.Regress && settings.Loss.Degree > 0 {
-		penaltyDegree := 2
-		if settings.Penalty.Name == "l1" || settings.Penalty.Name == "norm" {
-			penaltyDegree = 1
-		}
-		lambda *= math.Pow(data.Deviation, float64(settings.Loss.Degree-penaltyDegree))
+	p := &plan{job: j, allRows: data, settings: settings}
+	if err == nil {
+		err = p.settleLambda()
 	}
-	p := &plan{job: j, allRows: data, settings: settings, lambda: job.ValueOr(j.Lambda, lambda)}
 	if err != nil || !j.GivesNonlinearKernel() {
 		return p, err
 	}

@@ -51,6 +51,8 @@ type Settings struct {
 
 	// Landmarks is the most to take. With 0 their number doubles while that pays.
 	Landmarks int
+	// MatrixBytes, unless 0, bounds the square matrices. It is at least LeastMatrixBytes of the Landmarks.
+	MatrixBytes int64
 
 	FullBatch bool // no mini-batch steps are taken
 	Batch     int
@@ -83,6 +85,13 @@ type Model struct {
 	Epochs    int // since the weights were zero
 	// Growing says that the descent was stopped before the number of landmarks was settled.
 	Growing bool
+	Stage   Stage
+}
+
+// Stage is how far the kinks of a loss have been sharpened, on all rows. It is zero if they have not been.
+type Stage struct {
+	Smoothing float64 `json:"smoothing"`
+	Objective float64 `json:"objective"` // under that smoothing
 }
 
 // Result is the end of a descent.

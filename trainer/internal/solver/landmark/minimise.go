@@ -82,7 +82,7 @@ func (d *Descent) minimise(ctx context.Context, sum Sum, begin func(context.Cont
 		return nil, err
 	}
 	result := &Result{History: r.history, Unfinished: err}
-	result.Model = Model{Landmarks: d.space.Rows, Lambda: d.lambda, Objective: d.value, Epochs: r.epoch, Growing: d.growing}
+	result.Model = Model{Landmarks: d.space.Rows, Lambda: d.lambda, Objective: d.value, Epochs: r.epoch, Growing: d.growing, Stage: d.stage}
 	if result.Weights, result.Bias, err = d.split(); err != nil {
 		return nil, err
 	}
@@ -92,16 +92,18 @@ func (d *Descent) minimise(ctx context.Context, sum Sum, begin func(context.Cont
 
 // descend minimises H. A loss with kinks is minimised in smoothed forms, each sharper than the last.
 func (r *run) descend(ctx context.Context, begin func(context.Context, *run) error) error {
+	if err := r.resumeStage(ctx); err != nil {
+		return err
+	}
 	if err := begin(ctx, r); err != nil {
 		return err
 	}
-	for before := math.Inf(1); ; r.smoothing /= sharpening {
+	for ; ; r.smoothing /= sharpening {
 		err := r.converge(ctx)
 		over := r.Epochs > 0 && errors.Is(err, errEpochsOver)
 		if err != nil && !unconverged(err) {
 			return err
 		}
-		smooth := r.value
 		if r.smoothing > 0 {
 			exact, err := r.exactObjective(ctx)
 			if err != nil {
@@ -110,18 +112,51 @@ func (r *run) descend(ctx context.Context, begin func(context.Context, *run) err
 			r.value = exact
 			r.record(exact)
 		}
-		// The smoothing's own part of H is about the duality gap, which bounds the distance from the minimum.
-		allowed := r.tolerance * r.size(r.value) / 2
 		switch {
 		case over:
 			return nil
 		case err != nil || r.smoothing == 0:
 			return err
-		case r.Epochs == 0 && min(smooth-r.value, before-r.value) <= allowed:
-			return nil
 		}
-		before = r.value
+		if enough, err := r.sharpEnough(ctx); enough || err != nil {
+			return err
+		}
 	}
+}
+
+// sharpEnough reports whether the minimum under the present smoothing is within the tolerance of that of H.
+//
+// Let S(w) be H at the present weights, under the smoothing w. At that minimum, the slopes of the smoothed loss are a
+// feasible point of H's dual, whose value is S(w) − w·S′(w). So the duality gap is S(0) − S(w) + w·S′(w).
+func (r *run) sharpEnough(ctx context.Context) (bool, error) {
+	const gapShare = 0.6 // of the tolerance. The rest is for the distance from the smoothed minimum.
+	const widening = 0.25
+	allowed, added := gapShare*r.tolerance*r.size(r.value), r.stage.Objective-r.value
+	if r.Epochs > 0 || added > allowed { // What the smoothing adds is about the gap, and takes no pass to find.
+		return false, nil
+	}
+	// S is convex, so a difference to the right errs on the safe side.
+	wider, err := r.objective(ctx, Query{Weights: r.weights, Smoothing: (1 + widening) * r.smoothing, Precision: r.precision}, nil)
+	gap := (wider-r.stage.Objective)/widening - added
+	return gap <= allowed, err
+}
+
+// resumeStage goes on at the smoothing of a resumed model, if H is still what it was there. A wider one would undo
+// that model's work, but is the quicker way to the minimum for other rows, another λ or more landmarks.
+func (r *run) resumeStage(ctx context.Context) error {
+	const rounding = 1e-4
+	if r.Resume == nil || r.Resume.Stage.Smoothing == 0 || r.smoothing == 0 {
+		return nil
+	}
+	if r.roundingShows() {
+		r.precision = backend.Double
+	}
+	stage := r.Resume.Stage
+	value, err := r.objective(ctx, Query{Weights: r.weights, Smoothing: stage.Smoothing, Precision: r.precision}, nil)
+	if err == nil && math.Abs(value-stage.Objective) <= rounding*stage.Objective {
+		r.smoothing, r.stage = stage.Smoothing, stage
+	}
+	return err
 }
 
 // objective returns H, and sets gradient to its gradient unless that is nil.
@@ -152,6 +187,9 @@ func (r *run) record(value float64) {
 // moveTo makes a point the present one.
 func (r *run) moveTo(ctx context.Context, p lbfgs.Point) error {
 	r.weights, r.value = p.X, p.Value
+	if r.onAllRows && r.smoothing > 0 {
+		r.stage = Stage{r.smoothing, p.Value}
+	}
 	switch {
 	case !r.onAllRows:
 	case r.smoothing == 0:
@@ -197,6 +235,9 @@ func (r *run) newMinimiser(ctx context.Context) (*lbfgs.Minimiser, error) {
 
 // converge minimises H under the present smoothing.
 func (r *run) converge(ctx context.Context) error {
+	if r.roundingShows() {
+		r.precision, r.start = backend.Double, nil
+	}
 	if _, err := r.refresh(ctx, r.rows); err != nil {
 		return err
 	}
@@ -205,7 +246,10 @@ func (r *run) converge(ctx context.Context) error {
 		return err
 	}
 	values, refreshed := []float64{m.Value}, r.epoch
-	for !r.settled(m, values) {
+	for !r.roundingShows() {
+		if r.settled(m, values) {
+			return nil
+		}
 		r.reportProgress(m)
 		// The curvature is looked at again once the passes since have cost as much as a new preconditioner.
 		if float64(r.epoch-refreshed)*r.passWork(r.rows) >= r.hessianWork(r.rows) {
@@ -227,7 +271,17 @@ func (r *run) converge(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return r.converge(ctx) // in float64
+}
+
+// roundingShows reports whether the present weights need float64. On landmarks that lie close together, they grow
+// large and cancel each other. In float32 the steps would then fit the rounding, and H would seem lower than it is.
+func (r *run) roundingShows() bool {
+	const resolution = 1e-7 // of a score, over the length of its weights: see backend.LandmarkDevice
+	const mostShare = 0.02  // of the tolerance. From five times as much, line searches were seen to fail.
+	ofScore := resolution * r.kernelSize * floats.Norm(r.weights, 2) / r.scale
+	ofMean := ofScore / math.Sqrt(float64(r.rows*r.Outputs()))
+	return r.precision == backend.Single && ofMean > mostShare*cmp.Or(r.tolerance, defaultTolerance)
 }
 
 // settled reports whether H is within the tolerance of its minimum. values holds H after each step.
@@ -237,11 +291,16 @@ func (r *run) settled(m *lbfgs.Minimiser, values []float64) bool {
 	if tolerance == 0 && r.smoothing > sharpest*r.scale { // Further epochs are better spent on a sharper form.
 		tolerance = defaultTolerance
 	}
-	if r.smoothing > 0 && r.onAllRows { // The smoothing takes its share, and a kink hides some of the rest.
+	kinked := r.smoothing > 0 && r.onAllRows
+	if kinked { // The smoothing takes its share, and a kink hides some of the rest.
 		tolerance /= sharpening
 	}
 	allowed, steps := caution*tolerance*r.size(m.Value), len(values)-1
 	if tolerance == 0 || m.Promise() > allowed {
+		return false
+	}
+	// Steps that keep running into kinks gain and promise little, however far the minimum is. The gradient shows that.
+	if kinked && m.NewtonPromise() > allowed {
 		return false
 	}
 	// With a factor for each output, Newton's step shows what is left. A shared factor may hide much more.

@@ -15,8 +15,6 @@ import (
 const (
 	// A Hessian is summed over leastHessianRows rows for each landmark, or more if they cost less than half a pass.
 	leastHessianRows = 8
-	// factorBytes bounds the factors, if each output is to have its own.
-	factorBytes = 256 << 20
 	// The curvature has changed once this share of it lies on other rows.
 	changedShare = 0.1
 )
@@ -32,13 +30,13 @@ type preconditioner struct {
 	beyondSample bool
 }
 
-// factorCount returns how many factors a preconditioner has.
-func factorCount(outputs, landmarks int) int {
-	if 8*outputs*landmarks*landmarks > factorBytes {
-		return 1
-	}
-	return outputs
+// shape returns what the numbers of landmarks and of factors depend on.
+func (d *Descent) shape() Shape {
+	return Shape{Rows: d.sample.AllRows, Outputs: d.Outputs(), MatrixBytes: d.MatrixBytes}
 }
+
+// factorCount returns how many factors the preconditioner has.
+func (d *Descent) factorCount() int { return d.shape().factorCount(d.columns() - 1) }
 
 // precondition replaces v with P⁻¹v.
 func (d *Descent) precondition(v []float64) {
@@ -76,7 +74,7 @@ func (d *Descent) hessianRows(rows int) int {
 
 // hessianWork returns the work of a preconditioner, for a descent over so many rows.
 func (d *Descent) hessianWork(rows int) float64 {
-	return hessianWork(d.hessianRows(rows), d.columns()-1, d.Outputs())
+	return hessianWork(d.hessianRows(rows), d.columns()-1, d.factorCount())
 }
 
 // refresh builds the preconditioner at the present weights, for a descent over so many rows. It reports false
@@ -98,7 +96,7 @@ func (d *Descent) refresh(ctx context.Context, rows int) (bool, error) {
 	}
 	factors, outputs := d.factors, d.Outputs()
 	d.factors = nil // They are overwritten.
-	for len(factors) < factorCount(outputs, d.columns()-1) {
+	for len(factors) < d.factorCount() {
 		factors = append(factors, symmetric.New(d.pool, d.columns()))
 	}
 	ridges := make([]float64, len(factors))

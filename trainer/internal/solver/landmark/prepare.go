@@ -50,6 +50,7 @@ type Descent struct {
 	value     float64 // H at the weights, on the rows of the last pass
 	lambda    float64 // for those rows
 	smoothing float64
+	stage     Stage
 	precision backend.Precision
 	growing   bool
 	stopped   error // why Prepare ended early
@@ -81,6 +82,7 @@ func (d *Descent) prepare(ctx context.Context) (err error) {
 	// A chosen λ stands for a prior, which weighs more against fewer rows.
 	share := 1.0
 	if d.ChooseLambda {
+		d.Lambda *= d.sample.meanWeight() // The unit of the weights is then of no account.
 		share = float64(d.sample.X.Rows()) / float64(d.sample.AllRows)
 	}
 	d.lambda = d.Lambda / share
@@ -172,7 +174,7 @@ func (d *Descent) measureStart(ctx context.Context) (err error) {
 // sizes returns the numbers of landmarks to fit the sample on, one after another.
 func (d *Descent) sizes() (sizes []int) {
 	present := 0
-	most := min(cmp.Or(d.Settings.Landmarks, mostLandmarks(d.sample.AllRows)), d.distinct)
+	most := min(cmp.Or(d.Settings.Landmarks, d.shape().MostLandmarks()), d.distinct)
 	if d.Resume != nil {
 		present = d.Resume.Landmarks.Rows()
 		if d.Settings.Landmarks == 0 && !d.Resume.Growing {
@@ -201,12 +203,13 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 			}
 		}
 		// A last, dear fit is better spent on all rows. A resumed model may be better than any fit to the sample.
-		leftToMinimise := i == len(sizes)-1 && size > cheapLandmarks && (d.sample.Whole() || d.stepsFollow)
+		lambdaOpen := i == 0 && d.ChooseLambda
+		leftToMinimise := i == len(sizes)-1 && size > cheapLandmarks && (d.sample.Whole() || d.stepsFollow) && !lambdaOpen
 		alreadyFitted := i == 0 && d.Resume != nil && !d.Resume.Growing && !d.ChooseLambda
 		if leftToMinimise || alreadyFitted {
 			continue
 		}
-		fitted, err := d.fitSample(ctx)
+		fitted, err := d.fitSample(ctx, lambdaOpen)
 		if err != nil {
 			return err
 		}
@@ -218,9 +221,9 @@ func (d *Descent) grow(ctx context.Context, sizes []int) error {
 	return nil
 }
 
-// fitSample fits the weights to the sample, and then λ if that is to be chosen. While fits are cheap, it repeats
-// both until they agree. It returns H after the first fit.
-func (d *Descent) fitSample(ctx context.Context) (first float64, err error) {
+// fitSample fits the weights to the sample, and then λ if that is to be chosen. While fits are cheap, or if λ may
+// be far off, it repeats both until they agree. It returns H after the first fit.
+func (d *Descent) fitSample(ctx context.Context, farOff bool) (first float64, err error) {
 	const mostRounds, cheapWork = 5, 1e9
 	for round := range mostRounds {
 		r := d.newRun(d.onSample.Sum, d.sample.X.Rows(), growthTolerance)
@@ -233,7 +236,7 @@ func (d *Descent) fitSample(ctx context.Context) (first float64, err error) {
 		if !d.ChooseLambda {
 			break
 		}
-		if settled, err := d.chooseLambda(ctx); settled || err != nil || d.passWork(r.rows) > cheapWork {
+		if settled, err := d.chooseLambda(ctx); settled || err != nil || !farOff && d.passWork(r.rows) > cheapWork {
 			return first, err
 		}
 	}
