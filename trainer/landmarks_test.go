@@ -214,9 +214,9 @@ func TestKinkedLossesOnAllRowsReachTheObjectiveOfTheSVM(t *testing.T) {
 	}
 }
 
-// On two columns, the landmarks lie so close together that their weights cancel each other.
+// On so few columns, the landmarks lie so close together that their weights cancel each other.
 func TestRoundingIsNotFitted(t *testing.T) {
-	data, options := fromText(t, waves(15, 1000, 2, 0, 0.3)), onLandmarks(200)
+	data, options := fromText(t, waves(15, 1000, 3, 0, 0.3)), onLandmarks(300)
 	const lambda = 1e-6
 	options.Lambda = new(lambda)
 	m := descend(t, data, options)
