@@ -12,7 +12,7 @@ import (
 	"gputrain/model"
 )
 
-// fewRows are predicted one by one on the CPU, which takes less time than to make a model ready on a device.
+// fewRows are predicted on the CPU, which takes less time than to make a model ready on another device.
 const fewRows = 32
 
 // scoreRequest asks for a model's classes or values on rows of numbers, or else for its scores or probabilities.
@@ -32,11 +32,7 @@ func scoreRows(ctx context.Context, c *call.Call, request scoreRequest) (call.Ar
 	if err := errors.Join(modelErr, rowsErr); err != nil {
 		return call.Array{}, err
 	}
-	predict := request.predictOnDevice
-	if x.Rows() <= fewRows {
-		predict = predictByRow
-	}
-	p, err := predict(ctx, m, x)
+	p, err := request.predict(ctx, m, x)
 	switch {
 	case err != nil:
 		return call.Array{}, err
@@ -50,11 +46,11 @@ func scoreRows(ctx context.Context, c *call.Call, request scoreRequest) (call.Ar
 	return call.Return(c, p.Classes), nil
 }
 
-func (r *scoreRequest) predictOnDevice(ctx context.Context, m *model.Model, x *matrix.Matrix) (_ *model.Predictions, err error) {
+func (r *scoreRequest) predict(ctx context.Context, m *model.Model, x *matrix.Matrix) (_ *model.Predictions, err error) {
 	var j job.Job
 	j.Options.Device, j.Options.Threads = r.Device, r.Threads
-	options := model.PredictOptions{Threads: r.Threads, Scores: r.Scores, Probabilities: r.Probabilities, Vote: true}
-	if !m.Linear() {
+	options := model.PredictOptions{Threads: r.Threads, Scores: r.Scores, Probabilities: r.Probabilities, Vote: true, Keep: true}
+	if !m.Linear() && x.Rows() > fewRows {
 		choice, openErr := j.OpenDeviceFor(ctx, m, float64(x.Rows()))
 		if openErr != nil {
 			return nil, openErr
@@ -68,30 +64,4 @@ func (r *scoreRequest) predictOnDevice(ctx context.Context, m *model.Model, x *m
 	}
 	predictions, err := predictor.Predict(ctx, &dataset.Dataset{X: x})
 	return predictions, errors.Join(err, predictor.Close())
-}
-
-func predictByRow(ctx context.Context, m *model.Model, x *matrix.Matrix) (*model.Predictions, error) {
-	predictor, err := m.NewRowPredictor(ctx)
-	if err != nil {
-		return nil, err
-	}
-	predictor.Vote()
-	var all model.Predictions
-	var scratch []float64
-	for row := range x.Rows() {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		columns, values := x.Row(row, &scratch)
-		if columns == nil { // That would mean a dense row.
-			columns = []int32{}
-		}
-		p, err := predictor.Predict(columns, values)
-		if err != nil {
-			return nil, err
-		}
-		all.Classes, all.Values = append(all.Classes, int32(p.Class)), append(all.Values, p.Value)
-		all.Scores, all.Probabilities = append(all.Scores, p.Scores...), append(all.Probabilities, p.Probabilities...)
-	}
-	return &all, nil
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -14,6 +15,7 @@ import (
 )
 
 const (
+	fewQueries  = 8       // rows that are quicker one by one than together
 	probes      = 8       // support vectors that are scored in both precisions
 	noiseMargin = 8       // times the largest difference that they show
 	fewTerms    = 1 << 18 // terms of all sums together that are computed in float64 without asking
@@ -26,12 +28,14 @@ type kernelScorer struct {
 	space   *backend.Space
 	gram    backend.Gram
 	weights *matrix.Matrix
-	// bearable returns the largest error in a score that is acceptable, given some exact scores.
-	bearable func(sample []float64) float64
+
+	kept  bool                      // it stays on the CPU for many calls, which repay a second layout for single rows
+	byRow atomic.Pointer[rowScorer] // that layout, once it is needed
 
 	probing sync.Mutex
 	probed  bool
-	noise   []float64 // a bound on each score's error in float32; nil if that is not bearable
+	noise   []float64 // a bound on each score's error in float32; nil if there is none
+	sample  []float64 // the exact scores of the probes
 }
 
 func (s *kernelScorer) expand(ctx context.Context, precision backend.Precision, queries *matrix.Matrix, out []float64) error {
@@ -42,14 +46,18 @@ func (s *kernelScorer) exact(ctx context.Context, queries *matrix.Matrix, out []
 	return s.expand(ctx, backend.Double, queries, out)
 }
 
-func (s *kernelScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64) ([]float64, error) {
+func (s *kernelScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64, bearable errorBound) ([]float64, error) {
+	if s.kept && queries.Rows() <= fewQueries {
+		s.rowScorer().rows(queries, out)
+		return nil, ctx.Err()
+	}
 	if queries.Rows() <= probes || queries.Rows()*s.weights.Stored() <= fewTerms {
 		return nil, s.exact(ctx, queries, out)
 	}
 	if err := s.probeOnce(ctx); err != nil {
 		return nil, err
 	}
-	if s.noise == nil {
+	if s.noise == nil || floats.Max(s.noise) > bearable(s.sample) {
 		return nil, s.exact(ctx, queries, out)
 	}
 	if err := s.expand(ctx, backend.Single, queries, out); err != nil {
@@ -81,7 +89,7 @@ func (s *kernelScorer) probeOnce(ctx context.Context) (err error) {
 	s.probing.Lock()
 	defer s.probing.Unlock()
 	if !s.probed && s.space.MaxSquaredNorm < singleReach && !s.tooShort(s.space.MinSquaredNorm) {
-		s.noise, err = s.probe(ctx)
+		err = s.probe(ctx)
 	}
 	s.probed = err == nil
 	return err
@@ -89,7 +97,7 @@ func (s *kernelScorer) probeOnce(ctx context.Context) (err error) {
 
 // probe measures float32's error on a few support vectors. Rounding errors add up like a random walk,
 // so what one score shows is carried to the others in proportion to the lengths of their weights.
-func (s *kernelScorer) probe(ctx context.Context) ([]float64, error) {
+func (s *kernelScorer) probe(ctx context.Context) error {
 	vectors, outputs := s.space.Rows, s.weights.Rows()
 	rows := []int32{s.farthest()}
 	for i := 1; i < probes; i++ {
@@ -97,10 +105,10 @@ func (s *kernelScorer) probe(ctx context.Context) ([]float64, error) {
 	}
 	queries, rough, exact := vectors.Take(rows), make([]float64, probes*outputs), make([]float64, probes*outputs)
 	if err := s.expand(ctx, backend.Single, queries, rough); err != nil {
-		return nil, err
+		return err
 	}
 	if err := s.exact(ctx, queries, exact); err != nil {
-		return nil, err
+		return err
 	}
 
 	// Whole numbers can make every probe exact, but not a query between them.
@@ -118,10 +126,10 @@ func (s *kernelScorer) probe(ctx context.Context) ([]float64, error) {
 		}
 	}
 	floats.AddScaled(noise, noiseMargin*level, lengths)
-	if !finite(noise) || floats.Max(noise) > s.bearable(exact) {
-		return nil, nil
+	if finite(noise) {
+		s.noise, s.sample = noise, exact
 	}
-	return noise, nil
+	return nil
 }
 
 // farthest returns the longest packed vector, on which float32 loses the most.

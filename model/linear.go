@@ -101,7 +101,7 @@ func (s *linearScorer) exact(ctx context.Context, queries *matrix.Matrix, out []
 	})
 }
 
-func (s *linearScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64) ([]float64, error) {
+func (s *linearScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64, _ errorBound) ([]float64, error) {
 	return nil, s.exact(ctx, queries, out)
 }
 

@@ -84,8 +84,7 @@ type Model struct {
 	// Copies says how many identical training rows each vector stands for. Nil means one each.
 	Copies []int32 `json:"copies,omitempty"`
 
-	onCPU atomic.Pointer[Predictor]
-	byRow atomic.Pointer[rowScorer]
+	kept atomic.Pointer[Predictor] // see PredictOptions.Keep
 }
 
 // Training records how a model was made. It plays no part in prediction.

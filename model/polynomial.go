@@ -137,6 +137,6 @@ func (s polynomialScorer) exact(ctx context.Context, queries *matrix.Matrix, out
 	})
 }
 
-func (s polynomialScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64) ([]float64, error) {
+func (s polynomialScorer) estimate(ctx context.Context, queries *matrix.Matrix, out []float64, _ errorBound) ([]float64, error) {
 	return nil, s.exact(ctx, queries, out)
 }

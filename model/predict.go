@@ -47,6 +47,9 @@ type PredictOptions struct {
 	Threshold float64
 	// Rough lets the scores and probabilities be only as exact as the classes need, which is enough for a metric.
 	Rough bool
+	// Keep leaves the model's layout for the CPU in the model, where the next predictor with Keep and as many
+	// threads finds it. That spares many small predictions most of their time. It does not apply to a GPU.
+	Keep bool
 }
 
 // Predictions holds the results for some rows. What was not asked for, or does not apply, is nil.
@@ -65,10 +68,13 @@ func (p *Predictions) Rows() int { return max(len(p.Classes), len(p.Values)) }
 type scorer interface {
 	// estimate may trade accuracy for speed. It then returns a bound on the error of each output, and
 	// leaves a score that is not finite in the rows to which that bound does not apply.
-	estimate(ctx context.Context, queries *matrix.Matrix, out []float64) (noise []float64, err error)
+	estimate(ctx context.Context, queries *matrix.Matrix, out []float64, bearable errorBound) (noise []float64, err error)
 	exact(ctx context.Context, queries *matrix.Matrix, out []float64) error
 	close() error
 }
+
+// errorBound returns the largest error in a score that is acceptable, given some scores less their bias.
+type errorBound func(sample []float64) float64
 
 // Predictor is a model made ready on a device. It is safe for concurrent use.
 type Predictor struct {
@@ -83,14 +89,11 @@ type Predictor struct {
 
 // Predict predicts on the CPU, with probabilities if the model has them.
 func (m *Model) Predict(ctx context.Context, data *dataset.Dataset) (*Predictions, error) {
-	if m.onCPU.Load() == nil {
-		p, err := m.NewPredictor(ctx, PredictOptions{Probabilities: m.HasProbabilities()})
-		if err != nil {
-			return nil, err
-		}
-		m.onCPU.CompareAndSwap(nil, p) // It holds nothing but memory, so it needs no closing.
+	p, err := m.NewPredictor(ctx, PredictOptions{Probabilities: m.HasProbabilities(), Keep: true})
+	if err != nil {
+		return nil, err
 	}
-	return m.onCPU.Load().Predict(ctx, data)
+	return p.Predict(ctx, data) // It holds nothing but memory, so it needs no closing.
 }
 
 // HasProbabilities reports whether the model gives a probability for each class.
@@ -98,7 +101,34 @@ func (m *Model) HasProbabilities() bool { return m.Calibration != nil && !m.regr
 
 // NewPredictor makes the model ready on a device. Close the predictor before the device.
 func (m *Model) NewPredictor(ctx context.Context, options PredictOptions) (*Predictor, error) {
+	if options.Keep && (options.Device == nil || options.Device.Name() == cpu.Name) {
+		return m.keptPredictor(ctx, options)
+	}
 	return newPredictor(ctx, []*Model{m}, options)
+}
+
+// keptPredictor returns a predictor on the layout that the model keeps.
+func (m *Model) keptPredictor(ctx context.Context, options PredictOptions) (_ *Predictor, err error) {
+	kept, threads := m.kept.Load(), parallel.NewPool(options.Threads).Threads()
+	if kept == nil || kept.pool.Threads() != threads {
+		if kept, err = newPredictor(ctx, []*Model{m}, PredictOptions{Threads: threads, Keep: true}); err != nil {
+			return nil, err
+		}
+		m.kept.Store(kept)
+	}
+	if err := m.checkOptions(options); err != nil {
+		return nil, err
+	}
+	p := *kept
+	p.options = options
+	return &p, nil
+}
+
+func (m *Model) checkOptions(options PredictOptions) error {
+	if options.Probabilities && !m.HasProbabilities() {
+		return option.Errorf("the model gives no class probabilities: train a classifier with %s", option.Probability)
+	}
+	return m.CheckThreshold(options.Threshold)
 }
 
 func newPredictor(ctx context.Context, models []*Model, options PredictOptions) (*Predictor, error) {
@@ -106,10 +136,7 @@ func newPredictor(ctx context.Context, models []*Model, options PredictOptions) 
 		if err := m.Validate(); err != nil {
 			return nil, err
 		}
-		if options.Probabilities && !m.HasProbabilities() {
-			return nil, option.Errorf("the model gives no class probabilities: train a classifier with %s", option.Probability)
-		}
-		if err := m.CheckThreshold(options.Threshold); err != nil {
+		if err := m.checkOptions(options); err != nil {
 			return nil, err
 		}
 	}
@@ -150,7 +177,7 @@ func (p *Predictor) newScorer(ctx context.Context, kernel kernels.Kernel, vector
 		}
 		kernel = kernels.Kernel{Kind: kernels.Linear}
 	}
-	s := &kernelScorer{pool: p.pool, weights: weights, bearable: p.bearable}
+	s := &kernelScorer{pool: p.pool, weights: weights, kept: p.options.Keep && p.options.Device == nil}
 	if s.space, err = backend.NewSpace(ctx, p.pool, vectors, kernel); err != nil {
 		return nil, err
 	}
@@ -162,7 +189,7 @@ func (p *Predictor) newScorer(ctx context.Context, kernel kernels.Kernel, vector
 	return s, err
 }
 
-// bearable returns the largest error in a score that is acceptable, given some scores less their bias.
+// bearable is the errorBound that the options call for.
 func (p *Predictor) bearable(sample []float64) float64 {
 	scale := 1.0 // of a classifier's margin
 	if p.models[0].regresses() {
@@ -288,7 +315,7 @@ func (p *Predictor) predictBatch(ctx context.Context, queries *matrix.Matrix, su
 			batch.Probabilities = buffer.Resize(batch.Probabilities, rows*m.Classes.Len())
 		}
 	}
-	noise, err := p.scorer.estimate(ctx, queries, sums)
+	noise, err := p.scorer.estimate(ctx, queries, sums, p.bearable)
 	if err != nil {
 		return err
 	}

@@ -15,9 +15,11 @@ import (
 
 	"gputrain/backend"
 	"gputrain/backend/backendtest"
+	"gputrain/cpu"
 	"gputrain/dataset"
 	"gputrain/internal/buffer"
 	"gputrain/internal/memory"
+	"gputrain/internal/parallel"
 	"gputrain/kernels"
 	"gputrain/matrix"
 )
@@ -66,10 +68,38 @@ func TestClassesNeverDependOnFloat32(t *testing.T) {
 
 	p := must(m.NewPredictor(t.Context(), PredictOptions{}))
 	require.Equal(t, want, must(p.Predict(t.Context(), &dataset.Dataset{X: queries})).Classes)
-	require.NotNil(t, p.scorer.(*kernelScorer).noise, "float32 was not tried")
+	noise := must(p.scorer.estimate(t.Context(), queries, make([]float64, 400), p.bearable))
+	require.NotNil(t, noise, "float32 was not tried")
 
 	m.Calibration = &Calibration{Method: Sigmoid, Slopes: []float64{2}, Intercepts: []float64{0}}
 	require.Equal(t, want, predict(t, m, queries, PredictOptions{}).Classes)
+}
+
+func TestKeptPredictorsShareOneLayout(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	m, queries := randomMachine(random, rbf, backendtest.DenseRows(random, 800, 3, 0), 3), backendtest.DenseRows(random, 400, 3, 0)
+	first := must(m.NewPredictor(t.Context(), PredictOptions{Keep: true, Threads: 2}))
+	require.NoError(t, first.Close())
+	options := PredictOptions{Keep: true, Threads: 2, Scores: true, Device: cpu.New(parallel.NewPool(2))}
+	require.Same(t, first.scorer, must(m.NewPredictor(t.Context(), options)).scorer)
+	for _, rows := range []int{1, fewQueries, fewQueries + 1, 400} {
+		some := queries.Take(buffer.Sequence(rows))
+		require.InDeltaSlice(t, plainScores(m, some), predict(t, m, some, options).Scores, 1e-4)
+	}
+
+	require.Equal(t, 1, must(m.NewPredictor(t.Context(), PredictOptions{Keep: true, Threads: 1})).pool.Threads())
+	_, err := m.NewPredictor(t.Context(), PredictOptions{Keep: true, Threads: 1, Probabilities: true})
+	require.ErrorContains(t, err, "no class probabilities")
+}
+
+func TestEachCallSaysWhatErrorItBears(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	m, queries := randomMachine(random, rbf, backendtest.DenseRows(random, 800, 3, 0), 2), backendtest.DenseRows(random, 400, 3, 0)
+	s := must(m.NewPredictor(t.Context(), PredictOptions{Keep: true})).scorer
+	for _, bound := range []float64{1, 0, 1} {
+		noise := must(s.estimate(t.Context(), queries, make([]float64, 400), func([]float64) float64 { return bound }))
+		require.Equal(t, bound == 0, noise == nil)
+	}
 }
 
 func TestASureVoteSurvivesItsNoise(t *testing.T) {

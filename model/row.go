@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -16,12 +17,13 @@ import (
 // RowPredictor predicts one row at a time on the CPU, in float64 and without allocating. It belongs to
 // one goroutine. Those of one model share its data, so each goroutine can cheaply have its own.
 type RowPredictor struct {
-	shared  *rowScorer
 	decider decider
 	result  RowPrediction
 	row     dataset.RowBuffer
-	kernel  cpu.RowBuffer
-	weights []float64
+
+	linear *linearScorer // nil for a kernel model
+	kernel *rowScorer
+	buffer rowBuffer
 
 	// For a polynomial model:
 	expander *Expander
@@ -37,46 +39,28 @@ type RowPrediction struct {
 	Probabilities []float64 // by class, if the model has them
 }
 
-// rowScorer is the part of a RowPredictor that is made once for a model.
-type rowScorer struct {
-	linear   *linearScorer
-	expander *Expander // of a polynomial model
-	kernel   *cpu.RowKernel
-	weights  *matrix.Matrix
-}
-
 // NewRowPredictor returns a predictor for single rows. The first call lays out the model.
 func (m *Model) NewRowPredictor(ctx context.Context) (*RowPredictor, error) {
-	if m.byRow.Load() == nil {
-		p, err := m.NewPredictor(ctx, PredictOptions{})
-		if err != nil {
-			return nil, err
-		}
-		shared := &rowScorer{}
-		switch s := p.scorer.(type) {
-		case *linearScorer:
-			shared.linear = s
-		case polynomialScorer:
-			shared.linear, shared.expander = s.linearScorer, s.expander
-		case *kernelScorer:
-			shared.kernel, shared.weights = cpu.NewRowKernel(s.space), s.weights
-		}
-		m.byRow.CompareAndSwap(nil, shared)
+	kept, err := m.keptPredictor(ctx, PredictOptions{})
+	if err != nil {
+		return nil, err
 	}
-	p := &RowPredictor{shared: m.byRow.Load(), decider: decider{model: m, calibrated: m.picksMostProbable()}}
+	p := &RowPredictor{decider: decider{model: m, calibrated: m.picksMostProbable()}}
 	p.result.Scores = make([]float64, len(m.Bias))
-	if p.shared.expander != nil {
-		p.expander = p.shared.expander.Clone()
+	switch s := kept.scorer.(type) {
+	case *linearScorer:
+		p.linear = s
+	case polynomialScorer:
+		p.linear, p.expander = s.linearScorer, s.expander.Clone()
 		p.terms, p.every = make([]float64, m.Polynomial.Terms()), buffer.Sequence(m.Polynomial.Terms())
+	case *kernelScorer:
+		p.kernel = s.rowScorer()
 	}
 	if m.HasProbabilities() {
 		p.result.Probabilities = make([]float64, m.Classes.Len())
 	}
 	return p, nil
 }
-
-// Vote makes the predictor take the class from the scores, as PredictOptions.Vote does.
-func (p *RowPredictor) Vote() { p.decider.calibrated = false }
 
 // Predict predicts the row with the given values, in the given rising columns or, if columns is nil, in
 // columns 0, 1, 2, …. A model that was trained on LIBSVM text needs the columns. For a model
@@ -101,14 +85,10 @@ func (p *RowPredictor) PredictWithTexts(columns []int32, values []float64, texts
 		p.expander.Expand(columns, values, p.terms)
 		columns, values = p.every, p.terms
 	}
-	if p.shared.linear != nil {
-		p.shared.linear.row(columns, values, scores)
+	if p.linear != nil {
+		p.linear.row(columns, values, scores)
 	} else {
-		kernel := p.shared.kernel.Values(columns, values, &p.kernel)
-		for output := range scores {
-			members, weights := p.shared.weights.Row(output, &p.weights)
-			scores[output] = gatheredDot(members, weights, kernel)
-		}
+		p.kernel.row(columns, values, scores, &p.buffer)
 	}
 	if floats.Add(scores, m.Bias); !finite(scores) {
 		return RowPrediction{}, errScoreOverflow
@@ -130,6 +110,46 @@ func (m *Model) checkPlainRow(values int) error {
 		return fmt.Errorf("the row has %d features, but the model has %d", values, m.Training.Features)
 	}
 	return nil
+}
+
+// rowScorer computes a kernel model's scores, less their bias, for one row at a time.
+type rowScorer struct {
+	kernel  *cpu.RowKernel
+	weights *matrix.Matrix
+	idle    sync.Pool // of *rowBuffer
+}
+
+// rowBuffer is the working memory of one goroutine's use of a rowScorer.
+type rowBuffer struct {
+	kernel         cpu.RowBuffer
+	query, weights []float64
+}
+
+func (s *kernelScorer) rowScorer() *rowScorer {
+	if s.byRow.Load() == nil {
+		idle := func() any { return new(rowBuffer) }
+		s.byRow.CompareAndSwap(nil, &rowScorer{kernel: cpu.NewRowKernel(s.space), weights: s.weights, idle: sync.Pool{New: idle}})
+	}
+	return s.byRow.Load()
+}
+
+// row sets out to the scores of one row.
+func (s *rowScorer) row(columns []int32, values, out []float64, b *rowBuffer) {
+	kernel := s.kernel.Values(columns, values, &b.kernel)
+	for output := range out {
+		members, weights := s.weights.Row(output, &b.weights)
+		out[output] = gatheredDot(members, weights, kernel)
+	}
+}
+
+// rows sets out to the scores of some rows, by row and then by output.
+func (s *rowScorer) rows(queries *matrix.Matrix, out []float64) {
+	b, outputs := s.idle.Get().(*rowBuffer), s.weights.Rows()
+	for query := range queries.Rows() {
+		columns, values := queries.Row(query, &b.query)
+		s.row(columns, values, out[query*outputs:][:outputs], b)
+	}
+	s.idle.Put(b)
 }
 
 // gatheredDot returns Σ weights[k]·values[places[k]], for rising places.

@@ -31,7 +31,7 @@ type PredictionResult struct {
 
 // Predict is the command predict.
 func Predict(ctx context.Context, c *call.Call, request PredictionRequest) (_ *PredictionResult, err error) {
-	p := job.Prediction{AllMetrics: request.Evaluate}
+	p := job.Prediction{AllMetrics: request.Evaluate, Wanted: model.PredictOptions{Keep: true}}
 	s := &session{Call: c, job: &p.Job}
 	defer s.close()
 	if p.Model, err = call.Find[*model.Model](c.Handles, request.Model); err != nil {

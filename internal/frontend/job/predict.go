@@ -88,8 +88,9 @@ func idsFrom(chunk *dataset.Dataset, first int) (ids []dataset.IDColumn) {
 
 // OpenDeviceFor opens the device on which a model is to predict so many rows.
 func (j *Job) OpenDeviceFor(ctx context.Context, m *model.Model, rows float64) (_ *trainer.Choice, err error) {
+	const fewProducts = 1e8 // take a fraction of a GPU's start-up, and are not worth an estimate
 	work := 0.0
-	if gpu.Built && !m.Linear() {
+	if gpu.Built && !m.Linear() && rows*float64(m.Vectors.Stored()+m.Vectors.Rows()) > fewProducts {
 		if work, err = cost.PredictionSeconds(ctx, m.Vectors, m.Kernel, rows); err != nil {
 			return nil, err
 		}
