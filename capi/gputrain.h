@@ -50,7 +50,9 @@ int64_t gputrain_wait(gputrain_handle call, double seconds);
 /* Copies the status, or a buffer of the result. Returns 0, or -1 if there is no such buffer of that size. */
 int gputrain_read(gputrain_handle call, int64_t buffer, void *to, int64_t bytes);
 
-/* Asks a call to stop. It borrows its buffers until it is done. Handles in its result are freed with it. */
+/* Asks a call to stop. It borrows its buffers until it is done, and gputrain_wait now waits for that alone.
+ * Handles in its result are freed with it.
+ */
 void gputrain_cancel(gputrain_handle call);
 
 /* Frees a handle. Calls that are using it go on. Free a call only when it is done. */

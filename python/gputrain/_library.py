@@ -171,9 +171,10 @@ class _Call:
     def abandon(self) -> None:
         """Stop the call. If it is slow to stop, a thread keeps its arrays until it has."""
         self.cancel()
-        closer = threading.Thread(target=self._close_when_done, daemon=True)
-        closer.start()
-        closer.join(_STOP_SECONDS)
+        if self.status(_STOP_SECONDS)["done"]:
+            self.close()
+        else:
+            threading.Thread(target=self._close_when_done, daemon=True).start()
 
     def _close_when_done(self) -> None:
         while not self.status(_POLL_SECONDS)["done"]:

@@ -160,13 +160,18 @@ func (c *Call) Keep(value any) Handle {
 }
 
 // Wait waits until the call is done or has a notice or a question, for at most so long, and returns its status as JSON.
+// Once the call is cancelled, only its end counts: the caller is waiting to free the inputs.
 func (c *Call) Wait(limit time.Duration) []byte {
+	changed := c.changed
+	if c.ctx.Err() != nil {
+		changed = nil
+	}
 	select {
 	case <-c.done: // without the cost of a timer
 	default:
 		select {
 		case <-c.done:
-		case <-c.changed:
+		case <-changed:
 		case <-time.After(limit):
 		}
 	}
