@@ -33,7 +33,7 @@ func gputrain_start(function, settings *C.gputrain_text, buffers *C.gputrain_buf
 //export gputrain_run
 func gputrain_run(function, settings *C.gputrain_text, buffers *C.gputrain_buffer, count C.int64_t) C.gputrain_handle {
 	c, run := newCall(function, settings, buffers, count)
-	run()
+	heap.during(run)
 	return C.gputrain_handle(handles.Add(c))
 }
 

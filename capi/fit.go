@@ -99,7 +99,7 @@ func fitSVM(ctx context.Context, c *call.Call, request svmRequest) (*svmResult, 
 	if err != nil {
 		return nil, err
 	}
-	options, err := request.Parameters.Options(ctx, data)
+	options, err := request.Parameters.Options(ctx, data, len(request.Classes))
 	if err != nil {
 		return nil, err
 	}
@@ -179,15 +179,23 @@ func fitSGD(ctx context.Context, c *call.Call, request sgdRequest) (*sgdResult, 
 	} else if err := request.Parameters.CheckFirstRows(data, request.Classes); err != nil {
 		return nil, err
 	}
-	trained, err := request.train(ctx, c, data, options)
-	if err != nil {
-		return nil, err
-	}
-	if start != nil && start.HasLandmarks() && request.Parameters.Partial {
-		share := float64(data.Rows()) / float64(request.Steps+data.Rows())
-		if err := sklearn.Blend(trained.Model, start, share, data); err != nil {
+	var narrowing *sklearn.Narrowing
+	if request.Linear != nil {
+		if narrowing, err = request.Parameters.Narrow(data, start); err != nil {
 			return nil, err
 		}
+	}
+	trained, err := request.train(ctx, c, data, options)
+	switch {
+	case err != nil:
+	case narrowing != nil:
+		err = narrowing.Widen(trained.Model)
+	case start != nil && start.HasLandmarks() && request.Parameters.Partial:
+		share := float64(data.Rows()) / float64(request.Steps+data.Rows())
+		err = sklearn.Blend(trained.Model, start, share, data)
+	}
+	if err != nil {
+		return nil, err
 	}
 	result := newSGDResult(c, trained.Model)
 	if request.Parameters.Partial { // Its rows count once, however many passes a kernel model took over them.

@@ -25,7 +25,7 @@ type idleHeap struct {
 	calls atomic.Int64 // in progress
 }
 
-// during runs a call that may take much memory.
+// during runs a call.
 func (h *idleHeap) during(run func()) {
 	h.start.Do(func() {
 		job.PaceCollector()

@@ -125,7 +125,8 @@ type Descent struct {
 	// trained on.
 	Resume *model.Model `json:"-"`
 	// Online says that the rows are one part of a longer run. Columns that they leave empty keep their resumed
-	// weights, and an objective that rises on them is no error.
+	// weights, and an objective that rises on them is no error. With a Rate and Epochs, the intercept of sparse
+	// rows steps at a hundredth of that rate.
 	Online bool
 }
 

@@ -1,4 +1,4 @@
-"""Measures what the estimators add to the library: in a long fit, a short one, one prediction, and memory.
+"""Measures what the estimators add to the library: in a long fit, a short one, partial_fit, one prediction, and memory.
 
     python python/benchmarks/estimators.py DATA [--only a9a,letter] [--repeats 3]
 
@@ -19,7 +19,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sklearn import svm
+import numpy as np
+import scipy.sparse
+from sklearn import linear_model, svm
 from sklearn.datasets import load_svmlight_file
 
 import gputrain
@@ -67,6 +69,24 @@ def measure_short_calls(rows: Any, labels: Any) -> None:
         print(f"| {module.__name__} | {fit * 1e6:.0f} | {row * 1e6:.0f} |", flush=True)
 
 
+def measure_partial_fits() -> None:
+    print("\n| partial_fit on 1,000 rows | gputrain ms | scikit-learn ms |\n|---|--:|--:|")
+    random = np.random.default_rng(0)
+    words = random.zipf(1.2, 80_000) * 7919 % 2**20
+    text = scipy.sparse.csr_matrix((np.full(len(words), 0.1), (np.arange(len(words)) // 80, words)), (1000, 2**20))
+    for name, rows, classes in [
+        ("20 features", random.normal(size=(1000, 20)), 2),
+        ("100 features", random.normal(size=(1000, 100)), 2),
+        ("784 features, 10 classes", random.normal(size=(1000, 784)), 10),
+        ("80 words, hashed into 2²⁰ columns", text, 2),
+    ]:
+        labels, times = random.integers(classes, size=1000), []
+        for module in gputrain, linear_model:
+            model = module.SGDClassifier(random_state=0).partial_fit(rows, labels, np.arange(classes))
+            times.append(min(timeit.repeat(partial(model.partial_fit, rows, labels), number=10, repeat=5)) / 10)
+        print(f"| {name} | {times[0] * 1e3:.2f} | {times[1] * 1e3:.2f} |", flush=True)
+
+
 def measure_growth(rows: Any, labels: Any, fits: int) -> None:
     """Print the resident memory after each fifth of the fits."""
     print("\n| fits | resident MB |\n|--:|--:|")
@@ -94,6 +114,7 @@ def main() -> None:
         measure_case(arguments.data, case, arguments.repeats)
     if "short" in only:
         measure_short_calls(*heart)
+        measure_partial_fits()
     if "memory" in only:
         measure_growth(*heart, arguments.fits)
 

@@ -23,6 +23,7 @@ FEATURES: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.flo
 KERNELS = {"linear", "poly", "rbf", "sigmoid", "laplacian", "exponential", "tanimoto"}
 
 _FEW_ROWS = 8  # A prediction of so many is over before anybody could interrupt it.
+_FEW_VALUES = 1 << 17
 
 
 def set_parameters(estimator: object, arguments: dict[str, Any]) -> None:
@@ -54,33 +55,39 @@ def find_classes(y: NDArray[Any]) -> NDArray[Any]:
     return classes
 
 
-def check_queries(estimator: Any, X: Any) -> Any:
-    """Return the rows to predict. A few plain ones are spared validate_data, which takes longer than they do."""
-    if (
+def is_plain(estimator: Any, X: Any) -> bool:
+    """Whether validate_data would pass rows to a fitted estimator as they are. It takes longer than a short call."""
+    return (
         type(X) is np.ndarray
         and X.dtype in FEATURES["dtype"]
         and X.ndim == 2
-        and 0 < len(X) <= _FEW_ROWS
+        and 0 < X.size <= _FEW_VALUES
         and X.shape[1] == estimator.n_features_in_
         and not hasattr(estimator, "feature_names_in_")
-        and np.isfinite(X).all()
-    ):
-        return X
-    return validate_data(estimator, X, reset=False, **FEATURES)
+        and bool(np.isfinite(X).all())
+    )
+
+
+def check_queries(estimator: Any, X: Any) -> Any:
+    """Return the rows to predict."""
+    return X if is_plain(estimator, X) else validate_data(estimator, X, reset=False, **FEATURES)
 
 
 def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(np.iinfo(np.int32).max))
 
 
-def call_fit(function: str, estimator: Any, X: Any, y: Any, weights: Any, **request: Any) -> dict[str, Any]:
+def call_fit(
+    function: str, estimator: Any, X: Any, y: Any, weights: Any, *, brief: bool = False, **request: Any
+) -> dict[str, Any]:
     """Call a function of capi/fit.go. For a classifier, y holds places in its classes_."""
     request.update(X=encode_matrix(X), Weights=weights, Verbose=bool(estimator.verbose))
     if y is not None:
         request["Y"] = np.asarray(y, np.float64)
     if hasattr(estimator, "classes_"):
         request["Classes"] = [str(label) for label in estimator.classes_.tolist()]
-    result: dict[str, Any] = call(function, request, listener=ProgressPrinter() if estimator.verbose else None)
+    listener = ProgressPrinter() if estimator.verbose else None
+    result: dict[str, Any] = call(function, request, listener=listener, brief=brief)
     result["Model"] = ModelHandle(result["Model"]) if result["Model"] else None
     return result
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -25,6 +26,7 @@ from ._estimator import (
     check_queries,
     draw_seed,
     find_classes,
+    is_plain,
     score_rows,
     set_parameters,
     unchanged_on_failure,
@@ -43,6 +45,7 @@ _ADDED_CONSTRAINTS = {
     "device": [str],
 }
 _WEIGHTS = ("coef_", "dual_coef_", "landmarks_", "_model", "_reads_tables")  # the attributes of one kind of model alone
+_FEW_PRODUCTS = 10**7  # An epoch of so many is over before anybody could interrupt it.
 
 
 class _SGDBase(BaseEstimator):
@@ -57,6 +60,8 @@ class _SGDBase(BaseEstimator):
     def fit(self, X: Any, y: Any, coef_init: Any = None, intercept_init: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model, from zero weights unless others are given or warm_start is set."""
         self._validate_params()
+        if not self.fit_intercept and intercept_init is not None and np.any(intercept_init):
+            raise ValueError("intercept_init needs fit_intercept=True")
         with unchanged_on_failure(self):
             warm = self.warm_start and hasattr(self, "intercept_")
             X, y = validate_data(self, X, y, reset=not warm, y_numeric=self._task == "regress", **FEATURES)
@@ -71,9 +76,20 @@ class _SGDBase(BaseEstimator):
             self._descend(X, y, sample_weight, self._start(coef_init, intercept_init), partial=False)
         return self
 
+    def _validate_changed_params(self) -> None:
+        """Check the parameters unless they are those of the last partial_fit. That takes as long as a thousand rows."""
+        parameters = [getattr(self, name, None) for name in self._parameter_constraints]
+        checked = getattr(self, "_checked", None)
+        if checked is None or not all(map(operator.is_, parameters, checked)):
+            self._validate_params()
+            self._checked = parameters
+
     def _partial(self, X: Any, y: Any, sample_weight: Any) -> None:
         first = not hasattr(self, "intercept_")
-        X, y = validate_data(self, X, y, reset=first, y_numeric=self._task == "regress", **FEATURES)
+        if not first and hasattr(self, "coef_") != (self.kernel == "linear"):
+            raise ValueError("partial_fit cannot change the model's kernel: call fit, or begin with a new estimator")
+        if first or not (is_plain(self, X) and _are_plain_targets(y, len(X))):
+            X, y = validate_data(self, X, y, reset=first, y_numeric=self._task == "regress", **FEATURES)
         self.t_ = getattr(self, "t_", 1.0)
         self._descend(X, y, sample_weight, self._start(None, None), partial=True)
 
@@ -86,8 +102,10 @@ class _SGDBase(BaseEstimator):
         y, weights = self._encode_targets(y, weights)
         if weights is not None and not weights.any():
             raise ValueError("sample_weight and class_weight leave every row a weight of zero")
-        parameters = self._parameters() | {"partial": partial}
-        result = call_fit("sgd.fit", self, X, y, weights, Parameters=parameters, Steps=int(self.t_) - 1, **start)
+        request = {"Parameters": self._parameters() | {"partial": partial}, "Steps": int(self.t_) - 1, **start}
+        products = X.shape[0] * X.shape[1] * len(getattr(self, "classes_", [None]))
+        brief = partial and self.kernel == "linear" and self.device in ("auto", "cpu") and products <= _FEW_PRODUCTS
+        result = call_fit("sgd.fit", self, X, y, weights, brief=brief, **request)
         self._adopt(result, X.dtype)
         self.t_ += self.n_iter_ * X.shape[0]
         if result["Stopped"]:
@@ -172,6 +190,10 @@ class _SGDBase(BaseEstimator):
         return scores.ravel() if scores.size == X.shape[0] else scores
 
 
+def _are_plain_targets(y: Any, rows: int) -> bool:
+    return type(y) is np.ndarray and y.shape == (rows,) and y.dtype.kind in "biuf" and bool(np.isfinite(y).all())
+
+
 def _as_shape(values: Any, shape: tuple[int, ...], name: str) -> NDArray[np.float64]:
     """Return starting weights, which are zeros for None, and may leave out a dimension of 1."""
     if values is None:
@@ -227,7 +249,7 @@ class SGDClassifier(_SGDBase, linear_model.SGDClassifier):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Take one epoch over some of the rows. The first call needs all classes."""
-        self._validate_params()
+        self._validate_changed_params()
         if self.class_weight == "balanced":
             raise ValueError("class_weight='balanced' needs all rows: give partial_fit that of compute_class_weight")
         with unchanged_on_failure(self):
@@ -296,7 +318,7 @@ class SGDRegressor(_SGDBase, linear_model.SGDRegressor):
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take one epoch over some of the rows."""
-        self._validate_params()
+        self._validate_changed_params()
         with unchanged_on_failure(self):
             self._partial(X, y, sample_weight)
         return self

@@ -84,6 +84,50 @@ def test_partial_fit_remembers_words_that_a_batch_lacks():
     assert_allclose(model.coef_[0, :1000], first, rtol=1e-3)
 
 
+@pytest.mark.parametrize("penalty", ["l2", None])
+@pytest.mark.parametrize(("name", "y"), [("SGDClassifier", CLASSES), ("SGDRegressor", VALUES)])
+def test_partial_fit_takes_the_same_steps_on_wide_sparse_rows(name, y, penalty):
+    """Most columns are empty in each call. On sparse rows, the intercept steps at a hundredth of the rate."""
+    rows = scipy.sparse.random(len(y), 5000, 0.002, "csr", random_state=0)
+    models = both(name, loss="squared_error", penalty=penalty, alpha=0.1, learning_rate="constant", shuffle=False)
+    for model in models:
+        for part in np.split(np.arange(len(y)), 4):
+            model.partial_fit(rows[part], y[part], **({"classes": [0, 1, 2]} if y is CLASSES else {}))
+    ours, theirs = models
+    assert_allclose(ours.intercept_, theirs.intercept_, rtol=1e-3)
+    assert_allclose(ours.coef_, theirs.coef_, atol=0.01 * abs(theirs.coef_).max())
+
+
+@pytest.mark.parametrize(("penalty", "expected"), [("l2", [0.99**10, -2 * 0.99**10]), ("l1", [0.9, -1.9])])
+def test_partial_fit_penalises_the_columns_that_it_lacks(penalty, expected):
+    rows = scipy.sparse.csr_matrix(np.tile([0.0, 1, 0], (10, 1)))
+    model = gputrain.SGDRegressor(penalty=penalty, alpha=0.1, learning_rate="constant", eta0=0.1)
+    model.partial_fit(rows, np.ones(10)).coef_[::2] = [1, -2]
+    assert_allclose(model.partial_fit(rows, np.ones(10)).coef_[::2], expected, rtol=1e-5)
+
+
+def test_a_later_partial_fit_checks_what_it_is_given():
+    model = gputrain.SGDRegressor().partial_fit(X, VALUES).partial_fit(X, VALUES)
+    for rows, y, message in [
+        (X * np.nan, VALUES, "X contains NaN"),
+        (X, VALUES * np.nan, "y contains NaN"),
+        (X[:, 1:], VALUES, "expecting 5 features"),
+        (X, VALUES[1:], "inconsistent numbers"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.partial_fit(rows, y)
+    with pytest.raises(ValueError, match="cannot change the model's kernel"):
+        model.set_params(kernel="rbf").partial_fit(X, VALUES)
+    with pytest.raises(ValueError, match="'alpha' parameter"):
+        model.set_params(kernel="linear", alpha=-1).partial_fit(X, VALUES)
+    assert model.t_ == 2 * len(X) + 1
+
+
+def test_a_start_for_an_absent_intercept_is_refused():
+    with pytest.raises(ValueError, match="needs fit_intercept=True"):
+        gputrain.SGDRegressor(fit_intercept=False).fit(X, VALUES, intercept_init=[1])
+
+
 def test_a_start_is_used_and_left_unchanged():
     best = gputrain.SGDRegressor(random_state=0).fit(X, VALUES)
     start = best.coef_.copy()

@@ -23,6 +23,9 @@ const (
 // which is often rejected. Ten scored as well as full convergence.
 const partialKernelEpochs = 10
 
+// fewPartialValues is the size up to which a linear partial_fit is soonest done by one thread. Its steps cannot be shared.
+const fewPartialValues = 1 << 18
+
 // SGD holds the parameters of SGDClassifier and SGDRegressor.
 type SGD struct {
 	Common
@@ -51,6 +54,9 @@ func (s *SGD) Options(ctx context.Context, data *dataset.Dataset) (trainer.Optio
 	o, err := s.options(ctx, data.X)
 	if err != nil {
 		return o, err
+	}
+	if s.Partial && s.Kernel == kernels.Linear && data.X.Stored() < fewPartialValues {
+		o.Threads = 1
 	}
 	return s.complete(o, weightedShare(data))
 }

@@ -106,7 +106,10 @@ func (s *solver) choose(curvature float64) {
 	if s.Sampling = cmp.Or(s.Sampling, backend.Shuffle); s.FullBatch {
 		s.Batch = rows
 	}
-	shared, own := rowCurvatures(sample, s.Batch)
+	var shared, own float64
+	if s.Batch == 0 || s.Rate == 0 || s.Epochs == 0 { // Otherwise nothing depends on them, and they cost more than an epoch.
+		shared, own = rowCurvatures(sample, s.Batch)
+	}
 	if s.Batch == 0 {
 		// Up to about own/shared rows, a batch twice as large can take a step twice as long.
 		for s.Batch = usualBatch; s.Batch < 1024 && float64(2*s.Batch)*shared < own && 1024*s.Batch < rows; {

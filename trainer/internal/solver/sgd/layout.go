@@ -22,6 +22,9 @@ const (
 	MaxWeights = 1 << 27
 	// Values are squared and summed in float32, whose largest number is 3e38.
 	largestValue = 1e16
+	// sparseInterceptValue gives the intercept a hundredth of the rate in online steps on sparse rows, as in Bottou's
+	// sgd. Every row moves it, and few move any one weight, so at the full rate its noise would drown them.
+	sparseInterceptValue = 0.1
 )
 
 // layout maps the user's rows to packed ones. Packed column j holds (x − centres[j])·units[j] for a
@@ -42,7 +45,7 @@ type layout struct {
 	units     []float64
 	stiffness []float64 // a bound on the loss's second derivative in each weight; only under an L1 penalty
 	shift     float64   // taken off each target
-	one       float32   // the value in the intercept's column: 1, or 0 if there is no intercept
+	one       float32   // the value in the intercept's column: 1 as a rule, and 0 if there is no intercept
 
 	largestUnit float64
 	scratch     []float64
@@ -181,7 +184,8 @@ func (s *solver) models(p *point) ([]Model, error) {
 				rows.Index[stored], rows.Values[stored] = l.sources[j], weights[j]
 				stored += branchless.Count(weights[j] != 0)
 			}
-			rows.Start, m.Bias = append(rows.Start, stored), append(m.Bias, packed[l.intercept()]-l.offset(weights))
+			bias := float64(l.one)*packed[l.intercept()] - l.offset(weights)
+			rows.Start, m.Bias = append(rows.Start, stored), append(m.Bias, bias)
 		}
 		rows.Index, rows.Values = rows.Index[:stored], rows.Values[:stored]
 		var err error
@@ -215,7 +219,9 @@ func (s *solver) startingWeights() ([]float64, error) {
 				packed[j] = weights[k] / l.units[j]
 			}
 		}
-		packed[l.intercept()] = float64(l.one)*m.Bias[output] + l.offset(l.unscaled(packed))
+		if l.one != 0 {
+			packed[l.intercept()] = (m.Bias[output] + l.offset(l.unscaled(packed))) / float64(l.one)
+		}
 	})
 	return start, nil
 }

@@ -71,7 +71,7 @@ type Settings struct {
 	Progress func(done float64) // may be nil
 	Resume   *State             // where to start; nil for zero weights
 	// Online says that the rows are one part of a longer run. Columns that they leave empty keep their weights,
-	// but for the penalty's steps, and H may rise on them.
+	// but for the penalty's steps, and H may rise on them. See also sparseInterceptValue.
 	Online bool
 }
 
@@ -257,6 +257,9 @@ func (s *solver) prepare(ctx context.Context, device backend.Descender, pool *pa
 	s.lossCurvature = s.curvature(survey)
 	if s.layout, err = newLayout(survey, o, &s.Settings, s.lossCurvature); err != nil {
 		return err
+	}
+	if s.Online && s.givenRate && s.Epochs > 0 && data.X != nil && data.X.Sparse() != nil {
+		s.layout.one *= sparseInterceptValue
 	}
 	o.Columns, o.Units, o.Sparse = s.layout.columns, s.layout.units, !s.layout.dense
 	if s.rows, err = openRows(ctx, device, pool, data, s.layout); err != nil {
