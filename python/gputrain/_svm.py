@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import svm
+from sklearn.utils.validation import _num_samples
 
 from ._estimator import set_parameters
 from ._svm_base import PROBABILITY_DEFAULT, ClassifierBase, SVMBase, constraints_of
@@ -159,10 +160,11 @@ class OneClassSVM(SVMBase, svm.OneClassSVM):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. It has no use for y."""
-        rows = X.shape[0] if hasattr(X, "shape") else len(X if hasattr(X, "__len__") else np.asarray(X))
-        super().fit(X, np.zeros(rows), sample_weight)
+        return super().fit(X, np.zeros(_num_samples(X)), sample_weight)
+
+    def _adopt(self, result: dict[str, Any], X: Any) -> None:
+        super()._adopt(result, X)
         self.offset_ = -self.intercept_
-        return self
 
     def predict(self, X: Any) -> NDArray[np.intp]:
         """Return 1 for each normal row, and -1 for each outlier."""

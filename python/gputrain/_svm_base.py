@@ -11,7 +11,7 @@ import scipy.sparse
 import sklearn.svm
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedError
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, compute_class_weight
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
@@ -59,6 +59,9 @@ class SVMBase(BaseEstimator):
         self._validate_params()
         with unchanged_on_failure(self):
             X, y = self._check_training_rows(X, y)
+            if X.shape[0] != len(y):
+                self._leave_unfitted(f"kernel must return a matrix of the shape {(len(y), len(y))}, not {X.shape}")
+                return self
             y, weights = self._encode_targets(y, _check_weights(sample_weight, X.shape[0]))
             result = call_fit("svm.fit", self, X, y, weights, Parameters=self._parameters())
             self._adopt(result, X)
@@ -81,6 +84,8 @@ class SVMBase(BaseEstimator):
             self._training_rows = X
             self.shape_fit_ = X.shape if hasattr(X, "shape") else (len(X),)
             X, y = self._call_kernel(X), column_or_1d(y, warn=True)
+            if X.shape[0] != X.shape[1]:
+                raise ValueError(f"kernel must return a matrix of the shape {(len(y), len(y))}, not {X.shape}")
         else:
             X, y = validate_data(self, X, y, **FEATURES)
             self.shape_fit_ = X.shape
@@ -93,11 +98,16 @@ class SVMBase(BaseEstimator):
         if scipy.sparse.issparse(values):
             values = values.toarray()
         matrix: NDArray[Any] = check_array(values, dtype=FEATURES["dtype"], order="C", input_name="kernel")
-        if matrix.shape[1] != self.shape_fit_[0]:
-            raise ValueError(
-                f"kernel must return a column for each of {self.shape_fit_[0]} rows, not {matrix.shape[1]}"
-            )
         return matrix
+
+    def _leave_unfitted(self, reason: str) -> None:
+        """Drop any earlier model, so that every prediction fails.
+
+        Given a square kernel matrix of the wrong size, scikit-learn's fit returns, and only its predict raises.
+        """
+        warnings.warn(f"{reason}, so there is no model", FitFailedWarning, stacklevel=3)
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_model"]:
+            delattr(self, name)
 
     def _encode_targets(self, y: Any, weights: Any) -> tuple[Any, Any]:
         return y, weights
@@ -145,7 +155,12 @@ class SVMBase(BaseEstimator):
     def _score(self, X: Any, **wanted: bool) -> NDArray[Any]:
         if not hasattr(self, "_model"):
             check_is_fitted(self, "_model")
-        X = self._call_kernel(X) if callable(self.kernel) else check_queries(self, X)
+        if callable(self.kernel):
+            X, rows = self._call_kernel(X), self.shape_fit_[0]
+            if X.shape[1] != rows:
+                raise ValueError(f"kernel must return a column for each of {rows} rows, not {X.shape[1]}")
+        else:
+            X = check_queries(self, X)
         if not self._sparse and scipy.sparse.issparse(X):
             raise ValueError(f"cannot use sparse input in {type(self).__name__!r} trained on dense data")
         return score_rows(self._model, X, self.device, default_threads(), **wanted)

@@ -6,7 +6,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.datasets import make_classification
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedError
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 
 import gputrain
@@ -108,6 +108,18 @@ def test_a_class_without_weight_keeps_its_column_and_never_wins(kind):
     assert model.decision_function(X).shape == (len(X), 4)
     assert_array_equal(model.predict(X), without.predict(X))
     assert_array_equal(X[model.support_], model.support_vectors_)
+
+
+@pytest.mark.parametrize("kind", [gputrain.SVC, gputrain.SVR, gputrain.OneClassSVM])
+def test_a_square_kernel_of_the_wrong_size_leaves_no_model(kind):
+    model = kind(kernel=rbf_kernel).fit(X, PLACES)
+    with pytest.raises(ValueError, match="a column for each of 260 rows"):
+        model.set_params(kernel=lambda a, b: np.eye(2)).predict(X)
+    with pytest.warns(FitFailedWarning, match=r"\(260, 260\), not \(2, 2\)"):
+        model.fit(X, PLACES)  # As in scikit-learn, this returns.
+    assert not hasattr(model, "dual_coef_")
+    with pytest.raises(NotFittedError):
+        model.set_params(kernel=rbf_kernel).predict(X)
 
 
 def test_max_iter_warns_and_leaves_a_model():
