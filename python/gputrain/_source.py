@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -45,14 +45,14 @@ def _encode_rows(data: Any, name: str) -> dict[str, Any]:
     if is_a(data, "pandas", "DataFrame"):
         return {"Rows": len(data), "Columns": list(pandas_columns(data))}
     if is_a(data, "polars", "DataFrame"):
-        return _encode_named(data.to_dict(), name)
+        return _encode_named(data.to_dict().items(), name)
     if is_a(data, "pyarrow", "Table", "RecordBatch"):
-        return _encode_named(dict(zip(data.schema.names, data.columns, strict=True)), name)
+        return _encode_named(list(zip(data.schema.names, data.columns, strict=True)), name)
     if isinstance(data, Mapping):
-        return _encode_named(data, name)
+        return _encode_named(data.items(), name)
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         keys = dict.fromkeys(key for row in data for key in row)
-        return _encode_named({key: [row.get(key) for row in data] for key in keys}, name)
+        return _encode_named([(key, [row.get(key) for row in data]) for key in keys], name)
     if is_a(data, "polars", "LazyFrame") or hasattr(data, "columns"):  # As an array, it would lose its names and types.
         kind = f"{type(data).__module__.partition('.')[0]} {type(data).__name__}"
         raise TypeError(f"{name} is a {kind}: convert it to a pandas, polars or Arrow table first")
@@ -61,12 +61,12 @@ def _encode_rows(data: Any, name: str) -> dict[str, Any]:
     return _encode_array(data, name)
 
 
-def _encode_named(columns: Mapping[Any, Any], name: str) -> dict[str, Any]:
-    for key, cells in columns.items():
+def _encode_named(columns: Collection[tuple[Any, Any]], name: str) -> dict[str, Any]:
+    for key, cells in columns:
         if isinstance(cells, (str, bytes)) or not hasattr(cells, "__len__"):
             raise TypeError(f"{name}[{key!r}] must hold a cell for each row, such as [{cells!r}]")
-    rows = max(map(len, columns.values()), default=0)
-    return {"Rows": rows, "Columns": [{**_encode_column(cells), "Name": str(key)} for key, cells in columns.items()]}
+    rows = max((len(cells) for _, cells in columns), default=0)
+    return {"Rows": rows, "Columns": [{**_encode_column(cells), "Name": str(key)} for key, cells in columns]}
 
 
 def _encode_array(data: Any, name: str) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def _encode_array(data: Any, name: str) -> dict[str, Any]:
         raise ValueError(f"{name} has masked cells: an array can have none missing, but a data frame can")
     array = np.asarray(data)
     if array.dtype.names:
-        return _encode_named({field: array[field] for field in array.dtype.names}, name)
+        return _encode_named([(field, array[field]) for field in array.dtype.names], name)
     if array.ndim == 0:
         raise TypeError(f"{name} must be a data frame, an array or a path, not a {type(data).__name__}")
     if array.ndim == 1 and array.size > 0:

@@ -168,6 +168,11 @@ def test_other_forms_of_a_table(fruit):
         np.testing.assert_array_equal(gputrain.train(form, labels).decision_function(form), expected)
 
 
+def test_arrow_columns_of_one_name_are_all_kept(fruit):
+    table = pa.table([fruit["size"], fruit["farm"], fruit["kind"]], names=["x", "x", "kind"])
+    assert len(gputrain.train(table, "kind").columns) == 2
+
+
 def test_an_index_takes_no_position(fruit):
     shuffled = fruit.assign(twice=2 * fruit["size"]).sample(frac=1, random_state=0)
     numbers = shuffled[["size", "twice"]]
