@@ -2,9 +2,8 @@
 
 import io
 import json
-import shutil
 import subprocess
-import sysconfig
+import sys
 
 import numpy as np
 import pytest
@@ -13,12 +12,12 @@ onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 pd = pytest.importorskip("pandas")
 
-COMMAND = shutil.which("gputrain", path=sysconfig.get_path("scripts")) or "gputrain"
+COMMAND = [sys.executable, "-m", "gputrain"]
 TRAINING_ROWS = 300
 
 
 def gputrain(*arguments):
-    done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False)
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

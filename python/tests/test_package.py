@@ -35,7 +35,7 @@ def test_one_wheel_serves_every_python():
 def test_the_command_takes_an_interrupt(tmp_path):
     command = [sys.executable, "-m", "gputrain", "train", "-", tmp_path / "model"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        process.stdin.write(b"1 1:0.5\n" * 100_000)  # More than a pipe holds, so the command has begun to read.
+        process.stdin.write(b"1 1:0.5\n" * 300_000)  # More than any pipe holds, so the command has begun to read.
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == 3

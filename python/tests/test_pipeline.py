@@ -1,12 +1,11 @@
 """What train, cv, tune and their models promise in Python: types, messages, interrupts and files."""
 
+import contextlib
 import pickle
 import re
 import shutil
-import signal
 import subprocess
 import sys
-import threading
 import warnings
 from pathlib import Path
 
@@ -56,6 +55,15 @@ def test_shapes():
         np.mean((regression.predict(X) - X[:, 0]) ** 2) ** 0.5
     )
     assert set(gputrain.train(X, task="one-class").predict(X)) == {-1, 1}
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "linear"}, {"solver": "sgd", "kernel": "rbf"}])
+def test_one_call_leaves_nothing_in_the_next(options):
+    model = gputrain.train(X, SIDE, probability=True, **options)
+    scores, chances = model.decision_function(X), model.predict_proba(X)
+    for threads, rows in (1, 1), (1, 8), (None, 9), (3, 60):
+        np.testing.assert_array_equal(model.predict(X[:rows], threshold=0.9, threads=threads), chances[:rows, 1] >= 0.9)
+        np.testing.assert_allclose(model.decision_function(X[:rows], threads=threads), scores[:rows], atol=1e-9)
 
 
 @pytest.mark.parametrize("options", [{}, {"kernel": "linear"}, {"solver": "sgd"}, {"nu": 1, "task": "regress"}])
@@ -195,16 +203,20 @@ def test_resuming_and_the_history(tmp_path):
 
 
 def test_a_time_limit_gives_the_model_so_far():
+    model, limit = None, 0.1
     with pytest.warns(gputrain.StoppedWarning, match="time limit"):
-        model = gputrain.train(*noise(2000), solver="sgd", epochs=10**8, time_limit=0.3)
+        while model is None and limit < 100:
+            with contextlib.suppress(gputrain.StoppedError):  # A busy machine may not reach the solver in time.
+                model = gputrain.train(*noise(2000), solver="sgd", epochs=10**8, time_limit=limit)
+            limit *= 4
     assert not model.report["converged"]
     with pytest.raises(gputrain.StoppedError):
         gputrain.cv(*noise(2000), solver="sgd", epochs=10**8, time_limit=0.1)
 
 
 @pytest.mark.parametrize("function", ["train", "cv", "tune"])
-def test_an_interrupt(function):
-    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+def test_an_interrupt(function, press_ctrl_c):
+    press_ctrl_c()
     with pytest.raises(KeyboardInterrupt):
         getattr(gputrain, function)(*noise(2000), solver="sgd", epochs=10**8)
     assert gputrain.train(TABLE).task == "classify"

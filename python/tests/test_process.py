@@ -1,9 +1,7 @@
 """The estimators as parts of a process: memory, threads, signals, forks and pickles."""
 
-import _thread
 import multiprocessing
 import pickle
-import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,8 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import gputrain
 from gputrain import _library
 
-RANDOM = np.random.default_rng(0)
-X = RANDOM.normal(size=(300, 4))
+X = np.random.default_rng(0).normal(size=(300, 4))
 Y = (X[:, 0] * X[:, 1] > 0).astype(int)
 
 
@@ -43,7 +40,7 @@ def test_an_unpickled_model_serves_many_threads():
 @pytest.mark.parametrize("estimator", [gputrain.SVC(), gputrain.SGDClassifier()])
 def test_contiguous_rows_are_not_copied(estimator, dtype):
     y = np.arange(4000) % 2
-    rows = (np.tile(RANDOM.normal(size=(20, 200)), (200, 1)) + 5 * y[:, None]).astype(dtype)
+    rows = (np.tile(np.random.default_rng(1).normal(size=(20, 200)), (200, 1)) + 5 * y[:, None]).astype(dtype)
     rows.flags.writeable = False
     tracemalloc.start()
     try:
@@ -53,17 +50,11 @@ def test_contiguous_rows_are_not_copied(estimator, dtype):
         tracemalloc.stop()
 
 
-def test_ctrl_c_ends_a_fit_and_keeps_the_last_model():
+def test_ctrl_c_ends_a_fit_and_keeps_the_last_model(press_ctrl_c):
     model = gputrain.SVC(C=1e5).fit(X, Y)
     before = model.predict(X)
-    noise = RANDOM.normal(size=(200_000, 5))  # It would take hours.
-
-    def interrupt_the_call():  # This thread runs only if the call has released the GIL.
-        while not _library._running:
-            threading.Event().wait(0.2)
-        _thread.interrupt_main()
-
-    threading.Thread(target=interrupt_the_call, daemon=True).start()
+    noise = np.random.default_rng(2).normal(size=(200_000, 5))  # It would take hours.
+    press_ctrl_c()
     with pytest.raises(KeyboardInterrupt):
         model.fit(noise, np.arange(len(noise)) % 2)
     assert_array_equal(model.predict(X), before)
