@@ -156,9 +156,13 @@ func (p *Pool) help() {
 	}
 }
 
-// Disperse is for the start of each of several goroutines that follow a loop. They all queue on the thread that
+// Disperse is for the start of each of so many goroutines that follow a loop. They all queue on the thread that
 // started them, where the threads that linger would not look. This moves one to the queue that they do look at.
-func Disperse() { runtime.Gosched() }
+func Disperse(goroutines int) {
+	if goroutines > 1 { // A lone one is best left on its thread.
+		runtime.Gosched()
+	}
+}
 
 // poll waits for a condition without sleeping, and reports whether it came within linger.
 func poll(ready func() bool) bool {

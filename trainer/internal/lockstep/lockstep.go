@@ -50,7 +50,7 @@ func Run(ctx context.Context, job *qp.Job, method Method) error {
 		}
 	}
 	runLane := func() error {
-		parallel.Disperse()
+		parallel.Disperse(plan.Lanes)
 		device, err := job.Gram.NewLane(plan)
 		if err != nil {
 			return err

@@ -82,7 +82,7 @@ func (l *Loop) Run(ctx context.Context, trials []search.Trial, use func(context.
 	group, groupCtx := errgroup.WithContext(ctx)
 	for worker := range workers {
 		group.Go(func() error {
-			parallel.Disperse()
+			parallel.Disperse(workers)
 			for i := worker; i < len(paths); i = int(next.Add(1)) - 1 {
 				path := &Path{Trials: paths[i], Fold: paths[i][0].Fold, Device: worker % len(l.Devices), loop: l}
 				if err := parallel.Guard(func() error { return l.runPath(groupCtx, path, use) }); err != nil {
