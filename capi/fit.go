@@ -99,7 +99,7 @@ func fitSVM(ctx context.Context, c *call.Call, request svmRequest) (*svmResult, 
 	if err != nil {
 		return nil, err
 	}
-	options, err := request.Parameters.Options(ctx, data, len(request.Classes))
+	options, err := request.Parameters.Options(ctx, data)
 	if err != nil {
 		return nil, err
 	}

@@ -17,8 +17,6 @@ const (
 	hardCost = 1e10
 	// usualCacheSize is scikit-learn's default, in MB. It leaves the size to the device.
 	usualCacheSize = 200
-	// One problem of up to so many rows and values is solved in less time than other threads take to join in.
-	fewRows, fewValues = 400, 1 << 14
 )
 
 // SVM holds the parameters of SVC, NuSVC, SVR, NuSVR and OneClassSVM. Each ignores those that it lacks.
@@ -34,8 +32,8 @@ type SVM struct {
 	MaxIter                 int     `json:"max_iter"` // −1 for no limit
 }
 
-// Options returns the trainer's options for some rows, of so many classes if any.
-func (s *SVM) Options(ctx context.Context, data *dataset.Dataset, classes int) (trainer.Options, error) {
+// Options returns the trainer's options for some rows.
+func (s *SVM) Options(ctx context.Context, data *dataset.Dataset) (trainer.Options, error) {
 	o, err := s.options(ctx, data.X)
 	o.Task, o.LIBSVMRules = s.Formulation.Task(), true
 	o.Tolerance, o.Probability, o.MaxSteps = s.Tol, s.Probability, max(0, s.MaxIter)
@@ -56,9 +54,6 @@ func (s *SVM) Options(ctx context.Context, data *dataset.Dataset, classes int) (
 	}
 	if s.CacheSize != usualCacheSize {
 		o.Memory = int64(min(s.CacheSize*(1<<20), 1<<62))
-	}
-	if oneProblem := classes <= 2 && !s.Probability; oneProblem && data.Rows() <= fewRows && data.X.Stored() <= fewValues {
-		o.Threads = 1
 	}
 	if s.MaxIter == 0 {
 		return o, errors.New("max_iter must be at least 1, or -1 for no limit")
