@@ -28,7 +28,7 @@ type LandmarkDevice interface {
 // Landmarks stands for resident landmarks. It is safe for concurrent use.
 type Landmarks interface {
 	// Hold packs examples and makes them resident, for any number of descents. It keeps their targets
-	// and weights, which must not change until it is closed, but not their matrix.
+	// and weights, which must not change until it is closed, but not their matrix unless that is Lent.
 	Hold(ctx context.Context, examples *LandmarkExamples) (Held, error)
 	// NewDescent starts a descent. The objective has M + 1 Columns. Its Penalty, Units and Sparse are not read.
 	NewDescent(ctx context.Context, objective *Objective) (LandmarkDescent, error)
@@ -46,6 +46,9 @@ type LandmarkExamples struct {
 	// Targets holds each row's target, or its class where a model has several outputs.
 	Targets []float32
 	Weights []float32 // of the rows' losses; nil for all 1
+	// Lent invites a device that shares the host's memory to keep no packed copy, and to pack the rows anew in each
+	// pass. The results are the same.
+	Lent bool
 }
 
 // LandmarkDescent is a Descent on the features of landmarks, which keeps its weights in float64.

@@ -87,8 +87,9 @@ func (*landmarks[T]) Close() error { return nil }
 
 // heldPoints implements backend.Held for landmarks.
 type heldPoints[T matrix.Float] struct {
-	points   *backend.Points[T]
-	examples backend.Examples // with targets and weights alone
+	points   *backend.Points[T] // nil if each group packs its own
+	unpacked *matrix.Matrix     // the rows in that case
+	examples backend.Examples   // with their number, targets and weights alone
 
 	// Where most rows lie on the landmarks' grid: all rows in that form, and which of them are void in it.
 	onGrid *backend.Points[T]
@@ -97,16 +98,24 @@ type heldPoints[T matrix.Float] struct {
 
 func (*heldPoints[T]) Close() error { return nil }
 
-func (l *landmarks[T]) Hold(ctx context.Context, e *backend.LandmarkExamples) (backend.Held, error) {
-	points, err := backend.PackMatrix[T](ctx, l.pool, l.plain.space, e.Rows)
-	if err != nil {
+func (l *landmarks[T]) Hold(ctx context.Context, e *backend.LandmarkExamples) (_ backend.Held, err error) {
+	h := &heldPoints[T]{examples: backend.Examples{Rows: e.Rows.Rows(), Targets: e.Targets, Weights: e.Weights}}
+	if e.Lent && l.packsQuickly(e.Rows) {
+		h.unpacked = e.Rows
+		return h, ctx.Err()
+	}
+	if h.points, err = backend.PackMatrix[T](ctx, l.pool, l.plain.space, e.Rows); err != nil {
 		return nil, err
 	}
-	h := &heldPoints[T]{points: points, examples: backend.Examples{Rows: points.Count, Targets: e.Targets, Weights: e.Weights}}
 	if l.onGrid != nil {
 		err = l.placeOnGrid(ctx, any(h).(*heldPoints[float32]))
 	}
 	return h, err
+}
+
+// packsQuickly reports whether some rows are dense, both as they are and once packed, and need no encoding.
+func (l *landmarks[T]) packsQuickly(rows *matrix.Matrix) bool {
+	return rows.Sparse() == nil && l.plain.space.Dense && l.onGrid == nil
 }
 
 // placeOnGrid encodes the rows, unless too many are strays. A few are usual: they have a column that no landmark has.

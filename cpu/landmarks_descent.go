@@ -86,7 +86,7 @@ func (d *landmarkDescent[T]) Read(weights, sum []float64) error {
 
 func (d *landmarkDescent[T]) Measure(ctx context.Context, rows backend.Held, m *backend.Measure) error {
 	h := rows.(*heldPoints[T])
-	count := h.points.Count
+	count := h.examples.Rows
 	if m.Anchor {
 		d.loss.MakeAnchors(count)
 	}
@@ -98,7 +98,7 @@ func (d *landmarkDescent[T]) Measure(ctx context.Context, rows backend.Held, m *
 
 func (d *landmarkDescent[T]) Step(ctx context.Context, rows backend.Held, s *backend.Steps) error {
 	h := rows.(*heldPoints[T])
-	batch := &pass{weights: d.weights, order: s.Order.Over(h.points.Count), rows: s.Batch, gradient: d.gradient, anchored: s.Anchored}
+	batch := &pass{weights: d.weights, order: s.Order.Over(h.examples.Rows), rows: s.Batch, gradient: d.gradient, anchored: s.Anchored}
 	for t := range s.Count {
 		clear(d.gradient)
 		batch.from = t * s.Batch

@@ -17,6 +17,7 @@ type group[T matrix.Float] struct {
 
 	features []T
 	rows     int
+	packed   backend.Points[T] // the rows, if they are held unpacked
 
 	partial     []T // zero between uses
 	products    []T // a tile
@@ -48,6 +49,11 @@ func (g *group[T]) vectors(panel int) int { return g.plain.vectors(&g.plain.pane
 func (g *group[T]) compute(h *heldPoints[T], rows []int32) {
 	g.rows = len(rows)
 	inOrder := func(w *worker[T], t tile[T]) { w.store(t, g.line(t.panel, t.first), g.panelSize) }
+	if h.unpacked != nil {
+		g.packed.Pack(g.plain.space, h.unpacked, rows)
+		g.eachTile(g.plain, &g.packed, g.numbers[:len(rows)], inOrder)
+		return
+	}
 	if h.onGrid == nil {
 		g.eachTile(g.plain, h.points, rows, inOrder)
 		return

@@ -63,6 +63,9 @@ func landmarkCases() []landmarkCase {
 	}
 }
 
+// lentCases are run with lent rows too, on the CPU. They have each use of a packed row's lengths, and rows on a grid.
+var lentCases = []string{"many classes", "pixels", "laplacian, dense", "exponential, wide", "own graphs"}
+
 // withStrays moves a value in some of the last rows off the levels that the others keep to.
 func withStrays(m *matrix.Matrix) *matrix.Matrix {
 	values := slices.Clone(m.Doubles())
@@ -83,6 +86,10 @@ func RunLandmarks(t *testing.T, device backend.LandmarkDevice, names ...string) 
 			k := newLandmarkChecker(t, c)
 			k.run(device, backend.Single)
 			k.run(device, backend.Double)
+			if device.Name() == "cpu" && slices.Contains(lentCases, c.name) {
+				k.examples.Lent = true
+				k.run(device, backend.Single)
+			}
 		})
 	}
 	t.Run("weights that cancel", func(t *testing.T) {

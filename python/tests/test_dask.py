@@ -112,7 +112,8 @@ def test_a_linear_model_reaches_the_optimum_of_one_process(loss, penalty, classe
     fitted = getattr(gputrain.dask, name)(loss, **parameters).fit(*split(X, y))
     alone = getattr(gputrain, name)(loss, tol=1e-5, **parameters).fit(X, y)
     assert objective(fitted, X, y) == pytest.approx(objective(alone, X, y), rel=1e-3)
-    assert fitted.traffic_.rounds < 50 and fitted.traffic_.sample_rows < ROWS
+    most_rounds = 80 if (loss, penalty) == ("hinge", "l1") else 30  # Kinks in both take about 45, and the others 10.
+    assert fitted.traffic_.rounds < most_rounds and fitted.traffic_.sample_rows < ROWS
 
 
 def test_the_lasso_has_the_zeros_of_scikit_learn():

@@ -15,6 +15,10 @@ import (
 	"gputrain/trainer/internal/wire"
 )
 
+// From so many landmarks on, packing the rows anew adds at most a tenth to a pass. That is worth half of a worker's
+// memory, and over a few rounds it takes less time than filling a copy does.
+const leastLandmarksToLend = 1000
+
 // Partition answers for some of the rows. It belongs to one goroutine at a time.
 type Partition struct {
 	Job      *job.Job
@@ -135,6 +139,7 @@ func (p *Partition) holdForLandmarks(ctx context.Context, s *setup, data sgd.Dat
 		return err
 	}
 	rows := landmark.NewRows(device, problem, space, data, data.X.Rows())
+	rows.Lent = landmarks.Rows() >= leastLandmarksToLend
 	p.sum, p.close = rows.Sum, rows.Close
 	return nil
 }

@@ -27,6 +27,9 @@ var errChanged = errors.New("the data changed while it was being read")
 // Rows brings training rows to a device: once if they are in memory, and on each pass if they are streamed.
 // It belongs to one goroutine at a time.
 type Rows struct {
+	// Lent is that of backend.LandmarkExamples. It must be set before the first pass.
+	Lent bool
+
 	device  backend.LandmarkDevice
 	problem Problem
 	space   *backend.Space
@@ -106,7 +109,7 @@ func (r *Rows) open(ctx context.Context, q Query, lambda float64) (err error) {
 }
 
 func (r *Rows) hold(ctx context.Context, c sgd.Chunk) (backend.Held, error) {
-	examples := &backend.LandmarkExamples{Rows: c.X, Targets: hugepage.Make[float32](len(c.Targets))}
+	examples := &backend.LandmarkExamples{Rows: c.X, Targets: hugepage.Make[float32](len(c.Targets)), Lent: r.Lent}
 	for row, target := range c.Targets {
 		if r.problem.Classes > 0 && r.problem.Outputs() == 1 {
 			target = 2*target - 1
