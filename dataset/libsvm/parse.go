@@ -47,6 +47,7 @@ type parser struct {
 func (p *parser) parse(lines lines.Block) (*block, error) {
 	p.rows.Reset()
 	p.text, p.columns, p.result = lines.Text, 0, &block{}
+	p.makeRoom()
 	for p.line, p.start = lines.Line, 0; p.start < len(p.text); p.line++ {
 		end, err := p.parseLine()
 		if err != nil {
@@ -56,6 +57,16 @@ func (p *parser) parse(lines lines.Block) (*block, error) {
 	}
 	p.result.rows = p.rows.Pack(p.columns)
 	return p.result, nil
+}
+
+// makeRoom sizes the arrays for the text. Growing them by appends would take five times their memory.
+func (p *parser) makeRoom() {
+	rows := bytes.Count(p.text, []byte{'\n'})
+	p.result.labels.Grow(rows)
+	if cap(p.rows.Index) == 0 { // Later blocks are much like the first.
+		entries := bytes.Count(p.text, []byte{':'})
+		p.rows.Grow(rows+rows/8, entries+entries/8)
+	}
 }
 
 func (p *parser) fault(at int, err error) error {

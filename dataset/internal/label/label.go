@@ -33,6 +33,9 @@ type Column struct {
 // Len returns the number of labels.
 func (c *Column) Len() int { return len(c.values) }
 
+// Grow makes room for so many more labels.
+func (c *Column) Grow(count int) { c.values = slices.Grow(c.values, count) }
+
 // AddNumber appends a label that has no text.
 func (c *Column) AddNumber(value float64) { c.values = append(c.values, value) }
 

@@ -23,6 +23,11 @@ type Rows struct {
 // Reset empties the rows and keeps their storage.
 func (r *Rows) Reset() { r.Ends, r.Index, r.Values = r.Ends[:0], r.Index[:0], r.Values[:0] }
 
+// Grow makes room for so many more rows and entries.
+func (r *Rows) Grow(rows, entries int) {
+	r.Ends, r.Index, r.Values = slices.Grow(r.Ends, rows), slices.Grow(r.Index, entries), slices.Grow(r.Values, entries)
+}
+
 // Add appends an entry to the current row, unless it is zero.
 func (r *Rows) Add(column int, value float64) {
 	if value != 0 {

@@ -35,6 +35,7 @@ type Rows struct {
 	dense    bool
 	stored   matrix.CSR
 	borrowed bool // the values are the caller's, and must not change
+	rising   bool // each sparse row's columns are in order
 }
 
 // pack copies the rows, unless they are sparse already and leave few columns unused.
@@ -42,7 +43,7 @@ func pack(ctx context.Context, pool *parallel.Pool, space *backend.Space) (*Rows
 	m := space.Rows
 	r := &Rows{Columns: space.Columns, Pool: pool, SquaredLengths: make([]float64, m.Rows()), dense: space.Dense}
 	if r.borrowed = !space.Dense && m.Sparse() != nil && m.Columns() <= space.Columns+space.Columns/8; r.borrowed {
-		r.Columns, r.stored = max(1, m.Columns()), *m.Sparse()
+		r.Columns, r.stored, r.rising = max(1, m.Columns()), *m.Sparse(), true
 	} else {
 		points, err := backend.PackAll[float64](ctx, pool, space)
 		if err != nil {

@@ -55,13 +55,20 @@ func (r *Rows) AddOuter(ctx context.Context, m *symmetric.Matrix, terms []Term) 
 	return ctx.Err()
 }
 
-// scatterOuter adds a sparse term to both triangles, since its columns are in no order.
+// scatterOuter adds a sparse term to the upper triangle, or to both if its columns are in no order.
 func (r *Rows) scatterOuter(m *symmetric.Matrix, term Term) {
 	bias := r.Columns + int(term.Bias)
 	columns, values := r.Row(term.Row)
+	values = values[:len(columns)]
 	for k, column := range columns {
 		row, weight := m.Row(int(column)), term.Weight*values[k]
-		r.AddTo(row, weight, term.Row)
+		first := 0
+		if r.rising {
+			first = k
+		}
+		for j := first; j < len(columns); j++ {
+			row[columns[j]] += weight * values[j]
+		}
 		row[bias] += weight
 	}
 	m.Row(bias)[bias] += term.Weight
