@@ -22,6 +22,8 @@ func TestDescentConformance(t *testing.T) {
 			backendtest.RunDescents(t, device)
 			// Only a batch of this size is shared among threads.
 			backendtest.DescentCase{Rows: 1500, Features: 100, Outputs: 5, Loss: softmax, Lambdas: []float64{0}}.Run(t, device)
+			// These classes fill whole vectors of any width, and a part of one more.
+			backendtest.DescentCase{Rows: 90, Features: 12, Outputs: 35, Loss: softmax, Lambdas: []float64{0}}.Run(t, device)
 		})
 	}
 }

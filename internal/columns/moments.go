@@ -57,6 +57,11 @@ func (m Moments) Padded(rows int) Moments {
 	return all
 }
 
+// SumOfSquares returns that of the values themselves.
+func (m *Moments) SumOfSquares() float64 {
+	return m.squares + m.first*(2*m.sum+float64(m.Count)*m.first)
+}
+
 // Summary returns the mean and the standard deviation. Where the squares leave the range of float64, it
 // falls back on the extremes.
 func (m Moments) Summary() (mean, deviation float64) {

@@ -3,6 +3,7 @@ package symmetric
 import (
 	"gonum.org/v1/gonum/floats"
 
+	"gputrain/internal/prefetch"
 	"gputrain/internal/simd"
 )
 
@@ -24,6 +25,15 @@ func (s *strip) endAt(bottom int) {
 	s.top, s.bottom = max(0, bottom-stripRows), bottom
 	for k := 0; k < stripRows && bottom < s.Size; k++ {
 		s.rest[k] = &s.Row(min(s.top+k, bottom-1))[bottom]
+	}
+}
+
+// prefetchRow starts to bring the first values of a row into the cache, from the diagonal on. The processor cannot
+// foresee where each row of a triangle starts, and a short one is over before it has caught up.
+func (m *Matrix) prefetchRow(i int) {
+	const mostValues = 256
+	if i < m.Size {
+		prefetch.Slice(m.Row(i)[i:min(m.Size, i+mostValues)])
 	}
 }
 
@@ -70,38 +80,44 @@ func (m *Matrix) AddProduct(out []float64, factor float64, x []float64) {
 
 // Solve replaces x with (UᵀU)⁻¹x, on a factored matrix.
 func (m *Matrix) Solve(x []float64) {
-	m.SolveTransposed(x)
-	m.SolveFactor(x)
+	s := &strip{Matrix: m}
+	s.solveTransposed(x)
+	s.solveFactor(x)
 }
 
 // SolveTransposed replaces x with U⁻ᵀx.
-func (m *Matrix) SolveTransposed(x []float64) {
-	s := &strip{Matrix: m}
+func (m *Matrix) SolveTransposed(x []float64) { (&strip{Matrix: m}).solveTransposed(x) }
+
+// SolveFactor replaces x with U⁻¹x.
+func (m *Matrix) SolveFactor(x []float64) { (&strip{Matrix: m}).solveFactor(x) }
+
+func (s *strip) solveTransposed(x []float64) {
+	m := s.Matrix
 	for bottom := m.firstBottom(); bottom <= m.Size; bottom += stripRows {
 		s.endAt(bottom)
 		for i := s.top; i < bottom; i++ {
-			row := m.Row(i)
-			x[i] /= row[i]
-			for j := i + 1; j < bottom; j++ {
-				x[j] -= x[i] * row[j]
+			m.prefetchRow(i + stripRows)
+			row, rest := m.Row(i), x[i]
+			for k := s.top; k < i; k++ {
+				rest -= m.Values[k*m.Size+i] * x[k]
 			}
+			x[i] = rest / row[i]
 		}
 		s.addRest(x, -1, x)
 	}
 }
 
-// SolveFactor replaces x with U⁻¹x.
-func (m *Matrix) SolveFactor(x []float64) {
-	s := &strip{Matrix: m}
+func (s *strip) solveFactor(x []float64) {
+	m := s.Matrix
 	for bottom := m.Size; bottom > 0; bottom -= stripRows {
 		s.endAt(bottom)
 		floats.Sub(x[s.top:bottom], s.restProducts(x))
 		for i := bottom - 1; i >= s.top; i-- {
-			row := m.Row(i)
-			for j := i + 1; j < bottom; j++ {
-				x[i] -= row[j] * x[j]
+			row, rest := m.Row(i), x[i]
+			for j := bottom - 1; j > i; j-- { // The latest value comes last, so that the other terms need not wait for it.
+				rest -= row[j] * x[j]
 			}
-			x[i] /= row[i]
+			x[i] = rest / row[i]
 		}
 	}
 }

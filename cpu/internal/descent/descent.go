@@ -145,13 +145,15 @@ func (d *descent) byUnit(value func(lambda, unit float64) float64) []float32 {
 // eachLine calls use with each output's values, in the descent's layout and flat, a few columns at a time.
 // The outputs that share a cache line then find it in the cache.
 func eachLine[T matrix.Float](d *descent, values []T, flat []float64, use func(line []T, flat []float64)) {
-	const lineValues = 1 << 12
+	const lineValues, taskValues = 1 << 12, 1 << 15
 	columns := lineValues / d.width
-	for from := 0; from < d.Columns; from += columns {
-		for output := range d.AllOutputs() {
-			use(values[d.place(output, d.Columns)+from*d.width:], flat[output*d.Columns:][from:min(from+columns, d.Columns)])
+	d.pool.Do(d.Columns, max(columns, taskValues/d.AllOutputs()), func(from, to int) {
+		for ; from < to; from += columns {
+			for output := range d.AllOutputs() {
+				use(values[d.place(output, d.Columns)+from*d.width:], flat[output*d.Columns:][from:min(from+columns, to)])
+			}
 		}
-	}
+	})
 }
 
 // narrow copies flat values into the descent's layout. Nil stands for zeros.

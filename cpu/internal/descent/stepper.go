@@ -1,7 +1,6 @@
 package descent
 
 import (
-	"math"
 	"unsafe"
 
 	"gputrain/backend"
@@ -261,57 +260,4 @@ func (w *stepper) addLosses(losses []float64, count int) {
 	for model := 0; w.joint != nil && model < len(losses); model++ {
 		losses[model] += total(w.joint.finished[model*count:], 1)
 	}
-}
-
-// jointLoss computes the part of a loss that ties a row's scores together.
-type jointLoss struct {
-	mapped, finish               *program
-	slopes                       []float32 // of the map, in the tile's layout
-	sums, finished, finishSlopes []float32 // by model, then row
-}
-
-// eachOutput calls use with where an output's values start in the tile, and with its model's part of
-// an array that has count values for each model.
-func (w *stepper) eachOutput(byModel []float32, count int, use func(first int, byRow []float32)) {
-	for output := range w.AllOutputs() {
-		use(w.place(output, w.lines), byModel[output/w.Outputs*count:][:count])
-	}
-}
-
-// prepare shifts the scores so that each row's largest is 0, and then maps, sums and finishes them.
-func (j *jointLoss) prepare(w *stepper, count int) {
-	n := (len(w.Lambdas)*count + w.routines.Width - 1) &^ (w.routines.Width - 1)
-	j.sums, j.finished, j.finishSlopes = simd.Aligned(j.sums, n), simd.Aligned(j.finished, n), simd.Aligned(j.finishSlopes, n)
-	j.slopes = simd.Aligned(j.slopes, len(w.scores))
-	scores, values, width := w.scores, w.values, w.width
-
-	fill(j.sums, -math.MaxFloat32)
-	w.eachOutput(j.sums, count, func(first int, largest []float32) {
-		for i := range largest {
-			largest[i] = max(largest[i], scores[first+i*width])
-		}
-	})
-	w.eachOutput(j.sums, count, func(first int, largest []float32) {
-		for i, shift := range largest {
-			scores[first+i*width] -= shift
-		}
-	})
-	j.mapped.run(values, j.slopes, scores, nil, len(scores))
-	clear(j.sums)
-	w.eachOutput(j.sums, count, func(first int, sums []float32) {
-		for i := range sums {
-			sums[i] += values[first+i*width]
-		}
-	})
-	j.finish.run(j.finished, j.finishSlopes, j.sums, nil, n)
-}
-
-// chain multiplies the map's derivatives by those of the finish.
-func (j *jointLoss) chain(w *stepper, count int) {
-	slopes, width := j.slopes, w.width
-	w.eachOutput(j.finishSlopes, count, func(first int, factors []float32) {
-		for i, factor := range factors {
-			slopes[first+i*width] *= factor
-		}
-	})
 }

@@ -58,6 +58,7 @@ type Minimiser struct {
 	pairs        []pair    // the oldest first
 	direction    []float64 // of the next step; nil until it is asked for
 	slab         hugepage.Slab[float64]
+	spare        [][]float64 // Fresh memory costs more than the sums in it.
 }
 
 // pair is a step, and the change of the gradient over it.
@@ -84,7 +85,9 @@ func Start(ctx context.Context, function Function, precondition Preconditioner, 
 
 // Restart takes another preconditioner, and forgets the steps so far.
 func (m *Minimiser) Restart(precondition Preconditioner) {
-	m.precondition, m.pairs, m.direction = precondition, nil, nil
+	m.forgetPairs(len(m.pairs))
+	m.release(m.newton, m.direction)
+	m.precondition, m.direction = precondition, nil
 	m.newton = m.solve(m.Gradient)
 }
 
@@ -129,17 +132,45 @@ func (m *Minimiser) solve(v []float64) []float64 {
 func (m *Minimiser) moveTo(next Point) {
 	newton := m.solve(next.Gradient)
 	p := pair{step: m.minus(next.X, m.X), change: m.minus(next.Gradient, m.Gradient), solved: m.minus(newton, m.newton)}
+	m.release(m.newton, m.direction)
 	p.curvature = floats.Dot(p.step, p.change)
 	if p.curvature > 0 && floats.Dot(p.change, p.solved) > 0 {
 		m.pairs = append(m.pairs, p)
-		m.pairs = slices.Delete(m.pairs, 0, max(0, len(m.pairs)-m.Memory))
+		m.forgetPairs(max(0, len(m.pairs)-m.Memory))
 	}
 	m.Point, m.newton, m.direction = next, newton, nil
 }
 
-func (m *Minimiser) minus(a, b []float64) []float64 { return floats.SubTo(m.slab.Make(len(a)), a, b) }
+// forgetPairs drops so many of the oldest.
+func (m *Minimiser) forgetPairs(count int) {
+	for _, p := range m.pairs[:count] {
+		m.release(p.step, p.change, p.solved)
+	}
+	m.pairs = slices.Delete(m.pairs, 0, count)
+}
 
-func (m *Minimiser) clone(v []float64) []float64 { return append(m.slab.Make(len(v))[:0], v...) }
+// release takes back vectors that no Point has. Any may be nil.
+func (m *Minimiser) release(vectors ...[]float64) {
+	for _, v := range vectors {
+		if v != nil {
+			m.spare = append(m.spare, v)
+		}
+	}
+}
+
+// newVector returns a vector with unspecified content.
+func (m *Minimiser) newVector() (v []float64) {
+	last := len(m.spare) - 1
+	if last < 0 {
+		return m.slab.Make(len(m.X))
+	}
+	v, m.spare = m.spare[last], m.spare[:last]
+	return v
+}
+
+func (m *Minimiser) minus(a, b []float64) []float64 { return floats.SubTo(m.newVector(), a, b) }
+
+func (m *Minimiser) clone(v []float64) []float64 { return append(m.newVector()[:0], v...) }
 
 // nextDirection is the two-loop recursion (Nocedal and Wright, algorithm 7.4). It carries P⁻¹ of its vector
 // along, so that a step applies the preconditioner only once.
@@ -162,6 +193,7 @@ func (m *Minimiser) nextDirection() []float64 {
 		floats.AddScaled(direction, shares[i]-floats.Dot(p.change, direction)/p.curvature, p.step)
 	}
 	floats.Scale(-1, direction)
+	m.release(rest)
 	m.direction = direction
 	return direction
 }
@@ -179,7 +211,7 @@ func (m *Minimiser) search(ctx context.Context, direction []float64) (lowest Poi
 	short, long := start, trial{length: math.Inf(1)} // An acceptable length lies between them.
 	length, lowestValue := 1.0, m.Value
 	for range mostTrials {
-		p, err := m.evaluate(ctx, floats.AddScaledTo(m.slab.Make(len(m.X)), m.X, length, direction))
+		p, err := m.evaluate(ctx, floats.AddScaledTo(m.newVector(), m.X, length, direction))
 		if err != nil {
 			return lowest, err
 		}

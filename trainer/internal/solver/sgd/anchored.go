@@ -71,6 +71,7 @@ func (s *solver) descendAnchored(ctx context.Context, start []float64) error {
 			return err
 		}
 		if s.isProvenOptimal() {
+			s.proven = true
 			s.record(s.best)
 			return nil
 		}

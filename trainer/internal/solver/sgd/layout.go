@@ -107,12 +107,11 @@ func newLayout(s *survey, o *backend.Objective, settings *Settings, curvature fl
 	}
 	nextInHead, nextInTail, tooLarge := 0, l.head, false
 	for source, m := range s.Used {
-		mean, deviation := m.Padded(s.Rows).Summary()
-		variance := deviation * deviation
-		next, moment, unit := &nextInTail, variance+mean*mean, 1.0
+		next, moment, unit := &nextInTail, m.SumOfSquares()/float64(s.Rows), 1.0
 		if l.dense || centred && s.common(m) {
+			mean, deviation := m.Padded(s.Rows).Summary()
 			if next = &nextInHead; centred {
-				l.centres[*next], moment = mean, variance
+				l.centres[*next], moment = mean, deviation*deviation
 			}
 			// A mean that a few far values set would round away the other values, in float32.
 			if s.common(m) && math.Abs(mean) < deviation/4 && m.MayBeWild() {
@@ -170,9 +169,11 @@ func (l *layout) offset(weights []float64) float64 {
 // models returns the user's form of a point.
 func (s *solver) models(p *point) ([]Model, error) {
 	l, models := s.layout, make([]Model, len(s.Lambdas))
-	rising := buffer.Sequence(len(l.sources)) // the packed columns, in the user's order
-	if l.head > 0 && !l.dense {
-		slices.SortFunc(rising, func(a, b int32) int { return cmp.Compare(l.sources[a], l.sources[b]) })
+	rising := make([]int32, 0, len(l.sources)) // the packed columns, in the user's order
+	for _, place := range l.places.All {
+		if *place > 0 {
+			rising = append(rising, *place-1)
+		}
 	}
 	for i := range models {
 		m, stored := &models[i], 0

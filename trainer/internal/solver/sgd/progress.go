@@ -103,6 +103,7 @@ func (s *solver) finished(p *point, patience int) (bool, error) {
 // isProvenOptimal reports whether a descent whose steps are left open may end before H has levelled off. Its
 // last two falls must point to less than the tolerance, and the gradient must rule out much more: under a
 // quadratic penalty, H is within ‖gradient‖²/(2·the penalty's curvature) of its least for the same intercepts.
+// Their own gradient counts against the loss's curvature.
 func (s *solver) isProvenOptimal() bool {
 	const looseness = 5 // of that bound, in tolerances
 	n, o := len(s.judged), s.objective
@@ -121,6 +122,8 @@ func (s *solver) isProvenOptimal() bool {
 		unscaled := gradient[first:][:len(s.layout.units)]
 		floats.Div(unscaled, s.layout.units)
 		bounds[model] += floats.Dot(unscaled, unscaled) / (2 * lambda * o.Penalty.Decay)
+		slope := gradient[first+s.layout.intercept()]
+		bounds[model] += slope * slope / (2 * s.lossCurvature)
 	})
 	for model, bound := range bounds {
 		if !(bound <= looseness*s.Tolerance*math.Abs(s.best.objectives[model])) {

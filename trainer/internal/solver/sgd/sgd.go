@@ -146,7 +146,7 @@ func Solve(ctx context.Context, device backend.Descender, pool *parallel.Pool, d
 	}
 
 	err = s.descend(ctx)
-	if err == nil && s.Epochs == 0 && !s.finishedSeparated() {
+	if err == nil && s.Epochs == 0 && !s.proven && !s.finishedSeparated() {
 		err = s.confirm(ctx)
 	}
 	if err == nil {
@@ -207,6 +207,7 @@ type solver struct {
 	firstEpoch   int
 	best         *point // the answer so far
 	roughStart   bool   // the start is the best, and its objective is that of one chunk
+	proven       bool   // the gradient at the best leaves nothing to confirm
 	history      []Record
 	judged       []point  // the objectives that the method judged its progress by
 	lows         []Record // the lowest objectives up to each of those
