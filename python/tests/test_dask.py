@@ -205,16 +205,36 @@ def test_a_frame_of_numbers_gives_the_plain_estimator():
     np.testing.assert_allclose(estimator.predict(frame).compute(), expected.predict(10 * X), atol=1e-3)
 
 
-def test_labels_stay_with_rows_that_dask_shuffles():
+def keyed_table():
     X, _ = ridge(4000, 4)
-    table = pd.DataFrame(X, columns=list("abcd")).assign(y=X[:, 0] > 0, key=np.arange(4000) % 50)
+    return pd.DataFrame(X, columns=list("abcd")).assign(y=X[:, 0] > 0, key=np.arange(4000) % 50)
+
+
+def test_labels_stay_with_rows_that_dask_shuffles():
+    table = keyed_table()
     shuffled = dd.from_pandas(table, npartitions=8).shuffle("key", shuffle_method="disk")  # Each run has its own order.
-    rows, weights = shuffled[list("abcd")], da.ones(4000)
+    rows, weights = shuffled[list("abcd")], shuffled.key + 1
     for arguments in (shuffled[list("abcdy")], "y"), (rows, shuffled.y):
         fitted = gputrain.dask.SGDClassifier().fit(*arguments, weights)
         assert fitted.score(table, "y") > 0.95
         assert fitted.score(shuffled, "y") == pytest.approx(fitted.score(table, "y"))
     assert gputrain.dask.tune(rows, shuffled.y, kernel="linear", costs=[1]).report["accuracy"] > 0.95
+
+
+@pytest.mark.parametrize("method", ["p2p", "tasks", "disk"])
+def test_arrays_from_a_shuffled_frame_line_up_or_are_refused(method):
+    table = keyed_table()
+    shuffled = dd.from_pandas(table, npartitions=8).shuffle("key", shuffle_method=method)
+    rows = shuffled[list("abcd")]
+    if method == "disk":
+        for X, y in (rows.values, shuffled.y.values), (rows, shuffled.y.values), (rows, shuffled.y.compute()):
+            with pytest.raises(ValueError, match="persist the data frame"):
+                gputrain.dask.SGDClassifier().fit(X, y)
+            with pytest.raises(ValueError, match="persist the data frame"):
+                gputrain.dask.tune(X, y)
+        shuffled = shuffled.persist()
+    fitted = gputrain.dask.SGDClassifier().fit(shuffled[list("abcd")].values, shuffled.y.values)
+    assert fitted.score(table[list("abcd")].values, table.y) > 0.95
 
 
 def test_learned_scaling_finds_the_columns_that_matter():

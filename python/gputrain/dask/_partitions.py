@@ -31,6 +31,10 @@ def is_frame(value: object) -> bool:
     return is_a(value, "dask.dataframe", "DataFrame")
 
 
+def _is_frame_or_series(value: object) -> bool:
+    return is_frame(value) or is_a(value, "dask.dataframe", "Series")
+
+
 def in_whole_rows(X: Any) -> Any:
     """Return a Dask data frame, or a Dask array whose chunks are whole rows."""
     if is_frame(X):
@@ -50,11 +54,32 @@ def apply_together(action: Callable[[list[Any]], Sequence[Any]], values: list[An
     places_by_kind = collections.defaultdict(list)  # Beside an array, Dask shares nothing between frames.
     for place, value in enumerate(values):
         if dask.is_dask_collection(value):
-            places_by_kind[is_frame(value) or is_a(value, "dask.dataframe", "Series")].append(place)
+            places_by_kind[_is_frame_or_series(value)].append(place)
     results: dict[int, Any] = {}
     for places in places_by_kind.values():
         results.update(zip(places, action([values[place] for place in places]), strict=True))
     return [results.get(place, value) for place, value in enumerate(values)]
+
+
+def check_same_order(rows: Any, *columns: Any) -> None:
+    """Refuse labels or weights that Dask would not keep in the order of their rows."""
+    for column in columns:
+        computed_together = _is_frame_or_series(rows) and _is_frame_or_series(column)
+        if column is None or isinstance(column, str) or computed_together:
+            continue
+        if _disk_shuffles(rows) != _disk_shuffles(column):
+            raise ValueError(
+                "the rows would not line up with their labels or weights, since Dask's shuffle on disk gives a new "
+                "order each time: persist the data frame first, or give it whole with the names of those columns"
+            )
+
+
+def _disk_shuffles(value: Any) -> set[str]:
+    """Return a name for each shuffle on disk that computing a value would run. Dask's others keep their order."""
+    if not dask.is_dask_collection(value):
+        return set()
+    names = (key[0] for key in value.__dask_graph__() if isinstance(key, tuple))
+    return {name for name in names if name.startswith("zpartd-")}  # the store of one run
 
 
 def split_columns(X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
@@ -80,6 +105,7 @@ class Partitions:
         if names and not (is_frame(X) and set(names) <= set(X.columns)):
             raise ValueError(f"X must be a data frame that has the columns {names}")
         y, weights = _as_column(y, "y"), _as_column(weights, "sample_weight")
+        check_same_order(X, y, weights)
         features, y, weights = apply_together(self._persist, [X, y, weights])
 
         self.numbers = list(range(len(features)))

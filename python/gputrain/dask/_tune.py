@@ -19,7 +19,7 @@ from .._pipeline import _fit, _with_validation
 from .._source import encode_path, is_path
 from .._trained import Model
 from ._cluster import MOST_LOSSES, POLL_SECONDS, Cluster, release, too_many_losses
-from ._partitions import apply_together
+from ._partitions import apply_together, check_same_order
 from ._session import Session, worker_threads
 
 if TYPE_CHECKING:
@@ -56,6 +56,8 @@ def tune(
 
 
 def _at_hand(*values: Any) -> tuple[Any, ...]:
+    """Compute rows, and their labels if those are given."""
+    check_same_order(*values)
     return tuple(apply_together(lambda lazy: dask.compute(*lazy), list(values)))
 
 
