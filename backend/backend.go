@@ -65,11 +65,16 @@ const KernelFunctionCost = 16
 type Plan struct {
 	Lanes      int // lanes to run at once, each from its own goroutine
 	Slots      int // problems that each lane holds and steps together
-	WorkingSet int // the most rows that one Block may have
+	WorkingSet int // the most rows that one Block may have, but see WholeRows
 	Rows       int // of the largest problem, if the device sizes its buffers by that
 	// ReviewCost is about how many kernel values a lane computes in the time that the host takes to read
 	// one row's gradient and judge it. It sets how often shrinking pays.
 	ReviewCost int
+	// WholeRows is the most rows whose whole kernel matrix a slot has room for in float32, or 0 if values are too
+	// cheap to keep. In that precision, a Block and an Update may have so many rows, whatever the WorkingSet.
+	WholeRows int
+	// Caches says that a Block may be read from cached values, which is quickest if its positions rise.
+	Caches bool
 }
 
 // Lane is one queue of work on a device: a stream on a GPU, a worker on the CPU. It holds a problem
@@ -147,7 +152,7 @@ const BlockAlignment = 64
 // sets the changed rows' shifts.
 type Update struct {
 	Slot      int
-	Positions []int32     // the changed rows, without repeats; at most the plan's WorkingSet, maybe none
+	Positions []int32     // the changed rows, without repeats; at most as many as a Block may have, maybe none
 	Steps     []float64   // by changed row
 	Shifts    [][]float32 // by queue, then by changed row
 }

@@ -6,193 +6,184 @@ import (
 	"slices"
 
 	"gputrain/internal/buffer"
-	"gputrain/internal/simd"
 	"gputrain/kernels"
 	"gputrain/matrix"
 )
 
-// cache keeps recently used kernel rows of one problem, each over the problem's active rows. It lies
-// in one slab, which the next problem reuses.
+// A cache keeps its columns while the active rows are such a share of them. Narrower lines are cheaper to
+// compute and to read, and more of them fit. But laying them out takes a pass, and rows that left may return.
+const (
+	roomyShare   = 0.6
+	crowdedShare = 0.85 // once it has had to evict
+)
+
+// cache keeps recently used lines of one problem's kernel matrix. A line has the kernel values of one row, its
+// owner, against the cache's columns. Those are the active rows, and perhaps some that were active before.
 type cache[T matrix.Float] struct {
 	engine *engine[T]
-	limit  int // elements
-
 	kernel kernels.Kernel
-	rows   []int32 // the active rows
-	slab   []T
-	owners []owner // by line of the slab
-	lineOf []int32 // by position: its line + 1, or 0
-	clock  int
+	lines  lineStore[T]
 
-	positionOf []int32 // scratch by row of the space: its position + 1; zero between uses
+	columns []int32 // rows of the space
+	owners  []owner // by line
+	clock   int
+	crowded bool // a line was evicted since the columns were chosen
+
+	// By row of the space: its column and its line, plus 1; or 0 if it has none.
+	columnOf, lineOf []int32
 }
 
 type owner struct {
-	position int32
-	used     int
+	row  int32
+	used int
 }
 
-func (c *cache[T]) stride() int { return buffer.RoundUp(len(c.rows), c.engine.simd.Width) }
+func newCache[T matrix.Float](e *engine[T], bytes int64) *cache[T] {
+	n := e.space.Rows.Rows()
+	return &cache[T]{
+		engine: e, lines: newLineStore[T](int(bytes)/e.size(), buffer.RoundUp(n, e.simd.Width)),
+		columnOf: make([]int32, n), lineOf: make([]int32, n),
+	}
+}
 
-// capacity returns how many rows fit.
-func (c *cache[T]) capacity() int { return c.limit / c.stride() }
+// moveInto empties the cache, and has it keep later lines in the given storage before it allocates any.
+func (c *cache[T]) moveInto(storage []T) {
+	clear(c.lineOf)
+	c.owners, c.crowded = c.owners[:0], false
+	c.lines.moveInto(storage)
+}
 
-func (c *cache[T]) line(line int) []T { return c.slab[line*c.stride():][:c.stride()] }
+// capacity returns how many lines fit.
+func (c *cache[T]) capacity() int { return c.lines.capacity(c.lines.length) }
 
-// row returns the cached row of a position, or nil.
-func (c *cache[T]) row(position int32) []T {
-	if line := c.lineOf[position]; line > 0 {
-		return c.line(int(line - 1))
+// line returns the cached line of a row of the space, or nil.
+func (c *cache[T]) line(row int32) []T {
+	if line := c.lineOf[row]; line > 0 {
+		return c.lines.at(int(line - 1))
 	}
 	return nil
 }
 
-// reserve makes the slab long enough for every row that can be cached. The system backs only the
-// pages that get written.
-func (c *cache[T]) reserve(elements int) {
-	elements = min(elements, c.limit)
-	if elements > len(c.slab) {
-		old := c.slab
-		if len(old) > 0 || elements > c.limit/4 { // Grow once at most, so that old slabs do not pile up.
-			elements = c.limit
-		}
-		c.slab = simd.Aligned[T](nil, elements)
-		copy(c.slab, old[:min(len(old), len(c.owners)*c.stride())])
+// findColumns returns the column of each row, or −1, in out's storage.
+func (c *cache[T]) findColumns(out, rows []int32) []int32 {
+	out = buffer.Resize(out, len(rows))
+	for i, row := range rows {
+		out[i] = c.columnOf[row] - 1
 	}
+	return out
 }
 
-// fetch returns the rows of the positions, of which there are at most capacity.
-func (c *cache[T]) fetch(ctx context.Context, positions []int32) ([][]T, error) {
-	c.reserve(len(c.rows) * c.stride())
+// fetch returns the lines of some rows, of which there are at most capacity.
+func (c *cache[T]) fetch(ctx context.Context, rows []int32) ([][]T, error) {
 	c.clock++
 	var missing []int32
-	for _, position := range positions {
-		if line := c.lineOf[position]; line > 0 {
+	for _, row := range rows {
+		if line := c.lineOf[row]; line > 0 {
 			c.owners[line-1].used = c.clock
 		} else {
-			missing = append(missing, position)
+			missing = append(missing, row)
 		}
 	}
+	err := c.engine.fillRows(ctx, c.kernel, c.admit(missing), 0, c.columns, missing)
 
+	lines := make([][]T, len(rows))
+	for k, row := range rows {
+		lines[k] = c.line(row)
+	}
+	return lines, err
+}
+
+// admit gives each row a line, if need be the one that was used longest ago. It returns their first elements.
+func (c *cache[T]) admit(rows []int32) []*T {
 	var oldest []int32
-	if len(c.owners)+len(missing) > c.capacity() {
-		oldest = buffer.Sequence(len(c.owners))
+	if len(c.owners)+len(rows) > c.capacity() {
+		c.crowded, oldest = true, buffer.Sequence(len(c.owners))
 		slices.SortFunc(oldest, func(a, b int32) int { return cmp.Compare(c.owners[a].used, c.owners[b].used) })
 	}
-	into := make([]*T, len(missing))
-	for k, position := range missing {
+	firsts := make([]*T, len(rows))
+	for k, row := range rows {
 		line := len(c.owners)
 		if line < c.capacity() {
 			c.owners = append(c.owners, owner{})
+			c.lines.reserve(len(c.owners))
 		} else {
 			line, oldest = int(oldest[0]), oldest[1:]
-			c.lineOf[c.owners[line].position] = 0
+			c.lineOf[c.owners[line].row] = 0
 		}
-		c.owners[line], c.lineOf[position] = owner{position, c.clock}, int32(line+1)
-		into[k] = &c.line(line)[0]
+		c.owners[line], c.lineOf[row] = owner{row, c.clock}, int32(line+1)
+		firsts[k] = &c.lines.at(line)[0]
 	}
-	err := c.engine.fillRows(ctx, c.kernel, into, 0, c.rows, pick(nil, c.rows, missing))
-
-	rows := make([][]T, len(positions))
-	for k, position := range positions {
-		rows[k] = c.row(position)
-	}
-	return rows, err
+	// Each thread touches fresh pages of its own, as in resizeShared.
+	c.engine.pool.Do(len(firsts), 1+hugePageBytes/(c.lines.length*c.engine.size()), func(from, to int) {
+		for _, first := range firsts[from:to] {
+			*first = 0
+		}
+	})
+	return firsts
 }
 
-// rebase moves the cache to another list of active rows. Where most of the new rows were active
-// before, the cached ones keep what they have and compute the rest.
-func (c *cache[T]) rebase(ctx context.Context, kernel kernels.Kernel, rows []int32) error {
-	var from, fresh []int32 // the old position of each new one (any, for a fresh one); the fresh positions
-	if kernel == c.kernel && len(c.owners) > 0 {
-		from, fresh = c.match(rows)
+// cover gives the cache a column for each active row. Where most of those had one, the active rows'
+// lines keep what they have and compute the rest.
+func (c *cache[T]) cover(ctx context.Context, kernel kernels.Kernel, active []int32) error {
+	from := c.findColumns(nil, active)
+	var fresh []int32 // the places of the active rows that have no column
+	for place, column := range from {
+		if column < 0 {
+			fresh, from[place] = append(fresh, int32(place)), 0
+		}
 	}
-	if from == nil || 2*len(fresh) > len(rows) {
-		c.owners = c.owners[:0]
+	useful := kernel == c.kernel && len(c.owners) > 0 && 2*len(fresh) <= len(active)
+	leastShare := roomyShare
+	if c.crowded {
+		leastShare = crowdedShare
 	}
-	oldStride, stride := c.stride(), buffer.RoundUp(len(rows), c.engine.simd.Width)
-	var kept []int32 // old lines
+	if useful && len(fresh) == 0 && float64(len(active)) >= leastShare*float64(len(c.columns)) {
+		return nil
+	}
+
+	for _, row := range c.columns {
+		c.columnOf[row] = 0
+	}
+	for column, row := range active {
+		c.columnOf[row] = int32(column + 1)
+	}
+	c.kernel, c.columns, c.crowded = kernel, append(c.columns[:0], active...), false
+
+	var kept []int32 // lines
 	for line, o := range c.owners {
-		if o.position >= 0 && (len(kept)+1)*stride <= c.limit {
+		c.lineOf[o.row] = 0
+		if useful && c.columnOf[o.row] > 0 {
 			kept = append(kept, int32(line))
 		}
 	}
-	c.reserve(len(kept) * stride)
-
-	// Lines move toward the front while they get no longer, and then, if they do, toward the back.
-	narrow, scratch := min(stride, oldStride), make([]T, stride)
-	move := func(to, line int) {
-		pick(scratch, c.slab[line*oldStride:][:oldStride], from)
-		copy(c.slab[to*stride:], scratch)
-	}
-	for to, line := range kept {
-		c.owners[to] = c.owners[line]
-		if stride == narrow {
-			move(to, int(line))
-		} else {
-			copy(c.slab[to*narrow:][:narrow], c.slab[int(line)*narrow:])
-		}
-	}
-	for line := len(kept) - 1; stride > narrow && line >= 0; line-- {
-		move(line, line)
-	}
-
-	c.kernel, c.rows, c.owners = kernel, append(c.rows[:0], rows...), c.owners[:len(kept)]
-	c.lineOf = buffer.Resize(c.lineOf, len(rows))
-	clear(c.lineOf)
+	kept = c.lines.rearrange(c.engine.pool, kept, from, buffer.RoundUp(len(active), c.engine.simd.Width))
+	c.owners = pick(c.owners, c.owners, kept)
 	for line, o := range c.owners {
-		c.lineOf[o.position] = int32(line + 1)
+		c.lineOf[o.row] = int32(line + 1)
 	}
 	return c.complete(ctx, fresh)
 }
 
-// complete computes the values at the given positions of every cached row.
+// complete computes the values in the given columns of every line.
 func (c *cache[T]) complete(ctx context.Context, fresh []int32) error {
-	const batch = 256 // cached rows at a time
-	targets, values := pick(nil, c.rows, fresh), make([]T, min(batch, len(c.owners))*len(fresh))
+	const batch, grain = 256, 32 // lines at a time, and for a thread
+	targets, values := pick(nil, c.columns, fresh), make([]T, min(batch, len(c.owners))*len(fresh))
 	for first := 0; first < len(c.owners) && len(fresh) > 0; first += batch {
 		sources := make([]int32, min(batch, len(c.owners)-first))
 		for k := range sources {
-			sources[k] = c.rows[c.owners[first+k].position]
+			sources[k] = c.owners[first+k].row
 		}
 		if err := c.engine.fillRows(ctx, c.kernel, starts(nil, values, len(sources), len(fresh)), 0, targets, sources); err != nil {
 			return err
 		}
-		for k := range sources {
-			line := c.line(first + k)
-			for i, v := range values[k*len(fresh):][:len(fresh)] {
-				line[fresh[i]] = v
+		c.engine.pool.Do(len(sources), grain, func(from, to int) {
+			for k := from; k < to; k++ {
+				line := c.lines.at(first + k)
+				for i, v := range values[k*len(fresh):][:len(fresh)] {
+					line[fresh[i]] = v
+				}
 			}
-		}
+		})
 	}
 	return nil
-}
-
-// match finds the new rows among the old. It moves the owners to their new positions, or to −1.
-func (c *cache[T]) match(rows []int32) (from, fresh []int32) {
-	if c.positionOf == nil {
-		c.positionOf = make([]int32, c.engine.space.Rows.Rows())
-	}
-	for position, row := range c.rows {
-		c.positionOf[row] = int32(position + 1)
-	}
-	for line := range c.owners {
-		c.owners[line].position = -1
-	}
-	from = make([]int32, len(rows))
-	for position, row := range rows {
-		old := c.positionOf[row] - 1
-		if old < 0 {
-			fresh = append(fresh, int32(position))
-			continue
-		}
-		from[position] = old
-		if line := c.lineOf[old]; line > 0 {
-			c.owners[line-1].position = int32(position)
-		}
-	}
-	for _, row := range c.rows {
-		c.positionOf[row] = 0
-	}
-	return from, fresh
 }

@@ -10,29 +10,32 @@ package cpu
 
 import (
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 
 	"gputrain/backend"
 	"gputrain/cpu/internal/descent"
+	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
 	"gputrain/internal/simd"
 	"gputrain/matrix"
 )
 
-// minCacheBytes bounds the kernel caches where the caller does not, unless the packed rows take more.
-const minCacheBytes = 512 << 20
-
-// cachedCost is the number of multiply-adds from which fetching a kernel value from main memory is
-// cheaper than computing it again.
-const cachedCost = 256
+// Where the caller does not bound the kernel caches, they have a share of the memory at hand, within limits.
+const (
+	cacheShare                   = 1.0 / 8
+	minCacheBytes, maxCacheBytes = 512 << 20, 4 << 30
+)
 
 // Name is the device's name.
 const Name = "cpu"
 
-// DefaultCacheBytes returns the bound on a space's kernel caches where the caller gives none.
+// DefaultCacheBytes returns the bound on a space's kernel caches where the caller gives none. It is
+// no less than the packed rows take.
 func DefaultCacheBytes(space *backend.Space) int64 {
-	return max(minCacheBytes, 4*int64(len(space.Singles.Values)))
+	share := int64(cacheShare * float64(memory.Limit()))
+	return max(minCacheBytes, min(share, maxCacheBytes), 4*int64(len(space.Singles.Values)))
 }
 
 type device struct {
@@ -73,11 +76,7 @@ func ValueCost(ctx context.Context, pool *parallel.Pool, space *backend.Space) (
 	if err != nil {
 		return 0, err
 	}
-	e := g.(*gram).singles
-	if !e.dense {
-		return sparseCost*e.cost + backend.KernelFunctionCost, nil
-	}
-	return e.cost + backend.KernelFunctionCost, nil
+	return g.(*gram).singles.valueCost() + backend.KernelFunctionCost, nil
 }
 
 type gram struct {
@@ -97,8 +96,14 @@ func (*gram) Close() error     { return nil }
 func (g *gram) Plan(problems, rows int) backend.Plan {
 	const rowTime = 900 // what the host takes to review a row, in multiply-adds of one thread
 	lanes := max(1, min(problems, g.pool.Threads()))
-	reviewCost := rowTime * float64(g.pool.Threads()/lanes) / (g.singles.cost + backend.KernelFunctionCost)
-	return backend.Plan{Lanes: lanes, Slots: 1, WorkingSet: 4096, Rows: rows, ReviewCost: int(reviewCost)}
+	reviewCost := rowTime * float64(g.pool.Threads()/lanes) / (g.singles.valueCost() + backend.KernelFunctionCost)
+	plan := backend.Plan{Lanes: lanes, Slots: 1, WorkingSet: 4096, Rows: rows, ReviewCost: int(reviewCost), Caches: g.singles.caches()}
+	if g.singles.valueTime() >= wholeTime {
+		const mostPadding = 2 * backend.BlockAlignment // of a block's row
+		values := g.cacheBytes / int64(lanes*g.singles.size())
+		plan.WholeRows = max(0, int(math.Sqrt(float64(values)))-mostPadding)
+	}
+	return plan
 }
 
 func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
@@ -109,7 +114,7 @@ func (g *gram) NewLane(plan backend.Plan) (backend.Lane, error) {
 		if s == nil || s.cacheBytes != cacheBytes {
 			s = &slot{cacheBytes: cacheBytes}
 		}
-		s.largestBlock = min(plan.WorkingSet, plan.Rows)
+		s.plan = plan
 		l.slots = append(l.slots, s)
 	}
 	return l, nil

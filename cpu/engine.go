@@ -274,22 +274,52 @@ func starts[T any](list []*T, values []T, count, stride int) []*T {
 // block writes K(rows, rows) to out, in rows that are stride apart. Unless values are very cheap, it computes
 // those up to the diagonal, and copies each tile across it while that is in the cache.
 func (e *engine[T]) block(ctx context.Context, kernel kernels.Kernel, out []T, stride int, rows []int32) error {
-	n, grain, lines := len(rows), e.grain(len(rows)), starts(nil, out, len(rows), stride)
-	mirrored := !e.space.Table && e.cost >= mirroredCost
-	return e.product(ctx, kernel, n, rows, func(w *worker[T], p *panels[T], from, _ int) {
-		from = (n-1)/grain*grain - from // The longest rows go first, so that the threads end together.
-		diagonal := n
-		if mirrored {
-			diagonal = from
+	if e.space.Table || e.cost < mirroredCost {
+		return e.product(ctx, kernel, len(rows), rows, func(w *worker[T], p *panels[T], from, to int) {
+			w.eachTile(p, rows[from:to], middleTile, func(t tile[T]) {
+				w.store(t, out[(from+t.first)*stride+t.panel*e.panelSize:], stride)
+			})
+		})
+	}
+	for first := 0; first < len(rows); first += maxSources {
+		if err := e.strip(ctx, kernel, out[first*stride+first:], stride, rows[first:]); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// strip is block for the first maxSources columns, and for their mirror image.
+func (e *engine[T]) strip(ctx context.Context, kernel kernels.Kernel, out []T, stride int, rows []int32) error {
+	n, grain, lines := len(rows), e.grain(len(rows)), starts(nil, out, len(rows), stride)
+	return e.product(ctx, kernel, n, rows[:min(n, maxSources)], func(w *worker[T], p *panels[T], from, _ int) {
+		from = (n-1)/grain*grain - from // The longest rows go first, so that the threads end together.
 		points, own := w.view(&w.packed, rows[from:min(n, from+grain)])
-		w.eachTileBelow(p, diagonal, points, own, middleTile, func(t tile[T]) {
+		w.eachTileBelow(p, from, points, own, middleTile, func(t tile[T]) {
 			row, column := from+t.first, t.panel*e.panelSize
 			w.store(t, out[row*stride+column:], stride)
-			if mirrored && column < row {
-				e.transpose(lines[column:min(row, column+e.panelSize)], lines[row:row+t.count], row, column)
+			end := row                     // of the columns to mirror
+			if row+t.count > len(p.rows) { // No tile has the values to the right of the strip.
+				end = len(p.rows)
+			}
+			if column < end {
+				e.transpose(lines[column:min(end, column+e.panelSize)], lines[row:row+t.count], row, column)
 			}
 		})
+	})
+}
+
+// mirror copies the values below a square's diagonal to their places above it.
+func (e *engine[T]) mirror(square []T, stride, n int) {
+	const grain = 32 // a whole number of vectors
+	lines := starts(nil, square, n, stride)
+	e.pool.Do(n, grain, func(from, to int) {
+		e.transpose(lines[:from], lines[from:to], from, 0)
+		for i := from; i < to; i++ {
+			for j := from; j < i; j++ {
+				square[j*stride+i] = square[i*stride+j]
+			}
+		}
 	})
 }
 

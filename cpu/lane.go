@@ -16,11 +16,11 @@ type lane struct {
 
 // slot holds one problem.
 type slot struct {
-	cacheBytes   int64
-	largestBlock int       // in rows, as far as the plan tells
-	gradient     []float64 // with capacity to the end of a vector
-	shifts       [][]float32
-	finders      []finder
+	plan       backend.Plan
+	cacheBytes int64
+	gradient   []float64 // with capacity to the end of a vector
+	shifts     [][]float32
+	finders    []finder
 
 	values  kernelValues // singles or doubles
 	singles *slotKernel[float32]
@@ -107,10 +107,11 @@ func (l *lane) Read(ctx context.Context, requests []*backend.Read) error {
 func (l *lane) Sum(ctx context.Context, requests []*backend.Sum) error {
 	return inTurn(ctx, l, requests, func(r *backend.Sum) error {
 		clear(r.Out)
+		s := l.slots[0] // A sum names no slot. The CPU's plans have just one.
 		if r.Arithmetic.Precision == backend.Double {
-			return l.doubles.addSums(ctx, r.Arithmetic.Kernel, r.Out, r.Targets, r.Sources, r.Weights, 1)
+			return sum(ctx, l.doubles, s.doubles, r)
 		}
-		return l.singles.addSums(ctx, r.Arithmetic.Kernel, r.Out, r.Targets, r.Sources, r.Weights, 1)
+		return sum(ctx, l.singles, s.singles, r)
 	})
 }
 

@@ -17,13 +17,18 @@ type slotKernel[T matrix.Float] struct {
 	engine *engine[T]
 	slot   *slot
 	kernel kernels.Kernel
-	rows   []int32   // active
-	cache  *cache[T] // nil where it would not pay
+	rows   []int32 // active
+
+	cache   *cache[T] // nil where it would not pay
+	columns []int32   // by position: its column in the cache
 
 	// The last block, and the positions that it is of.
 	values    []T
 	positions []int32
 	gradient  []float64
+
+	// The storage of blocks. That of a whole matrix is also the cache's, which is empty while the block is in use.
+	own, whole []T
 
 	// Scratch:
 	corner    []T // the part of a block that the cache lacks
@@ -43,10 +48,11 @@ func reuse[T matrix.Float](p *slotKernel[T], e *engine[T], s *slot) *slotKernel[
 	return p
 }
 
+// dropCache frees what counts against the slot's cacheBytes.
 func (p *slotKernel[T]) dropCache() {
-	if e := p.engine; e.cost >= cachedCost {
-		n := e.space.Rows.Rows() // A budget may be far more than the machine has, where the whole matrix is not.
-		p.cache, p.rows = &cache[T]{engine: e, limit: min(int(p.slot.cacheBytes)/e.size(), n*buffer.RoundUp(n, e.simd.Width))}, nil
+	p.rows, p.whole, p.values, p.lines = nil, nil, nil, nil
+	if p.engine.caches() {
+		p.cache = newCache(p.engine, p.slot.cacheBytes)
 	}
 }
 
@@ -61,7 +67,9 @@ func (p *slotKernel[T]) load(ctx context.Context, kernel kernels.Kernel, rows []
 	if p.cache == nil {
 		return nil
 	}
-	return p.cache.rebase(ctx, kernel, rows)
+	err := p.cache.cover(ctx, kernel, rows)
+	p.columns = p.cache.findColumns(p.columns, rows)
+	return err
 }
 
 // pick returns values[positions[0]], values[positions[1]], … in out's storage.
@@ -78,31 +86,44 @@ func blockStride(rows int) int {
 	return (buffer.RoundUp(rows, backend.BlockAlignment)/backend.BlockAlignment | 1) * backend.BlockAlignment
 }
 
-// reserveBlock makes room for a block of so many rows. Fresh pages cost more than the kernel values that fill
-// them, and only those that get written are backed. So the room grows seldom, and by much.
-func (p *slotKernel[T]) reserveBlock(rows int) {
+// roomForBlock returns the storage for a block of so many rows. Fresh pages cost more than the kernel values that
+// fill them, and only those that get written are backed. So the room grows seldom, and by much.
+func (p *slotKernel[T]) roomForBlock(rows int) []T {
 	const firstRoom, growth = 512, 4
-	if cap(p.values) >= rows*blockStride(rows) {
-		return
+	e, plan, needed := p.engine, p.slot.plan, rows*blockStride(rows)
+	if rows > plan.WorkingSet {
+		p.whole = e.resizeShared(reserveSquare(p.whole, rows, min(plan.WholeRows, plan.Rows)), needed)
+		if p.cache != nil {
+			p.cache.moveInto(p.whole[:cap(p.whole)])
+		}
+		return p.whole
 	}
 	room := firstRoom
 	for room < rows {
 		room *= growth
 	}
-	room = max(rows, min(room, p.slot.largestBlock))
-	p.values = simd.Aligned[T](nil, room*blockStride(room))[:0]
+	p.own = e.resizeShared(reserveSquare(p.own, rows, min(room, plan.WorkingSet, plan.Rows)), needed)
+	return p.own
+}
+
+// reserveSquare returns old if it has the capacity for a block of so many rows, and otherwise room for a larger one.
+func reserveSquare[T matrix.Float](old []T, rows, larger int) []T {
+	if cap(old) >= rows*blockStride(rows) {
+		return old
+	}
+	rows = max(rows, larger)
+	return simd.Aligned[T](nil, rows*blockStride(rows))[:0]
 }
 
 func (p *slotKernel[T]) block(ctx context.Context, r *backend.Block) (err error) {
 	r.Stride = blockStride(len(r.Positions))
 	if !slices.Equal(p.positions, r.Positions) {
 		p.positions = append(p.positions[:0], r.Positions...)
-		p.reserveBlock(len(r.Positions))
-		p.values = p.engine.resizeShared(p.values, len(r.Positions)*r.Stride)
-		if p.cache != nil && len(p.cache.owners) > 0 {
-			err = p.blockFromCache(ctx, r.Stride)
+		p.values = p.roomForBlock(len(r.Positions))
+		if rows := pick(nil, p.rows, r.Positions); p.cacheServesBlock(rows) {
+			err = p.blockFromCache(ctx, rows, r.Stride)
 		} else {
-			err = p.engine.block(ctx, p.kernel, p.values, r.Stride, pick(nil, p.rows, r.Positions))
+			err = p.engine.block(ctx, p.kernel, p.values, r.Stride, rows)
 		}
 	}
 	p.gradient = pick(p.gradient, p.slot.gradient, r.Positions)
@@ -112,71 +133,18 @@ func (p *slotKernel[T]) block(ctx context.Context, r *backend.Block) (err error)
 	return err
 }
 
-// blockFromCache computes only the entries of which neither row is cached.
-func (p *slotKernel[T]) blockFromCache(ctx context.Context, stride int) error {
-	var cached, missing []int32 // places in the block
-	for i, position := range p.positions {
-		if p.cache.row(position) != nil {
-			cached = append(cached, int32(i))
-		} else {
-			missing = append(missing, int32(i))
-		}
-	}
-	missingPositions := pick(nil, p.positions, missing)
-	cornerStride := blockStride(len(missing))
-	p.corner = simd.Aligned(p.corner, len(missing)*cornerStride)
-	if err := p.engine.block(ctx, p.kernel, p.corner, cornerStride, pick(nil, p.rows, missingPositions)); err != nil {
-		return err
-	}
-	ascending := buffer.Sequence(len(p.positions)) // the order in which memory streams a cached row
-	slices.SortFunc(ascending, func(a, b int32) int { return int(p.positions[a] - p.positions[b]) })
-	const grain = 64
-	err := p.engine.pool.For(ctx, len(cached), grain, func(from, to int) {
-		for _, i := range cached[from:to] {
-			row, source := p.values[int(i)*stride:], p.cache.row(p.positions[i])
-			for _, j := range ascending {
-				row[j] = source[p.positions[j]]
-			}
-		}
-		for _, j := range missing {
-			row := p.values[int(j)*stride:]
-			for _, i := range cached[from:to] {
-				row[i] = p.values[int(i)*stride+int(j)]
-			}
-		}
-	})
-	for k, i := range missing {
-		row := p.values[int(i)*stride:]
-		for l, v := range p.corner[k*cornerStride:][:len(missing)] {
-			row[missing[l]] = v
-		}
-	}
-	return err
-}
-
 func (p *slotKernel[T]) update(ctx context.Context, positions []int32, steps []float64) error {
-	s := p.slot
-	cached := p.cache != nil && p.cache.capacity() >= p.engine.panelSize
 	share := float64(len(p.positions)) / float64(len(p.rows))
-	if (share == 1 || share >= blockShare && !cached) && p.findInBlock(positions) {
+	if (share == 1 || share >= blockShare && !p.caches()) && p.findInBlock(positions) {
 		if err := p.updateBlockRows(ctx, positions, steps); err != nil || share == 1 {
 			return err
 		}
 		return p.updateOtherRows(ctx, positions, steps)
 	}
-	if !cached {
-		return p.engine.addSums(ctx, p.kernel, s.gradient, p.rows, pick(nil, p.rows, positions), steps, -1)
+	if p.caches() {
+		return p.updateFromCache(ctx, positions, steps)
 	}
-	for first, most := 0, p.cache.capacity(); first < len(positions); first += most {
-		rows, err := p.cache.fetch(ctx, positions[first:min(len(positions), first+most)])
-		if err == nil {
-			err = p.engine.addRows(ctx, s.gradient, rows, steps[first:], -1)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return p.engine.addSums(ctx, p.kernel, p.slot.gradient, p.rows, pick(nil, p.rows, positions), steps, -1)
 }
 
 // blockShare is the least share of the active rows for which an update reads the block. For fewer, setting

@@ -146,6 +146,9 @@ func (s *State) Free(row int32) bool {
 	return free != 0
 }
 
+// Supports reports whether a row is a support vector.
+func (s *State) Supports(row int32) bool { return s.coefficient(row) != 0 }
+
 // Violation returns how far a row's gradient, by Outputs, lies past the bias in a direction in which
 // the row can move. It is negative for a row that is safely at its bounds.
 func (s *State) Violation(row int32) float64 {

@@ -18,6 +18,9 @@ import (
 // fifth of the remaining steps.
 const pairOvershoot = 0.4
 
+// stepsBetweenLooks is how often the pair steps look whether the job was stopped.
+const stepsBetweenLooks = 1024
+
 // Improve takes second-order pair steps on the rows at the given positions, until their gap is below
 // target or maxSteps are taken, and then updates the device's gradient. It returns the positions that
 // changed, which hold until the next call.
@@ -93,6 +96,9 @@ func (p *subproblem[T]) solve(s *State, kernel []T, target float64, maxSteps int
 	step(&p.zeros[0], &p.zeros[0], 0)
 	steps, lastNewton, nextLook := 0, 0, newtonPrice(0, n)
 	for k, settled := 0, 0; settled < len(groups) && steps < maxSteps; {
+		if steps%stepsBetweenLooks == stepsBetweenLooks-1 && s.Slot.Context().Err() != nil {
+			break
+		}
 		if steps >= nextLook {
 			free := p.freeVariables()
 			nextLook = lastNewton + newtonPrice(len(free), n)

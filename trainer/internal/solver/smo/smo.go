@@ -64,7 +64,7 @@ type solver struct {
 }
 
 func (s *solver) solve() error {
-	whole, err := suitsOneBlock(s.Slot, s.Problem)
+	whole, err := suitsOneBlock(s.State)
 	if err == nil && !whole {
 		err = s.solveSamples()
 	}
@@ -72,7 +72,7 @@ func (s *solver) solve() error {
 		return err
 	}
 	return s.Converge(func(stepLimit int64) error {
-		if whole && s.Solution.Steps == 0 {
+		if whole && s.Solution.Steps == 0 && fitsOneBlock(s.State) {
 			return s.solveWhole(stepLimit)
 		}
 		return s.stage(s.unsettled(s.Solution.Gap), decompose.Sample{}, s.Solution.Gap*stageGain, stepLimit)

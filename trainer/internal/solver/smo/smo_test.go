@@ -74,6 +74,30 @@ func TestAWideProblemOfManySupportVectorsIsOneBlock(t *testing.T) {
 	require.Less(t, entries, 0.6*n*n)
 }
 
+func TestOneBlockMayExceedTheWorkingSet(t *testing.T) {
+	const n = 2100
+	random := rand.New(rand.NewPCG(5, 6))
+	rows := backendtest.DenseRows(random, n, 140, 0)
+	problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(0.01), 4)
+	solver := func(ctx context.Context, job *qp.Job) error {
+		job.Gram = smallWorkingSet{job.Gram}
+		err := smo.Solve(ctx, job)
+		require.Less(t, float64(job.Gram.Entries()), 0.6*n*n)
+		return err
+	}
+	solutions, err := qptest.Solve(t.Context(), solver, cpu.New(parallel.NewPool(1)), rows, problem)
+	require.NoError(t, err)
+	qptest.RequireOptimal(t, rows, problem, solutions[0])
+}
+
+type smallWorkingSet struct{ backend.Gram }
+
+func (g smallWorkingSet) Plan(problems, rows int) backend.Plan {
+	plan := g.Gram.Plan(problems, rows)
+	plan.WorkingSet = 1024
+	return plan
+}
+
 // solveCounting solves on one thread, and also returns the number of kernel values computed.
 func solveCounting(t *testing.T, rows *matrix.Matrix, problem *qp.Problem) (solution *qp.Solution, entries float64) {
 	counting := func(ctx context.Context, job *qp.Job) error {

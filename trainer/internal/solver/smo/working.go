@@ -132,6 +132,9 @@ func (w *workingSet) fill(first []candidate, top [][]backend.Candidate, size int
 	for _, position := range w.positions {
 		chosen[position] = false
 	}
+	if w.Slot.Plan.Caches {
+		slices.Sort(w.positions)
+	}
 	return w.positions
 }
 
