@@ -118,9 +118,13 @@ func (*engine[T]) size() int { return int(unsafe.Sizeof(T(0))) }
 func (e *engine[T]) resizeShared(old []T, n int) []T {
 	values := simd.Aligned(old, n)
 	if len(old) < n {
-		e.pool.Do(n, hugePageBytes/e.size(), func(from, _ int) { values[from] = 0 })
+		_ = e.touchPages(context.Background(), values) // Only a cancelled context stops it.
 	}
 	return values
+}
+
+func (e *engine[T]) touchPages(ctx context.Context, values []T) error {
+	return e.pool.For(ctx, len(values), hugePageBytes/e.size(), func(from, _ int) { values[from] = 0 })
 }
 
 // makeResident packs all rows, for training. A few sums are cheaper from rows packed as they go.

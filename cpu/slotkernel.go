@@ -88,22 +88,22 @@ func blockStride(rows int) int {
 
 // roomForBlock returns the storage for a block of so many rows. Fresh pages cost more than the kernel values that
 // fill them, and only those that get written are backed. So the room grows seldom, and by much.
-func (p *slotKernel[T]) roomForBlock(rows int) []T {
+func (p *slotKernel[T]) roomForBlock(ctx context.Context, rows int) ([]T, error) {
 	const firstRoom, growth = 512, 4
 	e, plan, needed := p.engine, p.slot.plan, rows*blockStride(rows)
 	if rows > plan.WorkingSet {
-		p.whole = e.resizeShared(reserveSquare(p.whole, rows, min(plan.WholeRows, plan.Rows)), needed)
+		p.whole = reserveSquare(p.whole, rows, min(plan.WholeRows, plan.Rows))[:needed]
 		if p.cache != nil {
 			p.cache.moveInto(p.whole[:cap(p.whole)])
 		}
-		return p.whole
+		return p.whole, e.touchPages(ctx, p.whole) // Gigabytes of fresh pages can take seconds.
 	}
 	room := firstRoom
 	for room < rows {
 		room *= growth
 	}
 	p.own = e.resizeShared(reserveSquare(p.own, rows, min(room, plan.WorkingSet, plan.Rows)), needed)
-	return p.own
+	return p.own, nil
 }
 
 // reserveSquare returns old if it has the capacity for a block of so many rows, and otherwise room for a larger one.
@@ -119,7 +119,9 @@ func (p *slotKernel[T]) block(ctx context.Context, r *backend.Block) (err error)
 	r.Stride = blockStride(len(r.Positions))
 	if !slices.Equal(p.positions, r.Positions) {
 		p.positions = append(p.positions[:0], r.Positions...)
-		p.values = p.roomForBlock(len(r.Positions))
+		if p.values, err = p.roomForBlock(ctx, len(r.Positions)); err != nil {
+			return err
+		}
 		if rows := pick(nil, p.rows, r.Positions); p.cacheServesBlock(rows) {
 			err = p.blockFromCache(ctx, rows, r.Stride)
 		} else {

@@ -52,7 +52,7 @@ func wideBlobs(count, classes, columns int) *dataset.Dataset {
 	random := rand.New(rand.NewPCG(4, 0))
 	for i := range rows {
 		for range columns {
-			rows[i] = append(rows[i], random.NormFloat64()/20)
+			rows[i] = append(rows[i], random.NormFloat64()/math.Sqrt(float64(columns)))
 		}
 	}
 	return table(rows, labels)
@@ -116,7 +116,7 @@ func TestSearchedScoresAreThoseOfIndependentFits(t *testing.T) {
 	}{
 		"scaled in each fold": {table(blobs(1, 600, 3)), Options{Scale: dataset.ScaleStandard}, both},
 		"one upload":          {table(blobs(1, 1000, 2)), Options{Scale: dataset.ScaleNone}, both},
-		"one table":           {wideBlobs(500, 4, 300), Options{Scale: dataset.ScaleNone}, both},
+		"one table":           {wideBlobs(160, 4, 6000), Options{Scale: dataset.ScaleNone}, both},
 		"regression":          {table(blobs(2, 300, 0)), Options{Scale: dataset.ScaleMinMax, Epsilon: &tenth}, both},
 		"a leap in C":         {table(blobs(1, 60, 2)), Options{Scale: dataset.ScaleNone, Gamma: 20}, map[search.Parameter][]float64{search.Cost: {0.01, 1e25}}},
 		"nu regression":       {table(blobs(2, 200, 0)), Options{Scale: dataset.ScaleNone, Nu: 0.4}, both},

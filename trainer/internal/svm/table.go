@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// From tableCost multiply-adds, and over tableReuse paths, a similarity is cheaper to look up.
-	tableCost  = 256
+	// From tableCost multiply-adds, and over tableReuse paths, a similarity is cheaper to look up. A lookup mostly
+	// misses the processor's caches, and the table is made in float64.
+	tableCost  = 6000
 	tableReuse = 4
 	// tableBytes is the memory that one similarity takes, in the table and on the device.
 	tableBytes = 20

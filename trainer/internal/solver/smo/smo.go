@@ -27,6 +27,9 @@ const (
 	stageGain = 0.03 // a stage ends when the active set's gap is this share of the whole problem's
 	safeGaps  = 0.5  // a row leaves when it lies this many gaps on the safe side of the bias
 
+	// Pair steps in float32 stall below singleGain of the gap at which they began, until the gradient is read afresh.
+	singleGain = 1e-5
+
 	// A round on a neighbourhood is stiff if the last took stiffSteps for each row that changed. It then ends
 	// at stiffGain, and overshoots, since the rows around it will push back.
 	stiffSteps     = 2
@@ -86,7 +89,11 @@ func (s *solver) solveWhole(stepLimit int64) error {
 			return err
 		}
 		s.meter.Report(s.State, s.Solution.Gap)
-		changed, err := s.Improve(s.Every(), cmp.Or(s.Problem.Aim, wholeGain*s.Tolerance()), stepsPerRow*len(s.Active))
+		target := cmp.Or(s.Problem.Aim, wholeGain*s.Tolerance())
+		if s.Solution.Precision == backend.Single {
+			target = max(target, singleGain*s.Solution.Gap)
+		}
+		changed, err := s.Improve(s.Every(), target, stepsPerRow*len(s.Active))
 		if err == nil {
 			err = s.Restore()
 		}
