@@ -13,7 +13,7 @@ ARCHIVES   := $(addprefix dist-,$(PLATFORMS))
 CROSS      := $(addprefix cross-,$(PLATFORMS))
 
 # The packages whose arithmetic follows the instruction set. The tests of cpu try every set by themselves.
-SOLVERS    := ./model/... ./trainer/...
+SOLVERS    := ./internal/cost ./model/... ./trainer/...
 # The packages that share work among goroutines.
 CONCURRENT := ./internal/parallel ./cpu/... ./dataset/... ./model/... ./trainer ./trainer/search ./trainer/internal/lockstep
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"gputrain/backend"
 	"gputrain/internal/cost"
 	"gputrain/internal/simd"
 	"gputrain/kernels"
@@ -28,8 +29,16 @@ func TestBytesAndBitsAreCheaperWhereTheProcessorHasThem(t *testing.T) {
 	}
 	routines, floats := simd.For[float32](simd.Best()), work(random.NormFloat64)
 	require.InDelta(t, columns, floats, 20)
-	require.Equal(t, routines.Bytes != nil, work(func() float64 { return float64(random.IntN(256)) }) < floats/3)
-	require.Equal(t, routines.Bits != nil, work(func() float64 { return float64(random.IntN(2)) }) < floats/8)
+
+	pixels := work(func() float64 { return float64(random.IntN(256)) })
+	require.Equal(t, routines.Bytes != nil, pixels < floats/3)
+	require.Equal(t, routines.Bytes != nil || routines.Shorts != nil, pixels < floats)
+
+	indicators := work(func() float64 { return float64(random.IntN(2)) })
+	require.Equal(t, routines.Bits != nil, indicators < floats/2)
+	if routines.Bits != nil { // What bits gain depends on the instruction that counts them.
+		require.LessOrEqual(t, indicators, routines.BitsCost*columns/32+backend.KernelFunctionCost)
+	}
 }
 
 // pilot is a fit with so many rows in each problem, of which half are support vectors at their bounds.
