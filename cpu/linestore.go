@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	shelfElements = 4 << 20
+	shelfElements = 4<<20 - backend.BlockAlignment // Whole huge pages, with room to align it.
 	// leastShelfLines and leastShelves keep small what is lost at the end of a shelf, and to the spare one.
 	leastShelfLines, leastShelves = 8, 8
 )
@@ -19,6 +19,7 @@ type lineStore[T matrix.Float] struct {
 	length      int // of a line
 	shelfLength int
 	mostShelves int
+	allocated   int   // shelves
 	shelves     [][]T // in use
 	spare       [][]T
 }
@@ -32,11 +33,19 @@ func newLineStore[T matrix.Float](limit, rows int) lineStore[T] {
 
 // moveInto drops all lines and shelves, and cuts spare ones from the given storage.
 func (s *lineStore[T]) moveInto(storage []T) {
-	s.shelves, s.spare = nil, nil
-	for ; len(storage) >= s.shelfLength && len(s.spare) < s.mostShelves; storage = storage[s.shelfLength:] {
+	s.shelves, s.spare, s.allocated = nil, nil, 0
+	s.cutShelves(storage)
+}
+
+func (s *lineStore[T]) cutShelves(storage []T) {
+	for ; len(storage) >= s.shelfLength && s.allocated < s.mostShelves; storage = storage[s.shelfLength:] {
 		s.spare = append(s.spare, storage[:s.shelfLength])
+		s.allocated++
 	}
 }
+
+// size returns the number of elements on all shelves.
+func (s *lineStore[T]) size() int { return s.allocated * s.shelfLength }
 
 // capacity returns how many lines of a length fit. That leaves one shelf for rearrange.
 func (s *lineStore[T]) capacity(length int) int {
@@ -57,7 +66,11 @@ func (s *lineStore[T]) reserve(lines int) {
 
 func (s *lineStore[T]) takeShelf() []T {
 	if len(s.spare) == 0 {
-		return simd.Aligned[T](nil, s.shelfLength)
+		count := 1
+		if s.mostShelves == leastShelves { // These may be small, and each allocation is padded to huge pages.
+			count = s.mostShelves - s.allocated
+		}
+		s.cutShelves(simd.Aligned[T](nil, count*s.shelfLength))
 	}
 	shelf := s.spare[len(s.spare)-1]
 	s.spare = s.spare[:len(s.spare)-1]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"gputrain/internal/memory"
 	"gputrain/internal/parallel"
 )
 
@@ -50,4 +51,13 @@ func TestRearrangedLinesKeepTheirValuesWithinTheLimit(t *testing.T) {
 		}
 	}
 	require.True(t, wasShortOfRoom)
+}
+
+func TestASmallStoreTakesLittleMoreThanItsLimit(t *testing.T) {
+	const limitBytes, rows = 16 << 20, 10_000
+	store := newLineStore[float32](limitBytes/4, rows)
+	store.rearrange(parallel.NewPool(1), nil, nil, rows)
+	before := memory.Metric("/gc/heap/allocs:bytes")
+	store.reserve(store.capacity(rows))
+	require.Less(t, memory.Metric("/gc/heap/allocs:bytes")-before, int64(limitBytes*3/2))
 }

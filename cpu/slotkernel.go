@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 
 	"gputrain/backend"
@@ -92,6 +93,9 @@ func (p *slotKernel[T]) roomForBlock(ctx context.Context, rows int) ([]T, error)
 	const firstRoom, growth = 512, 4
 	e, plan, needed := p.engine, p.slot.plan, rows*blockStride(rows)
 	if rows > plan.WorkingSet {
+		if cap(p.whole) < needed {
+			p.releaseStorage()
+		}
 		p.whole = reserveSquare(p.whole, rows, min(plan.WholeRows, plan.Rows))[:needed]
 		if p.cache != nil {
 			p.cache.moveInto(p.whole[:cap(p.whole)])
@@ -104,6 +108,20 @@ func (p *slotKernel[T]) roomForBlock(ctx context.Context, rows int) ([]T, error)
 	}
 	p.own = e.resizeShared(reserveSquare(p.own, rows, min(room, plan.WorkingSet, plan.Rows)), needed)
 	return p.own, nil
+}
+
+// releaseStorage gives up the cache's lines and the last whole matrix, so that a new one is not held beside them.
+func (p *slotKernel[T]) releaseStorage() {
+	const worthReturning = 32 << 20 // bytes; less does not repay a collection
+	held := cap(p.whole)
+	p.whole, p.values, p.lines = nil, nil, nil
+	if p.cache != nil {
+		held = max(held, p.cache.lines.size())
+		p.cache.moveInto(nil)
+	}
+	if held*p.engine.size() >= worthReturning {
+		debug.FreeOSMemory() // The matrix is too large to reuse those pages.
+	}
 }
 
 // reserveSquare returns old if it has the capacity for a block of so many rows, and otherwise room for a larger one.
@@ -119,6 +137,7 @@ func (p *slotKernel[T]) block(ctx context.Context, r *backend.Block) (err error)
 	r.Stride = blockStride(len(r.Positions))
 	if !slices.Equal(p.positions, r.Positions) {
 		p.positions = append(p.positions[:0], r.Positions...)
+		r.Singles, r.Doubles = nil, nil // They would keep the last block alive.
 		if p.values, err = p.roomForBlock(ctx, len(r.Positions)); err != nil {
 			return err
 		}

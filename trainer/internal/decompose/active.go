@@ -60,8 +60,13 @@ func (s *State) activate(staying, leaving []int32) error {
 	return s.loadActive()
 }
 
-// ActivateAll is Shrink to all rows, which must all be current and inactive.
+// ActivateAll brings every row up to date, and makes it active. No row may be active before.
 func (s *State) ActivateAll() error {
+	if len(s.departures) > 0 {
+		if err := s.Restore(); err != nil {
+			return err
+		}
+	}
 	s.Active, s.Solution.Outputs = s.upTo(len(s.Problem.Rows)), nil
 	return s.loadActive()
 }

@@ -10,7 +10,7 @@ type Footprint struct {
 	Fitter int64 // an open Fitter
 	// LeastFit and MostFit bound what a call of Fit takes for each point, with its model.
 	LeastFit, MostFit int64
-	// Problem is the least Use.WorkBytes under which a call of Fit gives the same result as under any more.
+	// Problem is the least Use.WorkBytes that a call of Fit needs for full blocks. Any more goes to caches.
 	Problem int64
 	// LongestPath is the most points that one call of Fit should take. It does not depend on the memory
 	// at hand, since the points of a path affect each other's results.

@@ -85,7 +85,7 @@ func (g boundedGram) Plan(problems, rows int) backend.Plan {
 }
 
 // divideWorkBytes divides the memory of a call of Fit on the CPU between the problems in progress and their
-// caches. Fewer problems at once change no result, so blocks shrink only if even one does not fit.
+// caches. Fewer problems at once cost less than smaller blocks, so blocks shrink only if even one does not fit.
 func (r *fitter) divideWorkBytes(use family.Use) (bounds boundedGram, cacheBytes int64) {
 	rows := largestProblem(r.data)
 	bounds.workingSet = wholeBlockRows

@@ -135,6 +135,31 @@ func TestFloat64SparesTheRowsFarFromTheMargin(t *testing.T) {
 	qptest.RequireOptimal(t, rows, problem, solution)
 }
 
+func TestAStartThatLooksSolvedOnlyInFloat32IsFinished(t *testing.T) {
+	finished := 0
+	for seed := range uint64(12) {
+		random := rand.New(rand.NewPCG(seed, 28))
+		rows := backendtest.DenseRows(random, 400, 2, 0)
+		problem := qptest.NewProblem(random, qptest.Classify, rows, qptest.RBF(0.5), 1)
+		for v := range problem.Linear {
+			y := math.Copysign(1, rows.At(int(problem.Rows[v]), 0))
+			problem.Linear[v], problem.Lower[v], problem.Upper[v] = y, min(0, 1e3*y), max(0, 1e3*y)
+		}
+		problem.Tolerance = 3e-4
+		first := solveOne(t, rows, problem)
+		problem.Start = first.Beta
+		for share := 0.7; share < 1; share += 0.02 {
+			problem.Tolerance = share * first.Gap
+			solution := solveOne(t, rows, problem)
+			qptest.RequireOptimal(t, rows, problem, solution)
+			if solution.Precision == backend.Double && solution.Steps > 0 {
+				finished++
+			}
+		}
+	}
+	require.Positive(t, finished)
+}
+
 func TestPrecisionFollowsTheProblem(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	rows := backendtest.DenseRows(random, 200, 13, 0)
