@@ -43,6 +43,10 @@ const (
 	reviewSpacing = 10 // the device works this many times as long as the host looks for rows to drop
 
 	stepsPerRow = 100 // in one round, by row of the working set
+
+	// A pair step passes over its whole block. After so many steps by row in a block that is larger than a
+	// working set, rounds on the rows that still move are faster.
+	largeBlockSteps = 20
 )
 
 // Solve is a qp.Solver.
@@ -84,6 +88,12 @@ func (s *solver) solve() error {
 
 // solveWhole takes all rows as one block. The device keeps it, should the next problem have the same.
 func (s *solver) solveWhole(stepLimit int64) error {
+	n := len(s.Problem.Rows)
+	maxSteps := stepsPerRow * n
+	if n > s.Slot.Plan.WorkingSet {
+		maxSteps = largeBlockSteps * n
+		stepLimit = min(stepLimit, int64(maxSteps)-1)
+	}
 	for s.Solution.Gap >= s.Tolerance() && s.Solution.Steps <= stepLimit {
 		if err := s.ActivateAll(); err != nil {
 			return err
@@ -93,7 +103,7 @@ func (s *solver) solveWhole(stepLimit int64) error {
 		if s.Solution.Precision == backend.Single {
 			target = max(target, singleGain*s.Solution.Gap)
 		}
-		changed, err := s.Improve(s.Every(), target, stepsPerRow*len(s.Active))
+		changed, err := s.Improve(s.Every(), target, maxSteps)
 		if err == nil {
 			err = s.Restore()
 		}
