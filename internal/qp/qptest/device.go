@@ -20,6 +20,7 @@ type Device struct {
 type Round struct {
 	Active, Working []int32
 	Steps           map[int32]float64
+	Precision       backend.Precision
 }
 
 // Name returns the name of the CPU.
@@ -57,6 +58,7 @@ type watchedLane struct {
 
 func (l *watchedLane) Load(ctx context.Context, requests []*backend.Load) error {
 	l.round.Active = slices.Clone(requests[0].Rows)
+	l.round.Precision = requests[0].Arithmetic.Precision
 	return l.Lane.Load(ctx, requests)
 }
 

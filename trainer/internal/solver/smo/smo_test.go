@@ -96,42 +96,20 @@ func TestStagesFinishALargeBlockThatIsIllConditioned(t *testing.T) {
 	independent := backendtest.DenseRows(random, n, 140, 0)
 	rows := changed(t, independent, func(row, column int, _ float64) float64 { return independent.At(row, column%rank) })
 	problem := qptest.NewProblem(random, qptest.Regress, rows, qptest.RBF(0.005), 100)
-	var sizes []int
-	solver := func(ctx context.Context, job *qp.Job) error {
-		job.Gram = watchedGram{smallWorkingSet{job.Gram}, &sizes}
-		return smo.Solve(ctx, job)
+	var sizes []int // of the blocks in float32: a finish in float64 uses stages in any case
+	watched := &qptest.Device{
+		Plan: backend.Plan{Lanes: 1, Slots: 1, WorkingSet: 1024, Rows: n, WholeRows: n},
+		Watch: func(round qptest.Round) {
+			if round.Precision == backend.Single {
+				sizes = append(sizes, len(round.Working))
+			}
+		},
 	}
-	solutions, err := qptest.Solve(t.Context(), solver, cpu.New(parallel.NewPool(1)), rows, problem)
+	solutions, err := qptest.Solve(t.Context(), smo.Solve, watched, rows, problem)
 	require.NoError(t, err)
 	qptest.RequireOptimal(t, rows, problem, solutions[0])
 	require.Contains(t, sizes, n)
 	require.Less(t, sizes[len(sizes)-1], n)
-}
-
-// watchedGram notes the number of rows of each block in float32.
-type watchedGram struct {
-	backend.Gram
-	sizes *[]int
-}
-
-func (g watchedGram) NewLane(plan backend.Plan) (backend.Lane, error) {
-	lane, err := g.Gram.NewLane(plan)
-	return watchedLane{lane, g.sizes}, err
-}
-
-type watchedLane struct {
-	backend.Lane
-	sizes *[]int
-}
-
-func (l watchedLane) Block(ctx context.Context, requests []*backend.Block) error {
-	err := l.Lane.Block(ctx, requests)
-	for _, block := range requests {
-		if len(block.Doubles) == 0 {
-			*l.sizes = append(*l.sizes, len(block.Positions))
-		}
-	}
-	return err
 }
 
 type smallWorkingSet struct{ backend.Gram }
