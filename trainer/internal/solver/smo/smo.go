@@ -44,8 +44,8 @@ const (
 
 	stepsPerRow = 100 // in one round, by row of the working set
 
-	// A pair step passes over its whole block. After so many steps by row in a block that is larger than a
-	// working set, rounds on the rows that still move are faster.
+	// A block that is larger than a working set gets this many steps for each row. Every step reads the
+	// whole block's gradient, so past that, rounds on the rows that still move are faster.
 	largeBlockSteps = 20
 )
 
@@ -92,7 +92,7 @@ func (s *solver) solveWhole(stepLimit int64) error {
 	maxSteps := stepsPerRow * n
 	if n > s.Slot.Plan.WorkingSet {
 		maxSteps = largeBlockSteps * n
-		stepLimit = min(stepLimit, int64(maxSteps)-1)
+		stepLimit = min(stepLimit, int64(maxSteps)-1) // A pass that takes all its steps is the last.
 	}
 	for s.Solution.Gap >= s.Tolerance() && s.Solution.Steps <= stepLimit {
 		if err := s.ActivateAll(); err != nil {
